@@ -1,0 +1,82 @@
+"""The Gaussian MMD of a single column, in linear time.
+
+A Gaussian kernel is the integral of cos(ω(a - b)) over its spectrum. The midpoint rule turns that into a short sum, and
+each cosine splits into cos ωa · cos ωb + sin ωa · sin ωb, so a group enters only through its sums of sines and cosines.
+
+The rule errs in two ways. It drops the spectrum's tail, and it repeats the kernel with period 2π / step, so that two
+far-apart rows could pass for neighbours. The last frequency is therefore set by the narrowest bandwidth, and the period
+by the two rows that are farthest apart. Each kernel value is then within `TOLERANCE` of the true one for every pair of
+rows, outliers included, before rounding.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from graphreg.penalties.groups import Groups, on_host
+from graphreg.penalties.pairs import PairWeights
+
+TOLERANCE = {torch.float32: 1e-7, torch.float64: 1e-14}
+MOST_FREQUENCIES = 512
+# Measured: a row costs about as much for one frequency as for this many partners in the exact pass.
+PARTNERS_PER_FREQUENCY = 6
+
+
+class Quadrature(NamedTuple):
+    """Frequencies ω and masses m such that Σ m·cos(ω(a - b)) is the kernel."""
+
+    frequencies: Tensor
+    masses: Tensor
+
+    @classmethod
+    def of(cls, bandwidths: tuple[float, ...], step: float, count: int, like: Tensor) -> "Quadrature":
+        """Lay the midpoint rule over the kernel's spectrum."""
+        frequencies = torch.arange(0.5, count, dtype=like.dtype, device=like.device).mul_(step)
+        squares, masses = frequencies.square(), torch.zeros_like(frequencies)
+        for bandwidth in bandwidths:
+            density = (squares * (bandwidth**2 / -2)).clamp_min_(-40).exp_()
+            masses.add_(density, alpha=step * bandwidth * math.sqrt(2 / math.pi))
+        return cls(frequencies, masses)
+
+
+def quadrature(
+    points: Tensor, groups: Groups, bandwidths: tuple[float, ...], spread: float | None
+) -> Quadrature | None:
+    """Return a rule that is accurate on these rows, or None where the exact pass is the better route."""
+    rows, width = points.shape
+    if width != 1:
+        return None
+    partners = float(rows)
+    if on_host(points):
+        low, high = points.aminmax()
+        spread, partners = float(high - low), float(groups.stratum_size.square().sum()) / rows
+    if spread is None or not math.isfinite(spread):
+        return None
+    # So many deviations out, a Gaussian is down to a quarter of the tolerance.
+    reach = math.sqrt(2 * math.log(4 / TOLERANCE[points.dtype]))
+    step = 2 * math.pi / (spread + reach * max(bandwidths))
+    count = reach / min(bandwidths) / step
+    if count > min(MOST_FREQUENCIES, partners / PARTNERS_PER_FREQUENCY):
+        return None
+    return Quadrature.of(bandwidths, step, math.ceil(count), points)
+
+
+def fourier_pass(
+    points: Tensor, pairs: PairWeights, rule: Quadrature, *, gradient: bool
+) -> tuple[Tensor, Tensor | None]:
+    """Return the weighted sum of the kernel over pairs of different rows, and its gradient."""
+    groups = pairs.groups
+    phases = (points - points.mean()) * rule.frequencies  # (rows, frequencies)
+    cosines, sines = phases.cos(), phases.sin_()
+    sums = torch.cat([groups.sums(cosines), groups.sums(sines)], 1)
+    # Each row's weighted sum of the kernel is the series with these coefficients, at that row.
+    series = pairs.times(sums).mul_(rule.masses.repeat(2))
+    value = (series * sums).sum() - rule.masses.sum() * (pairs.diagonal() @ groups.size)
+    if not gradient:
+        return value, None
+    of_cosines, of_sines = series.chunk(2, 1)
+    slopes = cosines.mul_(of_sines.index_select(0, groups.of_row))
+    slopes.addcmul_(sines, of_cosines.index_select(0, groups.of_row), value=-1)
+    return value, (slopes @ (2 * rule.frequencies))[:, None]

@@ -1,0 +1,54 @@
+"""Joins a value whose gradient was worked out by hand to autograd."""
+
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+
+def wants_gradient(features: Tensor) -> bool:
+    """Tell whether anything can ask for the gradient of a value computed from `features`."""
+    return features.requires_grad and torch.is_grad_enabled()
+
+
+def with_gradient(features: Tensor, value: Tensor, gradient: Tensor | None) -> Tensor:
+    """Return `value` as a function of `features` that has this gradient, and refuses a second derivative."""
+    if gradient is None:
+        return value
+    joined: Tensor = _Known.apply(features, value, gradient)
+    return joined
+
+
+def first_order(features: Tensor, gradient: Tensor) -> Tensor:
+    """Within a backward pass, return `gradient` such that differentiating it by `features` raises.
+
+    torch's ``once_differentiable`` does not do: it lets the gradient of a scalar loss pass for a constant.
+    """
+    if not torch.is_grad_enabled():
+        return gradient
+    guarded: Tensor = _Final.apply(features, gradient)
+    return guarded
+
+
+class _Known(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, value: Tensor, gradient: Tensor) -> Tensor:
+        ctx.save_for_backward(features, gradient)
+        return value.clone()
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        return upstream * first_order(*ctx.saved_tensors), None, None
+
+
+class _Final(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, gradient: Tensor) -> Tensor:
+        return gradient.clone()
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> NoReturn:
+        raise NotImplementedError(
+            "graphreg's penalty has no second derivative here: its gradient is computed with its value, outside "
+            "autograd. Leave the penalty out of the term that you differentiate twice."
+        )

@@ -1,0 +1,145 @@
+"""Checks what callers pass to a penalty, and turns it into tensors and codes."""
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from graphreg.errors import DataError, ObjectiveError
+from graphreg.penalties.groups import Codes, on_host
+
+Values: TypeAlias = Tensor | ArrayLike
+Block: TypeAlias = Tensor | NDArray[Any]  # (rows, columns); an array only if it holds text or dates
+
+
+def full_precision(features: Tensor) -> AbstractContextManager[Any]:
+    """Suspend autocast: a penalty is a small difference of large sums, which half precision would lose."""
+    kind = features.device.type
+    if torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind):
+        return torch.autocast(kind, enabled=False)
+    return nullcontext()
+
+
+def as_features(name: str, values: Values) -> Tensor:
+    """Return a (rows, width) tensor in float32, or in float64 if it came so."""
+    features = _as_rows(name, values)
+    if not isinstance(features, Tensor) or features.is_complex():
+        raise DataError(f"{name} must hold real numbers, but holds {features.dtype}. Pass your network's output.")
+    if features.shape[1] == 0:
+        raise DataError(f"{name} has no columns, so there is nothing to penalize. Pass your network's output.")
+    return features if features.dtype == torch.float64 else features.float()
+
+
+def as_block(name: str, values: Values, rows: int) -> Block:
+    """Return the values that sort rows into groups as (rows, columns)."""
+    block = _as_rows(name, values)
+    if len(block) != rows or (rows and block.shape[1] == 0):
+        raise DataError(
+            f"{name} has the shape {tuple(block.shape)}, but the batch has {rows} rows. Pass one value for each row."
+        )
+    if isinstance(block, Tensor):
+        missing = block.is_floating_point() and on_host(block) and not block.isfinite().all()
+        block = block.detach()
+    else:
+        missing = np.isin(block.astype(str), ["None", "nan", "<NA>", "NaT"]) & ~np.vectorize(_is_text, "?")(block)
+        missing = missing.any()
+    if missing:
+        raise DataError(
+            f"{name} has missing or infinite values. Leave those rows out, or give them a value of their own."
+        )
+    return block
+
+
+def as_bandwidths(bandwidths: float | Iterable[float]) -> tuple[float, ...]:
+    """Return one or several bandwidths as a tuple."""
+    try:
+        values = tuple(map(float, bandwidths)) if np.iterable(bandwidths) else (float(bandwidths),)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        values = ()
+    if not values or not all(0 < value < math.inf for value in values):
+        raise ObjectiveError(f"bandwidths must be positive numbers, such as (0.5, 1.0, 2.0), not {bandwidths!r}.")
+    return values
+
+
+def categories(block: Block) -> Codes:
+    """Number the distinct rows of a block."""
+    return _combined([Codes.of(column) for column in _columns(block)])
+
+
+def quantile_strata(blocks: Sequence[Block]) -> Codes | None:
+    """Number the strata of several blocks, with their continuous columns cut at the batch's quantiles.
+
+    A column of floats is continuous unless it has few values: ten at most, or whole numbers with 16 rows to a value.
+    The continuous columns share about √rows / 2 strata, and each is cut at least in two.
+    """
+    columns = [column for block in blocks for column in _columns(block)]
+    if not columns:
+        return None
+    if not all(map(on_host, columns)):
+        device = next(column.device for column in columns if not on_host(column))
+        columns = [column.to(device, non_blocking=True) for column in columns]
+    rows, codes = len(columns[0]), [Codes.of(column) for column in columns]
+    continuous = {}
+    for index, (column, code) in enumerate(zip(columns, codes, strict=True)):
+        if column.is_floating_point() and code.bound > 10:
+            distinct = code.values.max() + 1
+            continuous[index] = (distinct > 10) & (column.frac().any() | (distinct > rows // 16))
+    if continuous:
+        shares = torch.stack(list(continuous.values())).sum().clamp_min(1)
+        bins = ((math.sqrt(rows) / 2) ** (1 / shares)).round().clamp_min(2).long()
+        for index, cut in continuous.items():
+            ranks, bound = codes[index]
+            ties = ranks.new_zeros(bound).index_add_(0, ranks, torch.ones_like(ranks))
+            # Equal values go together, by the middle of their run, so a heap at zero gets a stratum of its own.
+            quantile = (2 * ties.cumsum(0) - ties) * bins // (2 * rows)
+            codes[index] = Codes.of(torch.where(cut, quantile[ranks], ranks))
+    return _combined(codes)
+
+
+def _combined(codes: Sequence[Codes]) -> Codes:
+    return reduce(Codes.cross, codes)
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str)
+
+
+def _columns(block: Block) -> list[Tensor]:
+    if not isinstance(block, Tensor):
+        return [_numbers(column) for column in block.T]
+    if not block.is_floating_point():
+        return list(block.long().unbind(1))
+    return list((block if block.dtype == torch.float64 else block.float()).unbind(1))
+
+
+def _numbers(column: NDArray[Any]) -> Tensor:
+    # A table of mixed types arrives as objects, and its numeric columns must stay numeric.
+    values = np.array(column.tolist())
+    if values.dtype.kind in "if":
+        return torch.from_numpy(values)
+    return torch.from_numpy(np.unique(column.astype(str), return_inverse=True)[1])
+
+
+def _as_rows(name: str, values: Values) -> Block:
+    block: Block
+    if isinstance(values, Tensor):
+        block = values
+    else:
+        try:
+            block = np.asarray(values)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise DataError(f"{name} cannot be read as an array ({error}). Pass one tensor, with a row each.") from None
+        if block.dtype.kind in "biuf":
+            block = torch.from_numpy(block.copy())
+        elif block.dtype.kind == "U":
+            # Among text, NumPy would turn a NaN into the word.
+            block = np.asarray(values, dtype=object)
+    if block.ndim == 0:
+        raise DataError(f"{name} must have one value for each row of the batch, but is {values!r:.60}.")
+    return block if block.ndim == 2 else block.reshape(len(block), math.prod(block.shape[1:]))

@@ -1,0 +1,80 @@
+"""Distances between the first two moments of groups: the paper's CORAL, and the form that is safe to train with.
+
+Both are sums over pairs of (z_i · z_j)², for rows z centered in their stratum. On the host that comes from one
+width × width matrix a group. Where those would be too large, or the groups' sizes cannot be read, the tiled pass does it.
+"""
+
+import torch
+from torch import Tensor
+
+from graphreg.penalties.gradients import wants_gradient, with_gradient
+from graphreg.penalties.groups import Groups, on_host
+from graphreg.penalties.pairs import PairWeights
+from graphreg.penalties.tiles import tiled_pass
+
+# Measured: an entry of a group's matrix costs about as much as this many multiplications within a matrix product.
+ENTRY_COST = 200
+
+
+def covariance_distance(features: Tensor, groups: Groups, weight: Tensor) -> Tensor:
+    """Return Σ_g weight[g] · ‖covariance in g − covariance in its rest‖² / width²."""
+    points, width = groups.centered(features), features.shape[1]
+    sums = groups.sums(points)
+    # With M for Σ zzᵀ and s for Σ z, a group's gap is  own · M_group − rest · M_rest + shift · ssᵀ.
+    own, rest = 1 / (groups.size - 1).clamp_min(1), 1 / (groups.rest - 1).clamp_min(1)
+    shift = rest / groups.rest.clamp_min(1) - own / groups.size.clamp_min(1)
+    if _matrices_are_cheaper(points, groups):
+        moments = _second_moments(points, groups)
+        gaps = (own + rest)[:, None, None] * moments - rest[:, None, None] * groups.pooled(moments)
+        gaps = torch.baddbmm(gaps, (shift[:, None] * sums)[:, :, None], sums[:, None, :])
+        return weight @ gaps.square().sum((1, 2)) / width**2
+    members = torch.arange(len(sums), device=sums.device)[:, None] == groups.of_row  # (groups, rows)
+    contrasts = torch.where(members, own[:, None], -rest[:, None] * (groups.stratum[:, None] == groups.stratum_of_row))
+    along_sums = ((sums @ points.T).square() * contrasts).sum(1)
+    of_shift = weight @ (shift * (2 * along_sums + shift * sums.square().sum(1).square()))
+    pairs = PairWeights.of(groups, weight, lost=1)
+    itself = pairs.diagonal() @ groups.sums(points.square().sum(1).square())
+    return (_squared_products(points, pairs) + itself + of_shift).clamp_min(0) / width**2
+
+
+def moment_distance(features: Tensor, pairs: PairWeights) -> Tensor:
+    """Return the unbiased squared MMD under the kernel a·b / width + (a·b / width)².
+
+    Its expectation is zero just when the groups of a stratum agree in both mean and covariance.
+    """
+    groups = pairs.groups
+    points = groups.centered(features) / features.shape[1] ** 0.5
+    norms, sums, itself = points.square().sum(1), groups.sums(points), pairs.diagonal()
+    of_means = (pairs.times(sums) * sums).sum() - itself @ groups.sums(norms)
+    if not _matrices_are_cheaper(points, groups):
+        return of_means + _squared_products(points, pairs)
+    moments = _second_moments(points, groups).flatten(1)
+    return of_means + (pairs.times(moments) * moments).sum() - itself @ groups.sums(norms.square())
+
+
+def _matrices_are_cheaper(points: Tensor, groups: Groups) -> bool:
+    rows, width = points.shape
+    if width == 1 or not on_host(points):
+        return width <= 8
+    by_matrices = (3 * rows + ENTRY_COST * len(groups.size)) * width**2
+    return by_matrices < float(groups.stratum_size.square().sum()) * (1.5 * width + 32)
+
+
+def _second_moments(points: Tensor, groups: Groups) -> Tensor:
+    """Return Σ zzᵀ for each group, (groups, width, width)."""
+    if points.shape[1] <= 8:
+        return groups.sums(points[:, :, None] * points[:, None, :])
+    blocks = points.index_select(0, groups.of_row.argsort()).split(groups.size.long().tolist())
+    return torch.stack([block.T @ block for block in blocks])
+
+
+def _squared_products(points: Tensor, pairs: PairWeights) -> Tensor:
+    """Return Σ A_ij (z_i · z_j)² over pairs of different rows."""
+
+    def kernel(products: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        slopes = weights * products
+        return products.mul_(slopes).sum(), slopes
+
+    rows = points.detach()
+    value, pull = tiled_pass(rows, rows, pairs, kernel, gradient=wants_gradient(points))
+    return with_gradient(points, value, None if pull is None else 4 * pull)
