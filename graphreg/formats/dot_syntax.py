@@ -1,0 +1,74 @@
+"""The syntax that DOT and dagitty share, and messages for text that breaks it."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import cast
+
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+
+from graphreg.errors import GraphFileError, did_you_mean
+
+KEYWORDS = ("node", "edge", "graph", "digraph", "subgraph", "strict")
+_OPENING = re.compile(r"(?:\s+|//[^\n]*|#[^\n]*|/\*.*?\*/)*+(?:strict\s+)?(\w*)", re.S | re.I)
+_HEADER = "Put the edges inside a header:  digraph { ... }  or, for dagitty,  dag { ... }"
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(files("graphreg.formats").joinpath("dot.lark").read_text(encoding="utf-8"), parser="lalr")
+
+
+def parse(text: str, source: str | None) -> Tree[Token]:
+    """Return the syntax tree of the one directed graph in `text`."""
+    _check_header(text, source)
+    try:
+        first, *others = cast("list[Tree[Token]]", _parser().parse(text).children)
+    except UnexpectedCharacters as error:
+        raise GraphFileError(_stray_character(error.char), source, error.line) from None
+    except UnexpectedToken as error:
+        raise GraphFileError(_stray_token(error), source, error.line) from None
+    if others:
+        second = cast(Token, others[0].children[0])
+        raise GraphFileError("a second graph starts here. Keep one graph in a file.", source, second.line)
+    return first
+
+
+def _check_header(text: str, source: str | None) -> None:
+    opening = _OPENING.match(text)
+    assert opening is not None, "the pattern also matches nothing"
+    word, line = opening[1].lower(), text.count("\n", 0, opening.end()) + 1
+    if word in ("digraph", "dag"):
+        return
+    if word in ("graph", "pdag", "mag", "pag"):
+        cause = f'a "{opening[1]}" may have edges without a direction. Direct each with -> or <->. {_HEADER}'
+    elif not word and opening.end() == len(text):
+        cause = f"the file holds no graph. {_HEADER}"
+    else:
+        cause = f"the graph has no header.{did_you_mean(word, ['digraph', 'dag'])} {_HEADER}"
+    raise GraphFileError(cause, source, line)
+
+
+def _stray_character(character: str) -> str:
+    if character == '"':
+        return 'a quote opens here and never closes. Add the closing ".'
+    if character in "“”‘’'":
+        return f'{character} is not a quote in DOT. Use the straight double quote ".'
+    if character in "-–—>⇒➔➜<":
+        return f'"{character}" is not an arrow. Write ->, <- or <->.'
+    return f"unexpected character {character!r}. Put double quotes around a name or value that holds it."
+
+
+def _stray_token(error: UnexpectedToken) -> str:
+    token, expected = error.token, error.expected
+    previous = error.token_history[-1] if error.token_history else None
+    if token.type == "$END":
+        return "the file ends before the graph does. Add the closing } or ]."
+    for word in (token, previous):
+        if word is not None and word.lower() in KEYWORDS:
+            return f'"{word}" is a keyword of DOT. To use it as a name, put double quotes around it.'
+    if "RBRACE" not in expected and "GRAPH" in expected:
+        return f'"{token}" stands outside the braces of the graph. Look for a }} that comes too early, or a missing {{.'
+    if "RSQB" in expected and "RBRACE" not in expected:
+        return f'unexpected "{token}" among attributes. Close them with ], and put double quotes around odd values.'
+    return f'unexpected "{token}". Write statements such as  a -> b  or  a [role=latent].'

@@ -1,0 +1,116 @@
+"""A graph as a reader collects it, with the line of each part for messages."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import product
+
+from graphreg.errors import GraphFileError, did_you_mean
+from graphreg.formats.limits import MAX_EDGES, MAX_NODES
+from graphreg.graph import CausalGraph, CycleError, Node, Role, clean_name, default_role
+from graphreg.graph.dag import Edge
+
+ARROWS = {"->": "->", "→": "->", "⟶": "->", "<-": "<-", "←": "<-", "⟵": "<-", "<->": "<->", "↔": "<->", "⟷": "<->"}
+UNDIRECTED = "an edge has no direction. Write a -> b for a cause, or a <-> b for a hidden common cause."
+_FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+@dataclass
+class NodeDraft:
+    """What a file has said of one node so far."""
+
+    name: str
+    line: int | None
+    role: Role | None = None
+    columns: tuple[str, ...] = ()
+    atomic: bool = False
+
+
+class Draft:
+    """Collects nodes and edges in any order, and checks what is the same in every format."""
+
+    def __init__(self, source: str | None) -> None:
+        self.source = source
+        self.name: str | None = None
+        self.nodes: dict[str, NodeDraft] = {}
+        self.edges: dict[Edge, int | None] = {}
+        self.confounded: dict[Edge, int | None] = {}
+        self._edges_written = 0
+
+    def error(self, cause: str, line: int | None) -> GraphFileError:
+        """Return the error for a fault on `line`."""
+        return GraphFileError(cause, self.source, line)
+
+    def node(self, written: str, line: int | None) -> NodeDraft:
+        """Return the node called `written`, new if this is its first mention."""
+        name = clean_name(written)
+        if name not in self.nodes:
+            if not name:
+                raise self.error("a node has an empty name. Give it one.", line)
+            for character in name:
+                if unicodedata.category(character) in ("Cc", "Cs") or character in "\u200b\u2060\ufeff":
+                    cause = f"the name {name!r} holds the invisible character U+{ord(character):04X}. Retype it."
+                    raise self.error(cause, line)
+            if len(self.nodes) == MAX_NODES:
+                raise self.error(f"the graph has over {MAX_NODES:,} nodes. Group columns into one node.", line)
+            self.nodes[name] = NodeDraft(name, line)
+        return self.nodes[name]
+
+    def connect(self, left: Iterable[str], arrow: str, right: Iterable[str], line: int | None) -> None:
+        """Add an edge between each name on the left and each on the right. `arrow` is a key of `ARROWS`."""
+        starts, ends = ([self.node(name, line).name for name in side] for side in (left, right))
+        self._edges_written += len(starts) * len(ends)
+        if self._edges_written > MAX_EDGES:
+            raise self.error(f"the graph has over {MAX_EDGES:,} edges. Group columns into one node.", line)
+        for a, b in product(starts, ends):
+            if a == b:
+                raise self.error(f"{a} {arrow} {b} is a cycle: it joins a node to itself. Remove that edge.", line)
+            kind = self.confounded if ARROWS[arrow] == "<->" else self.edges
+            kind.setdefault((b, a) if ARROWS[arrow] == "<-" else (a, b), line)
+
+    def role(self, written: str, line: int | None) -> Role:
+        """Read a role."""
+        try:
+            return Role(written.strip().casefold())
+        except ValueError:
+            cause = f'unknown role "{written}".{did_you_mean(written, Role)} The roles are {", ".join(Role)}.'
+            raise self.error(cause, line) from None
+
+    def flag(self, key: str, written: str, line: int | None) -> bool:
+        """Read a yes or a no."""
+        if (value := _FLAGS.get(written.strip().casefold())) is None:
+            raise self.error(f'{key} is "{written}". Write true or false.', line)
+        return value
+
+    def columns(self, node: NodeDraft, written: Iterable[str], line: int | None) -> None:
+        """Give a node its columns."""
+        node.columns, node.line = tuple(map(clean_name, written)), line
+        if not node.columns or not all(node.columns):
+            raise self.error(f"node {node.name} has an empty entry for columns. Name a column, or remove it.", line)
+
+    def build(self, default_name: str) -> CausalGraph:
+        """Return the finished graph."""
+        if not self.nodes:
+            raise self.error("the graph is empty. Add edges, such as e -> x and x -> y.", None)
+        declared = {node.role for node in self.nodes.values() if node.role}
+        nodes = [
+            Node(node.name, node.role or default_role(node.name, declared), node.columns, node.atomic, node.line)
+            for node in self.nodes.values()
+        ]
+        try:
+            name = self.name or default_name
+            return CausalGraph(self.edges, confounded=self.confounded, nodes=nodes, name=name, source=self.source)
+        except CycleError as cycle:
+            raise self.error(cycle.cause, max(self.edges[edge] or 0 for edge in cycle.edges) or None) from None
+
+
+def stated(node: Node) -> dict[str, str | list[str] | bool]:
+    """Return what a file must say of a node: all that differs from the defaults."""
+    fields: dict[str, str | list[str] | bool] = {}
+    if node.role is not default_role(node.name):
+        fields["role"] = node.role.value
+    if node.columns:
+        fields["columns"] = list(node.columns)
+    if node.atomic:
+        fields["atomic"] = True
+    return fields

@@ -1,0 +1,152 @@
+"""Graph files and folders of them, in any format."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from pathlib import Path
+
+from graphreg.errors import GraphFileError, did_you_mean
+from graphreg.files import StrPath, replacing
+from graphreg.formats.limits import MAX_BYTES
+from graphreg.graph import CausalGraph
+
+GraphSource = CausalGraph | StrPath | Mapping[str, CausalGraph | StrPath] | Iterable[CausalGraph | StrPath]
+
+# Each format's module, reader and writer. A command loads only the parser that its file needs.
+_FORMATS = {
+    "yaml": ("yaml_graph", "read_yaml", "write_yaml"),
+    "dot": ("dot_graph", "read_dot", "write_dot"),
+}
+SUFFIXES = {".yaml": "yaml", ".yml": "yaml", ".dot": "dot", ".gv": "dot", ".dagitty": "dot"}
+_TOO_LARGE = f"the file is over {MAX_BYTES // 1_000_000} MB, the limit for a graph. Is this the right file?"
+
+
+def parse_graph(
+    text: str, *, format: str | None = None, environment: str | None = None, label: str | None = None
+) -> CausalGraph:
+    """Read a graph from text.
+
+    Parameters
+    ----------
+    text : str
+    format : str, optional
+        One of the formats of `load_graph`. By default the text's first words decide.
+    environment, label : str, optional
+        Nodes to take as the environment and the label, in place of those that the text declares.
+
+    Examples
+    --------
+    >>> parse_graph("edges: [e -> x -> y]") == parse_graph("digraph { e -> x; x -> y }")
+    True
+    """
+    if len(text) > MAX_BYTES:
+        raise GraphFileError(_TOO_LARGE)
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    return _read(text, format, None, "graph").with_roles(environment=environment, label=label)
+
+
+def load_graph(path: StrPath, *, environment: str | None = None, label: str | None = None) -> CausalGraph:
+    """Read a graph from a YAML, DOT or dagitty file.
+
+    Parameters
+    ----------
+    path : path
+        Its suffix names the format. Under any other suffix the first words decide.
+    environment, label : str, optional
+        Nodes to take as the environment and the label, in place of those that the file declares.
+
+    Raises
+    ------
+    GraphFileError
+        With the file, the line, the cause and the mend.
+    """
+    file = Path(path)
+    graph = _read(read_text(file), SUFFIXES.get(file.suffix.lower()), str(file), file.stem)
+    return graph.with_roles(environment=environment, label=label)
+
+
+def read_text(file: Path) -> str:
+    """Return the text of a graph or SCM file."""
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_BYTES + 1)
+    except UnicodeDecodeError:
+        raise GraphFileError("the file is not UTF-8 text. Save it as UTF-8.", str(file)) from None
+    except IsADirectoryError:
+        raise GraphFileError("this is a folder. Name one graph file in it.", str(file)) from None
+    except OSError as error:
+        hint = did_you_mean(file.name, (other.name for other in file.parent.glob("*"))) or " Check the path."
+        raise GraphFileError(f"the file cannot be read: {error.strerror}.{hint}", str(file)) from None
+    if len(text) > MAX_BYTES:
+        raise GraphFileError(_TOO_LARGE, str(file))
+    return text
+
+
+def load_graphs(
+    source: GraphSource, *, environment: str | None = None, label: str | None = None
+) -> dict[str, CausalGraph]:
+    """Return graphs by name, from a folder, a file, a graph, or a mapping or list of files and graphs.
+
+    In a folder, hidden files and those without a graph suffix are passed over. Two graphs with one name are an error.
+    """
+
+    def load(entry: CausalGraph | StrPath) -> CausalGraph:
+        graph = entry if isinstance(entry, CausalGraph) else load_graph(entry)
+        return graph.with_roles(environment=environment, label=label)
+
+    if isinstance(source, Mapping):
+        named = {str(name): load(entry) for name, entry in source.items()}
+    else:
+        named = {}
+        for graph in map(load, _entries(source)):
+            if first := named.get(graph.name):
+                mend = "Rename one, or give each a name of its own inside the file."
+                cause = f'{first.source or "another graph"} has the name "{graph.name}" too. {mend}'
+                raise GraphFileError(cause, graph.source)
+            named[graph.name] = graph
+    if not named:
+        where = str(source) if isinstance(source, str | os.PathLike) else None
+        raise GraphFileError(f"there is no graph here. Graph files end in {', '.join(SUFFIXES)}.", where)
+    return named
+
+
+def _entries(source: CausalGraph | StrPath | Iterable[CausalGraph | StrPath]) -> Iterable[CausalGraph | StrPath]:
+    if not isinstance(source, str | os.PathLike):
+        return [source] if isinstance(source, CausalGraph) else source
+    if not Path(source).is_dir():
+        return [source]
+    files = sorted(Path(source).iterdir())
+    return [file for file in files if file.suffix.lower() in SUFFIXES and not file.name.startswith((".", "~$"))]
+
+
+def dump_graph(graph: CausalGraph, format: str = "yaml") -> str:
+    """Return a graph as the text of a file, in one of the formats of `load_graph`."""
+    module, _, writer = _format(format)
+    return str(getattr(import_module(f"graphreg.formats.{module}"), writer)(graph))
+
+
+def save_graph(graph: CausalGraph, path: StrPath) -> None:
+    """Write a graph to a file, in the format that its suffix names."""
+    if (format := SUFFIXES.get(Path(path).suffix.lower())) is None:
+        raise GraphFileError(f"the suffix names no graph format. Use one of {', '.join(SUFFIXES)}.", str(path))
+    with replacing(path) as scratch:
+        scratch.write_text(dump_graph(graph, format), encoding="utf-8")
+
+
+def _format(name: str) -> tuple[str, str, str]:
+    if (known := SUFFIXES.get(f".{name.lower()}")) is None:
+        raise GraphFileError(f'there is no graph format "{name}". Choose from {", ".join(_FORMATS)}.')
+    return _FORMATS[known]
+
+
+def _read(text: str, format: str | None, source: str | None, default_name: str) -> CausalGraph:
+    module, reader, _ = _format(format or _guess_format(text))
+    graph: CausalGraph = getattr(import_module(f"graphreg.formats.{module}"), reader)(text, source, default_name)
+    return graph
+
+
+def _guess_format(text: str) -> str:
+    """YAML starts with a key, a list or a flow mapping; anything else is for the DOT reader to judge."""
+    first = next((line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")), "")
+    return "yaml" if re.match(r"""---|%YAML|- |\{\s*($|["']?\w+["']?\s*:)|["']?\w+["']?\s*:(\s|$)""", first) else "dot"

@@ -1,0 +1,85 @@
+"""Graphs in YAML."""
+
+from io import StringIO
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+
+from graphreg.formats.draft import Draft, stated
+from graphreg.formats.yaml_edges import read_edges, write_name
+from graphreg.formats.yaml_tree import Value, read_tree
+from graphreg.graph import CausalGraph
+
+FORMAT = 1
+GRAPH_KEYS = ("name", "nodes", "edges", "format")
+
+
+def read_yaml(text: str, source: str | None, default_name: str) -> CausalGraph:
+    """Read a graph from YAML text."""
+    return graph_from_sections(read_sections(text, source, GRAPH_KEYS), source, default_name)
+
+
+def read_sections(text: str, source: str | None, keys: tuple[str, ...]) -> dict[str, Value]:
+    """Return the top-level entries of a file whose format this release knows."""
+    tree = read_tree(text, source)
+    if isinstance(tree.content, list):
+        raise tree.error("the file is a bare list. Put the line `edges:` above it.")
+    version = tree.mapping("the file").get("format")
+    if version and version.text("format") != str(FORMAT):
+        raise version.error(
+            f"the file has format {version.content}, and this graphreg reads {FORMAT}. Upgrade graphreg."
+        )
+    return tree.mapping("the file", keys)
+
+
+def graph_from_sections(sections: dict[str, Value], source: str | None, default_name: str) -> CausalGraph:
+    """Build the graph from the entries `name`, `nodes` and `edges`."""
+    draft = Draft(source)
+    if "name" in sections:
+        draft.name = sections["name"].text("name").strip()
+    if nodes := sections.get("nodes"):
+        for entry in nodes.content if isinstance(nodes.content, list) else [nodes]:
+            if entry is not nodes and isinstance(entry.content, str):
+                draft.node(entry.content, entry.line)
+                continue
+            for name, value in entry.mapping("nodes").items():
+                _read_node(name, value, draft)
+    if "edges" in sections:
+        read_edges(sections["edges"].items("edges"), draft)
+    return draft.build(default_name)
+
+
+def _read_node(name: str, value: Value, draft: Draft) -> None:
+    if name in draft.nodes:
+        raise value.error(f'the node "{name}" is also on line {draft.nodes[name].line}. Merge the two entries.')
+    node = draft.node(name, value.line)
+    if isinstance(value.content, str) and not value.empty:
+        node.role = draft.role(value.content, value.line)
+        return
+    for key, field in value.mapping(f"node {name}", ("role", "columns", "atomic")).items():
+        if key == "role":
+            node.role = draft.role(field.text(key), field.line)
+        elif key == "atomic":
+            node.atomic = draft.flag(key, field.text(key), field.line)
+        else:
+            draft.columns(node, [column.text("a column") for column in field.items(key)], field.line)
+
+
+def write_yaml(graph: CausalGraph) -> str:
+    """Write a graph as YAML text."""
+    joined = {name for edge in graph.edges + graph.confounded for name in edge}
+    nodes = {node.name: CommentedMap(stated(node)) for node in graph.nodes if stated(node) or node.name not in joined}
+    for fields in nodes.values():
+        fields.fa.set_flow_style()
+    document: dict[str, Any] = {"name": graph.name, **({"nodes": nodes} if nodes else {})}
+    document["edges"] = [
+        f"{write_name(a)} {arrow} {write_name(b)}"
+        for arrow, edges in (("->", graph.edges), ("<->", graph.confounded))
+        for a, b in edges
+    ]
+    writer, text = YAML(), StringIO()
+    writer.width = 1 << 30
+    writer.indent(sequence=4, offset=2)
+    writer.dump(document, text)
+    return text.getvalue()

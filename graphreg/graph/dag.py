@@ -1,0 +1,188 @@
+"""The d-separation engine.
+
+A path is *open* given a set Z when each collider on it (``→ v ←``) is in Z or has a descendant there, and no other
+inner node is in Z. Two sets are d-separated when no path between them is open; every distribution that the graph
+can produce then makes them independent given Z.
+
+>>> dag = Dag("exy", [("e", "x"), ("y", "x")])
+>>> dag.open_path({"e"}, {"y"}, set()) is None
+True
+>>> print(dag.open_path({"e"}, {"y"}, {"x"}))
+e → x ← y
+
+Each query is one search over (node, direction of arrival), so it takes time linear in the edges.
+"""
+
+import heapq
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Mapping, Set
+from itertools import pairwise
+
+from graphreg.graph.paths import BACKWARD, FORWARD, GraphPath
+
+Edge = tuple[str, str]
+Trail = dict[str, str | None]
+
+
+class Dag:
+    """Directed edges between names, with no roles. Searches visit neighbours in the order of their names."""
+
+    def __init__(self, nodes: Iterable[str], edges: Iterable[Edge]) -> None:
+        self.parents: dict[str, list[str]] = {node: [] for node in nodes}
+        self.children: dict[str, list[str]] = {node: [] for node in self.parents}
+        self.edges = sorted(set(edges))
+        for parent, child in self.edges:
+            self.parents[child].append(parent)
+            self.children[parent].append(child)
+
+    def without(self, nodes: Container[str]) -> "Dag":
+        """Return the graph less `nodes` and their edges."""
+        return Dag(
+            (node for node in self.parents if node not in nodes),
+            ((a, b) for a, b in self.edges if a not in nodes and b not in nodes),
+        )
+
+    def order(self) -> list[str]:
+        """Return the topological order that always takes the ready node with the smallest name.
+
+        Nodes on or below a cycle never become ready, and are left out.
+        """
+        waiting = {node: len(parents) for node, parents in self.parents.items()}
+        ready = sorted(node for node, count in waiting.items() if not count)
+        order = []
+        while ready:
+            order.append(heapq.heappop(ready))
+            for child in self.children[order[-1]]:
+                waiting[child] -= 1
+                if not waiting[child]:
+                    heapq.heappush(ready, child)
+        return order
+
+    def cycle(self) -> list[str]:
+        """Return the nodes of one directed cycle in order, from its smallest name; empty if there is none."""
+        stuck = set(self.parents) - set(self.order())
+        if not stuck:
+            return []
+        seen: dict[str, int] = {}
+        node = min(stuck)
+        while node not in seen:
+            seen[node] = len(seen)
+            node = next(parent for parent in self.parents[node] if parent in stuck)
+        cycle = list(seen)[seen[node] :][::-1]
+        first = cycle.index(min(cycle))
+        return cycle[first:] + cycle[:first]
+
+    def ancestors(self, nodes: Iterable[str], through: Callable[[str], bool] | None = None) -> Trail:
+        """Map `nodes` and their ancestors, stepping only on those that `through` accepts, to the previous step."""
+        return _spread(nodes, self.parents, through)
+
+    def descendants(self, nodes: Iterable[str], through: Callable[[str], bool] | None = None) -> Trail:
+        """Map `nodes` and their descendants, stepping only on those that `through` accepts, to the previous step."""
+        return _spread(nodes, self.children, through)
+
+    def adjacent(self, nodes: Iterable[str]) -> Trail:
+        """Map everything that edges of either direction join to `nodes` to the previous step."""
+        return _spread(nodes, {node: self.parents[node] + self.children[node] for node in self.parents}, None)
+
+    def path(self, nodes: Iterable[str]) -> GraphPath:
+        """Return the path that visits `nodes`, each of which has an edge to or from the next."""
+        visited = tuple(nodes)
+        return GraphPath(visited, tuple(FORWARD if b in self.children[a] else BACKWARD for a, b in pairwise(visited)))
+
+    def path_to(self, node: str, trail: Trail) -> GraphPath:
+        """Return the path by which a search that left `trail` came to `node`."""
+        visited = [node]
+        while (previous := trail[visited[-1]]) is not None:
+            visited.append(previous)
+        return self.path(reversed(visited))
+
+    def connected(self, start: Iterable[str], given: Set[str]) -> set[str]:
+        """Return every node v that is d-connected to `start` given the rest of `given`, whether or not v is in it."""
+        from_child, from_parent = set(start), set[str]()
+        rising, falling = list(from_child), list[str]()
+        while rising or falling:
+            if rising:
+                node = rising.pop()
+                up = down = node not in given
+            else:
+                node = falling.pop()
+                up = node in given
+                down = not up
+            if up:
+                for parent in self.parents[node]:
+                    if parent not in from_child:
+                        from_child.add(parent)
+                        rising.append(parent)
+            if down:
+                for child in self.children[node]:
+                    if child not in from_parent:
+                        from_parent.add(child)
+                        falling.append(child)
+        return from_child | from_parent
+
+    def open_path(
+        self, start: Iterable[str], goal: Container[str], given: Set[str], colliders: Container[str] | None = None
+    ) -> GraphPath | None:
+        """Return a shortest open path from `start` to `goal`, or None if they are d-separated.
+
+        `colliders` are the nodes at which arrows may meet head to head: by default `given` and its ancestors. With
+        that default, cutting a loop out of an open walk leaves it open, so the shortest one repeats no node.
+        """
+        colliders = self.ancestors(given) if colliders is None else colliders
+        previous: dict[tuple[str, bool], tuple[str, bool] | None] = {(node, False): None for node in sorted(start)}
+        queue = deque(previous)
+        while queue:
+            state = node, from_parent = queue.popleft()
+            if node in goal:
+                visited = [state]
+                while (step := previous[visited[-1]]) is not None:
+                    visited.append(step)
+                return self.path(name for name, _ in reversed(visited))
+            steps = []
+            if node in colliders if from_parent else node not in given:
+                steps += [(parent, False) for parent in self.parents[node]]
+            if node not in given:
+                steps += [(child, True) for child in self.children[node]]
+            for step in steps:
+                if step not in previous:
+                    previous[step] = state
+                    queue.append(step)
+        return None
+
+    def minimal_separator(self, a: str, b: str, included: Set[str], allowed: Set[str]) -> set[str] | None:
+        """Return a minimal set within `allowed` that holds `included` and d-separates `a` from `b`, if one exists.
+
+        Among the ancestors of all that is named, d-separation is plain separation in the moral graph. The separator
+        is the part of `allowed` that `a` runs into, cut down to the part of that which `b` runs into (van der
+        Zander and Liśkiewicz, *Finding Minimal d-separators in Linear Time and Applications*).
+        """
+        relevant = self.ancestors({a, b, *included})
+
+        def touched(start: str, walls: Set[str]) -> set[str]:
+            seen, stack = {start}, [start]
+            while stack:
+                node = stack.pop()
+                for head in (node, *(child for child in self.children[node] if child in relevant)):
+                    fresh = {head, *self.parents[head]} - seen
+                    seen |= fresh
+                    stack += fresh - walls
+            return seen
+
+        candidates = {node for node in relevant if node in allowed or node in included} - {a, b}
+        near_a = touched(a, candidates)
+        if b in near_a:
+            return None
+        candidates &= near_a | included
+        return candidates & (touched(b, candidates) | included)
+
+
+def _spread(start: Iterable[str], onward: Mapping[str, list[str]], through: Callable[[str], bool] | None) -> Trail:
+    trail: Trail = dict.fromkeys(sorted(start))
+    queue = deque(trail)
+    while queue:
+        node = queue.popleft()
+        for neighbour in onward[node]:
+            if neighbour not in trail and (through is None or through(neighbour)):
+                trail[neighbour] = node
+                queue.append(neighbour)
+    return trail

@@ -1,0 +1,77 @@
+"""Nodes and the roles that they play."""
+
+import glob
+import unicodedata
+from collections.abc import Container
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    """What a node is to the user and to the system that learns from them."""
+
+    ENVIRONMENT = "environment"
+    LABEL = "label"
+    FEATURE = "feature"
+    UNSEEN = "unseen"
+    LATENT = "latent"
+    SELECTION = "selection"
+
+    @property
+    def logged(self) -> bool:
+        """Whether a table may hold columns for such a node."""
+        return self not in (Role.LATENT, Role.SELECTION)
+
+    @property
+    def unobserved(self) -> bool:
+        """Whether such a node varies out of the predictor's sight."""
+        return self in (Role.LATENT, Role.UNSEEN)
+
+
+SINGLE_ROLES = (Role.ENVIRONMENT, Role.LABEL)
+_DEFAULT_ROLES = {"e": Role.ENVIRONMENT, "y": Role.LABEL, "x_bar": Role.UNSEEN, "xbar": Role.UNSEEN, "x̄": Role.UNSEEN}
+
+
+def default_role(name: str, declared: Container[Role] = ()) -> Role:
+    """Return the role of a node that declares none, where other nodes declare the roles in `declared`."""
+    role = _DEFAULT_ROLES.get(name, Role.FEATURE)
+    return Role.FEATURE if role in SINGLE_ROLES and role in declared else role
+
+
+def clean_name(name: str) -> str:
+    """Give a name one spelling: composed accents, and no spaces around it."""
+    return unicodedata.normalize("NFC", name).strip()
+
+
+@dataclass(frozen=True)
+class Node:
+    """One variable of a graph, or one block of them.
+
+    Attributes
+    ----------
+    name : str
+    role : Role
+    columns : tuple of str
+        Names or glob patterns of its columns. Empty means the node's own name.
+    atomic : bool
+        Whether the environment, if it moves the node at all, leaves no part of it alone.
+    line : int or None
+        Where its file declares it.
+    """
+
+    name: str
+    role: Role = Role.FEATURE
+    columns: tuple[str, ...] = ()
+    atomic: bool = False
+    line: int | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        columns = [self.columns] if isinstance(self.columns, str) else self.columns
+        object.__setattr__(self, "name", clean_name(self.name))
+        object.__setattr__(self, "role", Role(self.role))
+        object.__setattr__(self, "columns", tuple(dict.fromkeys(map(clean_name, columns))))
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        """Glob patterns for the node's columns. Its own name stands for itself, even with a ``*`` in it."""
+        return self.columns or (glob.escape(self.name),)

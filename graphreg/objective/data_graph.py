@@ -1,0 +1,71 @@
+"""From what a user believes to what their data obeys.
+
+A user who cannot see x̄ chooses by its expectation given what they do see (equation 1 of Feder et al.). So in the
+data x̄ no longer causes the choice; whatever informs the user's beliefs about it does.
+"""
+
+from dataclasses import dataclass
+
+from graphreg.graph import CausalGraph, GraphPath, Role
+from graphreg.graph.dag import Edge
+
+
+@dataclass(frozen=True)
+class Integration:
+    """A declared graph beside its data graph.
+
+    Attributes
+    ----------
+    declared, data : CausalGraph
+    evidence : frozenset of str
+        What the user sees before choosing.
+    readers : dict
+        For each node of the choice that has unseen parents, those parents.
+    """
+
+    declared: CausalGraph
+    data: CausalGraph
+    evidence: frozenset[str]
+    readers: dict[str, frozenset[str]]
+
+    def as_declared(self, path: GraphPath) -> GraphPath:
+        """Retell a path of the data graph's `dag` in the edges that the user wrote."""
+        dag = self.declared.dag
+        told = GraphPath(path.nodes[:1])
+        for start, _, end in path.steps:
+            if end in dag.children[start] or start in dag.children[end]:
+                told = told.then(dag.path([start, end]))
+            elif end in self.readers:
+                told = told.then(self._belief_path((start, end)))
+            else:
+                told = told.then(self._belief_path((end, start)).reversed())
+        return self.declared.as_declared(told)
+
+    def _belief_path(self, added: Edge) -> GraphPath:
+        seen, reader = added
+        path = self.declared.dag.open_path({seen}, self.readers[reader], self.evidence - {seen})
+        assert path is not None, "an edge is added only where such a path is open"
+        return self.declared.dag.path([*path.nodes, reader])
+
+
+def integrate(graph: CausalGraph) -> Integration:
+    """Integrate the unseen nodes out of the choice."""
+    dag, unseen = graph.dag, frozenset(graph.with_role(Role.UNSEEN))
+    choice = dag.ancestors(graph.with_role(Role.LABEL), lambda node: graph.role(node) is Role.LATENT)
+    readers = {node: hidden for node in choice if (hidden := unseen.intersection(dag.parents[node]))}
+    evidence = frozenset({*graph.with_role(Role.ENVIRONMENT), *graph.features} - dag.descendants(readers).keys())
+    removed = {(parent, reader) for reader, hidden in readers.items() for parent in hidden}
+    added = {
+        (seen, reader) for reader, hidden in readers.items() for seen in evidence & dag.connected(hidden, evidence)
+    }
+    data = graph.replace(edges=(set(graph.edges) - removed) | added) if readers else graph
+    return Integration(graph, data, evidence, readers)
+
+
+def data_graph(graph: CausalGraph) -> CausalGraph:
+    """Return the graph that the data of a user with these beliefs obeys.
+
+    >>> data_graph(CausalGraph([("e", "x_bar"), ("x_bar", "y")])).edges
+    (('e', 'x_bar'), ('e', 'y'))
+    """
+    return integrate(graph).data

@@ -1,0 +1,117 @@
+"""Deriving the objective that a graph implies."""
+
+from collections import defaultdict
+
+from graphreg.errors import ObjectiveError
+from graphreg.graph import CausalGraph, Role
+from graphreg.objective.data_graph import integrate
+from graphreg.objective.objective import Objective
+from graphreg.objective.parts import Constraint, Invariance, Status, UserClass
+from graphreg.objective.targets import Targets, find_targets, whole
+from graphreg.objective.witnesses import Witnesses
+
+
+def derive(graph: CausalGraph, *, environment: str | None = None, label: str | None = None) -> Objective:
+    """Read off a graph which features to keep, penalize and drop, and which penalty is valid.
+
+    This extends proposition 1 of Feder et al. from causal and anti-causal users to any graph.
+
+    Parameters
+    ----------
+    graph : CausalGraph
+    environment, label : str, optional
+        Nodes to take as the environment and the label, in place of those that the graph declares.
+
+    Raises
+    ------
+    ObjectiveError
+        If the graph has no environment or no label. A graph with no valid objective raises nothing: see `status`.
+
+    Examples
+    --------
+    >>> derive(CausalGraph([("e", "x"), ("y", "x")], confounded=[("e", "y")])).invariance
+    'conditional'
+    """
+    if not isinstance(graph, CausalGraph):
+        raise TypeError(f"derive takes a CausalGraph, not {type(graph).__name__}. Get one from load_graph(path).")
+    graph = graph.with_roles(environment=environment, label=label)
+    environment, label = _required_roles(graph)
+    integration = integrate(graph)
+    targets = find_targets(integration.data, environment, label)
+    cores = [target for target in targets.chosen if target != whole(target)]
+    invariance, givens = _choose_givens(graph, targets, cores, environment, label)
+
+    grouped = defaultdict(list)
+    for feature, given in sorted(givens.items()):
+        grouped[given].append(feature)
+    used = set(map(whole, targets.chosen))
+    penalize = sorted(map(whole, cores))
+    status: Status = "enforce" if cores else "none_needed"
+    if len(givens) < len(cores):
+        status = "none_valid"
+    return Objective(
+        status=status if used else "no_signal",
+        invariance=invariance,
+        keep=tuple(sorted(used.difference(penalize))),
+        penalize=tuple(penalize),
+        drop=tuple(sorted({*graph.features, *graph.with_role(Role.UNSEEN)} - used)),
+        constraints=tuple(Constraint(tuple(grouped[given]), given, label) for given in sorted(grouped)),
+        environment=environment,
+        label=label,
+        graph=graph,
+        data_graph=integration.data,
+        stable=targets.stable,
+        user_class=_user_class(graph, label),
+        _witnesses=Witnesses(integration, targets, environment, label, derive),
+    )
+
+
+def _required_roles(graph: CausalGraph) -> tuple[str, str]:
+    if graph.environment is not None and graph.label is not None:
+        return graph.environment, graph.label
+    missing = [role for role in (Role.ENVIRONMENT, Role.LABEL) if not graph.with_role(role)]
+    raise ObjectiveError(
+        f"{graph.source or graph.name}: the graph has no {' and no '.join(missing)}, so it has no objective. "
+        f"Give a node {' and '.join(f'`role: {role}`' for role in missing)} in the file, or name it with "
+        f"{' '.join(f'--{role} NODE' for role in missing)} ({', '.join(f'{role}=' for role in missing)} in Python)."
+    )
+
+
+def _choose_givens(
+    graph: CausalGraph, targets: Targets, cores: list[str], environment: str, label: str
+) -> tuple[Invariance | None, dict[str, tuple[str, ...]]]:
+    """Return the invariance of all targets together, and the `given` of each feature that has a valid one."""
+    if not targets.chosen:
+        return None, {}
+    selection = set(graph.with_role(Role.SELECTION))
+    # Conditional comes first: a marginal penalty cannot see a flip that leaves the classes balanced.
+    simple: dict[Invariance, tuple[str, ...]] = {"conditional": (label,), "marginal": ()}
+    moved = {given: targets.split.connected([environment], {*given, *selection}) for given in simple.values()}
+    for invariance, given in simple.items():
+        if moved[given].isdisjoint(targets.chosen):
+            return invariance, dict.fromkeys(map(whole, cores), given)
+
+    allowed = {label, *graph.features} - targets.shifted.keys()
+
+    def given_for(core: str) -> tuple[str, ...] | None:
+        for given in moved:
+            if core not in moved[given]:
+                return given
+        for included in ({label, *selection}, selection):
+            if (found := targets.split.minimal_separator(core, environment, included, allowed)) is not None:
+                return tuple(sorted(found - selection))
+        return None
+
+    return None, {whole(core): valid for core in cores if (valid := given_for(core)) is not None}
+
+
+def _user_class(graph: CausalGraph, label: str) -> UserClass | None:
+    def latent(node: str) -> bool:
+        return graph.role(node) is Role.LATENT
+
+    dag, features = graph.dag, set(graph.features)
+    causes = any(features.intersection(dag.parents[node]) for node in dag.ancestors([label], latent))
+    effects = any(features.intersection(dag.children[node]) for node in dag.descendants([label], latent))
+    if causes:
+        return "mixed" if effects else "causal"
+    return "anti-causal" if effects else None

@@ -1,0 +1,81 @@
+"""An objective in words."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from graphreg.objective.parts import Constraint, Rejection
+
+if TYPE_CHECKING:
+    from graphreg.objective.objective import Objective
+
+
+def formula(objective: "Objective") -> str:
+    """Write the objective as equation 4 of Feder et al., with one term and one encoder per constraint."""
+    several = len(objective.constraints) > 1
+    encoders = [
+        f"φ{number if several else ''}({', '.join(constraint.features)})"
+        for number, constraint in enumerate(objective.constraints, 1)
+    ]
+    loss = f"loss(f({', '.join([*objective.keep, *encoders])}), {objective.label})"
+    return " + ".join([loss, *map(_term, objective.constraints, encoders)])
+
+
+def _term(constraint: Constraint, encoder: str) -> str:
+    sums = "".join(f"Σ_{name} " for name in constraint.given)
+    given = f" | {', '.join(constraint.given)}" if constraint.given else ""
+    return f"λ · {sums}Σ_k MMD²({encoder} in k, {encoder} elsewhere{given})"
+
+
+def headline(objective: "Objective") -> str:
+    """Say in one sentence what the graph asks for, or why it gives nothing to train."""
+    name, kind = objective.graph.name, objective.user_class
+    opening = f"{name} is {kind}." if kind else f"{name}:"
+    if objective.status == "no_signal":
+        return f"{opening} There is nothing to train (no_signal): no feature keeps a lasting tie to {objective.label}."
+    if objective.status == "none_valid":
+        return (
+            f"{opening} There is no valid penalty (none_valid): the environment moves {', '.join(objective.culprits)}, "
+            "and no conditioning set makes the rest independent of it."
+        )
+    needless = "No penalty is needed. " if objective.status == "none_needed" else ""
+    return f"{opening} {needless}Minimize  {formula(objective)}"
+
+
+def explain(objective: "Objective") -> str:
+    """Write the headline, a line per node, and what would be wrong."""
+    return "\n  ".join([headline(objective), *_node_lines(objective), *remarks(objective)])
+
+
+def _node_lines(objective: "Objective") -> Iterator[str]:
+    width = max((len(reason.node) for reason in objective.reasons), default=0)
+    for reason in sorted(objective.reasons, key=lambda reason: ("keep", "penalize", "drop").index(reason.action)):
+        path = f":  {reason.path}" if reason.path.arrows else ""
+        yield f"{reason.action:9} {reason.node:{width}}   {reason.text}{path}"
+
+
+def remarks(objective: "Objective") -> Iterator[str]:
+    """Yield the sentences that follow the nodes: wrong penalties, limits, mends and warnings."""
+    yield from (_refutation(rejection, objective) for rejection in objective.rejected)
+    if objective.context:
+        yield f"Training conditions on {', '.join(objective.context)}, so it needs those columns."
+    if objective.stable and objective.keep and objective.invariance is None:
+        yield f"P({objective.label} | inputs) is the same in every environment, though the inputs themselves may move."
+    if objective.status == "none_valid":
+        yield from (f"Still valid:  {constraint}" for constraint in objective.constraints)
+    if objective.mends:
+        yield "Any one of these changes gives a valid objective. Make one only if it is true of your users:"
+        yield from (f"  - {mend.change}" for mend in objective.mends)
+    elif not objective.trainable:
+        yield f"No single change mends it. Add a feature that bears on {objective.label} and does not shift."
+    yield from (f"Warning: {warning}" for warning in objective.warnings)
+
+
+def _refutation(rejection: Rejection, objective: "Objective") -> str:
+    constraint = rejection.constraint
+    kind = "label-conditional" if constraint.given else "marginal"
+    on = "" if constraint.features == objective.inputs else f" on {', '.join(constraint.features)}"
+    given = f" given {objective.label}" if constraint.given else ""
+    because = ""
+    if link := rejection.opened_by:
+        because = f", since fixing {link.nodes[-1]} ties the causes of {link.nodes[0]} together ({link})"
+    return f"A {kind} penalty{on} would be wrong:  {rejection.path}  is open{given}{because}."

@@ -1,0 +1,137 @@
+"""Groups of users who share one model."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from graphreg.errors import DataError, GraphregError, did_you_mean
+from graphreg.graph import CausalGraph, clean_name
+from graphreg.objective.derivation import derive
+from graphreg.objective.equivalence import representatives
+from graphreg.objective.objective import Objective
+
+
+def objective_key(objective: Objective) -> Hashable:
+    """Return a value that is equal where two graphs ask for the same training on the same columns."""
+    used = sorted({*objective.inputs, *objective.context, objective.environment, objective.label})
+    columns = tuple(frozenset(objective.graph.node(name).patterns) for name in used)
+    return objective.status, objective.keep, objective.penalize, objective.constraints, columns
+
+
+GROUPINGS: dict[str, Callable[[Objective], Hashable]] = {
+    "graph": lambda objective: objective.graph,
+    "objective": objective_key,
+    "class": lambda objective: objective.user_class,
+    "pooled": lambda objective: None,
+}
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Users who share one model.
+
+    Attributes
+    ----------
+    name : str
+        The name of its first graph; under a coarser grouping, the class or ``pooled``.
+    members : tuple of str
+        The users, or the names of the graphs where no users were listed.
+    graphs : tuple of str
+        The names of the graphs that it holds.
+    objectives : tuple of Objective
+        The objective of each of `graphs`.
+    """
+
+    name: str
+    members: tuple[str, ...] = field(repr=False)
+    graphs: tuple[str, ...]
+    objectives: tuple[Objective, ...] = field(repr=False)
+
+    @property
+    def objective(self) -> Objective | None:
+        """The objective that all members share. Only the groupings ``class`` and ``pooled`` can leave none."""
+        return self.objectives[0] if len(self.distinct_objectives) == 1 else None
+
+    @property
+    def distinct_objectives(self) -> tuple[Objective, ...]:
+        """One objective for each different training that the members ask for."""
+        distinct: dict[Hashable, Objective] = {}
+        for objective in self.objectives:
+            distinct.setdefault(objective_key(objective), objective)
+        return tuple(distinct.values())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the partition as plain JSON values. `objectives` is there only where members' objectives differ."""
+        told = [objective.to_dict() for objective in self.distinct_objectives]
+        objectives = {"objective": told[0]} if len(told) == 1 else {"objective": None, "objectives": told}
+        return {"name": self.name, "members": list(self.members), "graphs": list(self.graphs), **objectives}
+
+    def __str__(self) -> str:
+        count = len(self.members)
+        listed = ", ".join(map(str, self.members[:8])) + (f" and {count - 8:,} more" if count > 8 else "")
+        explained = "\n".join(objective.explain() for objective in self.distinct_objectives).replace("\n", "\n  ")
+        return f"Partition {self.name}, {count:,} member{'s' * (count != 1)}: {listed}\n  {explained}"
+
+
+class Partitions(tuple[Partition, ...]):
+    """The partitions of a population, as a tuple that prints."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return every partition as plain JSON values."""
+        return {"partitions": [part.to_dict() for part in self]}
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self))
+
+
+def partition_graphs(
+    graphs: Mapping[str, CausalGraph],
+    *,
+    users: Mapping[str, str] | None = None,
+    default_graph: str | None = None,
+    grouping: str = "graph",
+) -> Partitions:
+    """Group named graphs, and the users who hold them. Each distinct data graph is derived once."""
+    if grouping not in GROUPINGS:
+        raise GraphregError(f'There is no grouping "{grouping}". Choose from {", ".join(GROUPINGS)}.')
+    # Many users may hold one graph object, and hashing a graph costs as much as reading it.
+    distinct = {id(graph): graph for graph in graphs.values()}
+    first = representatives(distinct.values())
+    derived = {graph: derive(graph) for graph in dict.fromkeys(first.values())}
+    numbers: dict[Hashable, int] = {}
+    group = {graph: numbers.setdefault(GROUPINGS[grouping](derived[graph]), len(numbers)) for graph in derived}
+    placed = {key: (group[first[graph]], derived[first[graph]]) for key, graph in distinct.items()}
+
+    names, members = defaultdict(list), defaultdict(list)
+    for name, graph in graphs.items():
+        names[placed[id(graph)][0]].append(name)
+    held = {name: name for name in graphs} if users is None else _held_graphs(users, graphs, default_graph)
+    for user, name in held.items():
+        members[placed[id(graphs[name])][0]].append(user)
+
+    def build(number: int) -> Partition:
+        objectives = tuple(placed[id(graphs[name])][1] for name in names[number])
+        coarse = {"class": objectives[0].user_class or "unclassed", "pooled": "pooled"}
+        return Partition(
+            coarse.get(grouping, names[number][0]), tuple(members[number]), tuple(names[number]), objectives
+        )
+
+    return Partitions(map(build, names))
+
+
+def _held_graphs(users: Mapping[str, str], graphs: Mapping[str, CausalGraph], default: str | None) -> dict[str, str]:
+    folded = defaultdict(list)
+    for name in graphs:
+        folded[clean_name(name).casefold()].append(name)
+    held = {}
+    for user, written in users.items():
+        name = written or default or ""
+        if not name:
+            raise DataError(f'User "{user}" has no graph. Name one in the users table, or pass --default-graph NAME.')
+        matches = [name] if name in graphs else folded[clean_name(name).casefold()]
+        if len(matches) != 1:
+            hint = did_you_mean(name, graphs) or f" The graphs are {', '.join(list(graphs)[:20])}."
+            raise DataError(f'User "{user}" holds the graph "{name}", and no graph has that name.{hint}')
+        held[user] = matches[0]
+    return held

@@ -1,0 +1,86 @@
+"""The values that an objective is made of."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from graphreg.graph import CausalGraph, GraphPath
+
+Status = Literal["enforce", "none_needed", "none_valid", "no_signal"]
+Invariance = Literal["conditional", "marginal"]
+UserClass = Literal["causal", "anti-causal", "mixed"]
+Action = Literal["keep", "penalize", "drop"]
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """What the model takes from `features` must be independent of the environment, given `given`.
+
+    Attributes
+    ----------
+    features : tuple of str
+    given : tuple of str
+        Empty for a marginal constraint.
+    label : str
+        The name of the graph's label node, which `given` may hold.
+    """
+
+    features: tuple[str, ...]
+    given: tuple[str, ...] = ()
+    label: str = "y"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the constraint as plain JSON values."""
+        return {"features": list(self.features), "given": list(self.given)}
+
+    def __str__(self) -> str:
+        return f"φ({', '.join(self.features)}) ⊥ environment" + (f" | {', '.join(self.given)}" if self.given else "")
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why a node is kept, penalized or dropped, with the path that decides it."""
+
+    node: str
+    action: Action
+    text: str
+    path: GraphPath
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the reason and its path as text."""
+        return {"reason": self.text, "path": str(self.path)}
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """A constraint that the graph does not imply.
+
+    Attributes
+    ----------
+    constraint : Constraint
+    path : GraphPath
+        The open path, from one of its features to the environment, that refutes it.
+    opened_by : GraphPath or None
+        Where arrows meet at a node that is not itself given: the path from that node to one that is.
+    """
+
+    constraint: Constraint
+    path: GraphPath
+    opened_by: GraphPath | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the rejection as plain JSON values."""
+        opened_by = self.opened_by and str(self.opened_by)
+        return {**self.constraint.to_dict(), "path": str(self.path), "opened_by": opened_by}
+
+
+@dataclass(frozen=True)
+class Mend:
+    """A change that turns a refusal into an objective, with the changed graph and the status that it derives."""
+
+    change: str
+    graph: CausalGraph
+    status: Status
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the change and its status."""
+        return {"change": self.change, "status": self.status}

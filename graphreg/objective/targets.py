@@ -1,0 +1,122 @@
+"""What the predictor may use: whole features, and the cores of those that the environment moves."""
+
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
+
+from graphreg.graph import CausalGraph, Dag, Role
+from graphreg.graph.dag import Trail
+
+_CORE = " core of "  # no user's name starts with a space
+
+
+def whole(target: str) -> str:
+    """Return the node that a target is, or is the core of."""
+    return target.removeprefix(_CORE)
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The outcome of splitting a data graph.
+
+    Attributes
+    ----------
+    split : Dag
+        The data graph with a core above each shifted block.
+    stable : bool
+        Whether some features separate the label from the environment.
+    sources : dict
+        The environment and its unobserved causes, each with the step towards the environment.
+    shifted : dict
+        The sources and what they move, each with the step towards a source.
+    admitted : list of str
+        The targets before pruning, in the order of their admission.
+    reopening : dict
+        Each target that would have tied the label to the environment, with the count of those admitted before it.
+    chosen : list of str
+        The targets that are left after pruning.
+    pruning : Dag
+        The graph in which pruning was decided.
+    """
+
+    split: Dag
+    stable: bool
+    sources: Trail
+    shifted: Trail
+    admitted: list[str]
+    reopening: dict[str, int]
+    chosen: list[str]
+    pruning: Dag
+
+
+def find_targets(graph: CausalGraph, environment: str, label: str) -> Targets:
+    """Find the stable set of a data graph, split what shifts, and prune what says nothing about the label."""
+    dag, selection = graph.dag, set(graph.with_role(Role.SELECTION))
+    features = [node for node in dag.order() if graph.role(node) is Role.FEATURE]
+    sources = dag.ancestors([environment], lambda node: graph.role(node).unobserved)
+
+    found = _stable_set(dag, features, sources.keys(), environment, label, selection)
+    stable_set = found or set()
+    shifted = dag.descendants(sources, lambda node: node != label and node not in stable_set)
+
+    cores = {
+        node: _CORE + node
+        for node in shifted
+        if node not in sources and node not in selection and not graph.node(node).atomic
+    }
+    edges = [*dag.edges, *((core, node) for node, core in cores.items())]
+    for node, core in cores.items():
+        edges += [(cores.get(parent, parent), core) for parent in dag.parents[node] if parent in cores]
+        edges += [(parent, core) for parent in dag.parents[node] if parent not in shifted]
+    split = Dag([*dag.parents, *cores.values()], edges)
+
+    candidates = [cores.get(node, node) for node in features if node in cores or node not in shifted]
+    candidates = [target for target in candidates if target not in stable_set]
+    if found is None:
+        admitted, reopening = candidates, dict[str, int]()
+        pruning = split.without(sources.keys() | (selection & shifted.keys()))
+    else:
+        admitted, reopening = _admit(split, sorted(found), candidates, environment, label, selection)
+        pruning = split
+    informative = pruning.connected([label], {*admitted, *selection})
+    chosen = [target for target in admitted if target in informative]
+    return Targets(split, found is not None, sources, shifted, admitted, reopening, chosen, pruning)
+
+
+def _stable_set(
+    dag: Dag, features: list[str], sources: Set[str], environment: str, label: str, selection: set[str]
+) -> set[str] | None:
+    """Return features that separate the label from the environment, or None if no set of them does."""
+    start = set(features) & dag.ancestors({environment, label, *selection}).keys()
+    if environment in dag.connected([label], start | selection):
+        return None
+    moved = dag.descendants(sources, lambda node: node != label)
+    others = sorted((node for node in features if node not in start), key=lambda node: node in moved)
+    grown, _ = _admit(dag, sorted(start), others, environment, label, selection)
+    return start | (set(grown) & dag.connected([label], {*grown, *selection}))
+
+
+def _admit(
+    dag: Dag, start: list[str], candidates: Iterable[str], environment: str, label: str, selection: set[str]
+) -> tuple[list[str], dict[str, int]]:
+    """Extend a separator of environment and label by each candidate in turn that leaves it a separator.
+
+    By weak transitivity, a node breaks the separation exactly when it is connected to both ends. Giving a node
+    changes nothing for an end that does not reach it, so that end's search is kept.
+    """
+    admitted, refused = list(start), {}
+    given = {*start, *selection}
+    reach: dict[str, set[str]] = {}
+
+    def reaches(end: str, node: str) -> bool:
+        if end not in reach:
+            reach[end] = dag.connected([end], given)
+        return node in reach[end]
+
+    for node in candidates:
+        if reaches(environment, node) and reaches(label, node):
+            refused[node] = len(admitted)
+            continue
+        admitted.append(node)
+        given.add(node)
+        reach = {end: reached for end, reached in reach.items() if node not in reached}
+    return admitted, refused

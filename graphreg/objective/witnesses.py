@@ -1,0 +1,118 @@
+"""The path behind each part of an objective, told in the names and edges that the user wrote."""
+
+from collections.abc import Callable, Iterator, Set
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from graphreg.graph import CausalGraph, GraphPath, Role
+from graphreg.graph.dag import Trail
+from graphreg.graph.paths import BACKWARD, FORWARD
+from graphreg.objective.data_graph import Integration
+from graphreg.objective.parts import Constraint, Reason, Rejection
+from graphreg.objective.targets import Targets, whole
+
+if TYPE_CHECKING:
+    from graphreg.objective.objective import Objective
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """What a derivation found on its way. Paths are searched only when someone asks for them."""
+
+    integration: Integration
+    targets: Targets
+    environment: str
+    label: str
+    derive: Callable[[CausalGraph], "Objective"]
+
+    def reasons(self) -> Iterator[Reason]:
+        """Say why each feature and unseen node is treated as it is."""
+        graph, targets = self.integration.declared, self.targets
+        reopening = {whole(target): target for target in targets.reopening}
+        for name in graph.features:
+            if self._chosen.get(name) == name:
+                yield self._kept(name)
+            elif name in self._chosen:
+                yield Reason(name, "penalize", "the environment moves part of it", self._shift(name))
+            elif name in targets.shifted and graph.node(name).atomic:
+                yield Reason(name, "drop", "the environment moves it, and it is atomic", self._shift(name))
+            elif name in reopening:
+                yield self._reopens(reopening[name])
+            else:
+                yield self._uninformative(name)
+        yield from map(self._unseen, graph.with_role(Role.UNSEEN))
+
+    def rejection(self, features: tuple[str, ...], given: tuple[str, ...]) -> Rejection | None:
+        """Refute the claim that what is used of `features` is independent of the environment given `given`."""
+        split, known = self.targets.split, {*given, *self._selection}
+        start, goal = [self._chosen[name] for name in features], {self.environment}
+        # Arrows also meet where a core joins its own block, which a reader cannot see in their graph.
+        openers = split.ancestors(known)
+        path = split.open_path(start, goal, known, openers.keys() - self.targets.shifted.keys() | known)
+        if path is None or len(set(path.nodes)) < len(path.nodes):
+            path = split.open_path(start, goal, known)
+        if path is None:
+            return None
+        turns = zip(path.arrows, path.nodes[1:], path.arrows[1:], strict=False)
+        indirect = [node for into, node, out in turns if (into, out) == (FORWARD, BACKWARD) and node not in known]
+        opened_by = self._told(split.path_to(indirect[0], openers).reversed()) if indirect else None
+        return Rejection(Constraint(features, given, self.label), self._told(path), opened_by)
+
+    @cached_property
+    def _chosen(self) -> dict[str, str]:
+        return {whole(target): target for target in self.targets.chosen}
+
+    @cached_property
+    def _selection(self) -> Set[str]:
+        return set(self.integration.data.with_role(Role.SELECTION))
+
+    @cached_property
+    def _from_label(self) -> Trail:
+        return self.integration.declared.dag.adjacent([self.label])
+
+    @cached_property
+    def _from_environment(self) -> Trail:
+        return self.integration.declared.dag.descendants([self.environment])
+
+    def _told(self, path: GraphPath) -> GraphPath:
+        merged = [name for name, _ in groupby(map(whole, path.nodes))]
+        return self.integration.as_declared(self.integration.data.dag.path(merged))
+
+    def _shift(self, name: str) -> GraphPath:
+        dag = self.integration.data.dag
+        downward = dag.path_to(name, self.targets.shifted)
+        return self._told(dag.path_to(downward.nodes[0], self.targets.sources).then(downward))
+
+    def _kept(self, name: str) -> Reason:
+        given = {*self.targets.chosen, *self._selection} & self.targets.pruning.parents.keys() - {name}
+        path = self.targets.pruning.open_path([name], {self.label}, given)
+        assert path is not None, "pruning keeps only what is connected to the label"
+        text = "it bears on the label, and the environment does not move it directly"
+        if self.targets.stable:
+            text = "its tie to the label is the same in every environment"
+        return Reason(name, "keep", text, self._told(path))
+
+    def _reopens(self, target: str) -> Reason:
+        given = {target, *self.targets.admitted[: self.targets.reopening[target]], *self._selection}
+        path = self.targets.split.open_path([self.environment], {self.label}, given)
+        assert path is not None, "a target is refused only if it opens a path"
+        return Reason(whole(target), "drop", "using it would tie the label to the environment", self._told(path))
+
+    def _uninformative(self, name: str) -> Reason:
+        graph = self.integration.declared
+        if name not in self._from_label:
+            return Reason(name, "drop", "no path joins it to the label", GraphPath((name,)))
+        path = graph.as_declared(graph.dag.path_to(name, self._from_label).reversed())
+        return Reason(name, "drop", "beyond the other inputs, it says nothing lasting about the label", path)
+
+    def _unseen(self, name: str) -> Reason:
+        graph = self.integration.declared
+        path = graph.dag.path_to(name, self._from_environment) if name in self._from_environment else GraphPath((name,))
+        readers = sorted(reader for reader, hidden in self.integration.readers.items() if name in hidden)
+        if not readers:
+            return Reason(name, "drop", "the user does not see it", path)
+        choice = graph.dag.ancestors([self.label], lambda node: graph.role(node) is Role.LATENT)
+        path = path.then(graph.dag.path([name, readers[0]])).then(graph.dag.path_to(readers[0], choice).reversed())
+        return Reason(name, "drop", "the user does not see it, so the choice follows beliefs about it", path)
