@@ -1,0 +1,149 @@
+"""One column of a table, and how the arrays of other libraries become one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+EXACT_INTEGERS = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Cells as they came: a NumPy array of numbers with any trailing shape, or an Arrow array of text.
+
+    Text is interpreted only once its use is known, since ``007`` is an id to one reader and a number to another.
+
+    Attributes
+    ----------
+    untyped : bool
+        The source has no types, so text that spells a number may be given back as one.
+    categorical : bool
+        The source's own type says that these are categories.
+    fault : str or None
+        Why the column cannot be used. It is raised on use, so that a column that nobody needs does no harm.
+    """
+
+    cells: Any
+    untyped: bool = False
+    categorical: bool = False
+    fault: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def is_text(self) -> bool:
+        return not isinstance(self.cells, np.ndarray)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one cell; empty for numbers and text."""
+        return () if self.is_text else tuple(self.cells.shape[1:])
+
+    def take(self, rows: NDArray[np.int64]) -> "Column":
+        return replace(self, cells=self.cells.take(rows) if self.is_text else self.cells[rows])
+
+    def text(self) -> pa.Array:
+        """Spell every cell, with null for a missing one. Whole floats are spelled as integers."""
+        if self.is_text:
+            return self.cells
+        flat = self.cells.reshape(len(self))
+        cells = pa.array(flat, from_pandas=True)
+        spelled = cells.cast(pa.large_string())
+        if flat.dtype.kind != "f":
+            return spelled
+        whole = (np.abs(flat) < EXACT_INTEGERS) & (flat == np.trunc(flat))
+        return pc.if_else(whole, pa.array(np.where(whole, flat, 0).astype(np.int64)).cast(pa.large_string()), spelled)
+
+    @staticmethod
+    def concat(parts: Sequence["Column"]) -> "Column":
+        fault = next((part.fault for part in parts if part.fault), None)
+        if fault or len({part.shape for part in parts}) > 1:
+            return _faulty(sum(map(len, parts)), fault or _UNEVEN)
+        if any(part.is_text for part in parts):
+            cells = pa.concat_arrays([part.text() for part in parts])
+        else:
+            cells = np.concatenate([part.cells for part in parts])
+        untyped = all(part.untyped or not part.is_text for part in parts)
+        return Column(cells, untyped, all(part.categorical for part in parts))
+
+
+_UNEVEN = "holds arrays that are missing or differ in shape; give every row an array of one shape"
+
+
+def as_column(values: Any) -> Column:
+    """Make a column from a Series, an Arrow or NumPy array, a tensor or a list."""
+    if isinstance(values, Column):
+        return values
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return _from_arrow(values)
+    if hasattr(values, "detach"):
+        tensor = values.detach().cpu()
+        values = (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
+    if isinstance(getattr(values, "dtype", None), pd.api.extensions.ExtensionDtype):
+        try:
+            return _from_arrow(pa.array(values, from_pandas=True))
+        except (pa.ArrowException, TypeError):
+            values = np.asarray(values, dtype=object)
+    elif isinstance(values, list | tuple):
+        values = np.fromiter(values, dtype=object, count=len(values))
+    array = np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1 and array.dtype.kind not in "biuf":
+        array = array[:, 0]
+    if array.dtype.kind in "biuf":
+        native = array.astype(array.dtype.newbyteorder("="), copy=False)
+        return Column(native.astype(np.float32) if native.dtype == np.float16 else native)
+    if array.dtype.kind == "c":
+        return _faulty(len(array), "holds complex numbers (Complex data not supported); split it into two columns")
+    if array.ndim > 1 or (len(array) and np.ndim(array[0]) > 0):
+        try:
+            return Column(np.array([np.asarray(cell) for cell in array], dtype=np.float32))
+        except (ValueError, TypeError):
+            return _faulty(len(array), _UNEVEN)
+    try:
+        return _from_arrow(pa.array(array, from_pandas=True))
+    except (pa.ArrowException, OverflowError):
+        return _spelled(array)
+
+
+def _from_arrow(cells: Any) -> Column:
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return replace(_from_arrow(cells.dictionary_decode()), categorical=True)
+    if isinstance(cells, pa.FixedShapeTensorArray):
+        return Column(cells.to_numpy_ndarray())
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        inner = _from_arrow(cells.flatten())
+        if inner.fault or inner.is_text or cells.null_count or len(pc.list_value_length(cells).unique()) > 1:
+            return _faulty(len(cells), _UNEVEN)
+        return Column(inner.cells.reshape(len(cells), len(inner) // max(len(cells), 1), *inner.shape))
+    if pa.types.is_null(kind):
+        return Column(np.full(len(cells), np.nan))
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        try:
+            gapped = cells.null_count and not pa.types.is_floating(kind)
+            return as_column((cells.cast(pa.float64()) if gapped else cells).to_numpy(zero_copy_only=False))
+        except pa.ArrowInvalid:  # a float would round these integers
+            return Column(cells.cast(pa.large_string()), untyped=True)
+    if not (pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType)):
+        try:
+            return Column(cells.cast(pa.large_string()), untyped=pa.types.is_decimal(kind))
+        except pa.ArrowException:
+            pass
+    return _spelled(cells.to_pandas())
+
+
+def _spelled(values: Any) -> Column:
+    return Column(pa.array([None if pd.isna(cell) is True else str(cell) for cell in values], pa.large_string()))
+
+
+def _faulty(rows: int, fault: str) -> Column:
+    return Column(np.zeros(rows, dtype=bool), fault=fault)

@@ -1,0 +1,80 @@
+"""When two spellings are one name, and how text is kept from running as a spreadsheet formula."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
+_SIGNED_NUMBER = re.compile(r"[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+
+def guard(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run.
+
+    Text that already looks guarded gets one more, so that `unguard` is an exact inverse.
+
+    >>> guard("=1+1"), guard("-3.5"), unguard(guard("'=1+1"))
+    ("'=1+1", '-3.5', "'=1+1")
+    """
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+
+
+def unguard(text: str) -> str:
+    """Undo `guard`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def tidy(text: str) -> str:
+    """Drop what cannot be seen: the padding around a text, and the choice of Unicode spelling."""
+    return unicodedata.normalize("NFC", text).strip("\0\ufeff\u200b").strip()
+
+
+def fold(text: str) -> str:
+    """Reduce a name to what is left when letter case, spacing and Unicode form are ignored."""
+    return " ".join(unicodedata.normalize("NFKC", unguard(tidy(text))).casefold().split())
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Tell whether a name is `pattern`, or fits it as a glob, once both are folded."""
+    name, pattern = fold(name), fold(pattern)
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def natural_order(name: str) -> tuple[list[str], str]:
+    """A sort key that puts ``x_2`` before ``x_10``."""
+    return [part.zfill(24) if part.isdigit() else part for part in re.split(r"([0-9]+)", fold(name))], name
+
+
+def shown(text: str) -> str:
+    """Quote a user's text for a message: on one line, short, and free of control characters."""
+    visible = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text[:60])
+    return f'"{visible}…"' if len(text) > 60 else f'"{visible}"'
+
+
+def listed(names: Iterable[str], limit: int = 8) -> str:
+    """Quote the first few of some names, and count the rest."""
+    names = list(names)
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(map(shown, names[:limit])) + rest
+
+
+class NameIndex:
+    """Finds a name among others: as it is written, or else by its reduced form."""
+
+    def __init__(self, names: Iterable[str], reduce: Callable[[str], str] = fold) -> None:
+        self._reduce = reduce
+        self._exact: dict[str, int] = {}
+        self._reduced: dict[str, list[int]] = {}
+        for index, name in enumerate(names):
+            self._exact[name] = index
+            self._reduced.setdefault(reduce(name), []).append(index)
+
+    def candidates(self, name: str) -> list[int]:
+        """Return the indices of the names that `name` may mean."""
+        return [self._exact[name]] if name in self._exact else self._reduced.get(self._reduce(name), [])
+
+    def find(self, name: str) -> int:
+        """Return the index of the one name that `name` means, or -1."""
+        found = self.candidates(name)
+        return found[0] if len(found) == 1 else -1
