@@ -59,9 +59,10 @@ def _read_with(separator: str, lines: Sequence[str], patterns: set[str]) -> tupl
     globs = [pattern for pattern in patterns if set(pattern) & set("*?[")]
 
     def merit(index: int) -> tuple[int, bool]:
-        names = {fold(cell) for cell in rows[index][2] if cell}
+        cells = rows[index][2]
+        names = {fold(cell) for cell in cells if cell}
         by_glob = {glob for glob in globs if any(fnmatchcase(name, glob) for name in names)}
-        return len(patterns & names | by_glob), 2 * sum(map(bool, rows[index][2])) > filled
+        return len(patterns & names | by_glob), 2 * sum(map(bool, cells)) > filled and len(cells) >= filled
 
     best = max(range(len(rows)), key=merit)
     first, last, cells = rows[best]

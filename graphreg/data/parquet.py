@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from graphreg.data.column import Column, as_column
 from graphreg.data.options import ReadOptions
 from graphreg.data.source import Source, chunk_rows
-from graphreg.data.spelling import natural_order, shown
+from graphreg.data.spelling import shown
 from graphreg.data.table import Origin, Table, distinct_names
 from graphreg.errors import DataError, did_you_mean
 
@@ -118,7 +118,7 @@ def _parquet_files(folder: Path) -> list[Path]:
     ]
     if not files:
         raise DataError(f"{folder} is a folder with no .parquet file in it. Name a CSV file, or a folder of Parquet.")
-    return sorted(files, key=lambda file: natural_order(file.as_posix()))
+    return sorted(files, key=Path.as_posix)  # the order of pandas and pyarrow, so that predictions line up with theirs
 
 
 def _partition_keys(folders: Iterable[str]) -> dict[str, str | None]:

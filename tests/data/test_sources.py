@@ -51,9 +51,9 @@ def test_a_part_of_a_table_counts_its_own_positions_and_keeps_its_lines(read):
 
 
 def test_parquet_names_the_file_and_row(tmp_path):
-    pd.DataFrame({"x": [1.0, 2.0]}).to_parquet(tmp_path / "part-2.parquet")
-    pd.DataFrame({"x": [3.0, np.inf]}).to_parquet(tmp_path / "part-10.parquet")
-    with pytest.raises(DataError, match=r"part-10\.parquet, row 2"):
+    pd.DataFrame({"x": [1.0, 2.0]}).to_parquet(tmp_path / "part-0.parquet")
+    pd.DataFrame({"x": [3.0, np.inf]}).to_parquet(tmp_path / "part-1.parquet")
+    with pytest.raises(DataError, match=r"part-1\.parquet, row 2"):
         numbers(as_table(tmp_path), "x")
     (tmp_path / "part-3.parquet").write_bytes(b"PAR1 cut short")
     with pytest.raises(DataError, match=r"part-3\.parquet is not a whole Parquet file"):
