@@ -8,6 +8,9 @@ from graphreg.penalties.gradients import wants_gradient, with_gradient
 from graphreg.penalties.pairs import PairWeights
 from graphreg.penalties.tiles import tiled_pass
 
+# Below these, a weighted kernel value could be denormal, and arithmetic on those is many times slower.
+LEAST_EXPONENT = {torch.float32: -50.0, torch.float64: -600.0}
+
 
 def gaussian_mmd(
     features: Tensor, pairs: PairWeights, bandwidths: tuple[float, ...], *, spread: float | None = None
@@ -32,19 +35,28 @@ def exact_pass(
     points: Tensor, pairs: PairWeights, bandwidths: tuple[float, ...], *, gradient: bool
 ) -> tuple[Tensor, Tensor | None]:
     """Return the sum over pairs of different rows, and its gradient, by visiting every pair."""
-    # Centering keeps ‖a‖² + ‖b‖² - 2a·b from cancelling.
-    points = points - points.mean(0)
-    half = points.square().sum(1, keepdim=True) / -2
+    widest, *others = sorted(bandwidths, reverse=True)
+    points = points.index_select(0, pairs.groups.order)
+    # Centering keeps a·b - ‖a‖²/2 - ‖b‖²/2 from cancelling. Two more columns make all of it one matrix product.
+    points.sub_(points.mean(0)).mul_(1 / widest)
+    half = torch.linalg.vecdot(points, points).mul_(-0.5)[:, None]
     one = torch.ones_like(half)
+    left, right = torch.cat([points, half, one], 1), torch.cat([points, one, half], 1)
+    least = LEAST_EXPONENT[points.dtype]
 
-    def kernel(exponent: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        value, slopes = exponent.new_zeros(()), torch.zeros_like(exponent)
-        for bandwidth in bandwidths:
-            term = (exponent / bandwidth**2).clamp_(-50, 0).exp_().mul_(weights)
-            value += term.sum()
-            slopes.add_(term, alpha=bandwidth**-2)
+    def kernel(exponents: Tensor, weights: Tensor, term: Tensor, slopes: Tensor) -> tuple[Tensor, Tensor]:
+        if not others:
+            slopes = exponents.clamp_(least, 0).exp_().mul_(weights)
+            return slopes.sum(), slopes
+        value = torch.clamp(exponents, least, 0, out=slopes).exp_().mul_(weights).sum()
+        for bandwidth in others:
+            ratio = (widest / bandwidth) ** 2
+            value += torch.mul(exponents, ratio, out=term).clamp_(least, 0).exp_().mul_(weights).sum()
+            slopes.add_(term, alpha=ratio)
         return value, slopes
 
-    left, right = torch.cat([points, half, one], 1), torch.cat([points, one, half], 1)
     value, pull = tiled_pass(left, right, pairs, kernel, gradient=gradient)
-    return value, None if pull is None else 2 * (pull[:, :-2] - points * pull[:, -2:-1])
+    if pull is None:
+        return value, None
+    torch.addcmul(pull[:, :-2], points, pull[:, -2:-1], value=-1, out=points)
+    return value, pairs.groups.unsorted(points.mul_(2 / widest))

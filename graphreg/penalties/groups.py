@@ -1,6 +1,7 @@
 """The rows of a batch, grouped by stratum and environment."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import torch
@@ -27,10 +28,9 @@ class Codes(NamedTuple):
         if on_host(column):
             if len(column):
                 low, high = (end.item() for end in column.aminmax())
-                if high - low < len(column):
-                    offsets = column - low
-                    if not column.is_floating_point() or not offsets.frac().any():
-                        return cls(offsets.long(), int(high - low) + 1).compact()
+                # Whole numbers in a short range, as most labels and environments are, need no sort.
+                if high - low < len(column) and not (column.is_floating_point() and column.frac().any()):
+                    return cls((column - low if low else column).long(), int(high - low) + 1).compact()
             distinct, codes = column.unique(return_inverse=True)
             return cls(codes, max(len(distinct), 1))
         ordered, order = column.sort()
@@ -39,9 +39,9 @@ class Codes(NamedTuple):
 
     def compact(self) -> Self:
         """Renumber, on the host, so that every code is used."""
-        used = self.values.bincount(minlength=self.bound) > 0
-        count = int(used.count_nonzero())
-        return self if count == self.bound else type(self)((used.cumsum(0) - 1).index_select(0, self.values), count)
+        sizes = self.values.bincount(minlength=self.bound)
+        count = int(sizes.count_nonzero())
+        return self if count == self.bound else type(self)((sizes.sign().cumsum(0) - 1)[self.values], count)
 
     def cross(self, other: "Codes") -> "Codes":
         """Number the combinations of two categories, ordered by this one first."""
@@ -89,7 +89,19 @@ class Groups:
         stratum = group.values.new_zeros(group.bound).scatter_(0, group.values, strata.values)
         size = like.new_zeros(group.bound).index_add_(0, group.values, like.new_ones(len(group.values)))
         stratum_size = like.new_zeros(strata.bound).index_add_(0, stratum, size)
-        return cls(group.values, strata.values, stratum, size, stratum_size[stratum] - size, stratum_size)
+        return cls(
+            group.values, strata.values, stratum, size, stratum_size.index_select(0, stratum) - size, stratum_size
+        )
+
+    @cached_property
+    def order(self) -> Tensor:
+        """The rows, group by group."""
+        return self.of_row.argsort()
+
+    def unsorted(self, values: Tensor) -> Tensor:
+        """Put rows that are in `order` back where they came from."""
+        places = torch.arange(len(values), device=values.device)
+        return values.index_select(0, torch.empty_like(places).scatter_(0, self.order, places))
 
     def comparable(self, least: int) -> Tensor:
         """Mark the groups that have `least` rows, and as many in their rest."""

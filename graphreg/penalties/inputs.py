@@ -17,6 +17,8 @@ from graphreg.penalties.groups import Codes, on_host
 Values: TypeAlias = Tensor | ArrayLike
 Block: TypeAlias = Tensor | NDArray[Any]  # (rows, columns); an array only if it holds text or dates
 
+MISSING = {"None", "nan", "<NA>", "NaT"}  # as Python, NumPy and pandas print it
+
 
 def full_precision(features: Tensor) -> AbstractContextManager[Any]:
     """Suspend autocast: a penalty is a small difference of large sums, which half precision would lose."""
@@ -47,8 +49,7 @@ def as_block(name: str, values: Values, rows: int) -> Block:
         missing = block.is_floating_point() and on_host(block) and not block.isfinite().all()
         block = block.detach()
     else:
-        missing = np.isin(block.astype(str), ["None", "nan", "<NA>", "NaT"]) & ~np.vectorize(_is_text, "?")(block)
-        missing = missing.any()
+        missing = any(not isinstance(value, str) and str(value) in MISSING for value in block.flat)
     if missing:
         raise DataError(
             f"{name} has missing or infinite values. Leave those rows out, or give them a value of their own."
@@ -69,7 +70,7 @@ def as_bandwidths(bandwidths: float | Iterable[float]) -> tuple[float, ...]:
 
 def categories(block: Block) -> Codes:
     """Number the distinct rows of a block."""
-    return _combined([Codes.of(column) for column in _columns(block)])
+    return reduce(Codes.cross, map(Codes.of, _columns(block)))
 
 
 def quantile_strata(blocks: Sequence[Block]) -> Codes | None:
@@ -99,15 +100,7 @@ def quantile_strata(blocks: Sequence[Block]) -> Codes | None:
             # Equal values go together, by the middle of their run, so a heap at zero gets a stratum of its own.
             quantile = (2 * ties.cumsum(0) - ties) * bins // (2 * rows)
             codes[index] = Codes.of(torch.where(cut, quantile[ranks], ranks))
-    return _combined(codes)
-
-
-def _combined(codes: Sequence[Codes]) -> Codes:
     return reduce(Codes.cross, codes)
-
-
-def _is_text(value: object) -> bool:
-    return isinstance(value, str)
 
 
 def _columns(block: Block) -> list[Tensor]:

@@ -79,6 +79,11 @@ class InvariancePenalty(nn.Module):
             distance, None if bandwidths is None else as_bandwidths(bandwidths), standardize, plain
         )
         self.constraint = _only_constraint(objective)
+        if process_group is not None and not isinstance(process_group, dist.ProcessGroup):
+            raise ObjectiveError(
+                f"process_group must be a group that this rank belongs to, not {process_group!r}. "
+                "For all ranks, pass torch.distributed.group.WORLD."
+            )
         self.process_group = process_group
         self._skipped: Tensor | int = 0
 
@@ -120,11 +125,12 @@ class InvariancePenalty(nn.Module):
         if not len(features):
             self._skipped = 0
             return features.sum()
-        groups = Groups.of(categories(blocks[0]), quantile_strata(blocks[1:]), features)
+        environments = categories(blocks[0])
+        groups = Groups.of(environments, quantile_strata(blocks[1:]), features)
         compared = self._measure.compared(groups)
         self._skipped = groups.size.count_nonzero() - compared.count_nonzero()
         if on_host(features):
-            _warn_if_idle(groups, compared)
+            _warn_if_idle(environments, groups, compared)
         return self._measure(features, groups)
 
     def extra_repr(self) -> str:
@@ -148,8 +154,8 @@ def dependence(
 ) -> Tensor:
     """Return the value of `InvariancePenalty` for rows that are already coded, with no checks and no warnings.
 
-    `environment` holds int64 codes below `environments`, and `strata` codes below `strata_count`, or None for a marginal
-    constraint. Codes must mean the same on every rank.
+    `environment` holds int64 codes below `environments`, and `strata` codes below `strata_count`, or is None for a
+    marginal constraint. Codes must mean the same on every rank.
     """
     measure = _Measure(distance, bandwidths, standardize, plain)
     features = as_features("representation", representation)
@@ -267,12 +273,12 @@ def _conditions(
     return [known[name] for name in constraint.given]
 
 
-def _warn_if_idle(groups: Groups, compared: Tensor) -> None:
+def _warn_if_idle(environments: Codes, groups: Groups, compared: Tensor) -> None:
     share = float((groups.size * compared).sum()) / len(groups.of_row)
     if share >= 0.1:
         return
     effect = "compares under a tenth of this batch's rows" if share else "is zero on this batch"
-    if len(groups.stratum_size) == 1 and groups.size.count_nonzero() == 1:
+    if environments.bound == 1:
         cause = "all rows come from one environment. Shuffle the environments together"
     else:
         cause = (

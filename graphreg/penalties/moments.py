@@ -1,7 +1,8 @@
 """Distances between the first two moments of groups: the paper's CORAL, and the form that is safe to train with.
 
 Both are sums over pairs of (z_i · z_j)², for rows z centered in their stratum. On the host that comes from one
-width × width matrix a group. Where those would be too large, or the groups' sizes cannot be read, the tiled pass does it.
+width × width matrix a group. Where those would be too large, or the groups' sizes cannot be read, the tiled pass
+does it.
 """
 
 import torch
@@ -64,17 +65,17 @@ def _second_moments(points: Tensor, groups: Groups) -> Tensor:
     """Return Σ zzᵀ for each group, (groups, width, width)."""
     if points.shape[1] <= 8:
         return groups.sums(points[:, :, None] * points[:, None, :])
-    blocks = points.index_select(0, groups.of_row.argsort()).split(groups.size.long().tolist())
+    blocks = points.index_select(0, groups.order).split(groups.size.long().tolist())
     return torch.stack([block.T @ block for block in blocks])
 
 
 def _squared_products(points: Tensor, pairs: PairWeights) -> Tensor:
     """Return Σ A_ij (z_i · z_j)² over pairs of different rows."""
 
-    def kernel(products: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        slopes = weights * products
+    def kernel(products: Tensor, weights: Tensor, *spare: Tensor) -> tuple[Tensor, Tensor]:
+        slopes = weights.mul_(products)
         return products.mul_(slopes).sum(), slopes
 
-    rows = points.detach()
+    rows = points.detach().index_select(0, pairs.groups.order)
     value, pull = tiled_pass(rows, rows, pairs, kernel, gradient=wants_gradient(points))
-    return with_gradient(points, value, None if pull is None else 4 * pull)
+    return with_gradient(points, value, None if pull is None else pairs.groups.unsorted(pull.mul_(4)))

@@ -1,0 +1,182 @@
+"""Time the penalties beside DoWhy's and geomloss's, and print the tables of docs/performance.md.
+
+    pip install -e ".[benchmark]"
+    python -m experiments.penalty_speed
+
+Every time is of a forward and a backward pass, in float32, conditional on a binary label. The contenders of a row take
+turns, so that a busy machine slows them alike, and each is reported by its median.
+"""
+
+import argparse
+import os
+import platform
+import re
+import statistics
+import time
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+import graphreg
+from experiments import penalty_peers
+from graphreg.penalties import InvariancePenalty, coral, mmd
+
+Name = TypeVar("Name", bound=Hashable)
+
+
+class Case(NamedTuple):
+    """One row of the table."""
+
+    work: str
+    rows: int
+    width: int
+    environments: int
+
+
+CASES = (
+    Case("mmd", 1024, 64, 2),
+    Case("mmd", 1024, 64, 6),
+    Case("mmd", 1024, 64, 24),
+    Case("InvariancePenalty", 4096, 1, 6),
+    Case("coral", 1024, 256, 6),
+)
+
+
+def batch(rows: int, width: int, environments: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Draw features, environments and labels."""
+    torch.manual_seed(0)
+    return torch.randn(rows, width, requires_grad=True), torch.randint(environments, (rows,)), torch.randint(2, (rows,))
+
+
+def conditional_penalty() -> InvariancePenalty:
+    """Return the default penalty of an anti-causal user."""
+    return InvariancePenalty(graphreg.derive(graphreg.parse_graph("edges: [e -> x, y -> x, e <-> y]")))
+
+
+def race(steps: Mapping[Name, Callable[[], object]], rounds: int) -> dict[Name, float]:
+    """Return each step's median time in milliseconds.
+
+    A turn is three calls. The first is not timed, since it refills the caches that the last contender emptied.
+    """
+    times: dict[Name, list[float]] = {name: [] for name in steps}
+    for _ in range(rounds):
+        for name, step in steps.items():
+            step()
+            for _ in range(2):
+                start = time.perf_counter()
+                step()
+                times[name].append(time.perf_counter() - start)
+    return {name: 1000 * statistics.median(seconds) for name, seconds in times.items()}
+
+
+def against_peers(case: Case, rounds: int) -> list[str]:
+    """Return the cells that compare graphreg with the peers on one case."""
+    features, environment, label = batch(case.rows, case.width, case.environments)
+    # At this bandwidth no kernel value is denormal, which would slow the peers alone.
+    bandwidth = case.width**0.5
+    ours: dict[str, Callable[..., Tensor]] = {
+        "mmd": partial(mmd, bandwidths=(bandwidth,)),
+        "coral": coral,
+        "InvariancePenalty": conditional_penalty(),
+    }
+    peers = {"DoWhy": penalty_peers.dowhy(environment, label, None if case.work == "coral" else bandwidth)}
+    if case.work != "coral":
+        peers["geomloss"] = penalty_peers.geomloss(environment, label, bandwidth)
+        peers["batched"] = penalty_peers.geomloss_batched(environment, label, bandwidth)
+
+    def step(penalty: Callable[..., Tensor], *groups: Tensor) -> Callable[[], object]:
+        return lambda: torch.autograd.grad(penalty(features, *groups), features)
+
+    # Each peer enters the race in the form that a trial finds fastest.
+    steps = {"graphreg": step(ours[case.work], environment, label)}
+    for peer, forms in peers.items():
+        trial = race({form: step(penalty) for form, penalty in forms.items()}, rounds=1)
+        steps[peer] = step(forms[min(trial, key=trial.__getitem__)])
+    times = race(steps, rounds)
+    looped = min(times[peer] for peer in peers if peer != "batched")
+    cells = [f"{times[name]:.1f}" if name in times else "" for name in ("graphreg", "DoWhy", "geomloss", "batched")]
+    return [*cells, *(f"{peer / times['graphreg']:.1f}" for peer in (looped, min(map(times.__getitem__, peers))))]
+
+
+def training_step(rounds: int) -> list[str]:
+    """Return the cells that compare a plain step of a 3x256 MLP with one whose logit is penalized."""
+    inputs, environment, label = batch(4096, 50, 6)
+    layers = [layer for width in (50, 256, 256) for layer in (nn.Linear(width, 256), nn.ReLU())]
+    network, penalty = nn.Sequential(*layers, nn.Linear(256, 1)), conditional_penalty()
+    optimizer = torch.optim.Adam(network.parameters(), lr=1e-4)
+
+    def step(penalized: bool) -> None:
+        optimizer.zero_grad()
+        logits = network(inputs.detach())[:, 0]
+        loss = nn.functional.binary_cross_entropy_with_logits(logits, label.float())
+        (loss + penalty(logits, environment=environment, label=label) if penalized else loss).backward()
+        optimizer.step()
+
+    times = race({penalized: partial(step, penalized) for penalized in (False, True)}, 3 * rounds)
+    return [f"{times[False]:.1f}", f"{times[True]:.1f}", f"{times[True] / times[False]:.2f}"]
+
+
+def peak_memory() -> str:
+    """Report the peak resident memory of a large exact MMD above its input. Call it before anything else is run."""
+    status = Path("/proc/self/status")
+    if not status.exists():
+        return "Peak memory is measured on Linux only."
+
+    def megabytes(field: str) -> float:
+        return int(re.findall(rf"{field}:\s*(\d+)", status.read_text())[0]) * 1024 / 1e6
+
+    features, environment, label = batch(32768, 64, 6)
+    before, start = megabytes("VmRSS"), time.perf_counter()
+    mmd(features, environment, label, bandwidths=(8.0,)).backward()
+    seconds, above = time.perf_counter() - start, megabytes("VmHWM") - before
+    return (
+        f"Exact `mmd` with its gradient on 32,768 x 64: {above:.0f} MB above its input, {seconds:.1f} s on one thread."
+    )
+
+
+def show(*cells: object) -> None:
+    """Print one row of a Markdown table."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main() -> None:
+    """Print every table."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="thread counts to time (default: 1 2)")
+    parser.add_argument("--rounds", type=int, default=7, help="turns for each contender (default: 7)")
+    options = parser.parse_args()
+    if min(options.rounds, *options.threads) < 1:
+        parser.error("--threads and --rounds must be at least 1")
+    if not (find_spec("dowhy") and find_spec("geomloss")):
+        parser.error('the peers are missing. Install them with: pip install -e ".[benchmark]"')
+
+    versions = ", ".join(f"{name} {version(name)}" for name in ("torch", "dowhy", "geomloss"))
+    print(f"{platform.machine()}, {os.cpu_count()} cores, {versions}\n")
+    torch.set_num_threads(1)
+    print(peak_memory(), end="\n\n")
+
+    times = ["graphreg, ms", "DoWhy, ms", "geomloss, ms", "geomloss batched, ms"]
+    show("Work", "Rows x width", "Environments", "Threads", *times, "Speedup, unbatched", "Speedup, any")
+    print("|---" * 2 + "|--:" * 8 + "|")
+    for threads in options.threads:
+        torch.set_num_threads(threads)
+        for case in CASES:
+            shape = f"{case.rows:,} x {case.width}"
+            show(f"`{case.work}`", shape, case.environments, threads, *against_peers(case, options.rounds))
+
+    print()
+    show("Threads", "Plain step, ms", "Penalized step, ms", "Ratio")
+    print("|--:" * 4 + "|")
+    for threads in options.threads:
+        torch.set_num_threads(threads)
+        show(threads, *training_step(options.rounds))
+
+
+if __name__ == "__main__":
+    main()
