@@ -6,6 +6,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
+from graphreg.formats.blocks import group_blocks, read_blocks
 from graphreg.formats.draft import Draft, stated
 from graphreg.formats.yaml_edges import read_edges, write_name
 from graphreg.formats.yaml_tree import Value, read_tree
@@ -13,11 +14,14 @@ from graphreg.graph import CausalGraph
 
 FORMAT = 1
 GRAPH_KEYS = ("name", "nodes", "edges", "format")
+SCM_KEYS = ("blocks", "environments", "mechanisms")
 
 
 def read_yaml(text: str, source: str | None, default_name: str) -> CausalGraph:
-    """Read a graph from YAML text."""
-    return graph_from_sections(read_sections(text, source, GRAPH_KEYS), source, default_name)
+    """Read a graph from YAML text. An SCM gives the graph that its learner sees; its mechanisms are not read."""
+    sections = read_sections(text, source, GRAPH_KEYS + SCM_KEYS)
+    graph = graph_from_sections(sections, source, default_name)
+    return graph if sections.keys().isdisjoint(SCM_KEYS) else group_blocks(graph, *read_blocks(sections.get("blocks")))
 
 
 def read_sections(text: str, source: str | None, keys: tuple[str, ...]) -> dict[str, Value]:

@@ -1,0 +1,210 @@
+"""The mechanisms of an SCM file. Nothing in one is ever run as code."""
+
+from collections.abc import Mapping
+
+from graphreg.errors import GraphregError
+from graphreg.formats.yaml_tree import Value
+from graphreg.graph import CausalGraph, Role, clean_name
+from graphreg.objective import data_graph
+from graphreg.scm.mechanisms import (
+    BINARY,
+    Choice,
+    Discrete,
+    Levels,
+    Linear,
+    Logistic,
+    Lookup,
+    Mechanism,
+    Score,
+    Table,
+    Threshold,
+)
+from graphreg.scm.model import foreign_parent
+from graphreg.scm.yaml_numbers import read_levels, read_number, read_probabilities, read_rows
+
+KINDS = ("table", "linear", "logistic", "threshold", "choice")
+_SCORE_KEYS = ("intercept", "weights")
+
+
+class MechanismReader:
+    """Reads mechanisms in two passes, because a table needs the values of its parents."""
+
+    def __init__(self, variables: CausalGraph, entries: Mapping[str, Value], environments: Levels | None) -> None:
+        self.variables, self.entries = variables, entries
+        self.allowed = data_graph(variables).dag.parents
+        self.levels = {
+            name: _levels(name, entry, environments if name == variables.environment else None)
+            for name, entry in entries.items()
+        }
+        if environments and variables.environment:
+            self.levels.setdefault(variables.environment, environments)
+
+    def read(self, name: str) -> Mechanism:
+        """Return the mechanism of a variable, which must read exactly its parents."""
+        entry, declared = self.entries[name], self.variables.dag.parents[name]
+        mechanism = self._mechanism(name, entry, declared)
+        believed = mechanism.beliefs if isinstance(mechanism, Choice) else {}
+        for parent in mechanism.parents:
+            if parent not in self.allowed[name]:
+                raise entry.error(foreign_parent(self.variables, name, parent))
+        for parent in declared:
+            if parent not in mechanism.parents and parent not in believed:
+                mend = "Give it a weight, which may be 0, or list it in `given`"
+                if parent not in self.allowed[name]:
+                    mend = f"The user does not see it, so give {name} a `choice` with beliefs about it"
+                raise entry.error(
+                    f"the mechanism of {name} leaves out its parent {parent}. {mend}; or remove the edge."
+                )
+        return mechanism
+
+    def _mechanism(self, name: str, entry: Value, parents: list[str]) -> Mechanism:
+        kind, fields = _kind(name, entry)
+        body, levels, what = fields[kind], self.levels[name] or (), f"the {kind} of {name}"
+        if kind == "table":
+            given = self._given(name, fields, parents)
+            rows = read_rows(body, what, given, len(levels), lambda row: read_probabilities(row, name, levels))
+            return Table(rows, given=given, values=levels)
+        if "given" in fields:
+            raise fields["given"].error(f"`given` belongs to a table. In {what}, `weights` names the parents.")
+        if kind == "linear":
+            parts = body.mapping(what, (*_SCORE_KEYS, "noise"))
+            return Linear(self._score(name, parts), self._spread(name, parts, 1.0))
+        if kind == "threshold":
+            parts = body.mapping(what, (*_SCORE_KEYS, "noise", "at"))
+            if len(cuts := _cuts(name, body)) + 1 != len(levels):
+                raise body.error(f"{name} has {len(levels)} values, so `at` must list {len(levels) - 1} cuts.")
+            return Threshold(self._score(name, parts), self._spread(name, parts, 0.0), cuts, levels)
+        if len(levels) != 2:
+            raise body.error(f"{what} gives one of two values, and {name} has {len(levels)}. Use a table.")
+        if kind == "logistic":
+            return Logistic(self._score(name, body.mapping(what, _SCORE_KEYS)), levels)
+        return self._choice(name, body, levels)
+
+    def _choice(self, name: str, body: Value, levels: Levels) -> Choice:
+        parts = body.mapping(f"the choice of {name}", ("value", "beliefs", "noise"))
+        if "value" not in parts or "beliefs" not in parts:
+            raise body.error(f"the choice of {name} needs both `value` and `beliefs`. Add what is missing.")
+        beliefs = {
+            other: self._belief(name, other, entry) for other, entry in parts["beliefs"].mapping("beliefs").items()
+        }
+        fields = parts["value"].mapping("value", (*_SCORE_KEYS, "given", "table"))
+        value = self._score(name, fields)
+        if "table" in fields:
+            given = self._given(name, fields, self.variables.dag.parents[name])
+            rows = read_rows(fields["table"], "the value", given, 1, lambda row: [read_number(row, "a value")])
+            value = Score((*value.terms, (Lookup(rows[..., 0], given), None)))
+        if (noise := read_number(parts["noise"], "noise") if "noise" in parts else 0.0) < 0:
+            raise parts["noise"].error(f"the noise of {name} is a standard deviation. Make it 0 or more.")
+        try:
+            return Choice(
+                value, beliefs, sees=[p for p in value.parents if p not in beliefs], noise=noise, values=levels
+            )
+        except GraphregError as error:
+            raise body.error(str(error)) from None
+
+    def _belief(self, name: str, unseen: str, entry: Value) -> Discrete:
+        if (unseen, name) not in self.variables.edges or self.variables.role(unseen) is not Role.UNSEEN:
+            raise entry.error(f"beliefs are about unseen parents. Declare `{unseen}: unseen` and {unseen} -> {name}.")
+        if "values" in _kind(unseen, entry)[1]:
+            raise entry.error(f"beliefs about {unseen} take the values of its own mechanism. Remove `values` here.")
+        belief = self.levels[unseen] and self._mechanism(unseen, entry, self.variables.dag.parents[unseen])
+        if not isinstance(belief, Discrete):
+            raise entry.error(f"{unseen} and the beliefs about it must be discrete. Give each a table.")
+        for parent in belief.parents:
+            if parent not in self.allowed[name]:
+                raise entry.error(
+                    f"the beliefs about {unseen} read {parent}, which by the graph tells the user nothing about it. "
+                    f"Join the two by an edge, or leave {parent} out of `given`."
+                )
+        return belief
+
+    def _known(self, name: str, parent: str, entry: Value) -> Levels | None:
+        if parent not in self.levels:
+            raise entry.error(foreign_parent(self.variables, name, parent))
+        return self.levels[parent]
+
+    def _given(self, name: str, fields: Mapping[str, Value], parents: list[str]) -> dict[str, Levels]:
+        entry = fields.get("given", fields["table"])
+        if "given" in fields:
+            parents = [clean_name(parent.text("a parent")) for parent in entry.items("given")]
+        elif len(parents) > 1:
+            raise entry.error(
+                f"the table of {name} needs the order of its parents. Add `given: [{', '.join(parents)}]`."
+            )
+        given = {}
+        for parent in parents:
+            if parent in given:
+                raise entry.error(f"`given` lists {parent} twice. List it once.")
+            if (levels := self._known(name, parent, entry)) is None:
+                raise entry.error(f"a table cannot be given {parent}, which is continuous. Use logistic or threshold.")
+            given[parent] = levels
+        return given
+
+    def _score(self, name: str, parts: Mapping[str, Value]) -> Score:
+        terms: list[tuple[Lookup, str | None]] = [(Lookup(0.0), None)]
+        if "intercept" in parts:
+            terms = [(self._parameter(parts["intercept"], f"the intercept of {name}"), None)]
+        for parent, entry in (parts["weights"].mapping("weights") if "weights" in parts else {}).items():
+            levels, what = self._known(name, parent, entry), f"the weight of {parent}"
+            named = isinstance(entry.content, dict)
+            if levels and (isinstance(levels[0], str) or (named and parent == self.variables.environment)):
+                if not named:
+                    raise entry.error(f"{parent} is no number. Give each value an effect: {{{levels[0]}: 0.5, ...}}.")
+                terms.append((_by_value(entry, what, parent, levels), None))
+            else:
+                terms.append((self._parameter(entry, what), parent))
+        return Score(tuple(terms))
+
+    def _spread(self, name: str, parts: Mapping[str, Value], default: float) -> Lookup:
+        spread = self._parameter(parts["noise"], f"the noise of {name}") if "noise" in parts else Lookup(default)
+        if (spread.entries < 0).any():
+            raise parts["noise"].error(f"the noise of {name} is a standard deviation. Make it 0 or more.")
+        return spread
+
+    def _parameter(self, entry: Value, what: str) -> Lookup:
+        """Read one number, or one for each environment."""
+        if not isinstance(entry.content, dict):
+            return Lookup(read_number(entry, what))
+        environment = self.variables.environment
+        if environment is None or not (levels := self.levels[environment]):
+            raise entry.error(f"{what} differs by environment, and there is no discrete environment. Give one number.")
+        return _by_value(entry, what, environment, levels)
+
+
+def _by_value(entry: Value, what: str, name: str, levels: Levels) -> Lookup:
+    rows = read_rows(entry, what, {name: levels}, 1, lambda row: [read_number(row, what)])
+    return Lookup(rows[:, 0], {name: levels})
+
+
+def _kind(name: str, entry: Value) -> tuple[str, Mapping[str, Value]]:
+    """Return the kind of a mechanism and its fields. A bare number or list is a table."""
+    if not isinstance(entry.content, dict) and not entry.empty:
+        return "table", {"table": entry}
+    fields = entry.mapping(f"the mechanism of {name}", (*KINDS, "given", "values"))
+    if len(kinds := [kind for kind in KINDS if kind in fields]) != 1:
+        raise entry.error(f"the mechanism of {name} must have exactly one of {', '.join(KINDS)}.")
+    return kinds[0], fields
+
+
+def _cuts(name: str, body: Value) -> list[float]:
+    if (entry := body.mapping(f"the threshold of {name}").get("at")) is None:
+        return [0.0]
+    cuts = [read_number(cut, "a cut") for cut in entry.items("at")]
+    if not cuts or cuts != sorted(set(cuts)):
+        raise entry.error(f"the cuts of {name} must rise, as in `at: [-1, 1]`.")
+    return cuts
+
+
+def _levels(name: str, entry: Value, environments: Levels | None) -> Levels | None:
+    kind, fields = _kind(name, entry)
+    if "values" in fields:
+        listed = fields["values"]
+        if kind == "linear":
+            raise listed.error(f"{name} is linear, so it is continuous. Remove `values`, or use threshold.")
+        levels = read_levels([value.text("a value") for value in listed.items("values")], listed, "`values`")
+        if environments and set(levels) != set(environments):
+            raise listed.error(f"the values of {name} differ from `environments`. List them only there.")
+        return levels
+    if kind == "linear":
+        return None
+    return environments or (tuple(range(len(_cuts(name, fields[kind])) + 1)) if kind == "threshold" else BINARY)

@@ -1,0 +1,90 @@
+"""SCMs in YAML: a graph file with the entries `mechanisms`, `environments` and `blocks`."""
+
+from io import StringIO
+from typing import Any
+
+import numpy as np
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+
+from graphreg.formats.blocks import group_blocks, read_blocks
+from graphreg.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, graph_from_sections, read_sections, write_yaml
+from graphreg.formats.yaml_tree import Value
+from graphreg.graph import CausalGraph
+from graphreg.scm.exact import Network, NotEnumerable
+from graphreg.scm.mechanisms import Array, Levels, Mechanism, Table
+from graphreg.scm.model import SCM, check_variables
+from graphreg.scm.yaml_mechanisms import MechanismReader
+from graphreg.scm.yaml_numbers import read_levels
+
+
+def read_scm(text: str, source: str | None, default_name: str) -> SCM:
+    """Read an SCM from YAML text."""
+    sections = read_sections(text, source, GRAPH_KEYS + SCM_KEYS)
+    variables = graph_from_sections(sections, source, default_name)
+    blocks, lines = read_blocks(sections.get("blocks"))
+    group_blocks(variables, blocks, lines)  # here a fault in a block is told with its line
+    environments, tests = _read_environments(sections.get("environments"), variables)
+    entries = sections["mechanisms"].mapping("mechanisms") if "mechanisms" in sections else {}
+
+    mechanisms: dict[str, Mechanism] = {}
+    name = variables.environment
+    if name and environments and name not in entries and not variables.dag.parents[name]:
+        mechanisms[name] = Table(np.full(len(environments), 1 / len(environments)), values=environments)
+    check_variables(variables, [*mechanisms, *entries], {name: entry.line for name, entry in entries.items()})
+    reader = MechanismReader(variables, entries, environments)
+    mechanisms |= {name: reader.read(name) for name in entries}
+    return SCM(variables, mechanisms, blocks=blocks, test_environments=tests)
+
+
+def _read_environments(section: Value | None, variables: CausalGraph) -> tuple[Levels | None, Levels]:
+    """Return all environments, and those for testing."""
+    if section is None:
+        return None, ()
+    if variables.environment is None:
+        raise section.error("no variable is the environment. Call one e, or give it `role: environment`.")
+    splits = (
+        section.mapping("environments", ("train", "test")) if isinstance(section.content, dict) else {"train": section}
+    )
+    train, test = (
+        [entry.text("an environment") for entry in splits[split].items(split)] if split in splits else []
+        for split in ("train", "test")
+    )
+    levels = read_levels(train + test, section, "`environments`")
+    return levels, levels[len(train) :]
+
+
+def write_scm(scm: SCM) -> str:
+    """Write a discrete SCM as YAML text, with each mechanism as a table."""
+    network, document = Network.of(scm), dict[str, Any]()
+    if scm.blocks:
+        document["blocks"] = {name: _inline(members) for name, members in scm.blocks.items()}
+    if scm.test_environments:
+        document["environments"] = {"train": _inline(scm.train_environments), "test": _inline(scm.test_environments)}
+    document["mechanisms"] = {}
+    for name, parents in scm._dag.parents.items():
+        try:
+            given, table = network.conditional(name)
+        except NotEnumerable as reason:
+            raise scm._error(f"only an SCM of tables can be written, and {reason}.") from None
+        fields = {"values": _inline(network.levels[name])} if network.levels[name] != (0, 1) else {}
+        fields |= {"given": _inline(given)} if parents else {}
+        document["mechanisms"][name] = fields | {"table": _rows(table, [network.levels[parent] for parent in given])}
+    writer, text = YAML(), StringIO()
+    writer.width = 1 << 30
+    writer.dump(document, text)
+    # The edges that the mechanisms use: a choice, as a table, reads what informs its beliefs.
+    return write_yaml(scm.variables.replace(edges=scm._dag.edges)) + text.getvalue()
+
+
+def _rows(table: Array, given: list[Levels]) -> Any:
+    if given:
+        return {level: _rows(part, given[1:]) for level, part in zip(given[0], table, strict=True)}
+    row = [float(f"{probability:.15g}") for probability in table]
+    return row[1] if len(row) == 2 else _inline(row)
+
+
+def _inline(entries: Any) -> CommentedSeq:
+    listed = CommentedSeq(entries)
+    listed.fa.set_flow_style()
+    return listed
