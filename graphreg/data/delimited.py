@@ -136,5 +136,5 @@ def _stored(name: str, text: pa.Array, options: ReadOptions) -> Column:
         if not stray.any() and len(np.unique(first[first > np.floor(first)])) > 64:
             values, stray = parse(text, options)
             if not stray.any():
-                return Column(values.copy(), untyped=True)
+                return Column(values, untyped=True)
     return Column(text, untyped=True)

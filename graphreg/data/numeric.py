@@ -77,7 +77,7 @@ def numbers(table: Table, name: str) -> NDArray[np.float64]:
             f"{table.place(row)}: the column {shown(name)} holds an infinite value. "
             f"Correct it, or count it as missing with --missing={values[row]}."
         )
-    return values  # type: ignore[no-any-return]
+    return values
 
 
 def holds_numbers(table: Table, name: str) -> bool:

@@ -1,0 +1,80 @@
+"""The testable independences on which an objective rests."""
+
+from contextlib import suppress
+
+from graphreg.data import Table, bind, open_source
+from graphreg.errors import DataError
+from graphreg.independence.dependence import MIN_EFFECT, MIN_ROWS
+from graphreg.independence.implications import Independence, LoggedGraph
+from graphreg.independence.sample import Sample
+from graphreg.objective import Objective
+
+_LEVEL = 0.01
+_MAX_ROWS = 4_000
+_MAX_CELLS = 300_000
+_MAX_SINGLE_FEATURES = 4
+
+
+def refuted_assumptions(objective: Objective, table: Table, *, seed: int = 0) -> list[str]:
+    """Describe each independence that the objective rests on and that the table refutes by more than a trifle.
+
+    This is a quick look at a few thousand rows. Where there are too few to tell, the list is empty.
+    """
+    graph = objective.graph
+    columns: dict[str, tuple[str, ...]] = {}
+    for node in (objective.environment, objective.label, *graph.features):
+        with suppress(DataError):  # the table need not hold what training does not read
+            columns |= bind(graph, table, [node])
+    claims = _assumptions(objective, LoggedGraph.of(graph, columns))
+    if not claims or len(table) < MIN_ROWS:
+        return []
+    needed = {node: columns[node] for claim in claims for node in (claim.node, *claim.others, *claim.given)}
+    table = table.select(column for names in needed.values() for column in names)
+    rows = open_source(table).sample(min(_MAX_ROWS, max(500, _MAX_CELLS // table.cells_per_row)), seed)
+    sample = Sample(graph, rows, {})
+    for node, names in needed.items():
+        with suppress(DataError):
+            sample.variables |= Sample(graph, rows, {node: names}).variables
+    sentences = []
+    for claim, consequence in claims.items():
+        found = sample.test(claim) if sample.variables.keys() >= {claim.node, *claim.others, *claim.given} else None
+        if found and found.p_value * len(claims) <= _LEVEL and found.effect >= MIN_EFFECT:
+            sentences.append(
+                f"The data refutes {claim} (effect {found.effect:.2f}, {told_p_value(found.p_value)}), which the graph "
+                f"{graph.name} implies and its objective rests on: {consequence}. Run `graphreg check` to see which "
+                "edge may be missing."
+            )
+    return sentences
+
+
+def told_p_value(p_value: float) -> str:
+    """Write a p-value with no more precision than the tests have."""
+    return "p < 1e-6" if p_value < 1e-6 else f"p = {p_value:.2g}"
+
+
+def _assumptions(objective: Objective, graph: LoggedGraph) -> dict[Independence, str]:
+    """Map each assumption that the logged nodes can test to what its failure would mean."""
+    environment, label = objective.environment, objective.label
+    if not graph.logged >= {environment, label, *objective.inputs}:
+        return {}
+    claims = {}
+    unshifted: dict[tuple[str, ...], list[str]] = {}
+    for feature in objective.keep:
+        givens = ((label,), (), graph.separator(feature, environment))
+        for given in givens:
+            if given is not None and graph.implies(Independence(environment, (feature,), given)):
+                unshifted.setdefault(given, []).append(feature)
+                break
+    singly = len(objective.keep) <= _MAX_SINGLE_FEATURES
+    for given, features in sorted(unshifted.items(), key=lambda entry: len(entry[0]))[:_MAX_SINGLE_FEATURES]:
+        for group in [(feature,) for feature in features] if singly else [tuple(features)]:
+            consequence = f"the environment moves {', '.join(group)}, which is kept with no penalty"
+            claims[Independence(environment, group, given)] = consequence
+    if objective.stable:
+        consequence = "the same inputs lead to different labels in different environments"
+        claims[Independence(label, (environment,), objective.inputs)] = consequence
+    dropped = (Independence(label, (name,), objective.inputs) for name in objective.drop if name in graph.logged)
+    if idle := tuple(claim.others[0] for claim in dropped if graph.implies(claim)):
+        consequence = f"{', '.join(idle)} is dropped, yet tells of the label"
+        claims[Independence(label, idle, objective.inputs)] = consequence
+    return {claim: consequence for claim, consequence in claims.items() if graph.implies(claim)}

@@ -1,0 +1,147 @@
+"""A node's columns in the form that tests and likelihoods use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from graphreg.data import FeatureEncoder, Table, codes, numbers
+from graphreg.data.categories import categories
+from graphreg.data.numeric import holds_numbers
+from graphreg.graph import Role
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.int64]
+
+MAX_WIDTH = 256
+MAX_LEVELS = 400
+FEW_VALUES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """One variable, or a block of them, over some rows.
+
+    Attributes
+    ----------
+    continuous : ndarray of shape (rows, c)
+        Standardized, with 0 for a missing cell.
+    discrete : ndarray of shape (rows, d)
+        Codes from 0, the commonest value first. That a cell is missing is a value too.
+    complete : ndarray of bool
+        The rows that have no missing cell.
+    lossless : bool
+        False for a block so wide that only a projection of it is held. Given that, the block may still matter.
+    """
+
+    continuous: Floats
+    discrete: Codes
+    complete: NDArray[np.bool_]
+    lossless: bool = True
+
+    def __len__(self) -> int:
+        return len(self.complete)
+
+    @property
+    def constant(self) -> bool:
+        return not self.continuous.shape[1] and not self.discrete.shape[1]
+
+    def take(self, rows: Codes) -> "Variable":
+        """Return some rows, with codes and scales as they are."""
+        return Variable(self.continuous[rows], self.discrete[rows], self.complete[rows], self.lossless)
+
+    @staticmethod
+    def join(parts: Sequence["Variable"], rows: int) -> "Variable":
+        """Make one block of several, or an empty one of none."""
+        return Variable(
+            np.hstack([np.empty((rows, 0)), *(part.continuous for part in parts)]),
+            np.hstack([np.empty((rows, 0), dtype=np.int64), *(part.discrete for part in parts)]),
+            np.all([np.ones(rows, dtype=bool), *(part.complete for part in parts)], axis=0),
+            all(part.lossless for part in parts),
+        )
+
+
+def read_variable(table: Table, columns: Sequence[str], role: Role = Role.FEATURE) -> Variable:
+    """Read a node's columns. An environment or a label may have no missing cell."""
+    if role is Role.ENVIRONMENT and not any(_is_measured(table, column) for column in columns):
+        return _discrete(codes(table, columns, "environment")[0], np.ones(len(table), dtype=bool))
+    block = Variable.join([_read_column(table, column) for column in columns], len(table))
+    if role in (Role.ENVIRONMENT, Role.LABEL) and not block.complete.all():
+        codes(table.take(~block.complete), columns, role)  # raises, and names the line
+    if block.continuous.shape[1] <= MAX_WIDTH:
+        return block
+    return Variable(_standardized(narrowed(block.continuous, MAX_WIDTH)), block.discrete, block.complete, False)
+
+
+def ranks(values: Floats) -> Floats:
+    """Return each value's rank as a fraction strictly between 0 and 1; ties share theirs."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[inverse] / len(values))
+
+
+def indicators(discrete: Codes) -> Floats:
+    """One-hot encode each column of codes, leaving out its first value."""
+    columns = [column[:, None] == np.arange(1, column.max(initial=0) + 1) for column in discrete.T]
+    return np.hstack([np.empty((len(discrete), 0)), *columns])
+
+
+def narrowed(features: NDArray[np.floating], width: int) -> Floats:
+    """Project features onto at most `width` fixed random directions."""
+    if features.shape[1] > width:
+        directions = np.random.default_rng(0).standard_normal((features.shape[1], width), dtype=np.float32)
+        features = features @ (directions / np.float32(np.sqrt(features.shape[1])))
+    return features.astype(np.float64, copy=False)
+
+
+def stratify(discrete: Codes, limit: float) -> tuple[Codes, list[int]]:
+    """Cross as many columns as give at most `limit` strata. Return each row's stratum, and the columns left over."""
+    strata, rest = np.zeros(len(discrete), dtype=np.int64), []
+    for index in np.argsort(discrete.max(axis=0, initial=0), kind="stable"):
+        column = discrete[:, index]
+        cells, crossed = np.unique(strata * (column.max(initial=0) + 1) + column, return_inverse=True)
+        if len(cells) <= limit:
+            strata = crossed
+        else:
+            rest.append(int(index))
+    return strata, rest
+
+
+def _is_measured(table: Table, column: str) -> bool:
+    """Tell a quantity, whose values hardly repeat, from the number of an environment."""
+    return holds_numbers(table, column) and len(np.unique(numbers(table, column))) > max(FEW_VALUES, len(table) / 10)
+
+
+def _read_column(table: Table, column: str) -> Variable:
+    rows = len(table)
+    none = np.empty((rows, 0), dtype=np.int64)
+    if table.column(column).shape:
+        flat = FeatureEncoder.fit(table, [column]).transform(table)
+        reduced = _standardized(narrowed(flat, MAX_WIDTH))
+        return Variable(reduced, none, np.ones(rows, dtype=bool), flat.shape[1] <= MAX_WIDTH)
+    if not holds_numbers(table, column):
+        found = categories(table, column).codes
+        return _discrete(found, found >= 0)
+    values = numbers(table, column)
+    present = ~np.isnan(values)
+    if len(np.unique(values[present])) <= FEW_VALUES:
+        return _discrete(values, present)
+    scores = np.zeros((rows, 1))
+    scores[present] = _standardized(values[present, None] / np.abs(values[present]).max())
+    if np.mean(scores[present] ** 4) > 6:  # with heavy tails, a few rows would decide everything
+        scores[present] = _standardized(ndtri(ranks(values[present]))[:, None])
+    return Variable(scores, _discrete(present, present).discrete, present)
+
+
+def _discrete(values: NDArray[np.generic], present: NDArray[np.bool_]) -> Variable:
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    code_of = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), MAX_LEVELS - 1)
+    varies = len(counts) > 1
+    discrete = code_of[inverse][:, None][:, : int(varies)]
+    return Variable(np.empty((len(values), 0)), discrete, present | (not varies), len(counts) <= MAX_LEVELS)
+
+
+def _standardized(values: Floats) -> Floats:
+    varying = values[:, np.ptp(values, axis=0) > 0]
+    return np.asarray((varying - varying.mean(axis=0)) / varying.std(axis=0))
