@@ -17,11 +17,15 @@ from torch import Tensor
 
 from graphreg.penalties.groups import Groups, on_host
 from graphreg.penalties.pairs import PairWeights
+from graphreg.penalties.tiles import HOST_TILE
 
 TOLERANCE = {torch.float32: 1e-7, torch.float64: 1e-14}
 MOST_FREQUENCIES = 512
 # Measured: a row costs about as much for one frequency as for this many partners in the exact pass.
-PARTNERS_PER_FREQUENCY = 6
+PARTNERS_PER_FREQUENCY = 2
+# The most phases held at once, on the host and on a device.
+HOST_CHUNK = 2**19
+DEVICE_CHUNK = 2**24
 
 
 class Quadrature(NamedTuple):
@@ -51,7 +55,9 @@ def quadrature(
     partners = float(rows)
     if on_host(points):
         low, high = points.aminmax()
-        spread, partners = float(high - low), float(groups.stratum_size.square().sum()) / rows
+        spread = float(high - low)
+        # Small strata save the exact pass nothing below the size of a tile.
+        partners = max(float(groups.stratum_size.square().sum()) / rows, min(rows, HOST_TILE))
     if spread is None or not math.isfinite(spread):
         return None
     # So many deviations out, a Gaussian is down to a quarter of the tolerance.
@@ -67,16 +73,28 @@ def fourier_pass(
     points: Tensor, pairs: PairWeights, rule: Quadrature, *, gradient: bool
 ) -> tuple[Tensor, Tensor | None]:
     """Return the weighted sum of the kernel over pairs of different rows, and its gradient."""
-    groups = pairs.groups
-    phases = (points - points.mean()) * rule.frequencies  # (rows, frequencies)
-    cosines, sines = phases.cos(), phases.sin_()
-    sums = torch.cat([groups.sums(cosines), groups.sums(sines)], 1)
+    groups, count = pairs.groups, len(rule.frequencies)
+    length = (HOST_CHUNK if on_host(points) else DEVICE_CHUNK) // count
+    chunks = list(zip((points - points.mean()).split(length), groups.of_row.split(length), strict=True))
+
+    def waves(rows: Tensor) -> tuple[Tensor, Tensor]:
+        phases = rows * rule.frequencies  # (rows, frequencies)
+        return phases.cos(), phases.sin_()
+
+    sums = points.new_zeros(len(groups.size), 2 * count)
+    for rows, group in chunks:
+        last = waves(rows)
+        sums += torch.cat([points.new_zeros(len(sums), count).index_add_(0, group, wave) for wave in last], 1)
     # Each row's weighted sum of the kernel is the series with these coefficients, at that row.
     series = pairs.times(sums).mul_(rule.masses.repeat(2))
     value = (series * sums).sum() - rule.masses.sum() * (pairs.diagonal() @ groups.size)
     if not gradient:
         return value, None
+
     of_cosines, of_sines = series.chunk(2, 1)
-    slopes = cosines.mul_(of_sines.index_select(0, groups.of_row))
-    slopes.addcmul_(sines, of_cosines.index_select(0, groups.of_row), value=-1)
-    return value, (slopes @ (2 * rule.frequencies))[:, None]
+    slopes = []
+    for rows, group in chunks:
+        cosines, sines = last if len(chunks) == 1 else waves(rows)
+        cosines.mul_(of_sines.index_select(0, group)).addcmul_(sines, of_cosines.index_select(0, group), value=-1)
+        slopes.append(cosines @ (2 * rule.frequencies))
+    return value, torch.cat(slopes)[:, None]

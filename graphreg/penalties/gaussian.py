@@ -36,12 +36,6 @@ def exact_pass(
 ) -> tuple[Tensor, Tensor | None]:
     """Return the sum over pairs of different rows, and its gradient, by visiting every pair."""
     widest, *others = sorted(bandwidths, reverse=True)
-    points = points.index_select(0, pairs.groups.order)
-    # Centering keeps a·b - ‖a‖²/2 - ‖b‖²/2 from cancelling. Two more columns make all of it one matrix product.
-    points.sub_(points.mean(0)).mul_(1 / widest)
-    half = torch.linalg.vecdot(points, points).mul_(-0.5)[:, None]
-    one = torch.ones_like(half)
-    left, right = torch.cat([points, half, one], 1), torch.cat([points, one, half], 1)
     least = LEAST_EXPONENT[points.dtype]
 
     def kernel(exponents: Tensor, weights: Tensor, term: Tensor, slopes: Tensor) -> tuple[Tensor, Tensor]:
@@ -55,8 +49,4 @@ def exact_pass(
             slopes.add_(term, alpha=ratio)
         return value, slopes
 
-    value, pull = tiled_pass(left, right, pairs, kernel, gradient=gradient)
-    if pull is None:
-        return value, None
-    torch.addcmul(pull[:, :-2], points, pull[:, -2:-1], value=-1, out=points)
-    return value, pairs.groups.unsorted(points.mul_(2 / widest))
+    return tiled_pass(points, pairs, kernel, bandwidth=widest, gradient=gradient)

@@ -13,9 +13,8 @@ def wants_gradient(features: Tensor) -> bool:
 
 def with_gradient(features: Tensor, value: Tensor, gradient: Tensor | None) -> Tensor:
     """Return `value` as a function of `features` that has this gradient, and refuses a second derivative."""
-    if gradient is None:
-        return value
-    joined: Tensor = _Known.apply(features, value, gradient)
+    # Even with no gradient: forward-mode differentiation then raises, where it would take a bare value for a constant.
+    joined: Tensor = _Known.apply(features, value, gradient)  # type: ignore[no-untyped-call]
     return joined
 
 
@@ -26,13 +25,13 @@ def first_order(features: Tensor, gradient: Tensor) -> Tensor:
     """
     if not torch.is_grad_enabled():
         return gradient
-    guarded: Tensor = _Final.apply(features, gradient)
+    guarded: Tensor = _Final.apply(features, gradient)  # type: ignore[no-untyped-call]
     return guarded
 
 
 class _Known(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, features: Tensor, value: Tensor, gradient: Tensor) -> Tensor:
+    def forward(ctx: Any, features: Tensor, value: Tensor, gradient: Tensor | None) -> Tensor:
         ctx.save_for_backward(features, gradient)
         return value.clone()
 

@@ -1,7 +1,6 @@
 """The rows of a batch, grouped by stratum and environment."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import torch
@@ -92,16 +91,6 @@ class Groups:
         return cls(
             group.values, strata.values, stratum, size, stratum_size.index_select(0, stratum) - size, stratum_size
         )
-
-    @cached_property
-    def order(self) -> Tensor:
-        """The rows, group by group."""
-        return self.of_row.argsort()
-
-    def unsorted(self, values: Tensor) -> Tensor:
-        """Put rows that are in `order` back where they came from."""
-        places = torch.arange(len(values), device=values.device)
-        return values.index_select(0, torch.empty_like(places).scatter_(0, self.order, places))
 
     def comparable(self, least: int) -> Tensor:
         """Mark the groups that have `least` rows, and as many in their rest."""

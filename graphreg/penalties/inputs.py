@@ -60,7 +60,7 @@ def as_block(name: str, values: Values, rows: int) -> Block:
 def as_bandwidths(bandwidths: float | Iterable[float]) -> tuple[float, ...]:
     """Return one or several bandwidths as a tuple."""
     try:
-        values = tuple(map(float, bandwidths)) if np.iterable(bandwidths) else (float(bandwidths),)  # type: ignore[arg-type]
+        values = tuple(map(float, bandwidths)) if np.iterable(bandwidths) else (float(bandwidths),)
     except (TypeError, ValueError):
         values = ()
     if not values or not all(0 < value < math.inf for value in values):

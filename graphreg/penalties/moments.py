@@ -13,8 +13,11 @@ from graphreg.penalties.groups import Groups, on_host
 from graphreg.penalties.pairs import PairWeights
 from graphreg.penalties.tiles import tiled_pass
 
-# Measured: an entry of a group's matrix costs about as much as this many multiplications within a matrix product.
-ENTRY_COST = 200
+# Up to this width, every row's own outer product is cheaper than a matrix product for each group.
+NARROW = 8
+# Measured, in multiplications of a matrix product: an entry of a group's matrix, and the calls that make the matrix.
+ENTRY_COST = 600
+CALL_COST = 1_000_000
 
 
 def covariance_distance(features: Tensor, groups: Groups, weight: Tensor) -> Tensor:
@@ -55,17 +58,17 @@ def moment_distance(features: Tensor, pairs: PairWeights) -> Tensor:
 
 def _matrices_are_cheaper(points: Tensor, groups: Groups) -> bool:
     rows, width = points.shape
-    if width == 1 or not on_host(points):
-        return width <= 8
-    by_matrices = (3 * rows + ENTRY_COST * len(groups.size)) * width**2
+    if width <= NARROW or not on_host(points):
+        return width <= NARROW
+    by_matrices = 3 * rows * width**2 + len(groups.size) * (CALL_COST + ENTRY_COST * width**2)
     return by_matrices < float(groups.stratum_size.square().sum()) * (1.5 * width + 32)
 
 
 def _second_moments(points: Tensor, groups: Groups) -> Tensor:
     """Return Σ zzᵀ for each group, (groups, width, width)."""
-    if points.shape[1] <= 8:
+    if points.shape[1] <= NARROW:
         return groups.sums(points[:, :, None] * points[:, None, :])
-    blocks = points.index_select(0, groups.order).split(groups.size.long().tolist())
+    blocks = points.index_select(0, groups.of_row.argsort()).split(groups.size.long().tolist())
     return torch.stack([block.T @ block for block in blocks])
 
 
@@ -74,8 +77,7 @@ def _squared_products(points: Tensor, pairs: PairWeights) -> Tensor:
 
     def kernel(products: Tensor, weights: Tensor, *spare: Tensor) -> tuple[Tensor, Tensor]:
         slopes = weights.mul_(products)
-        return products.mul_(slopes).sum(), slopes
+        return products.mul_(slopes).sum(), slopes.mul_(2)
 
-    rows = points.detach().index_select(0, pairs.groups.order)
-    value, pull = tiled_pass(rows, rows, pairs, kernel, gradient=wants_gradient(points))
-    return with_gradient(points, value, None if pull is None else pairs.groups.unsorted(pull.mul_(4)))
+    value, gradient = tiled_pass(points.detach(), pairs, kernel, bandwidth=None, gradient=wants_gradient(points))
+    return with_gradient(points, value, gradient)

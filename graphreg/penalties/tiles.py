@@ -18,38 +18,54 @@ DEVICE_TILE = 4096
 # With so many groups or fewer, a tile's weights are copied from a table of (groups, rows).
 MOST_TABULATED = 128
 
-# From a tile of inner products s, its weights A and two spare tiles, to Σ A·f(s) and the tile A·f'(s).
+# From a tile of similarities s, its weights A and two spare tiles, to Σ A·f(s) and the tile A·f'(s).
 # It may overwrite all four.
 Kernel = Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 def tiled_pass(
-    left: Tensor, right: Tensor, pairs: PairWeights, kernel: Kernel, *, gradient: bool
+    points: Tensor, pairs: PairWeights, kernel: Kernel, *, bandwidth: float | None, gradient: bool
 ) -> tuple[Tensor, Tensor | None]:
-    """Return Σ_ij A_ij f(left_i · right_j) over pairs of different rows, where the product is symmetric in i and j.
+    """Return Σ_ij A_ij f(s_ij) over pairs of different rows and, if asked, its gradient by `points`.
 
-    With `gradient`, also return each row's pull, Σ_j A_ij f'(left_i · right_j) right_j. Rows are given and returned in
-    the order of ``pairs.groups.order``.
+    The similarity s of two rows is -‖a - b‖² / 2σ² for a `bandwidth` σ, and a·b without one.
     """
-    lengths, tiles = _layout(pairs.groups.stratum_size, left.shape[0])
-    weigh = _weights(pairs, lengths)
-    # Matrix products are fastest with the long side last, so rights and pulls are (width, rows).
-    lefts, rights = left.split_with_sizes(lengths), right.T.split_with_sizes(lengths, 1)
-    pulls = [left.new_zeros(left.shape[1], length) for length in lengths]
+    group, order = pairs.groups.of_row.sort()
+    left = right = points = points.index_select(0, order)
+    if bandwidth is not None:
+        # Centering keeps a·b - ‖a‖²/2 - ‖b‖²/2 from cancelling. Two more columns make all of it one matrix product.
+        torch.add(points.mean(0).div_(-bandwidth), points, alpha=1 / bandwidth, out=points)
+        half = torch.linalg.vector_norm(points, dim=1, keepdim=True).square_().mul_(-0.5)
+        one = torch.ones_like(half)
+        left, right = torch.cat([points, half, one], 1), torch.cat([points, one, half], 1)
+
+    lengths, tiles = _layout(pairs.groups.stratum_size, len(points))
+    weigh = _weights(pairs, group, lengths)
+    pull, mass = torch.zeros_like(points), points.new_zeros(len(points))  # Σ_j A_ij f'(s_ij), with and without x_j
+    runs, lefts, pulls, masses = (rows.split_with_sizes(lengths) for rows in (points, left, pull, mass))
+    rights = right.T.split_with_sizes(lengths, 1)
     area = max(lengths) ** 2
-    memory, value = left.new_empty(4 * area), left.new_zeros(())
+    memory, value = points.new_empty(4 * area), points.new_zeros(())
     for i, j in tiles:
-        products, weights, *spare = memory.as_strided((4, lengths[i], lengths[j]), (area, lengths[j], 1)).unbind()
-        weigh(i, j, weights, products)
+        similarities, weights, *spare = memory.as_strided((4, lengths[i], lengths[j]), (area, lengths[j], 1)).unbind()
+        weigh(i, j, weights, similarities)
         if i == j:
             weights.fill_diagonal_(0)
-        part, slopes = kernel(torch.mm(lefts[i], rights[j], out=products), weights, *spare)
+        part, slopes = kernel(torch.mm(lefts[i], rights[j], out=similarities), weights, *spare)
         value.add_(part, alpha=1 if i == j else 2)
         if gradient:
-            pulls[j].addmm_(rights[i], slopes)
+            pulls[i].addmm_(slopes, runs[j])
+            masses[i].add_(slopes.sum(1))
             if i != j:
-                pulls[i].addmm_(rights[j], slopes.T)
-    return value, torch.cat([pull.T for pull in pulls]) if gradient else None
+                pulls[j].addmm_(slopes.T, runs[i])
+                masses[j].add_(slopes.sum(0))
+    if not gradient:
+        return value, None
+
+    if bandwidth is not None:
+        pull.addcmul_(points, mass[:, None], value=-1)
+    places = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=order.device))
+    return value, torch.index_select(pull.mul_(2 / (bandwidth or 1)), 0, places, out=points)
 
 
 def _layout(stratum_size: Tensor, rows: int) -> tuple[list[int], Iterator[tuple[int, int]]]:
@@ -71,14 +87,14 @@ def _layout(stratum_size: Tensor, rows: int) -> tuple[list[int], Iterator[tuple[
     return lengths, ((i, j) for span in runs for i in span for j in range(i, span.stop))
 
 
-def _weights(pairs: PairWeights, lengths: list[int]) -> Callable[[int, int, Tensor, Tensor], object]:
+def _weights(pairs: PairWeights, group: Tensor, lengths: list[int]) -> Callable[[int, int, Tensor, Tensor], object]:
     """Return a function that writes the weights between two runs into a tile, and may overwrite a spare one."""
-    groups = pairs.groups
-    group, count = groups.of_row.index_select(0, groups.order), groups.size.shape[0]
+    groups, count = pairs.groups, len(pairs.shared)
     if count <= MOST_TABULATED:
         table = (pairs.shared[:, None] + pairs.shared).mul_(groups.stratum[:, None] == groups.stratum)
         table.diagonal().add_(pairs.within)
-        codes, columns = group.split_with_sizes(lengths), table.index_select(1, group).split_with_sizes(lengths, 1)
+        codes = group.split_with_sizes(lengths)
+        columns = [table.index_select(1, run) for run in codes]
         return lambda i, j, tile, spare: torch.index_select(columns[j], 0, codes[i], out=tile)
 
     # Codes are compared as floats, since that gives a mask that can be multiplied without a conversion.

@@ -56,3 +56,9 @@ def test_the_exact_pass_takes_over_where_the_rule_would_be_long(batch, formula, 
     features[0] = 1e4
     assert rule_for(features, (1.0,)) is None
     agree(lambda x: mmd(x, environment), lambda x: formula.mmd(x, environment), features)
+
+
+def test_a_long_column_is_taken_in_chunks(batch, formula, agree, monkeypatch):
+    monkeypatch.setattr(fourier, "HOST_CHUNK", 2000)
+    features, *groups = batch(500, 1)
+    agree(lambda x: mmd(x, *groups), lambda x: formula.mmd(x, *groups), features)

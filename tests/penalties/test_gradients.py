@@ -54,3 +54,11 @@ def test_evaluation_gives_the_same_value(batch, mode, width):
     expected = mmd(features.requires_grad_(), environment)
     with mode():
         assert mmd(features, environment).item() == pytest.approx(expected.item(), rel=1e-12)
+
+
+def test_forward_mode_raises_rather_than_giving_zero(batch):
+    features, environment, _ = batch(10, 3)
+    with pytest.raises(RuntimeError, match="functorch"):
+        torch.func.jacfwd(mmd)(features, environment)
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
+        mmd(torch.autograd.forward_ad.make_dual(features, features.clone()), environment)
