@@ -1,5 +1,7 @@
 """``graphreg derive``."""
 
+import json
+
 import click
 
 from graphreg.cli.graph_options import role_options
@@ -11,7 +13,18 @@ from graphreg.objective import derive
 @click.command("derive")
 @click.argument("graph")
 @role_options
+@click.option("--latex", is_flag=True, help="Print the formula for LaTeX's math mode.")
+@click.option("--torch", is_flag=True, help="Print the lines that add the objective to your own torch loop.")
 @json_option
-def command(graph: str, environment: str | None, label: str | None, as_json: bool) -> None:
+def command(graph: str, environment: str | None, label: str | None, latex: bool, torch: bool, as_json: bool) -> None:
     """Print the objective that GRAPH implies, and the path behind each part."""
-    show(derive(load_graph(graph, environment=environment, label=label)), as_json)
+    objective = derive(load_graph(graph, environment=environment, label=label))
+    texts = {"latex": objective.latex()} if latex else {}
+    if torch:
+        texts["torch"] = objective.torch_code()
+    if not texts:
+        show(objective, as_json)
+    elif as_json:
+        click.echo(json.dumps(objective.to_dict() | texts, indent=2, ensure_ascii=False))
+    else:
+        click.echo("\n\n".join(texts.values()))

@@ -9,10 +9,11 @@ from graphreg.formats.attributes import apply_attribute, join_columns, refuse_mi
 from graphreg.formats.dot_syntax import KEYWORDS, parse
 from graphreg.formats.draft import ARROWS, UNDIRECTED, Draft, stated
 from graphreg.formats.limits import MAX_NESTING
-from graphreg.graph import CausalGraph, clean_name
+from graphreg.graph import CausalGraph, Node, clean_name
 
 Syntax = Any  # a lark Tree or Token, shaped as dot.lark says
 Attributes = dict[str, tuple[str | None, int]]  # key: (value, line)
+ANNOTATIONS = "graphreg_annotations"  # the subgraph that holds a picture's captions and legend
 _DIRECTIONS = ("forward", "back", "both", "none")
 
 
@@ -86,6 +87,8 @@ class _Reader:
 
     def _end(self, end: Syntax, node_defaults: Attributes, edge_defaults: Attributes, depth: int) -> list[str]:
         if end.data == "subgraph":
+            if len(end.children) == 3 and _id(end.children[1])[0] == ANNOTATIONS:
+                return []
             members = self.body(end.children[-1], node_defaults, edge_defaults, depth + 1)
             if len(end.children) < 3:
                 return members
@@ -128,14 +131,19 @@ def quote(name: str) -> str:
     return '"' + re.sub(r'(["\\])', r"\\\1", name) + '"'
 
 
+def node_attributes(node: Node) -> dict[str, str]:
+    """Return what a file must say of a node, with each value as one text."""
+    return {
+        key: join_columns(value) if isinstance(value, list) else str(value).lower()
+        for key, value in stated(node).items()
+    }
+
+
 def write_dot(graph: CausalGraph) -> str:
     """Write a graph as DOT that Graphviz reads too."""
     lines = []
     for node in graph.nodes:
-        fields = ", ".join(
-            f"{key}={quote(join_columns(value) if isinstance(value, list) else str(value).lower())}"
-            for key, value in stated(node).items()
-        )
+        fields = ", ".join(f"{key}={quote(value)}" for key, value in node_attributes(node).items())
         lines.append(quote(node.name) + (f" [{fields}]" if fields else ""))
     lines += [f"{quote(a)} -> {quote(b)}" for a, b in graph.edges]
     lines += [f"{quote(a)} -> {quote(b)} [dir=both, style=dashed]" for a, b in graph.confounded]

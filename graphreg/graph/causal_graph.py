@@ -118,6 +118,11 @@ class CausalGraph:
     def __contains__(self, name: object) -> bool:
         return name in self._by_name
 
+    def _repr_svg_(self) -> str | None:
+        from graphreg.drawing.pages import graph_svg
+
+        return graph_svg(self)
+
     def node(self, name: str) -> Node:
         """Return the node called `name`."""
         if (node := self._by_name.get(clean_name(name))) is None:

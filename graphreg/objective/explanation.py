@@ -3,27 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from graphreg.objective.parts import Constraint, Rejection
+from graphreg.objective.parts import Reason, Rejection
 
 if TYPE_CHECKING:
     from graphreg.objective.objective import Objective
-
-
-def formula(objective: "Objective") -> str:
-    """Write the objective as equation 4 of Feder et al., with one term and one encoder per constraint."""
-    several = len(objective.constraints) > 1
-    encoders = [
-        f"φ{number if several else ''}({', '.join(constraint.features)})"
-        for number, constraint in enumerate(objective.constraints, 1)
-    ]
-    loss = f"loss(f({', '.join([*objective.keep, *encoders])}), {objective.label})"
-    return " + ".join([loss, *map(_term, objective.constraints, encoders)])
-
-
-def _term(constraint: Constraint, encoder: str) -> str:
-    sums = "".join(f"Σ_{name} " for name in constraint.given)
-    given = f" | {', '.join(constraint.given)}" if constraint.given else ""
-    return f"λ · {sums}Σ_k MMD²({encoder} in k, {encoder} elsewhere{given})"
 
 
 def headline(objective: "Objective") -> str:
@@ -38,7 +21,7 @@ def headline(objective: "Objective") -> str:
             "and no conditioning set makes the rest independent of it."
         )
     needless = "No penalty is needed. " if objective.status == "none_needed" else ""
-    return f"{opening} {needless}Minimize  {formula(objective)}"
+    return f"{opening} {needless}Minimize  {objective.formula()}"
 
 
 def explain(objective: "Objective") -> str:
@@ -46,9 +29,14 @@ def explain(objective: "Objective") -> str:
     return "\n  ".join([headline(objective), *_node_lines(objective), *remarks(objective)])
 
 
+def by_action(objective: "Objective") -> list[Reason]:
+    """Return the reasons in the order in which they are told: keep, penalize, drop."""
+    return sorted(objective.reasons, key=lambda reason: ("keep", "penalize", "drop").index(reason.action))
+
+
 def _node_lines(objective: "Objective") -> Iterator[str]:
     width = max((len(reason.node) for reason in objective.reasons), default=0)
-    for reason in sorted(objective.reasons, key=lambda reason: ("keep", "penalize", "drop").index(reason.action)):
+    for reason in by_action(objective):
         path = f":  {reason.path}" if reason.path.arrows else ""
         yield f"{reason.action:9} {reason.node:{width}}   {reason.text}{path}"
 

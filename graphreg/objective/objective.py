@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from graphreg.errors import ObjectiveError
 from graphreg.graph import CausalGraph
 from graphreg.objective import explanation
 from graphreg.objective.mends import find_mends
+from graphreg.objective.notation import LATEX, TEXT
 from graphreg.objective.parts import Constraint, Invariance, Mend, Reason, Rejection, Status, UserClass
+from graphreg.objective.torch_code import torch_code
 from graphreg.objective.witnesses import Witnesses
 
 
@@ -107,7 +110,29 @@ class Objective:
 
     def formula(self) -> str:
         """Return what to minimize, as one line of text."""
-        return explanation.formula(self)
+        return TEXT.formula(self)
+
+    def latex(self) -> str:
+        """Return what to minimize, for LaTeX's math mode. A refusal has no formula, and raises `ObjectiveError`."""
+        self._require_trainable()
+        return LATEX.formula(self)
+
+    def torch_code(self) -> str:
+        """Return Python lines that define ``robust_loss`` for a torch loop. A refusal raises `ObjectiveError`."""
+        self._require_trainable()
+        return torch_code(self)
+
+    def _require_trainable(self) -> None:
+        if not self.trainable:
+            raise ObjectiveError(self.explain())
+
+    def _repr_latex_(self) -> str | None:
+        return rf"$$\min\ {self.latex()}$$" if self.trainable else None
+
+    def _repr_html_(self) -> str:
+        from graphreg.drawing.pages import objective_html
+
+        return objective_html(self)
 
     def explain(self) -> str:
         """Return the formula, and the path behind each of its parts."""

@@ -73,6 +73,9 @@ class Partition:
         explained = "\n".join(objective.explain() for objective in self.distinct_objectives).replace("\n", "\n  ")
         return f"Partition {self.name}, {count:,} member{'s' * (count != 1)}: {listed}\n  {explained}"
 
+    def _repr_html_(self) -> str:
+        return Partitions([self])._repr_html_()
+
 
 class Partitions(tuple[Partition, ...]):
     """The partitions of a population, as a tuple that prints."""
@@ -83,6 +86,11 @@ class Partitions(tuple[Partition, ...]):
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self))
+
+    def _repr_html_(self) -> str:
+        from graphreg.drawing.pages import partitions_html
+
+        return partitions_html(self)
 
 
 def partition_graphs(

@@ -1,0 +1,92 @@
+"""A finished picture, and the files that it can become."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from graphreg.drawing.blocks import Block, Curve, Point
+from graphreg.drawing.engine import POINTS_PER_INCH, parsed, source, statement
+from graphreg.errors import GraphregError
+from graphreg.files import StrPath, replacing
+from graphreg.formats.dot_graph import ANNOTATIONS, quote
+
+FORMATS = ("svg", "png", "pdf", "dot")
+_DPI = 144
+_LONGEST_SIDE = 8_000  # pixels
+
+
+@dataclass(frozen=True)
+class Picture:
+    """What `draw` returns. It shows itself in a notebook.
+
+    Attributes
+    ----------
+    dot : str
+        The picture in Graphviz's language, with everything in its place.
+    width, height : float
+        In points.
+    """
+
+    dot: str = field(repr=False)
+    width: float
+    height: float
+
+    def render(self, format: str = "svg") -> bytes:
+        """Return the content of an SVG, PNG, PDF or DOT file."""
+        if format not in FORMATS:
+            raise GraphregError(f'There is no picture format "{format}". Choose from {", ".join(FORMATS)}.')
+        if format == "dot":
+            return self.dot.encode()
+        graph = parsed(self.dot)
+        if format == "png":
+            graph.graph_attr["dpi"] = min(_DPI, _LONGEST_SIDE * POINTS_PER_INCH / max(self.width, self.height))
+        drawn: bytes = graph.draw(format=format, prog="nop2")
+        # Graphviz repeats raw names in titles and comments, where one like "&x;" breaks the XML. Its ids would clash
+        # between two pictures on a page.
+        clutter = rb'\A.*?(?=<svg)|<title>.*?</title>\n|<!--.*?-->\n|(?<=<g) id="\w+"'
+        return re.sub(clutter, b"", drawn, flags=re.S) if format == "svg" else drawn
+
+    def save(self, path: StrPath) -> None:
+        """Write the picture in the format that the suffix of `path` names."""
+        content = self.render(format_of(path))
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
+
+    def _repr_svg_(self) -> str:
+        return self.render().decode()
+
+
+def format_of(path: StrPath) -> str:
+    """Return the picture format that a file's suffix names."""
+    suffix = Path(path).suffix.lower().replace(".gv", ".dot")
+    if suffix[1:] not in FORMATS:
+        raise GraphregError(f"{path}: the suffix names no picture format. Use one of .{', .'.join(FORMATS)}.")
+    return suffix[1:]
+
+
+def picture_of(block: Block, name: str) -> Picture:
+    """Write a block as DOT. All but the user's nodes and edges goes into a subgraph that the graph reader skips."""
+
+    def place(point: Point) -> str:
+        return f"{point.real:.2f},{block.height - point.imag:.2f}"
+
+    def edge(ends: str, curve: Curve) -> str:
+        spline = [*(f"{end},{place(curve.tips[end])}" for end in "se" if end in curve.tips), *map(place, curve.points)]
+        return statement(ends, {**curve.attributes, "pos": " ".join(spline)})
+
+    annotations, statements = list[str](), list[str]()
+    for shape in block.shapes:
+        key = quote(shape.name or f" note {len(annotations)}")
+        (statements if shape.name else annotations).append(
+            statement(key, {**shape.attributes, "pos": place(shape.centre)})
+        )
+    for curve in block.curves:
+        if curve.ends:
+            statements.append(edge(" -> ".join(map(quote, curve.ends)), curve))
+            continue
+        ends = [quote(f" note {len(annotations) + number}") for number in range(2)]
+        hidden = {"shape": "point", "style": "invis", "pos": place(curve.points[0])}
+        annotations += [*(statement(end, hidden) for end in ends), edge(" -> ".join(ends), curve)]
+    group = "\n    ".join([f"subgraph {ANNOTATIONS} {{", *annotations]) + "\n  }"
+    settings = {"layout": "nop2", "outputorder": "nodesfirst", "bgcolor": "white", "pad": "0"}
+    return Picture(source(settings, [group, *statements], name), block.width, block.height)

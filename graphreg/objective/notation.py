@@ -1,0 +1,78 @@
+"""The formula of an objective, spelt as text, as LaTeX, or in any other notation."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from graphreg.graph.paths import display_name
+
+if TYPE_CHECKING:
+    from graphreg.objective.objective import Objective
+
+
+@dataclass(frozen=True)
+class Notation:
+    """Templates for the parts of equation 4 of Feder et al. `names` spells a list of nodes, and escapes them."""
+
+    names: Callable[[Sequence[str]], str] = ", ".join
+    comma: str = ", "
+    plus: str = " + "
+    loss: str = "loss(f({inputs}), {label})"
+    encoder: str = "φ({features})"
+    numbered_encoder: str = "φ{number}({features})"
+    total: str = "Σ_{name} "
+    given: str = " | {names}"
+    penalty: str = "λ · {totals}Σ_k MMD²({encoder} in k, {encoder} elsewhere{given})"
+
+    def terms(self, objective: "Objective") -> list[str]:
+        """Return the loss, and then a term with an encoder of its own for each constraint."""
+        template = self.numbered_encoder if len(objective.constraints) > 1 else self.encoder
+        encoders = [
+            template.format(number=number, features=self.names(constraint.features))
+            for number, constraint in enumerate(objective.constraints, 1)
+        ]
+        inputs = [self.names(objective.keep), *encoders] if objective.keep else encoders
+        terms = [self.loss.format(inputs=self.comma.join(inputs), label=self.names([objective.label]))]
+        for constraint, encoder in zip(objective.constraints, encoders, strict=True):
+            totals = "".join(self.total.format(name=self.names([name])) for name in constraint.given)
+            given = self.given.format(names=self.names(constraint.given)) if constraint.given else ""
+            terms.append(self.penalty.format(totals=totals, encoder=encoder, given=given))
+        return terms
+
+    def formula(self, objective: "Objective") -> str:
+        """Return the sum of the terms."""
+        return self.plus.join(self.terms(objective))
+
+
+# TeX's special characters are escaped in math mode, where LaTeX, MathJax and KaTeX agree on how.
+_MATH_ESCAPES = {character: "\\" + character for character in "_&%#${} "} | {
+    "\\": r"\backslash{}",
+    "^": r"{}^{\wedge}",
+    "~": r"{\sim}",
+    "<": "{<}",
+    ">": "{>}",
+    "|": "{|}",
+}
+_NOT_LETTERS = re.compile(r"([_&%#${} \\^~<>|])|[^A-Za-z0-9_&%#${} \\^~<>|]+")
+
+
+def _latex_name(name: str) -> str:
+    if display_name(name) == "x̄":
+        return r"\bar{x}"
+    if re.fullmatch("[A-Za-z]", name):
+        return name
+    escaped = _NOT_LETTERS.sub(lambda found: _MATH_ESCAPES[found[1]] if found[1] else rf"\text{{{found[0]}}}", name)
+    return rf"\mathrm{{{escaped}}}"
+
+
+TEXT = Notation()
+LATEX = Notation(
+    names=lambda names: ", ".join(map(_latex_name, names)),
+    loss=r"\mathcal{{L}}\big(f({inputs}), {label}\big)",
+    encoder=r"\phi({features})",
+    numbered_encoder=r"\phi_{{{number}}}({features})",
+    total=r"\sum_{{{name}}} ",
+    given=r" \mid {names}",
+    penalty=r"\lambda {totals}\sum_{{k}} \mathrm{{MMD}}^2\big({encoder}_{{k}},\ {encoder}_{{\neg k}}{given}\big)",
+)
