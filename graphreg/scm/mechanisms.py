@@ -266,7 +266,7 @@ def _intervals(score: Array, spread: Array, cuts: Sequence[float]) -> Array:
     # Rounding keeps a tie such as 0.1 + 0.2 - 0.3 from counting as above 0.
     margins, spread = np.round(np.asarray(cuts) - score[..., None], 12), np.asarray(spread)[..., None]
     below = np.where(spread > 0, ndtr(margins / np.where(spread > 0, spread, 1)), margins >= 0)
-    return np.diff(below, prepend=0, append=1)
+    return np.asarray(np.diff(below, prepend=0, append=1))
 
 
 def _distinct(*groups: Iterable[str]) -> tuple[str, ...]:

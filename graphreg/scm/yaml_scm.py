@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedSeq
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from graphreg.formats.blocks import group_blocks, read_blocks
 from graphreg.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, graph_from_sections, read_sections, write_yaml
@@ -79,7 +79,10 @@ def write_scm(scm: SCM) -> str:
 
 def _rows(table: Array, given: list[Levels]) -> Any:
     if given:
-        return {level: _rows(part, given[1:]) for level, part in zip(given[0], table, strict=True)}
+        rows = CommentedMap((level, _rows(part, given[1:])) for level, part in zip(given[0], table, strict=True))
+        if len(given) == 1:
+            rows.fa.set_flow_style()
+        return rows
     row = [float(f"{probability:.15g}") for probability in table]
     return row[1] if len(row) == 2 else _inline(row)
 

@@ -1,0 +1,94 @@
+"""Which variables of an SCM an objective's features are, and which of those are their true cores."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from graphreg.errors import GraphFileError, did_you_mean
+from graphreg.graph import CausalGraph, Role
+from graphreg.objective import Objective, derive
+from graphreg.objective.targets import find_targets
+from graphreg.scm.model import SCM
+
+
+@dataclass(frozen=True)
+class Binding:
+    """An objective, with each of its nodes traced to variables of an SCM.
+
+    Attributes
+    ----------
+    members : dict
+        The variables of each feature.
+    usable : dict
+        For each input, what the objective allows of it: all of a kept feature, the true core of a penalized one.
+    counterfactually_invariant : bool
+        Whether the graph says that the environment leaves all of that alone. A stable graph need not.
+    """
+
+    objective: Objective
+    members: dict[str, tuple[str, ...]]
+    usable: dict[str, tuple[str, ...]]
+    counterfactually_invariant: bool
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The variables that a plain predictor reads."""
+        return tuple(sorted(name for names in self.members.values() for name in names))
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The variables that an invariant predictor reads."""
+        return tuple(sorted(name for names in self.usable.values() for name in names))
+
+
+def bind(scm: SCM, graph: CausalGraph) -> Binding:
+    """Derive the objective of `graph`, which need not be true of `scm`, and find what it allows."""
+    objective = derive(graph)
+    environment, label = scm._role(Role.ENVIRONMENT), scm._role(Role.LABEL)
+    for node, variable in ((objective.environment, environment), (objective.label, label)):
+        if (node in scm.variables or graph.node(node).columns) and variable not in _matches(scm, graph, node) != ():
+            cause = f"the {graph.role(node)} is {node} here, and {variable} in the SCM. Make the two agree."
+            raise GraphFileError(cause, graph.source, graph.node(node).line)
+    members = _members(scm, graph)
+
+    data = objective.data_graph.dag
+    shifted = find_targets(objective.data_graph, objective.environment, objective.label).shifted
+    # In a stable graph the shift stops at some features, which are used whole although the environment moves them.
+    stops = {node for node in members if node not in shifted and any(p in shifted for p in data.parents[node])}
+    stopping = {name for node in stops for name in members[node]}
+    sources = scm._dag.ancestors([environment], lambda name: scm.variables.role(name).unobserved)
+    # By the graph, a shifted atomic node has no part that a core could rest on.
+    coreless = [node.name for node in graph.nodes if node.atomic and node.name in shifted]
+    lost = [name for node in coreless for name in members.get(node, [node]) if name in scm.variables]
+    moved = scm._dag.descendants([*sources, *lost], lambda name: name != label and name not in stopping)
+
+    usable = {node: members[node] for node in objective.keep}
+    usable |= {node: tuple(name for name in members[node] if name not in moved) for node in objective.penalize}
+    leaking = data.descendants(stops, lambda node: node != objective.label)
+    return Binding(objective, members, usable, leaking.keys().isdisjoint(objective.inputs))
+
+
+def _members(scm: SCM, graph: CausalGraph) -> dict[str, tuple[str, ...]]:
+    owners = {scm.variables.environment: "the environment", scm.variables.label: "the label"}
+    members = {node: _matches(scm, graph, node) for node in graph.features}
+    for node, names in members.items():
+        line = graph.node(node).line
+        if not names:
+            known = sorted({*scm._columns, *scm.blocks})
+            hint = did_you_mean(node, known) or f" Those are {', '.join(known[:20])}."
+            cause = f"the feature {node} is none of the blocks and logged variables of {scm.name}.{hint}"
+            raise GraphFileError(cause, graph.source, line)
+        for name in names:
+            if (owner := owners.setdefault(name, node)) != node:
+                cause = f"the feature {node} claims the variable {name}, and so does {owner}. Narrow its columns."
+                raise GraphFileError(cause, graph.source, line)
+    return members
+
+
+def _matches(scm: SCM, graph: CausalGraph, node: str) -> tuple[str, ...]:
+    """Find a node's logged variables by its columns, or else by its name."""
+    patterns = graph.node(node).columns
+    found = [
+        name for name, column in scm._columns.items() if any(column == p or fnmatchcase(column, p) for p in patterns)
+    ]
+    named = scm.blocks.get(node) or [name for name, column in scm._columns.items() if node in (name, column)]
+    return tuple(found or (name for name in named if name in scm._columns))

@@ -1,0 +1,120 @@
+"""The figures of one SCM: each exact where it can be enumerated, and otherwise sampled."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from graphreg.errors import GraphregError
+from graphreg.graph import Role
+from graphreg.scm import sampling
+from graphreg.scm.estimates import Estimate, discrete, sampled_gap
+from graphreg.scm.exact import Network, NotEnumerable
+from graphreg.scm.mechanisms import Array, Levels
+from graphreg.scm.model import SCM
+
+Method = Literal["auto", "exact", "sampling"]
+Answer = TypeVar("Answer")
+MIN_ROWS, DEFAULT_ROWS = 1000, 20_000
+
+
+class Evidence:
+    """Answers questions about the logged rows of an SCM, and remembers why any answer had to be sampled."""
+
+    def __init__(self, scm: SCM, method: Method, rows: int, seed: int | tuple[int, ...]) -> None:
+        if method not in ("auto", "exact", "sampling"):
+            raise GraphregError(f'there is no method "{method}". Choose auto, exact or sampling.')
+        if rows < MIN_ROWS:
+            raise GraphregError(f"{rows} rows are too few for error bars. Ask for {MIN_ROWS:,} or more.")
+        self.scm, self.method, self.rows = scm, method, rows
+        self.seed = seed if isinstance(seed, tuple) else (seed,)
+        self.environment, self.label = scm._role(Role.ENVIRONMENT), scm._role(Role.LABEL)
+        self.network = Network.of(scm)
+        self.obstacles: list[str] = []
+        self._samples: dict[tuple[Levels, int], dict[str, Array]] = {}
+
+    def either(self, exact: Callable[[], Answer], sampled: Callable[[], Answer]) -> Answer:
+        """Return the exact answer if the method allows it and it is within reach, and else the sampled one."""
+        if self.method != "sampling":
+            try:
+                return exact()
+            except NotEnumerable as obstacle:
+                if self.method == "exact":
+                    mend = 'Use --method auto (method="auto"), which then samples.'
+                    raise self.scm._error(f"there is no exact answer: {obstacle}. {mend}") from None
+                self.obstacles.append(str(obstacle))
+        return sampled()
+
+    def joint(self, names: Sequence[str]) -> Array:
+        """Return P(environment, names, the row is logged), with an axis for each."""
+        table = self.network.joint([self.environment, *names])
+        logged = [bool(part.any()) for part in table]
+        if not all(logged):
+            empty = tuple(level for level, some in zip(self.scm.environments, logged, strict=True) if not some)
+            raise sampling.never_logged(self.scm, empty if any(logged) else None, "the probability of a row is 0")
+        return table
+
+    def pooled(self, table: Array, environments: Levels) -> Array:
+        """Turn a `joint` into the distribution of its names over some environments."""
+        mass = table[[level in environments for level in self.scm.environments]].sum(axis=0)
+        return np.asarray(mass / mass.sum())
+
+    def sample(self, environments: Levels, stream: int = 0) -> dict[str, Array]:
+        """Return rows of some environments. Samples of different streams are independent."""
+        if (environments, stream) not in self._samples:
+            seed = (*self.seed, stream, len(environments), self.scm.environments.index(environments[0]))
+            self._samples[environments, stream] = sampling.draw(self.scm, self.rows, seed, environments)[0]
+        return self._samples[environments, stream]
+
+    @cached_property
+    def discrete_label(self) -> bool:
+        """Whether the label is a class rather than an amount."""
+        return self.label in self.network.levels or discrete(self.sample(self.scm.train_environments)[self.label])
+
+    def gap(self, targets: Sequence[str], given: Sequence[str] = (), *, same_prior: bool = False) -> Estimate:
+        """Return the largest difference between two environments in P(a value of `targets` | a value of `given`).
+
+        With `same_prior`, the target is the label, and each environment is reweighted to the label's prior in training.
+        """
+        return self.either(
+            lambda: self._exact_gap(targets, given, same_prior), lambda: self._sampled_gap(targets, given, same_prior)
+        )
+
+    def _exact_gap(self, targets: Sequence[str], given: Sequence[str], same_prior: bool) -> Estimate:
+        table = self.joint([*given, *targets])
+        table = table.reshape(len(table), -1, math.prod(table.shape[1 + len(given) :]))  # (environment, given, target)
+        if same_prior:
+            priors = table.sum(axis=1, keepdims=True)
+            shared = self.pooled(priors, self.scm.train_environments) * priors.all(axis=0)
+            table = table * shared / np.where(priors > 0, priors, 1)
+        mass = table.sum(axis=2, keepdims=True)
+        chances = table / np.where(mass > 0, mass, 1)
+        # An environment that never shows a value of `given` has nothing to compare there.
+        spread = chances.max(axis=0) - np.where(mass > 0, chances, 1).min(axis=0)
+        return Estimate(max(0.0, float(spread.max())))
+
+    def _sampled_gap(self, targets: Sequence[str], given: Sequence[str], same_prior: bool) -> Estimate:
+        parts = [self.sample((level,)) for level in self.scm.environments]
+        if same_prior:
+            parts = self._at_training_prior(parts)
+
+        def column(name: str) -> Array:
+            return np.concatenate([part[name] for part in parts])
+
+        if not len(environment := column(self.environment)):
+            return Estimate(0.0, 1.0)
+        return sampled_gap(environment, list(map(column, targets)), list(map(column, given)))
+
+    def _at_training_prior(self, parts: list[dict[str, Array]]) -> list[dict[str, Array]]:
+        """Drop rows at random until each part has the label's prior in training, over the classes that all have."""
+        classes, wanted = np.unique(self.sample(self.scm.train_environments)[self.label], return_counts=True)
+        marks = [part[self.label][:, None] == classes for part in parts]
+        wanted = wanted * np.all([mark.any(axis=0) for mark in marks], axis=0)
+        random, thinned = np.random.default_rng(self.seed), []
+        for part, mark in zip(parts, marks, strict=True):
+            odds = wanted / np.maximum(mark.sum(axis=0), 1)
+            kept = random.random(len(mark)) * odds.max() < mark @ odds
+            thinned.append({name: column[kept] for name, column in part.items()})
+        return thinned

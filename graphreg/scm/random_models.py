@@ -1,0 +1,101 @@
+"""A random SCM for any graph."""
+
+import math
+from collections.abc import Container, Mapping
+
+import numpy as np
+
+from graphreg.errors import GraphregError
+from graphreg.files import StrPath
+from graphreg.formats import load_graph
+from graphreg.formats.blocks import DIVISIBLE_ROLES
+from graphreg.graph import CausalGraph, Node, Role
+from graphreg.objective import data_graph
+from graphreg.objective.targets import find_targets
+from graphreg.scm.mechanisms import BINARY, Discrete, Levels, Logistic, Lookup, Score, Table
+from graphreg.scm.model import SCM
+
+_MAX_ROWS = 4096  # a larger table gives way to a logistic mechanism
+
+
+def random_scm(
+    graph: CausalGraph | StrPath, *, seed: int = 0, environments: int = 2, test_environments: int = 0
+) -> SCM:
+    """Draw an SCM of binary variables that obeys a graph, and almost surely has no independence beyond it.
+
+    Each shifted node that is not atomic becomes a block of two variables: ``x_core``, which the environment leaves
+    alone, and ``x_sp``, which it moves. Each ``a <-> b`` gets a latent variable. Where the user has
+    beliefs about unseen nodes, the SCM obeys the data graph. Columns are the variables' names.
+
+    Parameters
+    ----------
+    graph : CausalGraph or path
+    seed : int
+    environments, test_environments : int
+        How many there are for training, and for testing. They are numbered from 0, training first.
+
+    Examples
+    --------
+    >>> random_scm(CausalGraph([("e", "x"), ("y", "x")], confounded=[("e", "y")])).blocks
+    {'x': ('x_core', 'x_sp')}
+    """
+    if environments < 1 or test_environments < 0:
+        raise GraphregError("a random SCM needs 1 or more environments for training, and 0 or more for testing.")
+    variables, blocks = _split(data_graph(graph if isinstance(graph, CausalGraph) else load_graph(graph)))
+    dag, random = variables.dag, np.random.default_rng(seed)
+    levels = dict.fromkeys(dag.parents, BINARY)
+    tests = range(environments, environments + test_environments)
+    if variables.environment:
+        levels[variables.environment] = tuple(range(tests.stop))
+    mechanisms = {
+        name: _mechanism({parent: levels[parent] for parent in dag.parents[name]}, levels[name], random)
+        for name in dag.order()
+    }
+    return SCM(variables, mechanisms, blocks=blocks, test_environments=tests)
+
+
+def _split(graph: CausalGraph) -> tuple[CausalGraph, dict[str, tuple[str, str]]]:
+    """Return the graph of the variables, and the core and the rest of each block."""
+    shifted: Container[str] = ()
+    sources: Container[str] = ()
+    if graph.environment and graph.label:
+        targets = find_targets(graph, graph.environment, graph.label)
+        shifted, sources = targets.shifted, targets.sources
+    taken = {node.name for node in graph.nodes}
+
+    def fresh(name: str) -> str:
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        return name
+
+    blocks = {
+        node.name: (fresh(f"{node.name}_core"), fresh(f"{node.name}_sp"))
+        for node in graph.nodes
+        if node.name in shifted and node.name not in sources and node.role in DIVISIBLE_ROLES and not node.atomic
+    }
+    causes = {fresh(f"u_{a}_{b}"): (a, b) for a, b in graph.confounded}
+    moving = {name for name, ends in causes.items() if any(end in sources for end in ends)}
+    edges = list(blocks.values())
+    for parent, child in [*graph.edges, *((name, end) for name, ends in causes.items() for end in ends)]:
+        parts = blocks.get(parent, (parent,))
+        edges += [(part, blocks.get(child, (child,))[-1]) for part in parts]
+        if child in blocks and parent not in moving and (parent in blocks or parent not in shifted):
+            edges.append((parts[0], blocks[child][0]))
+    nodes = [Node(name, node.role) for node in graph.nodes for name in blocks.get(node.name, (node.name,))]
+    nodes += [Node(name, Role.LATENT) for name in causes]
+    return CausalGraph(edges, nodes=nodes, name=graph.name), blocks
+
+
+def _mechanism(given: Mapping[str, Levels], values: Levels, random: np.random.Generator) -> Discrete:
+    shape = tuple(map(len, given.values()))
+    if math.prod(shape) > _MAX_ROWS and len(values) == 2:
+        effects = (random.normal(0, 2 / math.sqrt(len(shape)), size) for size in shape)
+        terms = (
+            Lookup(effect - effect.mean(), {name: given[name]}) for name, effect in zip(given, effects, strict=True)
+        )
+        return Logistic(Score(tuple((term, None) for term in terms)), values)
+    if math.prod(shape) > _MAX_ROWS:
+        raise GraphregError("the environment has too many parents for a table. Ask for two environments in all.")
+    # A floor under every probability keeps each environment and each selection within reach of sampling.
+    return Table(0.9 * random.dirichlet(np.ones(len(values)), shape) + 0.1 / len(values), given=given, values=values)

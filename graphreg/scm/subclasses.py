@@ -1,0 +1,132 @@
+"""Proposition 2 of Feder et al.: two users with the same pooled data, and different best invariant predictors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphreg.graph import Role
+from graphreg.scm import estimates
+from graphreg.scm.cores import bind
+from graphreg.scm.counterfactuals import differs
+from graphreg.scm.estimates import Estimate
+from graphreg.scm.evidence import DEFAULT_ROWS, Evidence
+from graphreg.scm.exact import NotEnumerable
+from graphreg.scm.mechanisms import Array, Table
+from graphreg.scm.model import SCM
+from graphreg.scm.predictors import Rule, best_predictor
+from graphreg.scm.report import Comparison
+
+
+def believer_from_skeptic(skeptic: SCM, *, r: str = "r", x: str = "x_sp") -> SCM:
+    """Reverse the edge ``r -> x`` so that the pooled training distribution stays the same.
+
+    This is equations 5 and 6 in appendix A of Feder et al. In each environment x keeps the distribution that it had
+    given the other parents of the two, and r follows x as it does in the pooled training data.
+
+    Parameters
+    ----------
+    skeptic : SCM
+        A discrete SCM with the edges ``r -> x`` and ``e -> x``.
+    r, x : str
+        The recommendation, and the feature that the environment moves.
+
+    Raises
+    ------
+    GraphFileError
+        If the SCM is not of that form, or the reversal would change the pooled distribution.
+    """
+    evidence = Evidence(skeptic, "auto", DEFAULT_ROWS, 0)
+    r, x, environment = skeptic.variables.node(r).name, skeptic.variables.node(x).name, evidence.environment
+    dag, levels = skeptic._dag, evidence.network.levels
+    if not {r, environment} <= set(dag.parents[x]) or r in dag.descendants(
+        [environment], lambda n: n != evidence.label
+    ):
+        cause = f"a skeptic has the edges {r} -> {x} and {environment} -> {x}, and {r} does not shift."
+        raise skeptic._error(f"{cause} Name the two variables with r= and x=.")
+    shared = sorted({*dag.parents[r], *dag.parents[x]} - {r, environment})
+    if between := set(shared) & dag.descendants([r]).keys():
+        raise skeptic._error(f"{x} -> {r} would make a cycle through {min(between)}. Remove that other path.")
+    try:
+        joint = evidence.joint([*shared, x, r])
+    except NotEnumerable as obstacle:
+        raise skeptic._error(f"the construction needs tables, and {obstacle}.") from None
+
+    def table(name: str, given: list[str], mass: Array) -> Table:
+        total = mass.sum(axis=-1, keepdims=True)
+        rows = np.where(total > 0, mass / np.where(total > 0, total, 1), 1 / mass.shape[-1])
+        return Table(rows, given={parent: levels[parent] for parent in given}, values=levels[name])
+
+    tables = {
+        x: table(x, [environment, *shared], joint.sum(axis=-1)),
+        r: table(r, [*shared, x], evidence.pooled(joint, skeptic.train_environments)),
+    }
+    edges = [edge for edge in dag.edges if edge[1] not in tables]
+    edges += [(parent, name) for name, mechanism in tables.items() for parent in mechanism.parents]
+    name = skeptic.name.replace("skeptic", "believer") if "skeptic" in skeptic.name else f"{skeptic.name}_believer"
+    believer = SCM(
+        skeptic.variables.replace(edges=edges, name=name),
+        skeptic.mechanisms | tables,
+        blocks=skeptic.blocks,
+        test_environments=skeptic.test_environments,
+    )
+    if not (gap := _pooled_gap(evidence, Evidence(believer, "auto", DEFAULT_ROWS, 1), _observed(skeptic))).zero:
+        cause = f"reversing {r} -> {x} would move the pooled distribution by {gap.value:.2g}."
+        raise skeptic._error(f"{cause} No feature but {x} may shift, and no selection may depend on {x} or {r}.")
+    return believer
+
+
+def compare(first: Evidence, invariant: Rule, second: Evidence) -> Comparison:
+    """Say whether an SCM with its best `invariant` predictor, and a second SCM, are an instance of proposition 2."""
+    names, other = _observed(first.scm), second.scm.name
+    if names != _observed(second.scm):
+        apart = ", ".join(sorted(set(names) ^ set(_observed(second.scm)))) or "the label"
+        return Comparison(other, "not applicable", f"the two differ in their features or label: {apart}")
+    rule, scores = best_predictor(second, bind(second.scm, second.scm.graph).inputs)
+    gap, rules = _pooled_gap(first, second, names), (invariant, rule)
+    if not gap.zero:
+        return Comparison(other, "not applicable", "their pooled training distributions differ", gap, None, scores)
+    disagreement = first.either(lambda: _exact_disagreement(first, rules), lambda: _sampled_disagreement(first, rules))
+    # Two fits of one predictor disagree by chance, so a fitted pair must also differ in what it may read.
+    if disagreement.zero or set(invariant.inputs) == set(rule.inputs):
+        reason = "their best invariant predictors are the same"
+        return Comparison(other, "not applicable", reason, gap, disagreement, scores, False)
+    reason = "their pooled training distributions are equal, and their best invariant predictors differ"
+    return Comparison(other, "holds", reason, gap, disagreement, scores, True)
+
+
+def _observed(scm: SCM) -> list[str]:
+    return [*scm.variables.features, scm._role(Role.LABEL)]
+
+
+def _pooled_gap(first: Evidence, second: Evidence, names: list[str]) -> Estimate:
+    """Return the largest difference between two SCMs in the pooled probability of a row."""
+    pair = (first, second)
+
+    def exact() -> Estimate:
+        tables = [side.pooled(side.joint(names), side.scm.train_environments) for side in pair]
+        for axis, name in enumerate(names):  # the two may list a variable's values in different orders
+            union = list(dict.fromkeys(first.network.levels[name] + second.network.levels[name]))
+            for number, side in enumerate(pair):
+                placing = np.eye(len(union))[[union.index(level) for level in side.network.levels[name]]]
+                tables[number] = np.moveaxis(np.tensordot(tables[number], placing, (axis, 0)), -1, axis)
+        return Estimate(float(np.abs(tables[0] - tables[1]).max()))
+
+    def sampled() -> Estimate:
+        parts = [side.sample(side.scm.train_environments) for side in pair]
+        columns = [np.concatenate([part[name] for part in parts]) for name in names]
+        return estimates.sampled_gap(np.repeat([0, 1], first.rows), columns, [])
+
+    return first.either(exact, sampled)
+
+
+def _exact_disagreement(evidence: Evidence, rules: Sequence[Rule]) -> Estimate:
+    names = sorted({name for rule in rules for name in rule.inputs})
+    chances = evidence.pooled(evidence.joint(names), evidence.scm.train_environments).ravel()
+    possible = np.flatnonzero(chances)
+    columns = evidence.network.grid(names, possible)
+    return Estimate(float(chances[possible] @ differs(*(rule.predict(columns, len(possible)) for rule in rules))))
+
+
+def _sampled_disagreement(evidence: Evidence, rules: Sequence[Rule]) -> Estimate:
+    columns = evidence.sample(evidence.scm.train_environments)
+    return estimates.mean(differs(*(rule.predict(columns, evidence.rows) for rule in rules)))
