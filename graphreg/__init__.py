@@ -19,7 +19,10 @@ _HOMES = {
     "objective": ("Constraint", "Objective", "Partition", "derive"),
     "formats": ("dump_graph", "load_graph", "load_graphs", "parse_graph", "save_graph"),
     "population": ("partition",),
+    "data": ("ReadOptions",),
     "penalties": ("InvariancePenalty",),
+    "diagnostics.evaluation": ("evaluate",),
+    "estimators": ("GraphRegClassifier", "GraphRegRegressor", "load_model"),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 

@@ -1,0 +1,43 @@
+"""``graphreg predict``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from graphreg.cli.table_options import table_options
+from graphreg.errors import DataError
+
+if TYPE_CHECKING:
+    from graphreg.data import ReadOptions
+
+
+@click.command("predict")
+@click.argument("model")
+@click.argument("data")
+@click.option("-o", "--output", required=True, metavar="FILE", help="A CSV or Parquet file for the predictions.")
+@click.option("--users", metavar="FILE", help="A table of further users and their graphs.")
+@click.option("--default-graph", metavar="NAME", help="The graph of users who have none.")
+@table_options
+def command(
+    model: str, data: str, output: str, users: str | None, default_graph: str | None, read_options: "ReadOptions"
+) -> None:
+    """Predict each row of DATA, in order: its prediction, probability and partition.
+
+    With two classes the probability is that of the second, such as 1 or yes. With more it is that of the prediction,
+    and each class gets a column too.
+    """
+    from dataclasses import replace
+
+    from graphreg.data import open_source, read_users, write_table
+    from graphreg.training.storage import read_model
+
+    if Path(output).resolve() == Path(data).resolve():
+        raise DataError(f"{output} is the table to predict, and would be overwritten. Choose another name.")
+    fitted = read_model(model)
+    routing = replace(fitted.routing, default=default_graph or fitted.routing.default)
+    if users:
+        routing = replace(routing, users={**(routing.users or {}), **read_users(users, options=read_options)})
+    source = open_source(data, expected=fitted.columns, options=read_options)
+    write_table(replace(fitted, routing=routing).frames(source), output)
+    click.echo(f"Wrote {source.rows:,} predictions to {output}", err=True)

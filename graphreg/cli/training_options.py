@@ -1,0 +1,76 @@
+"""The options that ``fit`` and ``evaluate`` share."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from graphreg.cli.graph_options import population_options, role_options, stacked
+from graphreg.errors import GraphregError
+from graphreg.training.settings import CHOICES, Settings
+
+_DEFAULTS = Settings()
+
+
+def _option(name: str, help: str, **details: Any) -> Any:
+    choices = {"type": click.Choice(list(filter(None, CHOICES[name])))} if name in CHOICES else {}
+    details = {"default": getattr(_DEFAULTS, name), "show_default": True, **choices, **details}
+    return click.option(f"--{name.replace('_', '-')}", help=help, **details)
+
+
+def _weight(context: click.Context, parameter: click.Parameter, text: str) -> Any:
+    return [tuple(part.split(":")) for part in text.split(",")] if ":" in text else text
+
+
+def _widths(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, ...]:
+    return tuple(click.INT.convert(part, parameter, context) for part in text.split(","))
+
+
+training_options = stacked(
+    click.option("--by", metavar="COLUMN", help="The column that names each row's graph or, with --users, its user."),
+    population_options,
+    role_options,
+    _option("task", "Under auto, a label of fractions or of over 20 numbers is continuous."),
+    _option("weight", "auto; a number, for the penalty alone; or a schedule such as 0:100,0.5:1.", callback=_weight),
+    _option("method", "The ways of meeting a constraint that the automatic search may use."),
+    _option("constraint", "To compare: this one constraint on all features, in place of the derived objective."),
+    _option("distance", "The penalty's distance."),
+    _option("penalize", "What the penalty sees of each encoder."),
+    _option("plain_penalty", "The paper's equation 4 as written, with no safeguards.", is_flag=True),
+    _option("model", "Under auto, a network is taken only where it clearly beats the linear model."),
+    _option("hidden", "The widths of the network's layers.", default="64,64", callback=_widths),
+    _option("epochs", "Train this long, with no early stopping.", type=float),
+    _option("batch_size", "Rows in a gradient step.", type=int),
+    _option("learning_rate", "Of AdamW.", type=float),
+    _option("min_rows", "A smaller partition borrows from users with the same objective."),
+    _option("seed", "The same seed gives the same model."),
+    _option("device", "Where networks train, such as cuda."),
+    _option("autocast", "Run the networks in bfloat16.", is_flag=True),
+)
+
+
+@contextmanager
+def launched(options: dict[str, Any]) -> Iterator[tuple[Settings, bool]]:
+    """Yield the settings, and whether this process leads. Under torchrun, join the other ranks first."""
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield Settings(**options), True
+        return
+    import torch
+    import torch.distributed as dist
+
+    if options["device"] == "cuda" and torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    settings = Settings(**options, distributed=True)
+    # Ranks wait while rank 0 solves something alone. A rank that dies closes its sockets, which ends the wait at once.
+    dist.init_process_group("nccl" if settings.device == "cuda" else "gloo", timeout=timedelta(minutes=30))
+    try:
+        yield settings, dist.get_rank() == 0
+    except RuntimeError as error:
+        if not (isinstance(error, dist.DistError) or "gloo" in str(error).lower()):
+            raise
+        raise GraphregError("another rank has stopped, so this one stops too. Nothing was saved.") from None
+    finally:
+        dist.destroy_process_group()

@@ -1,0 +1,270 @@
+"""The scikit-learn face of graphreg."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+
+from graphreg.data import ReadOptions, Source, as_table, expected_columns, open_source
+from graphreg.errors import DataError, GraphregError
+from graphreg.files import StrPath
+from graphreg.formats import GraphSource, load_graphs
+from graphreg.graph import CausalGraph
+from graphreg.training.fitting import fit_model, make_routing
+from graphreg.training.predictor import Model
+from graphreg.training.settings import EncoderFactory, Schedule, Settings
+from graphreg.training.storage import read_model, save_model
+from graphreg.training.summary import FitSummary
+from graphreg.training.trials import Progress
+
+
+class _GraphReg(BaseEstimator):
+    _task: ClassVar[str]
+
+    def __init__(
+        self,
+        graphs: GraphSource | None = None,
+        by: str | None = None,
+        *,
+        users: Any = None,
+        default_graph: str | None = None,
+        grouping: str = "graph",
+        min_rows: int = 200,
+        constraint: str | None = None,
+        method: str = "auto",
+        weight: str | float | Schedule = "auto",
+        distance: str = "mmd",
+        penalize: str = "output",
+        plain_penalty: bool = False,
+        model: str = "auto",
+        hidden: Sequence[int] = (64, 64),
+        encoder: EncoderFactory | None = None,
+        epochs: float | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        baseline: bool = True,
+        seed: int = 0,
+        device: str = "cpu",
+        autocast: bool = False,
+        distributed: bool = False,
+        feature_names: Sequence[str] | None = None,
+        read_options: ReadOptions | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.graphs = graphs
+        self.by = by
+        self.users = users
+        self.default_graph = default_graph
+        self.grouping = grouping
+        self.min_rows = min_rows
+        self.constraint = constraint
+        self.method = method
+        self.weight = weight
+        self.distance = distance
+        self.penalize = penalize
+        self.plain_penalty = plain_penalty
+        self.model = model
+        self.hidden = hidden
+        self.encoder = encoder
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.baseline = baseline
+        self.seed = seed
+        self.device = device
+        self.autocast = autocast
+        self.distributed = distributed
+        self.feature_names = feature_names
+        self.read_options = read_options
+        self.progress = progress
+
+    def fit(self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train one model for each partition. Each warning of the summary is also raised as a ``UserWarning``.
+
+        Parameters
+        ----------
+        X : DataFrame, mapping of names to arrays, 2-d array, or path
+            The features, the environment and the `by` column. Parquet files and folders are streamed.
+        y : array of shape (rows,), optional
+            By default, the label's column in `X`.
+        sample_weight : array of shape (rows,), optional
+            Weights of the loss. A row of weight 0 is left out; the constraints count all others alike.
+        """
+        if self.graphs is None:
+            raise GraphregError(f'{type(self).__name__} needs a graph, as in {type(self).__name__}("shopper.yaml").')
+        graphs = load_graphs(self.graphs)
+        shared = {field.name: getattr(self, field.name) for field in fields(Settings) if field.name != "task"}
+        settings = Settings(task=self._task, **shared)
+        routing = make_routing(graphs, self.by, self.users, self.default_graph, self.read_options)
+        source = self._open(X, self.feature_names, expected_columns(graphs))
+        self.n_features_in_, self.feature_names_in_ = len(source.columns), np.array(source.columns, dtype=object)
+        if y is not None:
+            source = self._labelled(source, y, list(graphs.values()))
+        self._model = fit_model(graphs, source, routing, settings, sample_weight=sample_weight, progress=self.progress)
+        for warning in self._model.summary.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return self
+
+    def _open(self, X: Any, names: Sequence[str] | None, expected: Sequence[str]) -> Source:
+        if not (hasattr(X, "columns") or hasattr(X, "keys") or isinstance(X, StrPath)):
+            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+        return open_source(X, feature_names=names, expected=expected, options=self.read_options)
+
+    def _labelled(self, source: Source, y: ArrayLike, graphs: list[CausalGraph]) -> Source:
+        values = y if hasattr(y, "iloc") and np.ndim(y) == 1 else column_or_1d(y, warn=True)
+        array = np.asarray(values)
+        fractions = array.dtype.kind == "f" and np.isfinite(array).all() and type_of_target(array) == "continuous"
+        if self._task == "classification" and fractions:
+            raise DataError("Unknown label type: y is continuous. Use GraphRegRegressor, or cut y into classes.")
+        table = as_table(source)
+        for node in {graph.node(graph.label) for graph in graphs if graph.label}:
+            table = table.with_column(node.columns[0] if node.columns else node.name, values)
+        return open_source(table)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.target_tags.required = False  # the label may be a column of X
+        return tags
+
+    @property
+    def _fitted(self) -> Model:
+        check_is_fitted(self)
+        return self._model
+
+    def _source(self, X: Any) -> Source:
+        model, names = self._fitted, self.feature_names
+        if names is None and hasattr(self, "feature_names_in_"):
+            names = list(self.feature_names_in_)
+        return self._open(X, names, model.columns)
+
+    def _scores(self, X: Any) -> NDArray[np.float64]:
+        source, model = self._source(X), self._fitted
+        parts = [model.scores(chunk) for chunk in source.chunks(model.needed(source))]
+        return np.concatenate(parts) if parts else model.scores(as_table(source))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Predict each row with its partition's model. It needs no environment, label or dropped column."""
+        return self._fitted.decide(self._scores(X))
+
+    def predict_partition(self, X: Any) -> NDArray[Any]:
+        """Return the name of each row's partition."""
+        names = np.array([part.name for part in self._fitted.partitions], dtype=object)
+        return names[self._fitted.route(as_table(self._source(X)))]
+
+    @property
+    def summary_(self) -> FitSummary:
+        """What the fit did, what it cost, and what to worry about."""
+        return self._fitted.summary
+
+    def save(self, path: StrPath) -> None:
+        """Write the model to a folder. An earlier model there is replaced in one step, or else left whole."""
+        save_model(self._fitted, path)
+
+
+class GraphRegClassifier(ClassifierMixin, _GraphReg):
+    """Predicts a choice among classes, with one invariant model for each partition of users.
+
+    Parameters
+    ----------
+    graphs : CausalGraph, path, or a mapping or list of them
+        A path is a graph file or a folder of them.
+    by : str, optional
+        The column that names each row's graph or, with `users`, its user.
+    users : mapping, DataFrame or path, optional
+        Each user's graph. A table has the columns ``user`` and ``graph``.
+    default_graph : str, optional
+        The graph of rows that get no other.
+    grouping : {"graph", "objective", "class", "pooled"}
+        Which users share a model.
+    min_rows : int
+        A smaller partition is served by a model of all the users who share its objective.
+    constraint : {"marginal", "conditional", "none"}, optional
+        For comparisons: this one constraint on all feature nodes, in place of the derived objective.
+    method : {"auto", "projection", "penalty"}
+        The ways of meeting a constraint among which the automatic search may choose.
+    weight : "auto", float, or list of (float, float)
+        A number trains with the penalty alone, at that weight. A schedule pairs shares of the training with the
+        weights that start there, as in ``[(0, 100), (0.5, 1)]``.
+    distance : {"mmd", "coral"}
+    penalize : {"output", "representation"}
+        Whether the penalty sees an encoder's output or its last hidden layer.
+    plain_penalty : bool
+        Use equation 4 of Feder et al. as written, without the safeguards of `InvariancePenalty`.
+    model : {"auto", "linear", "mlp"}
+        Under "auto", a network is taken only where it clearly beats the linear model on held-out rows.
+    hidden : sequence of int
+        The widths of the network's layers.
+    encoder : callable, optional
+        Takes ``{column: shape}`` and returns a new ``nn.Module``. That gets a dict of tensors, or one tensor if it
+        takes no dict, and returns a tensor of shape (rows, ...). A linear layer follows it.
+    epochs, batch_size, learning_rate : optional
+        For gradient descent. Setting `epochs` turns early stopping off.
+    baseline : bool
+        Also train plainly on every feature, so that the summary can say what the constraints cost.
+    seed : int
+    device : str
+        Where networks train, such as "cuda". The fitted model predicts on the CPU.
+    autocast : bool
+        Run the networks in bfloat16. The penalty stays in float32.
+    distributed : bool
+        Share the fit among the ranks of torch.distributed's default group. Every rank passes the same data.
+    feature_names : sequence of str, optional
+        The columns of a bare array.
+    read_options : ReadOptions, optional
+    progress : callable, optional
+        Called as ``progress(task, done, total)``.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    summary_ : FitSummary
+    """
+
+    _task = "classification"
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The classes, in the order of `predict_proba`'s columns."""
+        classes = self._fitted.label.classes
+        assert classes is not None
+        return classes
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return each class's probability, of shape (rows, classes)."""
+        return self._scores(X)
+
+
+class GraphRegRegressor(RegressorMixin, _GraphReg):
+    """Predicts a number, with one invariant model for each partition. Its parameters are `GraphRegClassifier`'s."""
+
+    _task = "regression"
+
+
+def load_model(path: StrPath, *, encoder: EncoderFactory | None = None) -> GraphRegClassifier | GraphRegRegressor:
+    """Open a model that `save` or ``graphreg fit`` wrote.
+
+    Parameters
+    ----------
+    path : path
+    encoder : callable, optional
+        The function that the model was fitted with, if it had one. A model folder holds weights, and no code.
+    """
+    model = read_model(path, encoder)
+    kind = GraphRegRegressor if model.label.classes is None else GraphRegClassifier
+    options = {name: value for name, value in model.settings.items() if name != "task"}
+    routing = model.routing
+    estimator = kind(
+        dict(model.graphs), routing.by, users=routing.users, default_graph=routing.default, encoder=encoder, **options
+    )
+    estimator._model = model
+    return estimator

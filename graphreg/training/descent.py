@@ -1,0 +1,148 @@
+"""Gradient steps on the risk plus the penalties."""
+
+import math
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from graphreg.errors import GraphregError
+from graphreg.penalties.invariance import dependence
+from graphreg.training.batches import stratified_batches
+from graphreg.training.losses import average, row_losses
+from graphreg.training.networks import Network
+from graphreg.training.rows import Rows
+from graphreg.training.settings import Schedule, Settings
+from graphreg.training.workers import Workers
+
+PLAIN_BATCH, PLAIN_STEPS, PATIENCE, CHECK_EVERY = 512, 4_000, 8, 50
+PENALTY_BATCH, PENALTY_STEPS = 2_048, 600
+DECAY = 0.1
+SMOOTHING = 0.97  # of the running average of weights that early stopping judges
+
+
+@dataclass
+class Descent:
+    """Trains one network on prepared rows, alone or with other ranks."""
+
+    network: Network
+    settings: Settings
+    workers: Workers
+    schedule: Schedule | None
+
+    def __post_init__(self) -> None:
+        self.network.to(self.workers.device)
+        self.parameters = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        kind = self.network.architecture.kind
+        self.rate = self.settings.learning_rate or {"linear": 0.02, "mlp": 0.005, "encoder": 0.002}[kind]
+        decay = DECAY if kind == "mlp" else 0.0
+        self.optimizer = torch.optim.AdamW(self.parameters, self.rate, weight_decay=decay, fused=True)
+        self.batch_size = self.settings.batch_size or (PENALTY_BATCH if self.schedule else PLAIN_BATCH)
+        self.generator = torch.Generator().manual_seed(self.settings.seed)
+
+    def prepared(self, rows: Rows) -> Rows:
+        """Move rows to the device, with their inputs as the encoders read them."""
+        moved = rows.to(self.workers.device)
+        return replace(moved, inputs=self.network.prepare(moved.inputs))
+
+    def objective(self, batch: Rows, weight: float) -> Tensor:
+        """Return this rank's term: averaged over ranks, its gradient is that of the global batch."""
+        settings, workers = self.settings, self.workers
+        with torch.autocast(workers.device.type, torch.bfloat16, enabled=settings.autocast):
+            output, hidden, codes = self.network.parts(batch.inputs)
+        share = workers.size / workers.total(batch.weight.sum()).clamp_min(1e-12)
+        value = (row_losses(output.to(batch.weight.dtype), batch.label) * batch.weight).sum() * share
+        if not weight:
+            return value
+        for penalized, cells in zip(codes if settings.penalize == "output" else hidden, batch.cells, strict=True):
+            value = value + weight * dependence(
+                penalized,
+                cells.environment,
+                cells.stratum,
+                environments=cells.environments,
+                strata_count=cells.strata,
+                distance=settings.distance,
+                standardize=not settings.plain_penalty,
+                plain=settings.plain_penalty,
+                process_group=workers.group,
+            )
+        return value
+
+    def step(self, batch: Rows, progress: float, rate: float) -> None:
+        """Take one step on this rank's rows, at `rate` times the learning rate. Nothing here waits for the device."""
+        self.optimizer.param_groups[0]["lr"] = self.rate * rate
+        self.network.train()
+        self.optimizer.zero_grad()
+        self.objective(batch, weight_at(self.schedule, progress)).backward()
+        self.workers.average_gradients(self.parameters)
+        torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
+        self.optimizer.step()
+
+    def fit(self, training: Rows, held_out: Rows, report: Callable[[int, int], None]) -> None:
+        """Train from a cold start. Without a penalty or a number of epochs, the held-out loss says when to stop.
+
+        A penalized network is never stopped early or warmed up: a lower loss is just what the spurious signal buys.
+        """
+        batches = stratified_batches(training, self.batch_size, self.generator, even=bool(self.schedule))
+        rows, epochs = self.prepared(training), self.settings.epochs
+        stopping = None if self.schedule or epochs else _EarlyStopping(self.network, self.prepared(held_out))
+        steps = PLAIN_STEPS if stopping else PENALTY_STEPS
+        if epochs:
+            steps = math.ceil(epochs * max(1, len(rows) / self.batch_size))
+        for step in range(steps):
+            mine = slice(self.workers.rank, None, self.workers.size)
+            indices, importance = (part[mine].to(self.workers.device, non_blocking=True) for part in next(batches))
+            batch = rows.take(indices)
+            self.step(replace(batch, weight=batch.weight * importance), step / steps, annealed(step / steps))
+            if step % 10 == 0:
+                report(step, steps)
+            if stopping and stopping.should_stop(step, self.workers):
+                break
+        if stopping:
+            self.network.load_state_dict(stopping.best)
+        self.finish()
+
+    def finish(self) -> None:
+        """Leave the network ready to predict, and the same on every rank."""
+        state = self.workers.agree(lambda: {name: value.cpu() for name, value in self.network.state_dict().items()})
+        if not all(value.isfinite().all() for value in state.values()):
+            raise GraphregError("training diverged. Lower the learning rate or the weight, or scale array columns.")
+        self.network.eval().load_state_dict(state)
+
+
+def weight_at(schedule: Schedule | None, progress: float) -> float:
+    """Return the penalty's weight once `progress` of the training is done."""
+    return next((weight for start, weight in reversed(schedule or ()) if start <= progress), 0.0)
+
+
+def annealed(progress: float) -> float:
+    """Return the share of the learning rate to use: a half cosine from 1 to 0."""
+    return (1 + math.cos(math.pi * progress)) / 2
+
+
+class _EarlyStopping:
+    """Keeps the best running average of a network's weights, by its loss on held-out rows."""
+
+    def __init__(self, network: Network, held_out: Rows) -> None:
+        self.network, self.smoothed, self.held_out = network, deepcopy(network).eval(), held_out
+        self.pairs = list(self.smoothed.parameters()), list(network.parameters())
+        self.best, self.least, self.waited = deepcopy(network.state_dict()), math.inf, 0
+
+    @torch.no_grad()
+    def should_stop(self, step: int, workers: Workers) -> bool:
+        torch._foreach_lerp_(*self.pairs, max(1 - SMOOTHING, 2 / (step + 2)))  # type: ignore[arg-type]
+        if (step + 1) % CHECK_EVERY:
+            return False
+        for kept, live in zip(self.smoothed.buffers(), self.network.buffers(), strict=True):
+            kept.copy_(live)
+        loss = workers.agree(self._loss)
+        self.waited = 0 if loss < self.least * (1 - 1e-3) else self.waited + 1
+        if loss < self.least:
+            self.best, self.least = deepcopy(self.smoothed.state_dict()), loss
+        return self.waited == PATIENCE
+
+    def _loss(self) -> float:
+        output = torch.cat([self.smoothed.parts(part)[0] for part in self.held_out.inputs.split(2_048)])
+        return float(average(row_losses(output, self.held_out.label), self.held_out.weight))

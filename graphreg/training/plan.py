@@ -1,0 +1,138 @@
+"""From a partition's objectives to the columns that its model reads and the constraints that it must meet."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from graphreg.errors import ObjectiveError
+from graphreg.objective import Objective
+from graphreg.objective.partitions import objective_key
+
+Binding = Mapping[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Member:
+    """One of the graphs whose rows train a model: its index among all graphs, its objective, and its nodes' columns."""
+
+    index: int
+    objective: Objective
+    binding: Binding
+
+    def columns(self, nodes: Iterable[str]) -> tuple[str, ...]:
+        """Return the columns of some nodes."""
+        return tuple(column for node in nodes for column in self.binding[node])
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What the rows of some graphs are conditioned on: the label or not, and further columns."""
+
+    graphs: tuple[int, ...]
+    label: bool
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Block:
+    """The columns under one constraint, with the constraint in words."""
+
+    columns: tuple[str, ...]
+    rules: tuple[Rule, ...]
+    text: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What one model reads and must meet.
+
+    Attributes
+    ----------
+    kept : tuple of str
+        Columns that are used whole.
+    blocks : tuple of Block
+    joint : bool
+        Whether the constraint holds for all inputs together, so that it can be asked of the model's output.
+    features : tuple of str
+        The columns of every feature node, dropped or not. Plain training reads them all.
+    """
+
+    kept: tuple[str, ...]
+    blocks: tuple[Block, ...]
+    joint: bool
+    features: tuple[str, ...]
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that the model reads, in the order of its matrix."""
+        return self.kept + tuple(column for block in self.blocks for column in block.columns)
+
+    @property
+    def plain(self) -> "Plan":
+        """The plan of plain training."""
+        return Plan(self.features, (), True, self.features)
+
+
+def make_plan(members: Sequence[Member], constraint: str | None) -> Plan:
+    """Plan the model of some graphs. `constraint` replaces their objectives by that one constraint on all features."""
+    features = _union(member.columns(member.objective.graph.features) for member in members)
+    first, everyone = members[0], tuple(member.index for member in members)
+    if not features:
+        raise ObjectiveError(f"{first.objective.graph.name}: the graph has no feature to predict from. Add one.")
+    if constraint == "none":
+        return Plan(features, (), True, features)
+    if constraint is not None:
+        rule = Rule(everyone, constraint == "conditional")
+        text = "all features ⊥ environment" + (f" | {first.objective.label}" if rule.label else "")
+        return Plan((), (Block(features, (rule,), text),), True, features)
+    for member in members:
+        if not member.objective.trainable:
+            raise ObjectiveError(
+                f"{member.objective.explain()}\nChange the graph or, only to compare, "
+                "force one constraint on all features with --constraint marginal, conditional or none."
+            )
+    if len({objective_key(member.objective) for member in members}) > 1:
+        return _pooled(members, features)
+    objective = first.objective
+    blocks = tuple(
+        Block(first.columns(each.features), (_rule(first, everyone, each.given),), str(each))
+        for each in objective.constraints
+    )
+    return Plan(first.columns(objective.keep), blocks, objective.invariance is not None or not blocks, features)
+
+
+def _pooled(members: Sequence[Member], features: tuple[str, ...]) -> Plan:
+    """Read what any member reads, and hold the output to each member's own constraint on that member's rows."""
+    inputs = _union(member.columns(member.objective.inputs) for member in members)
+    kept = tuple(
+        column for column in inputs if all(column in member.columns(member.objective.keep) for member in members)
+    )
+    alike: dict[object, list[Member]] = {}
+    for member in members:
+        alike.setdefault(objective_key(member.objective), []).append(member)
+    rules, texts = [], []
+    for group in alike.values():
+        objective = group[0].objective
+        if objective.invariance is not None:
+            given: tuple[str, ...] = (objective.label,) if objective.invariance == "conditional" else ()
+        elif set(group[0].columns(objective.keep)) == set(inputs):
+            continue
+        elif len(objective.constraints) == 1 and not objective.keep:
+            given = objective.constraints[0].given
+        else:
+            raise ObjectiveError(
+                f"{objective.graph.name} cannot share a model with users of another objective: no single constraint "
+                "holds for all its inputs. Use --grouping graph or --grouping objective."
+            )
+        rules.append(_rule(group[0], tuple(member.index for member in group), given))
+        texts.append(f"output ⊥ environment{' | ' * bool(given)}{', '.join(given)} for {objective.graph.name}")
+    shifting = tuple(column for column in inputs if column not in kept)
+    return Plan(kept, (Block(shifting, tuple(rules), "; ".join(texts)),) if shifting else (), True, features)
+
+
+def _rule(member: Member, graphs: tuple[int, ...], given: tuple[str, ...]) -> Rule:
+    label = member.objective.label
+    return Rule(graphs, label in given, member.columns(node for node in given if node != label))
+
+
+def _union(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(column for group in groups for column in group))

@@ -1,0 +1,130 @@
+"""A fitted model: one network for each partition, and the rule that sends a row to one."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from graphreg.data import FeatureEncoder, LabelEncoder, Routing, Source, Table, find_columns
+from graphreg.graph import CausalGraph
+from graphreg.training.losses import probabilities
+from graphreg.training.networks import Network
+from graphreg.training.summary import FitSummary
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A network with the encoding of its columns."""
+
+    encoder: FeatureEncoder
+    network: Network
+
+    @torch.no_grad()
+    def __call__(self, table: Table) -> Tensor:
+        """Return the network's output, of shape (rows, outputs)."""
+        inputs = torch.from_numpy(self.encoder.transform(table))
+        if self.network.architecture.kind == "encoder":
+            return torch.cat([self.network(part) for part in inputs.split(1_024)]).double()
+        # In float64 a row's prediction does not depend on which rows it is batched with.
+        state = {name: value.double() for name, value in self.network.state_dict().items()}
+        return torch.func.functional_call(self.network, state, (inputs.double(),))  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Served:
+    """A partition as a model holds it.
+
+    Attributes
+    ----------
+    objectives : tuple of dict
+        What was derived at the time of the fit.
+    predictor : int or None
+        An index into the model's predictors. None where no row could train one: the base rate is predicted.
+    """
+
+    name: str
+    graphs: tuple[str, ...]
+    objectives: tuple[dict[str, Any], ...]
+    predictor: int | None
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything that `fit` learns.
+
+    Attributes
+    ----------
+    center, scale : float
+        A continuous label is ``center + scale * output``.
+    base_output : tuple of float
+        The best output for a row of which nothing is known.
+    """
+
+    graphs: Mapping[str, CausalGraph]
+    routing: Routing
+    label: LabelEncoder
+    center: float
+    scale: float
+    base_output: tuple[float, ...]
+    partitions: tuple[Served, ...]
+    predictors: tuple[Predictor, ...]
+    summary: FitSummary
+    settings: Mapping[str, Any]
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that prediction reads."""
+        inputs = (column for predictor in self.predictors for column in predictor.encoder.columns)
+        return list(dict.fromkeys([*inputs, *filter(None, [self.routing.by])]))
+
+    def route(self, table: Table) -> NDArray[np.int64]:
+        """Return each row's index into `partitions`."""
+        home = {graph: at for at, part in enumerate(self.partitions) for graph in part.graphs}
+        return np.array([home[graph] for graph in self.routing.graphs], dtype=np.int64)[self.routing.assign(table)]
+
+    def scores(self, table: Table) -> NDArray[np.float64]:
+        """Return each class's probability, of shape (rows, classes), or the predicted numbers, of shape (rows,)."""
+        routed = self.route(table)
+        serving = np.array([-1 if part.predictor is None else part.predictor for part in self.partitions])[routed]
+        output = torch.tensor(self.base_output, dtype=torch.float64).repeat(len(table), 1)
+        for at in np.unique(serving):
+            rows = np.flatnonzero(serving == at)
+            if at >= 0:
+                output[rows] = self.predictors[at](table if len(rows) == len(table) else table.take(rows))
+            else:
+                names = ", ".join(self.partitions[part].name for part in np.unique(routed[rows]))
+                warnings.warn(f"{names} had no rows to train on, so its rows get the base rate.", stacklevel=3)
+        if self.label.classes is None:
+            return self.center + self.scale * output[:, 0].numpy()
+        return probabilities(output).numpy()
+
+    def decide(self, scores: NDArray[np.float64]) -> NDArray[Any]:
+        """Turn `scores` into predictions, spelled as the label was."""
+        return scores if self.label.classes is None else self.label.classes[scores.argmax(1)]
+
+    def frames(self, source: Source) -> Iterator[pd.DataFrame]:
+        """Predict a source chunk by chunk, in its order.
+
+        With two classes, ``probability`` is that of the second, such as 1 or yes. With more, it is that of the
+        prediction, and each class has a column of its own.
+        """
+        names, classes = np.array([part.name for part in self.partitions], dtype=object), self.label.classes
+        for chunk in source.chunks(self.needed(source)):
+            scores = self.scores(chunk)
+            columns: dict[str, Any] = {"prediction": self.decide(scores)}
+            if classes is not None:
+                columns["probability"] = scores[:, 1] if len(classes) == 2 else scores.max(1)
+            columns["partition"] = names[self.route(chunk)]
+            if classes is not None and len(classes) > 2:
+                columns |= {f"probability_{value}": scores[:, at] for at, value in enumerate(classes)}
+            yield pd.DataFrame(columns)
+
+    def needed(self, source: Source) -> list[str] | None:
+        """Name the source's columns to read. With several models, one that no row needs may lack its columns."""
+        return find_columns(source, self.columns, "the model reads it") if len(self.predictors) == 1 else None

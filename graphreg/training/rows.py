@@ -1,0 +1,145 @@
+"""A partition's rows as tensors."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Where each row stands in one constraint: environments are compared within a stratum.
+
+    Attributes
+    ----------
+    environment, stratum : Tensor of int64, shape (rows,)
+        Codes below `environments` and `strata`.
+    covariates : Tensor of shape (rows, terms)
+        What the constraint is given and the strata hold only coarsely. It may have no columns.
+    """
+
+    environment: Tensor
+    stratum: Tensor
+    covariates: Tensor
+    environments: int
+    strata: int
+
+    @property
+    def code(self) -> Tensor:
+        """Each row's cell: an environment within a stratum."""
+        return self.stratum * self.environments + self.environment
+
+    def take(self, rows: Tensor) -> "Cells":
+        """Return some of the rows."""
+        return replace(
+            self, environment=self.environment[rows], stratum=self.stratum[rows], covariates=self.covariates[rows]
+        )
+
+    def residuals(self, values: Tensor) -> Tensor:
+        """Return `values`, of shape (rows, width), less all that the constraint is given, in float64.
+
+        Quantile strata alone would leave a continuous label's trace in each stratum, and where the environment moves
+        the label, that trace would pass for a shift. So the covariates are regressed out too, stratum by stratum.
+        """
+        left = _centered(values.double(), self.stratum, self.strata)
+        terms = self.covariates.shape[1]
+        if not terms:
+            return left
+        covariates = _centered(self.covariates.double(), self.stratum, self.strata)
+        left = _regressed(left, covariates)
+        for stratum in (torch.bincount(self.stratum) > 5 * terms).nonzero()[:, 0]:
+            rows = self.stratum == stratum
+            left[rows] = _regressed(left[rows], covariates[rows])
+        return left
+
+    def shuffled(self, count: int, generator: torch.Generator) -> "list[Tensor]":
+        """Return `count` draws of the rows' cells, with the environments shuffled within each stratum."""
+        members = self.stratum.argsort(stable=True).split(torch.bincount(self.stratum).tolist())
+        order, code = torch.cat(members), self.code
+        draws = []
+        for _ in range(count):
+            mixed = torch.cat([rows[torch.randperm(len(rows), generator=generator)] for rows in members])
+            draws.append(torch.empty_like(code).index_copy_(0, order, code[mixed]))
+        return draws
+
+
+def cell_sums(values: Tensor, code: Tensor) -> Tensor:
+    """Return each occupied cell's sum over the root of its size, which has unit noise if `values` are white."""
+    sizes = torch.bincount(code)
+    sums = values.new_zeros(len(sizes), values.shape[1]).index_add_(0, code, values)
+    return sums[sizes > 0] / sizes[sizes > 0, None].to(values.dtype).sqrt()
+
+
+def _centered(values: Tensor, group: Tensor, groups: int) -> Tensor:
+    sums = values.new_zeros(groups, values.shape[1]).index_add_(0, group, values)
+    return values - (sums / torch.bincount(group, minlength=groups).clamp_min(1)[:, None])[group]
+
+
+def _regressed(values: Tensor, covariates: Tensor) -> Tensor:
+    inverse = torch.linalg.pinv(covariates.T @ covariates, hermitian=True, rtol=1e-10)
+    return values - covariates @ (inverse @ (covariates.T @ values))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Encoded rows.
+
+    Attributes
+    ----------
+    inputs : Tensor of float32, shape (rows, width)
+    label : Tensor of shape (rows,)
+        Class codes, or standardized numbers.
+    weight : Tensor of shape (rows,)
+    environment : Tensor of int64, shape (rows,)
+    cells : tuple of Cells
+        One for each constraint.
+    """
+
+    inputs: Tensor
+    label: Tensor
+    weight: Tensor
+    environment: Tensor
+    cells: tuple[Cells, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    @property
+    def group(self) -> Tensor:
+        """Each row's combination of class and environment, by which splits and batches are stratified."""
+        if self.label.is_floating_point():
+            return self.environment
+        return self.label * (int(self.environment.max()) + 1) + self.environment
+
+    def take(self, rows: Tensor) -> "Rows":
+        """Return some of the rows."""
+        cells = tuple(cells.take(rows) for cells in self.cells)
+        return Rows(self.inputs[rows], self.label[rows], self.weight[rows], self.environment[rows], cells)
+
+    def tensors(self) -> list[Tensor]:
+        """Return every tensor, in the order that `with_tensors` takes them."""
+        per_cells = [part for cells in self.cells for part in (cells.environment, cells.stratum, cells.covariates)]
+        return [self.inputs, self.label, self.weight, self.environment, *per_cells]
+
+    def with_tensors(self, tensors: list[Tensor]) -> "Rows":
+        """Return rows of the same layout that hold other tensors."""
+        inputs, label, weight, environment, *rest = tensors
+        cells = tuple(
+            replace(cells, environment=rest[3 * at], stratum=rest[3 * at + 1], covariates=rest[3 * at + 2])
+            for at, cells in enumerate(self.cells)
+        )
+        return Rows(inputs, label, weight, environment, cells)
+
+    def to(self, device: torch.device) -> "Rows":
+        """Return the rows on a device."""
+        return self.with_tensors([tensor.to(device) for tensor in self.tensors()])
+
+
+def held_out_mask(group: Tensor, share: float, generator: torch.Generator) -> Tensor:
+    """Choose `share` of the rows, evenly from each group. Each group's first row is left for training."""
+    shuffled = torch.randperm(len(group), generator=generator)
+    order = shuffled[group[shuffled].argsort(stable=True)]
+    quota = (torch.arange(len(group) + 1, dtype=torch.float64) * share).floor()
+    chosen = quota.diff() > 0
+    chosen &= group[order].diff(prepend=group.new_full((1,), -1)) == 0
+    return torch.zeros_like(chosen).index_copy_(0, order, chosen)

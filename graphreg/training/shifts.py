@@ -1,0 +1,223 @@
+"""Finding, in closed form, the part of a block that the environment moves.
+
+Three kinds of shift are looked for in turn, each against a permutation of the environments within strata: a column
+that carries a shift alone, directions along which the environments' means differ, and directions along which their
+spreads differ. What is found is taken out of the inputs, so no model trained on the rest can lean on it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import torch
+from scipy.special import betaincc
+from torch import Tensor
+
+from graphreg.training.rows import Cells, cell_sums
+
+MAX_WIDTH = 2_048
+MAX_SPREAD_WIDTH = 128
+MAX_SPREAD_DIRECTIONS = 4
+MAX_DROPPED = 20
+DRAWS = 20
+MARGIN = 4.0  # a shift must stand this many deviations above its permutations
+LEAST_SHARE = 5e-4  # and the environment must explain this much of the direction's variance
+OWN_SHIFT = 0.9  # a column that holds this much of a shift is that shift
+
+
+@dataclass(frozen=True)
+class Removal:
+    """A linear map that takes the shifting part out of a block: ``x @ diag(mask) - x @ reads @ writes``.
+
+    Attributes
+    ----------
+    mask : Tensor of shape (width,)
+    reads : Tensor of shape (width, directions)
+    writes : Tensor of shape (directions, width)
+    columns : tuple of str
+        The columns that `mask` drops.
+    means, spreads : int
+        How many of the directions shift in their mean, and in their spread.
+    """
+
+    mask: Tensor
+    reads: Tensor
+    writes: Tensor
+    columns: tuple[str, ...] = ()
+    means: int = 0
+    spreads: int = 0
+
+    @classmethod
+    def nothing(cls, width: int) -> "Removal":
+        """Return the identity."""
+        empty = torch.zeros(width, 0, dtype=torch.float64)
+        return cls(torch.ones(width, dtype=torch.float64), empty, empty.T)
+
+    def __bool__(self) -> bool:
+        return bool(self.columns or self.means or self.spreads)
+
+    def __call__(self, values: Tensor) -> Tensor:
+        return values * self.mask - values @ self.reads @ self.writes
+
+    def then(self, reads: Tensor, writes: Tensor) -> "Removal":
+        """Go on to subtract ``output @ reads @ writes``."""
+        through = self.mask[:, None] * reads - self.reads @ (self.writes @ reads)
+        return replace(self, reads=torch.cat([self.reads, through], 1), writes=torch.cat([self.writes, writes]))
+
+    def __str__(self) -> str:
+        parts = [f"dropped {', '.join(self.columns)}"] if self.columns else []
+        for count, moment in ((self.means, "mean"), (self.spreads, "spread")):
+            if count:
+                parts.append(f"projected out {count} direction{'s' * (count > 1)} of shifting {moment}")
+        return ", and ".join(parts) or "nothing removed"
+
+
+@dataclass(frozen=True)
+class _Whitening:
+    """Principal axes: ``values @ forward`` is white, and ``white @ backward`` returns to the columns."""
+
+    forward: Tensor
+    backward: Tensor
+    variances: Tensor
+
+    @classmethod
+    def of(cls, values: Tensor, most: int = MAX_WIDTH) -> "_Whitening":
+        variances, axes = torch.linalg.eigh(values.T @ values / len(values))
+        real = variances > max(1e-6, 1e-7 * float(variances[-1]))
+        variances, axes = variances[real][-most:], axes[:, real][:, -most:]
+        return cls(axes / variances.sqrt(), (axes * variances.sqrt()).T, variances)
+
+
+def find_shifts(
+    values: Tensor, label: Tensor, cells: Cells, columns: Mapping[str, slice], seed: int
+) -> tuple[Removal, Removal]:
+    """Return the removal of shifting columns and means, and that removal with shifting spreads added.
+
+    `values` is one block of shape (rows, width), scaled to about unit variance, and `columns` says where the table's
+    columns lie in it.
+    """
+    removal = Removal.nothing(values.shape[1])
+    left = cells.residuals(values)
+    shuffles = cells.shuffled(DRAWS, torch.Generator().manual_seed(seed))
+    few_valued = {name: _few_valued(values[:, where]) for name, where in columns.items()}
+    while True:
+        whitening = _Whitening.of(removal(left))
+        shifts = _mean_shifts(removal(left) @ whitening.forward, cells.code, shuffles)
+        candidates = {name: where for name, where in columns.items() if name not in removal.columns}
+        if not len(shifts) or len(removal.columns) == MAX_DROPPED:
+            break
+        if (culprit := _shifting_column(shifts, whitening, candidates, few_valued)) is None:
+            break
+        mask = removal.mask.clone()
+        mask[columns[culprit]] = 0
+        removal = replace(removal, mask=mask, columns=(*removal.columns, culprit))
+    if len(shifts):
+        predictive = _label_axes(removal(values.double()) @ whitening.forward, label)
+        denoised = torch.stack([_denoised(shift, predictive, whitening.variances) for shift in shifts])
+        removal = replace(_without(removal, whitening, denoised), means=len(shifts))
+    whitening = _Whitening.of(removal(left), MAX_SPREAD_WIDTH)
+    spreads = _spread_shifts(removal(left) @ whitening.forward, cells, shuffles)
+    return removal, replace(_without(removal, whitening, spreads), spreads=len(spreads))
+
+
+def _without(removal: Removal, whitening: _Whitening, directions: Tensor) -> Removal:
+    basis = torch.linalg.qr(directions.T).Q
+    return removal.then(whitening.forward @ basis, basis.T @ whitening.backward)
+
+
+def _few_valued(column: Tensor) -> bool:
+    return len(column[:5_000, :8].unique()) <= 2
+
+
+def _bar(statistic: Callable[[Tensor], Tensor], shuffles: list[Tensor], rows: int) -> float:
+    chance = torch.stack([statistic(code) for code in shuffles])
+    return max(float(chance.mean() + MARGIN * chance.std()), float(chance.mean()) + LEAST_SHARE * rows)
+
+
+def _mean_shifts(white: Tensor, code: Tensor, shuffles: list[Tensor]) -> Tensor:
+    """Return the directions of shifting mean, shape (shifts, width), each with a noise of one per coordinate."""
+    if not white.shape[1]:
+        return white[:0]
+    _, strengths, directions = torch.linalg.svd(cell_sums(white, code), full_matrices=False)
+    bar = _bar(lambda code: torch.linalg.svdvals(cell_sums(white, code))[0] ** 2, shuffles, len(white))
+    return (strengths[:, None] * directions)[strengths**2 > bar]
+
+
+def _shifting_column(
+    shifts: Tensor, whitening: _Whitening, columns: Mapping[str, slice], few_valued: Mapping[str, bool]
+) -> str | None:
+    """Name a column that carries a shift by itself.
+
+    A direction estimated from few rows points a little beside its target, and a model finds what leaks past it.
+    Dropping a column leaks nothing. A flag or a category is dropped as soon as its part in a shift is far above that
+    of a random direction, since no mixture of such columns is a likely core; a number only if it is the whole shift.
+    """
+    width = shifts.shape[1]
+    gains = {}
+    for name, where in columns.items():
+        # What is lost with the column: the directions that the other columns cannot express.
+        own = whitening.forward[where]
+        lost, sizes, _ = torch.linalg.svd(own.T, full_matrices=False)
+        lost = lost[:, sizes > 1e-6 * max(1.0, float(sizes[0]))]
+        rank = lost.shape[1]
+        if not rank or (len(own) > 2 and not few_valued[name]):
+            continue
+        for shift in shifts:
+            total, part = float(shift.square().sum()), float((shift @ lost).square().sum())
+            chance = betaincc(rank / 2, (width - rank) / 2, min(1.0, part / total)) if rank < width else 1.0
+            alone = rank == 1 and part >= OWN_SHIFT * total and total - part < 3 * width + 10
+            if alone or (chance * len(columns) < 1e-3 and (few_valued[name] or part >= OWN_SHIFT * (total - width))):
+                gains[name] = max(gains.get(name, 0.0), part / rank)
+    return max(gains, key=gains.__getitem__, default=None)
+
+
+def _label_axes(white: Tensor, label: Tensor) -> Tensor:
+    """Return an orthonormal basis, shape (width, axes), of the directions in which the label's mean moves."""
+    if label.is_floating_point():
+        moves = ((label.double() - label.mean()) @ white)[None] / len(label) ** 0.5
+    else:
+        moves = cell_sums(white - white.mean(0), label)
+    _, strengths, axes = torch.linalg.svd(moves, full_matrices=False)
+    return axes[strengths > white.shape[1] ** 0.5 + len(moves) ** 0.5].T
+
+
+def _denoised(shift: Tensor, predictive: Tensor, variances: Tensor) -> Tensor:
+    """Return the posterior mean of a shift, which leaves no leak on average.
+
+    Noise tilts an estimated shift away from the direction that predicts the label, which is just where a model looks
+    for what was missed. So that part is taken as measured, and the rest is shrunk as James and Stein do, separately
+    among principal axes of like variance.
+    """
+    band = (variances / variances.median()).log2().div(2).round().long()
+    band -= band.min()
+    sizes = torch.bincount(band).clamp_min(1)
+    trusted = torch.zeros_like(shift)
+    for _ in range(20):
+        total = (torch.bincount(band, (shift - trusted) ** 2) / sizes).clamp_min(1)[band]
+        scaled = predictive / total[:, None]
+        trusted = predictive @ torch.linalg.solve(predictive.T @ scaled, scaled.T @ shift)
+    return trusted + (1 - 1 / total).clamp_min(1e-3) * (shift - trusted)
+
+
+def _spread_shifts(white: Tensor, cells: Cells, shuffles: list[Tensor]) -> Tensor:
+    """Return the directions of shifting variance. Where many shift, it is no matter for a projection: return none."""
+    rows, width = white.shape
+    if not width:
+        return white[:0]
+    single = white.float()
+    common = {int(stratum): _moment(single[cells.stratum == stratum]) for stratum in cells.stratum.unique()}
+
+    def scatter(code: Tensor) -> Tensor:
+        total = single.new_zeros(width, width)
+        for cell, part in enumerate(single[code.argsort()].split(torch.bincount(code).tolist())):
+            if len(part):
+                change = _moment(part) - common[cell // cells.environments]
+                total += len(part) * change @ change
+        return total.double()
+
+    strengths, directions = torch.linalg.eigh(scatter(cells.code))
+    found = directions.T[strengths > _bar(lambda code: torch.linalg.eigvalsh(scatter(code))[-1], shuffles, rows)]
+    return found if len(found) <= MAX_SPREAD_DIRECTIONS else found[:0]
+
+
+def _moment(values: Tensor) -> Tensor:
+    return values.T @ values / len(values)

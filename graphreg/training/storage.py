@@ -1,0 +1,167 @@
+"""A model as a folder: ``model.json`` and the weights that it names. Opening one runs no code.
+
+Weights are written under a name of their own, and ``model.json`` is replaced last, in one step. Whenever a save is
+cut short, the folder therefore still holds the whole earlier model.
+"""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from graphreg import __version__
+from graphreg.data import FeatureEncoder, LabelEncoder, Routing
+from graphreg.errors import DataError, GraphregError
+from graphreg.files import StrPath, replacing
+from graphreg.formats import dump_graph, parse_graph
+from graphreg.training.networks import Architecture, Network
+from graphreg.training.predictor import Model, Predictor, Served
+from graphreg.training.settings import EncoderFactory
+from graphreg.training.summary import FitSummary
+
+FORMAT = 1
+MANIFEST, SUMMARY = "model.json", "summary.txt"
+_WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
+
+
+def check_destination(path: StrPath) -> None:
+    """Refuse a place where saving would mix the model with, or replace, someone's other files."""
+    folder = Path(path)
+    if blocker := next((place for place in (folder, *folder.parents) if place.is_file()), None):
+        raise DataError(f"{blocker} is a file, and a model is saved as a folder. Choose another name.")
+    names = [file.name for file in folder.glob("*") if not file.name.startswith(".")]
+    if names and not any(map(_WEIGHTS.fullmatch, names)):
+        raise DataError(f"{folder} holds other files, and no graphreg model. Choose a new or an empty folder.")
+
+
+def save_model(model: Model, path: StrPath) -> None:
+    """Write a model to a folder, in place of any model that is there."""
+    check_destination(path)
+    folder = Path(path)
+    tensors = {
+        f"{at}.{name}": value.contiguous().clone()
+        for at, predictor in enumerate(model.predictors)
+        for name, value in predictor.network.state_dict().items()
+    }
+    weights = safetensors.torch.save(tensors)
+    weights_file = folder / _weights_name(weights)
+    manifest = json.dumps(_describe(model, weights_file.name), indent=1, ensure_ascii=False)
+    new_folder, new_weights = not folder.exists(), not weights_file.exists()
+    try:
+        with replacing(weights_file) as scratch:
+            scratch.write_bytes(weights)
+        with replacing(folder / SUMMARY) as summary, replacing(folder / MANIFEST) as scratch:
+            summary.write_text(f"{model.summary}\n", encoding="utf-8")
+            scratch.write_text(manifest + "\n", encoding="utf-8")
+    except BaseException:
+        with suppress(OSError):
+            committed = (folder / MANIFEST).exists() and weights_file.name.encode() in (folder / MANIFEST).read_bytes()
+            if new_weights and not committed:
+                weights_file.unlink(missing_ok=True)
+            if new_folder:
+                folder.rmdir()
+        raise
+    for file in folder.iterdir():
+        if _WEIGHTS.fullmatch(file.name) and file != weights_file:
+            file.unlink()
+
+
+def _weights_name(weights: bytes) -> str:
+    return f"weights-{hashlib.sha256(weights).hexdigest()[:16]}.safetensors"
+
+
+def _describe(model: Model, weights: str) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "graphreg": __version__,
+        "weights": weights,
+        "settings": model.settings,
+        "graphs": {name: dump_graph(graph) for name, graph in model.graphs.items()},
+        "label": {**model.label.to_dict(), "center": model.center, "scale": model.scale, "base": model.base_output},
+        "partitions": list(map(asdict, model.partitions)),
+        "predictors": [
+            {"encoding": predictor.encoder.to_dict(), "architecture": asdict(predictor.network.architecture)}
+            for predictor in model.predictors
+        ],
+        "summary": model.summary.to_dict(),
+        "routing": model.routing.to_dict(),
+    }
+
+
+def read_model(path: StrPath, encoder: EncoderFactory | None = None) -> Model:
+    """Open a model folder. `encoder` is the function that the model was fitted with, if it had one."""
+    folder = Path(path)
+    if not (folder / MANIFEST).is_file():
+        raise DataError(f"{folder} is not a model: it holds no {MANIFEST}. Name a folder that graphreg fit wrote.")
+    try:
+        saved = json.loads((folder / MANIFEST).read_bytes())
+        if saved["format"] > FORMAT:
+            raise DataError(
+                f"{folder} has format {saved['format']}, from a newer graphreg; this one reads up to format {FORMAT}. "
+                "Upgrade graphreg."
+            )
+        weights = (folder / Path(saved["weights"]).name).read_bytes()
+        if _weights_name(weights) != saved["weights"]:
+            raise _damaged(folder, f"{saved['weights']} is cut short or changed")
+        return _restore(saved, safetensors.torch.load(weights), encoder, folder)
+    except GraphregError:
+        raise
+    except FileNotFoundError as error:
+        raise _damaged(folder, f"{Path(error.filename).name} is missing") from None
+    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError):
+        raise _damaged(folder, f"{MANIFEST} is cut short or changed") from None
+
+
+def _damaged(folder: Path, cause: str) -> DataError:
+    return DataError(f"{folder}: the model is damaged: {cause}. Copy the whole folder again, or fit anew.")
+
+
+def _restore(
+    saved: dict[str, Any], tensors: dict[str, torch.Tensor], factory: EncoderFactory | None, folder: Path
+) -> Model:
+    predictors = []
+    for at, entry in enumerate(saved["predictors"]):
+        encoder, told = FeatureEncoder.from_dict(entry["encoding"]), entry["architecture"]
+        lists = {
+            "kept": tuple(told["kept"]),
+            "blocks": tuple(map(tuple, told["blocks"])),
+            "hidden": tuple(told["hidden"]),
+        }
+        architecture = Architecture(**told | lists)
+        mend = "pass the same function again, as load_model(path, encoder=...)"
+        if architecture.kind == "encoder" and factory is None:
+            raise DataError(
+                f"{folder} was fitted with your own encoder, and a model folder holds no code. In Python, {mend}."
+            )
+        with torch.random.fork_rng([]):
+            network = Network(architecture, encoder.shapes, factory)
+        state = {name.partition(".")[2]: value for name, value in tensors.items() if name.startswith(f"{at}.")}
+        try:
+            network.load_state_dict(state)
+        except RuntimeError as error:
+            if architecture.kind != "encoder":
+                raise
+            raise DataError(f"{folder}: the saved weights do not fit this encoder; {mend}. {error}") from None
+        predictors.append(Predictor(encoder, network.eval()))
+    label = saved["label"]
+    return Model(
+        {name: parse_graph(text, format="yaml") for name, text in saved["graphs"].items()},
+        Routing.from_dict(saved["routing"]),
+        LabelEncoder.from_dict(label),
+        label["center"],
+        label["scale"],
+        tuple(label["base"]),
+        tuple(
+            Served(part["name"], tuple(part["graphs"]), tuple(part["objectives"]), part["predictor"])
+            for part in saved["partitions"]
+        ),
+        tuple(predictors),
+        FitSummary.from_dict(saved["summary"]),
+        saved["settings"],
+    )

@@ -1,0 +1,57 @@
+"""Putting the outcome of a search into words."""
+
+from collections.abc import Iterator
+
+from graphreg.training.search import Search
+from graphreg.training.summary import ConstraintSummary, TrialSummary
+from graphreg.training.trials import Trial
+
+
+def constraint_summaries(search: Search, chosen: Trial, plain: Trial | None) -> Iterator[ConstraintSummary]:
+    """Say how each constraint was met. `plain` read the same inputs with nothing enforced."""
+    recipe, settings = chosen.recipe, search.bench.settings
+    for at, (block, left) in enumerate(zip(search.bench.plan.blocks, chosen.dependences, strict=True)):
+        ways = [str(recipe.removals[at])] if recipe.removals and recipe.removals[at] else []
+        if recipe.schedule:
+            weights = " then ".join(f"{weight:g}" for _, weight in recipe.schedule)
+            ways.append(f"the {settings.distance.upper()} penalty on the {settings.penalize}, at weight {weights}")
+        idle = "nothing: the weight is 0" if settings.schedule else "nothing: no way that was tried did better"
+        if not left.violated and not settings.schedule:
+            idle = "plain training already"
+        before = (plain.dependences[at].share, plain.dependences[at].p_value) if plain else (None, None)
+        yield ConstraintSummary(
+            block.text, ", then ".join(ways) or idle, left.share, left.p_value, left.violated, *before
+        )
+
+
+def trial_summaries(search: Search, chosen: Trial) -> Iterator[TrialSummary]:
+    """List every candidate that was tried."""
+    for trial in search.trials:
+        recipe = trial.recipe
+        weight = max((weight for _, weight in recipe.schedule or ()), default=0.0)
+        p_value = min((dependence.p_value for dependence in trial.dependences), default=1.0)
+        figures = trial.loss, trial.score, trial.share, p_value, trial.collapsed, trial is chosen
+        yield TrialSummary(recipe.kind, recipe.method, weight, *figures)
+
+
+def worries(search: Search, chosen: Trial, plain: Trial | None) -> Iterator[str]:
+    """Yield a warning for each way in which the fit may not be what the user hopes."""
+    bench = search.bench
+    automatic = bench.settings.schedule is None
+    for block, left in zip(bench.plan.blocks, chosen.dependences, strict=True):
+        if left.violated:
+            mend = "The block may have no core that escapes the shift" if automatic else "Raise the weight or use auto"
+            yield (
+                f"the constraint {block.text} is still violated on held-out rows (p = {left.p_value:.3f}), so the "
+                f"model may fail under shift. {mend}; graphreg evaluate shows whether it helps."
+            )
+    if chosen.collapsed:
+        cause = "These inputs say little about the label, or there are too few rows."
+        if plain is not None and not plain.collapsed:
+            cause = "All that predicts the label moves with the environment." if automatic else "Lower the weight."
+        yield f"the model has collapsed to a constant: on held-out rows it does no better than the base rate. {cause}"
+    if bench.plan.blocks and plain is not None and not (plain.violated or plain.collapsed or search.found_shift):
+        yield (
+            "the training environments are too alike to reveal a shift: even plain training shows no dependence on "
+            "them. The constraint cannot guard against a shift that it has not seen; add environments that differ more."
+        )

@@ -1,0 +1,64 @@
+"""The processes that share a fit. One process is the case of size 1."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from graphreg.errors import GraphregError
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Every rank runs the same program. Gradient steps are shared, and rank 0 makes each decision for all."""
+
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def start(cls, device: str, distributed: bool) -> "Workers":
+        """Check the device, and join the default process group if asked to."""
+        try:
+            chosen = torch.device(device)
+            torch.empty(0, device=chosen)
+        except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+            cause = str(error).partition("\n")[0]
+            raise GraphregError(f'the device "{device}" cannot be used: {cause}. Use cpu, or another GPU.') from None
+        if not distributed:
+            return cls(chosen)
+        if not dist.is_initialized():
+            raise GraphregError("distributed=True needs torch.distributed.init_process_group() on every rank first.")
+        return cls(chosen, dist.get_rank(), dist.get_world_size())
+
+    @property
+    def group(self) -> "dist.ProcessGroup | None":
+        """The process group, or None for one process."""
+        return dist.group.WORLD if self.size > 1 else None
+
+    def agree(self, compute: Callable[[], Value]) -> Value:
+        """Compute on rank 0 and give every rank the result, so that rounding cannot send them different ways."""
+        box: list[Any] = [compute() if self.rank == 0 else None]
+        if self.size > 1:
+            dist.broadcast_object_list(box)
+        result: Value = box[0]
+        return result
+
+    def total(self, value: Tensor) -> Tensor:
+        """Return the sum over ranks."""
+        if self.size > 1:
+            dist.all_reduce(value)
+        return value
+
+    def average_gradients(self, parameters: Iterable[Tensor]) -> None:
+        """Replace each gradient by its mean over ranks, in one message."""
+        if self.size > 1:
+            gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+            flat = self.total(torch.cat([gradient.flatten() for gradient in gradients])) / self.size
+            for gradient, mean in zip(gradients, flat.split([each.numel() for each in gradients]), strict=True):
+                gradient.copy_(mean.view_as(gradient))
