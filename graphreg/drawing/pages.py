@@ -1,4 +1,4 @@
-"""Graphs, objectives and partitions as HTML, for notebooks and the report. Nothing in it needs a script or a network."""
+"""Graphs, objectives and partitions as HTML, for notebooks and the report. It needs no script and no network."""
 
 from collections.abc import Sequence
 from html import escape

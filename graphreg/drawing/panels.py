@@ -8,7 +8,7 @@ from graphreg.drawing.blocks import Block, Curve, Point, Shape, sized
 from graphreg.drawing.engine import Attributes, measure, parsed, source, statement
 from graphreg.drawing.style import Emphasis, edge_look, node_look
 from graphreg.errors import GraphregError
-from graphreg.formats.dot_graph import node_attributes
+from graphreg.formats.attributes import node_attributes
 from graphreg.graph import CausalGraph, GraphPath, Node
 from graphreg.graph.paths import BACKWARD, CONFOUNDED
 from graphreg.objective import Objective

@@ -1,6 +1,7 @@
 """The three views: one graph, a user's beliefs beside their data graph, and a population."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from graphreg.drawing import captions
@@ -204,18 +205,20 @@ def _partition_panel(partition: Partition, declared: bool) -> Panel:
 
 
 def _set_apart(panels: list[Panel], words: list[list[Block]]) -> None:
-    """Stress and name the edges that not every panel has, and name the nodes that are declared differently."""
-    everywhere = set(panels[0].links).intersection(*(panel.links for panel in panels))
+    """Stress and name each panel's departures from the edges that most have, or else its unusual nodes."""
+    counts = Counter(link for panel in panels for link in panel.links)
+    usual = {link for link, count in counts.items() if 2 * count > len(panels)}
     for panel, blocks in zip(panels, words, strict=True):
-        own = [link for link, emphasis in panel.links.items() if link not in everywhere and emphasis == "plain"]
+        own = [link for link, emphasis in panel.links.items() if link not in usual and emphasis == "plain"]
         panel.stress(own)
-        lacking = sorted({link for other in panels for link in other.links} - panel.links.keys())
-        unlike = [name for name, node in panel.nodes.items() if any(p.nodes.get(name, node) != node for p in panels)]
-        difference = f"has {_spelt(own)}" if own else f"lacks {_spelt(lacking)}" if lacking else ""
-        if unlike and (not difference or sum(other.links.keys() == panel.links.keys() for other in panels) > 1):
-            difference += "; " * bool(difference) + f"declares {captions.listed(unlike)} in its own way"
-        if difference:
-            blocks.insert(0, captions.note(difference, 56, colour=ACCENT))
+        lacking = sorted((usual if own or len(panels) > 2 else counts.keys()) - panel.links.keys())
+        differences = [f"{verb} {_spelt(links)}" for verb, links in (("has", own), ("lacks", lacking)) if links]
+        twins = [other for other in panels if other.links.keys() == panel.links.keys()]
+        unlike = [name for name, node in panel.nodes.items() if any(twin.nodes.get(name) != node for twin in twins)]
+        if unlike:
+            differences.append(f"declares {captions.listed(unlike)} in its own way")
+        if len(panels) > 1:
+            blocks.insert(0, captions.note("; ".join(differences) or "has the edges that most have", 56, colour=ACCENT))
 
 
 def _trace_each(why: str, partitions: Sequence[Partition], panels: list[Panel], words: list[list[Block]]) -> None:

@@ -1,5 +1,15 @@
-"""Reading and writing graph files."""
+"""Reading and writing graph files, and other libraries' graphs."""
 
 from graphreg.formats.graph_files import GraphSource, dump_graph, load_graph, load_graphs, parse_graph, save_graph
+from graphreg.formats.networkx_graphs import from_networkx, to_networkx
 
-__all__ = ["GraphSource", "dump_graph", "load_graph", "load_graphs", "parse_graph", "save_graph"]
+__all__ = [
+    "GraphSource",
+    "dump_graph",
+    "from_networkx",
+    "load_graph",
+    "load_graphs",
+    "parse_graph",
+    "save_graph",
+    "to_networkx",
+]

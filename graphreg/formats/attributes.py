@@ -2,10 +2,11 @@
 
 import csv
 from difflib import get_close_matches
+from functools import lru_cache
 from io import StringIO
 
-from graphreg.formats.draft import Draft, NodeDraft
-from graphreg.graph import Role
+from graphreg.formats.draft import Draft, NodeDraft, stated
+from graphreg.graph import Node, Role
 
 _ROLE_FLAGS = {role.value: role for role in Role} | {
     "outcome": Role.LABEL,
@@ -14,11 +15,20 @@ _ROLE_FLAGS = {role.value: role for role in Role} | {
 }
 _OUR_KEYS = ("role", "columns", "atomic", "observed", *(key for key in _ROLE_FLAGS if key != "label"))
 _IGNORED_FLAGS = ("exposure", "adjusted", "source", "target")  # dagitty's marks for effect estimation
+_DAGITTY_LETTERS = {"e": "exposure", "o": "outcome", "a": "adjusted", "s": "selected", "l": "latent", "u": "latent"}
+
+
+@lru_cache(maxsize=1024)
+def _near_miss(key: str, cutoff: float) -> list[str]:
+    return get_close_matches(key, _OUR_KEYS, n=1, cutoff=cutoff)
 
 
 def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | None, line: int | None) -> None:
     """Give a node one attribute; `value` is None for a bare one. Layout attributes mean nothing."""
     key = written.casefold()
+    if value is None:
+        key = _DAGITTY_LETTERS.get(key, key)
+    draft.spend(written + (value or ""), line)
     if key in ("role", "columns") and value is None:
         raise draft.error(f"{key} needs a value, as in {key}=...", line)
     said = "true" if value is None else value
@@ -35,7 +45,7 @@ def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | No
             node.role, node.line = _ROLE_FLAGS[key], line
         elif node.role is _ROLE_FLAGS[key]:
             node.role = None
-    elif near := get_close_matches(key, _OUR_KEYS, n=1, cutoff=0.75):
+    elif near := _near_miss(key, 0.75):
         raise draft.error(f'unknown attribute "{written}". Did you mean "{near[0]}"?', line)
     elif value is None and key not in _IGNORED_FLAGS:
         raise draft.error(f'unknown attribute "{written}". Write atomic, or a role: {", ".join(Role)}.', line)
@@ -43,10 +53,9 @@ def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | No
 
 def refuse_misplaced(draft: Draft, written: str, owner: str, line: int | None) -> None:
     """Refuse a node's attribute on an edge or a graph, where it would silently do nothing."""
-    if get_close_matches(written.casefold(), _OUR_KEYS, n=1, cutoff=0.8):
-        raise draft.error(
-            f'"{written}" belongs to a node, not to {owner}. Write it on its own: x [{written}=...]', line
-        )
+    draft.spend(written, line)
+    if _near_miss(written.casefold(), 0.8):
+        raise draft.error(f'"{written}" belongs to a node, not to {owner}. Move it to that node\'s own entry.', line)
 
 
 def _split_columns(text: str, draft: Draft, line: int | None) -> list[str]:
@@ -56,8 +65,16 @@ def _split_columns(text: str, draft: Draft, line: int | None) -> list[str]:
         raise draft.error(f'the columns cannot be read: {error}. Write columns="a, b".', line) from None
 
 
-def join_columns(columns: list[str]) -> str:
+def _join_columns(columns: list[str]) -> str:
     """Write columns as one value. A name that holds a comma is quoted as in CSV."""
     text = StringIO()
     csv.writer(text).writerow(columns)
     return text.getvalue().removesuffix("\r\n")
+
+
+def node_attributes(node: Node) -> dict[str, str]:
+    """Return what a file must say of a node, with each value as one text."""
+    return {
+        key: _join_columns(value) if isinstance(value, list) else str(value).lower()
+        for key, value in stated(node).items()
+    }

@@ -8,6 +8,7 @@ from typing import cast
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from graphreg.errors import GraphFileError, did_you_mean
+from graphreg.formats.limits import MAX_NESTING, TOO_DEEP
 
 KEYWORDS = ("node", "edge", "graph", "digraph", "subgraph", "strict")
 _OPENING = re.compile(r"(?:\s+|//[^\n]*|#[^\n]*|/\*.*?\*/)*+(?:strict\s+)?(\w*)", re.S | re.I)
@@ -23,7 +24,7 @@ def parse(text: str, source: str | None) -> Tree[Token]:
     """Return the syntax tree of the one directed graph in `text`."""
     _check_header(text, source)
     try:
-        first, *others = cast("list[Tree[Token]]", _parser().parse(text).children)
+        first, *others = cast("list[Tree[Token]]", _parse_within_limits(text, source).children)
     except UnexpectedCharacters as error:
         raise GraphFileError(_stray_character(error.char), source, error.line) from None
     except UnexpectedToken as error:
@@ -32,6 +33,15 @@ def parse(text: str, source: str | None) -> Tree[Token]:
         second = cast(Token, others[0].children[0])
         raise GraphFileError("a second graph starts here. Keep one graph in a file.", source, second.line)
     return first
+
+
+def _parse_within_limits(text: str, source: str | None) -> Tree[Token]:
+    parser, depth, token = _parser().parse_interactive(text), 0, None
+    for token in parser.iter_parse():
+        depth += (token.type == "LBRACE") - (token.type == "RBRACE")
+        if depth > MAX_NESTING:
+            raise GraphFileError(TOO_DEEP, source, token.line)
+    return cast("Tree[Token]", parser.feed_eof(token))  # type: ignore[no-untyped-call]
 
 
 def _check_header(text: str, source: str | None) -> None:

@@ -1,14 +1,14 @@
 """A graph as a reader collects it, with the line of each part for messages."""
 
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
-from graphreg.errors import GraphFileError, did_you_mean
-from graphreg.formats.limits import MAX_EDGES, MAX_NODES
+from graphreg.errors import GraphFileError
+from graphreg.formats.limits import MAX_EDGES, MAX_NAME, MAX_NODES, MAX_VALUES
 from graphreg.graph import CausalGraph, CycleError, Node, Role, clean_name, default_role
 from graphreg.graph.dag import Edge
+from graphreg.graph.nodes import flaw_in, role_named
 
 ARROWS = {"->": "->", "→": "->", "⟶": "->", "<-": "<-", "←": "<-", "⟵": "<-", "<->": "<->", "↔": "<->", "⟷": "<->"}
 UNDIRECTED = "an edge has no direction. Write a -> b for a cause, or a <-> b for a hidden common cause."
@@ -36,10 +36,24 @@ class Draft:
         self.edges: dict[Edge, int | None] = {}
         self.confounded: dict[Edge, int | None] = {}
         self._edges_written = 0
+        self._values = 0
 
     def error(self, cause: str, line: int | None) -> GraphFileError:
         """Return the error for a fault on `line`."""
         return GraphFileError(cause, self.source, line)
+
+    def spend(self, text: str, line: int | None, values: int = 1) -> None:
+        """Count what defaults and groups make of a file, and refuse one that grows out of all proportion."""
+        self._values += values + len(text) // 10
+        if self._values > MAX_VALUES:
+            raise self.error(f"defaults and groups expand the file past {MAX_VALUES:,} values. Use fewer.", line)
+
+    def _check(self, name: str, line: int | None, *, column: bool = False) -> None:
+        if len(name) > MAX_NAME:
+            raise self.error(f"the name {name[:30]!r}... is over {MAX_NAME:,} characters. Is a quote open?", line)
+        # A spreadsheet's header may hold a line break or a tab.
+        if flaw := flaw_in(name.replace("\n", "").replace("\t", "") if column else name):
+            raise self.error(flaw, line)
 
     def node(self, written: str, line: int | None) -> NodeDraft:
         """Return the node called `written`, new if this is its first mention."""
@@ -47,10 +61,7 @@ class Draft:
         if name not in self.nodes:
             if not name:
                 raise self.error("a node has an empty name. Give it one.", line)
-            for character in name:
-                if unicodedata.category(character) in ("Cc", "Cs") or character in "\u200b\u2060\ufeff":
-                    cause = f"the name {name!r} holds the invisible character U+{ord(character):04X}. Retype it."
-                    raise self.error(cause, line)
+            self._check(name, line)
             if len(self.nodes) == MAX_NODES:
                 raise self.error(f"the graph has over {MAX_NODES:,} nodes. Group columns into one node.", line)
             self.nodes[name] = NodeDraft(name, line)
@@ -71,10 +82,9 @@ class Draft:
     def role(self, written: str, line: int | None) -> Role:
         """Read a role."""
         try:
-            return Role(written.strip().casefold())
-        except ValueError:
-            cause = f'unknown role "{written}".{did_you_mean(written, Role)} The roles are {", ".join(Role)}.'
-            raise self.error(cause, line) from None
+            return role_named(written)
+        except GraphFileError as error:
+            raise self.error(error.cause, line) from None
 
     def flag(self, key: str, written: str, line: int | None) -> bool:
         """Read a yes or a no."""
@@ -87,6 +97,9 @@ class Draft:
         node.columns, node.line = tuple(map(clean_name, written)), line
         if not node.columns or not all(node.columns):
             raise self.error(f"node {node.name} has an empty entry for columns. Name a column, or remove it.", line)
+        self.spend("", line, len(node.columns))
+        for column in node.columns:
+            self._check(column, line, column=True)
 
     def build(self, default_name: str) -> CausalGraph:
         """Return the finished graph."""
@@ -97,6 +110,7 @@ class Draft:
             Node(node.name, node.role or default_role(node.name, declared), node.columns, node.atomic, node.line)
             for node in self.nodes.values()
         ]
+        self._check(self.name or "", None)
         try:
             name = self.name or default_name
             return CausalGraph(self.edges, confounded=self.confounded, nodes=nodes, name=name, source=self.source)

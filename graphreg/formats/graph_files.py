@@ -17,8 +17,10 @@ GraphSource = CausalGraph | StrPath | Mapping[str, CausalGraph | StrPath] | Iter
 _FORMATS = {
     "yaml": ("yaml_graph", "read_yaml", "write_yaml"),
     "dot": ("dot_graph", "read_dot", "write_dot"),
+    "dagitty": ("dot_graph", "read_dot", "write_dagitty"),
+    "gml": ("gml_graph", "read_gml", "write_gml"),
 }
-SUFFIXES = {".yaml": "yaml", ".yml": "yaml", ".dot": "dot", ".gv": "dot", ".dagitty": "dot"}
+SUFFIXES = {".yaml": "yaml", ".yml": "yaml", ".dot": "dot", ".gv": "dot", ".dagitty": "dagitty", ".gml": "gml"}
 _TOO_LARGE = f"the file is over {MAX_BYTES // 1_000_000} MB, the limit for a graph. Is this the right file?"
 
 
@@ -30,8 +32,8 @@ def parse_graph(
     Parameters
     ----------
     text : str
-    format : str, optional
-        One of the formats of `load_graph`. By default the text's first words decide.
+    format : {"yaml", "dot", "dagitty", "gml"}, optional
+        By default the text's first words decide.
     environment, label : str, optional
         Nodes to take as the environment and the label, in place of those that the text declares.
 
@@ -47,7 +49,7 @@ def parse_graph(
 
 
 def load_graph(path: StrPath, *, environment: str | None = None, label: str | None = None) -> CausalGraph:
-    """Read a graph from a YAML, DOT or dagitty file.
+    """Read a graph from a YAML, DOT, dagitty or GML file.
 
     Parameters
     ----------
@@ -121,7 +123,7 @@ def _entries(source: CausalGraph | StrPath | Iterable[CausalGraph | StrPath]) ->
 
 
 def dump_graph(graph: CausalGraph, format: str = "yaml") -> str:
-    """Return a graph as the text of a file, in one of the formats of `load_graph`."""
+    """Return a graph as the text of a file, in the format "yaml", "dot", "dagitty" or "gml"."""
     module, _, writer = _format(format)
     return str(getattr(import_module(f"graphreg.formats.{module}"), writer)(graph))
 
@@ -147,6 +149,8 @@ def _read(text: str, format: str | None, source: str | None, default_name: str) 
 
 
 def _guess_format(text: str) -> str:
-    """YAML starts with a key, a list or a flow mapping; anything else is for the DOT reader to judge."""
+    """YAML starts with a key, a list or a flow mapping, and GML with ``graph [``. The DOT reader judges all else."""
     first = next((line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")), "")
+    if re.match(r'graph\s*(\[|$)|Creator\s+"', first):
+        return "gml"
     return "yaml" if re.match(r"""---|%YAML|- |\{\s*($|["']?\w+["']?\s*:)|["']?\w+["']?\s*:(\s|$)""", first) else "dot"

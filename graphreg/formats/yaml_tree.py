@@ -7,7 +7,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from graphreg.errors import GraphFileError, did_you_mean
-from graphreg.formats.limits import MAX_NESTING, MAX_YAML_VALUES
+from graphreg.formats.limits import MAX_NESTING, MAX_VALUES, TOO_DEEP
 from graphreg.graph import clean_name
 
 _HINT = " Check the indentation and brackets, and put quotes around text that starts with * or { or holds a colon."
@@ -106,9 +106,7 @@ class _Composer:
             if isinstance(event, events.CollectionStartEvent):
                 self.open.append((event, []))
                 if len(self.open) > MAX_NESTING:
-                    raise GraphFileError(
-                        f"the file nests over {MAX_NESTING} levels deep. Flatten it.", self.source, line
-                    )
+                    raise GraphFileError(TOO_DEEP, self.source, line)
             elif isinstance(event, events.CollectionEndEvent):
                 start, entries = self.open.pop()
                 content = self._pairs(entries) if isinstance(start, events.MappingStartEvent) else entries
@@ -117,7 +115,8 @@ class _Composer:
             elif isinstance(event, events.ScalarEvent):
                 plain = not event.style
                 folded = plain and event.end_mark.line > event.start_mark.line
-                self._add(Value(event.value, self.source, line, plain, folded), event, 1)
+                size = 1 + len(event.value) // 10
+                self._add(Value(event.value, self.source, line, plain, folded, size), event, size)
             elif isinstance(event, events.AliasEvent):
                 if (known := self.anchors.get(str(event.anchor))) is None:
                     cause = f'YAML reads *{event.anchor} as an alias. For a pattern, write "*{event.anchor}".'
@@ -130,8 +129,8 @@ class _Composer:
 
     def _add(self, value: Value, event: events.Event | None, growth: int) -> None:
         self.size += growth
-        if self.size > MAX_YAML_VALUES:
-            raise value.error(f"aliases expand the file past {MAX_YAML_VALUES:,} values. Use fewer aliases.")
+        if self.size > MAX_VALUES:
+            raise value.error(f"aliases expand the file past {MAX_VALUES:,} values. Use fewer aliases.")
         if anchor := getattr(event, "anchor", None):
             self.anchors[anchor] = value
         (self.open[-1][1] if self.open else self.documents).append(value)
@@ -143,7 +142,8 @@ class _Composer:
             name, value.line = clean_name(key.text("a key")), key.line
             if name == "<<" and key.plain:
                 for base in value.content if isinstance(value.content, list) else [value]:
-                    merged = base.mapping("what << merges") | merged
+                    for inherited, entry in base.mapping("what << merges").items():
+                        merged.setdefault(inherited, entry)
             elif name in pairs:
                 raise key.error(f'the key "{name}" is also on line {pairs[name].line}. Merge the two entries.')
             else:

@@ -27,6 +27,14 @@ class CycleError(GraphFileError):
         self.edges = list(zip(cycle, [*cycle[1:], cycle[0]], strict=True))
 
 
+def _pair(edge: Edge) -> Edge:
+    ends = [] if isinstance(edge, str) else [clean_name(end) if isinstance(end, str) else None for end in edge]
+    match ends:
+        case [str(a), str(b)]:
+            return a, b
+    raise GraphFileError(f'{edge!r} is not a pair of names, such as ("e", "x"). For "e -> x", use parse_graph.')
+
+
 @dataclass(frozen=True, init=False)
 class CausalGraph:
     """A directed acyclic graph whose nodes have roles. Graphs are equal whatever their names and order.
@@ -65,8 +73,8 @@ class CausalGraph:
         name: str = "graph",
         source: str | None = None,
     ) -> None:
-        directed = {(clean_name(a), clean_name(b)) for a, b in edges}
-        mutual = {tuple(sorted(map(clean_name, pair))) for pair in confounded}
+        directed = set(map(_pair, edges))
+        mutual = {tuple(sorted(_pair(pair))) for pair in confounded}
         listed = list(nodes)
         known = {node.name: node for node in listed if isinstance(node, Node)}
         declared = {node.role for node in known.values()}

@@ -1,10 +1,15 @@
 """Nodes and the roles that they play."""
 
 import glob
+import re
 import unicodedata
 from collections.abc import Container
 from dataclasses import dataclass, field
 from enum import StrEnum
+
+from graphreg.errors import GraphFileError, did_you_mean
+
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u200b\u2028\u2029\u2060\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 class Role(StrEnum):
@@ -43,6 +48,21 @@ def clean_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip()
 
 
+def flaw_in(name: str) -> str | None:
+    """Say why a name cannot be printed or written to a file, if it cannot."""
+    found = _INVISIBLE.search(name)
+    return found and f"the name {name!r} holds the invisible character U+{ord(found[0]):04X}. Retype it."
+
+
+def role_named(written: str) -> Role:
+    """Read a role, in any letter case."""
+    try:
+        return Role(written.strip().casefold())
+    except ValueError:
+        cause = f'unknown role "{written}".{did_you_mean(written, Role)} The roles are {", ".join(Role)}.'
+        raise GraphFileError(cause) from None
+
+
 @dataclass(frozen=True)
 class Node:
     """One variable of a graph, or one block of them.
@@ -68,8 +88,10 @@ class Node:
     def __post_init__(self) -> None:
         columns = [self.columns] if isinstance(self.columns, str) else self.columns
         object.__setattr__(self, "name", clean_name(self.name))
-        object.__setattr__(self, "role", Role(self.role))
+        object.__setattr__(self, "role", role_named(self.role))
         object.__setattr__(self, "columns", tuple(dict.fromkeys(map(clean_name, columns))))
+        if flaw := flaw_in(self.name):
+            raise GraphFileError(flaw)
 
     @property
     def patterns(self) -> tuple[str, ...]:
