@@ -40,7 +40,7 @@ def refuted_assumptions(objective: Objective, table: Table, *, seed: int = 0) ->
         found = sample.test(claim) if sample.variables.keys() >= {claim.node, *claim.others, *claim.given} else None
         if found and found.p_value * len(claims) <= _LEVEL and found.effect >= MIN_EFFECT:
             sentences.append(
-                f"The data refutes {claim} (effect {found.effect:.2f}, {told_p_value(found.p_value)}), which the graph "
+                f"The data refutes {claim} (effect {found.effect:.2f}, {told_p_value(found.p_value)}), which "
                 f"{graph.name} implies and its objective rests on: {consequence}. Run `graphreg check` to see which "
                 "edge may be missing."
             )

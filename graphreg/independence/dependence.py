@@ -93,12 +93,12 @@ class ConditionalTest:
             for width in widths
             for curved, sides in views.items()
         ]
+        # Of several findings beyond doubt the simplest is told, unless it misses much of the effect.
         least = min(p_value for p_value, *_ in looks)
-        telling = [look for look in looks if look[1] >= min_effect and look[0] <= max(least, 1e-6)] or looks
-        # Of several clear findings the simplest is told, unless it misses much of the effect.
-        clear = [look for look in telling if look[0] <= max(least, 1e-6)]
+        clear = [look for look in looks if look[0] <= max(least, 1e-12)]
         largest = max(effect for _, effect, *_ in clear)
-        p_value, effect, curved, varying = next(look for look in clear if look[1] >= 0.8 * largest)
+        enough = max(0.8 * largest, min(largest, min_effect))
+        p_value, effect, curved, varying = next(look for look in clear if look[1] >= enough)
         return Dependence(min(1.0, p_value * len(looks)), effect, len(self._rows), curved, varying)
 
 
@@ -111,12 +111,15 @@ def _residuals(variable: Variable, regression: Regression) -> _Residuals:
     if not left.shape[1] or (not continuous and variable.discrete.shape[1] == 1):
         return _Residuals(left, None)
     # Curves of the residuals, not of the values: under additive noise these do not depend on the given at all.
-    own = regression.residuals(variable.continuous[:, :64], guide=guide)
+    # A value that many rows share, such as zero, has a residual that is a sharp function of the given, so it stays.
+    values = variable.continuous[:, :64]
+    tied = [np.unique(column, return_counts=True)[1].max() > max(4, 0.05 * len(column)) for column in values.T]
+    own = np.where(tied, values, regression.residuals(values, guide=guide))
     degree = 6 if continuous == 1 else 3 if continuous <= 4 else 2
     waves = [np.cos(np.pi * np.outer(ranks(column.round(9)), np.arange(1, degree + 1))) for column in own.T]
     curves = np.hstack([np.clip(left[:, :64], -3, 3), *waves, products(np.clip(left, -2, 2), 48)])
     curves = _whitened(narrowed(curves - curves.mean(axis=0), room), 0.05 if continuous else 1e-6)
-    return _Residuals(left, _whitened(regression.residuals(curves, guide=guide), 0.1))
+    return _Residuals(left, _whitened(regression.residuals(curves, guide=np.hstack([guide, curves])), 0.1))
 
 
 def _whitened(centred: Floats, floor: float = 1e-6) -> Floats:

@@ -97,7 +97,8 @@ def _curved_terms(terms: Floats, continuous: int) -> Floats:
     if continuous and width > 1 and spare > 0:
         rng = np.random.default_rng(0)
         frequencies = rng.standard_normal((width, spare)) * rng.uniform(0.5, 2.5, spare) / np.sqrt(width)
-        parts.append(np.cos((terms @ frequencies + rng.uniform(0, 2 * np.pi, spare)).astype(np.float32)))
+        phases = (terms @ frequencies).astype(np.float32) + rng.standard_normal(spare, dtype=np.float32)
+        parts += [np.cos(phases[:, ::2]), np.maximum(phases[:, 1::2], 0)]
     return np.hstack(parts)
 
 

@@ -1,0 +1,119 @@
+"""Measure `check` and `infer_graphs` on simulated tables, and print the figures of docs/checking-graphs.md.
+
+python -m experiments.graph_checks
+"""
+
+import argparse
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator, default_rng
+
+import graphreg
+from experiments.graph_checks_tables import (
+    BLOCKS,
+    FIGURE_8,
+    STEADY,
+    Draw,
+    binary,
+    blocks,
+    continuous,
+    population,
+    spread,
+)
+from graphreg.diagnostics.checking import check
+from graphreg.diagnostics.inference import infer_graphs
+from graphreg.graph import CausalGraph
+
+DRAWS: dict[str, Draw] = {"binary": binary, "continuous": continuous}
+ROWS, USERS, ROWS_EACH = 5000, 400, 50
+#: At test, x_sp is unrelated to its cause in one environment, and opposed to it in the other.
+SHIFTED = (0.5, 0.1)
+
+
+def refuted_share(graph: CausalGraph, draw: Callable[[int, Generator], pd.DataFrame], tables: int, rows: int) -> float:
+    """Return the share of seeded tables that refute a graph."""
+    return float(np.mean([check(graph, draw(rows, default_rng(seed))).refuted for seed in range(tables)]))
+
+
+def study_check(tables: int) -> None:
+    """Print how often true and false graphs are refuted."""
+    cases: list[tuple[str, CausalGraph, Callable[[int, Generator], pd.DataFrame]]] = []
+    for true in (True, False):
+        for features, draw in (("binary", binary), ("continuous", continuous)):
+            for kind in FIGURE_8:
+                claimed = kind if true else next(other for other in FIGURE_8 if other != kind)
+                told = f"{'True' if true else 'False'}: {claimed}'s graph, {kind}s' rows, {features}"
+                cases.append((told, FIGURE_8[claimed], partial(draw, kind)))
+        if true:
+            cases.append(("True: blocks, curves, text and selection", BLOCKS, blocks))
+    cases.append(("False: misses a threefold deviation", STEADY, partial(spread, factor=3)))
+    print(f"| Graph and data | Refuted at 500 rows | At {ROWS:,} rows |\n|---|---|---|")
+    for told, graph, draw_rows in cases:
+        shares = (refuted_share(graph, draw_rows, tables, rows) for rows in (500, ROWS))
+        print(f"| {told} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+
+
+def assigned(table: pd.DataFrame) -> tuple[dict[str, str], dict[str, str]]:
+    """Return each user's inferred graph, and their true one."""
+    truth = {str(user): kind for user, kind in table.groupby("user").kind.first().items()}
+    return infer_graphs(FIGURE_8, table, by="user").assignments, truth
+
+
+def study_inference(seeds: int) -> None:
+    """Print how many users get the right graph."""
+    print("| Features | Rows a user | Right | No graph | Wrong | Right in the worst seed |\n|---|---|---|---|---|---|")
+    for features, draw in DRAWS.items():
+        for rows in (ROWS_EACH, 10):
+            shares = []
+            for seed in range(seeds):
+                found, truth = assigned(population(draw, USERS, rows, default_rng(seed)))
+                right, empty = np.mean([(found[user] == kind, not found[user]) for user, kind in truth.items()], axis=0)
+                shares.append((right, empty, max(1 - right - empty, 0)))
+            figures = (*np.mean(shares, axis=0), min(shares)[0])
+            print(f"| {features} | {rows} | {' | '.join(f'{figure:.1%}' for figure in figures)} |", flush=True)
+
+
+def shifted_accuracy(train: pd.DataFrame, test: pd.DataFrame, users: dict[str, str]) -> float:
+    """Fit with a users table, and score on the same users' rows in new environments."""
+    model = graphreg.GraphRegClassifier(FIGURE_8, "user", users=users, default_graph="believer", baseline=False)
+    with warnings.catch_warnings(action="ignore"):
+        return float(np.mean(model.fit(train).predict(test) == test.y))
+
+
+def study_fit(seeds: int) -> None:
+    """Print the accuracy under shift of models fitted on inferred graphs, on the true ones, and on one for all."""
+    print("| Features | True graphs | Inferred graphs | All believers | All skeptics |\n|---|---|---|---|---|")
+    for features, draw in DRAWS.items():
+        scores = []
+        for seed in range(seeds):
+            rng = default_rng(seed)
+            train, test = population(draw, USERS, ROWS_EACH, rng), population(draw, USERS, ROWS_EACH, rng, SHIFTED)
+            found, truth = assigned(train)
+            tables = (truth, found, *(dict.fromkeys(truth, kind) for kind in FIGURE_8))
+            scores.append([shifted_accuracy(train, test, users) for users in tables])
+        print(f"| {features} | {' | '.join(f'{score:.1%}' for score in np.mean(scores, axis=0))} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="check|infer|fit", help="the parts to run; all by default")
+    parser.add_argument("--tables", type=int, default=200, help="simulated tables for each figure of check")
+    arguments = parser.parse_args()
+    studies = {
+        "check": partial(study_check, arguments.tables),
+        "infer": partial(study_inference, 10),
+        "fit": partial(study_fit, 3),
+    }
+    if unknown := set(arguments.parts) - set(studies):
+        parser.error(f"there is no part {min(unknown)}")
+    for part in arguments.parts or studies:
+        studies[part]()
+        print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""``graphreg infer``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from graphreg.cli.graph_options import role_options
+from graphreg.cli.output import json_option, progress_bar, show
+from graphreg.cli.table_options import table_options
+from graphreg.errors import GraphregError
+from graphreg.formats import load_graphs
+
+
+@click.command("infer")
+@click.argument("graphs")
+@click.argument("data")
+@click.option("--by", required=True, metavar="COLUMN", help="The column of users' ids.")
+@click.option("-o", "--output", metavar="FILE", help="Write the users table here, for `fit --users`.")
+@click.option(
+    "--min-probability",
+    type=click.FloatRange(0.5, 1, min_open=True),
+    default=0.9,
+    show_default=True,
+    help="A user gets a graph only if it is this probable.",
+)
+@click.option(
+    "--min-rows", type=click.IntRange(min=1), default=5, show_default=True, help="A user with fewer rows gets no graph."
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Reproduces a run.")
+@role_options
+@table_options
+@json_option
+def command(
+    graphs: str,
+    data: str,
+    output: str | None,
+    environment: str | None,
+    label: str | None,
+    read_options: Any,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Find which of GRAPHS, a folder of candidates, each user of the table DATA holds."""
+    from graphreg.diagnostics.inference import infer_graphs
+
+    if output is not None and Path(output).resolve() == Path(data).resolve():
+        raise GraphregError(f"{output} is the table being read, and would be lost. Give -o another name.")
+    loaded = load_graphs(graphs, environment=environment, label=label)
+    with progress_bar() as progress:
+        report = infer_graphs(loaded, data, options=read_options, progress=progress, **settings)
+    if output is not None:
+        report.save(output)
+    show(report, as_json)

@@ -1,0 +1,141 @@
+"""The distribution of one node given others, fitted to weighted rows."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.special import log_softmax
+
+from graphreg.independence import Variable
+from graphreg.independence.regression import products
+from graphreg.independence.variables import Codes, Floats, indicators, stratify
+
+_MAX_TERMS = 200
+_LEAST_VARIANCE = 1e-3
+
+
+class Conditional(Protocol):
+    """One factor of a likelihood. It holds the data of all rows, and no parameters."""
+
+    @property
+    def parameters(self) -> int:
+        """The number of free parameters."""
+
+    def log_likelihood(self, weights: Floats) -> Floats:
+        """Fit to the rows under `weights`, and score every row, those of weight 0 too."""
+
+
+def conditionals(node: Variable, given: Variable) -> list[Conditional]:
+    """Factor a block: its discrete columns one after another, and then its continuous ones together."""
+    factors: list[Conditional] = []
+    for index, column in enumerate(node.discrete.T):
+        discrete = np.hstack([given.discrete, node.discrete[:, :index]])
+        strata, rest = stratify(discrete, max(16, len(column) / (20 * (column.max() + 1))))
+        if rest or given.continuous.shape[1]:
+            factors.append(_Logistic(column, _design(given.continuous, discrete)[0]))
+        else:
+            factors.append(_Counts(column, strata))
+    if node.continuous.shape[1]:
+        factors.append(
+            _Gaussian(node.continuous, *_design(given.continuous, np.hstack([given.discrete, node.discrete])))
+        )
+    return factors
+
+
+@dataclass(frozen=True, eq=False)
+class _Counts:
+    """A probability table."""
+
+    values: Codes
+    strata: Codes
+
+    @property
+    def parameters(self) -> int:
+        return int((self.strata.max() + 1) * self.values.max())
+
+    def log_likelihood(self, weights: Floats) -> Floats:
+        levels = self.values.max() + 1
+        cells = self.strata * levels + self.values
+        counts = np.bincount(cells, weights, (self.strata.max() + 1) * levels).reshape(-1, levels) + 1 / levels
+        return np.asarray(np.log(counts / counts.sum(axis=1, keepdims=True)).ravel()[cells])
+
+
+@dataclass(frozen=True, eq=False)
+class _Logistic:
+    """A multinomial logistic regression."""
+
+    values: Codes
+    design: Floats
+
+    @property
+    def parameters(self) -> int:
+        return int(self.design.shape[1] * self.values.max())
+
+    def log_likelihood(self, weights: Floats) -> Floats:
+        used = np.flatnonzero(weights > 1e-4)
+        design, share, values = self.design[used], weights[used], self.values[used]
+        targets = values[:, None] == np.arange(self.values.max() + 1)
+        # Böhning's bound on the curvature serves every step, so one inverse does; momentum makes up for its slack.
+        step = np.linalg.inv(0.5 * design.T @ (design * share[:, None]) + np.eye(design.shape[1]))
+        fitted = ahead = np.zeros((design.shape[1], targets.shape[1]))
+        for turn in range(40):
+            errors = (targets - np.exp(log_softmax(design @ ahead, axis=1))) * share[:, None]
+            gradient = design.T @ errors - 0.1 * ahead
+            move = step @ gradient
+            fitted, previous = ahead + move, fitted
+            ahead = fitted + turn / (turn + 3) * (fitted - previous)
+            if np.sum(move * gradient) < 0.02:
+                break
+        return np.asarray(log_softmax(self.design @ fitted, axis=1)[np.arange(len(self.values)), self.values])
+
+
+@dataclass(frozen=True, eq=False)
+class _Gaussian:
+    """A normal distribution around a regression, with a covariance for each stratum."""
+
+    values: Floats
+    design: Floats
+    strata: Codes
+
+    @property
+    def parameters(self) -> int:
+        width = self.values.shape[1]
+        return int(width * self.design.shape[1] + (self.strata.max() + 1) * width * (width + 1) // 2)
+
+    def log_likelihood(self, weights: Floats) -> Floats:
+        weighted, width = self.design * weights[:, None], self.values.shape[1]
+        gram = weighted.T @ self.design + 0.1 * np.eye(self.design.shape[1])
+        errors = self.values - self.design @ np.linalg.solve(gram, weighted.T @ self.values)
+        pooled = (errors.T @ (errors * weights[:, None]) + np.eye(width)) / (weights.sum() + 1)
+        scores = np.empty(len(errors))
+        for stratum in range(self.strata.max() + 1):
+            rows = np.flatnonzero(self.strata == stratum)
+            own, share, borrowed = errors[rows], weights[rows], width + 2
+            covariance = (own.T @ (own * share[:, None]) + borrowed * pooled) / (share.sum() + borrowed)
+            variances, directions = np.linalg.eigh(covariance)
+            variances = np.maximum(variances, _LEAST_VARIANCE)
+            scores[rows] = -0.5 * (((own @ directions) ** 2) @ (1 / variances) + np.log(variances).sum())
+        return scores
+
+
+def _design(continuous: Floats, discrete: Codes) -> tuple[Floats, Codes]:
+    """Return terms for a regression, and strata of the discrete columns.
+
+    Each stratum gets a curved surface of its own if there is room. Otherwise the curves are shared before the slopes
+    are, since a slope that changes with the environment is often just what sets two graphs apart.
+    """
+    rows, width = continuous.shape
+    linear = np.hstack([np.ones((rows, 1)), continuous])
+    curved = continuous[:, :0]
+    if width <= 4 and rows >= 500:
+        knots = (-1.0, 0.0, 1.0) if width <= 2 else (0.0,)
+        curved = np.hstack([*(np.maximum(continuous - knot, 0) for knot in knots), products(continuous, 6)])
+    room = min(_MAX_TERMS, max(rows / 8, 16))
+    strata, rest = stratify(discrete, max(room / linear.shape[1], min(6, rows / (10 * linear.shape[1]))))
+    count = strata.max() + 1
+    if count * (linear.shape[1] + curved.shape[1]) <= min(_MAX_TERMS / 2, rows / 50):
+        linear, curved = np.hstack([linear, curved]), curved[:, :0]
+    crossed = [linear * (strata == stratum)[:, None] for stratum in range(count)]
+    levels = indicators(discrete[:, rest])
+    slopes = [levels * column[:, None] for column in continuous.T] if levels.shape[1] * width <= room else []
+    return np.hstack([*crossed, curved, levels, *slopes]), strata
