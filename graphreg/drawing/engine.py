@@ -36,7 +36,7 @@ def statement(subject: str, attributes: Attributes) -> str:
     def spell(value: str | float) -> str:
         if isinstance(value, str):
             return f"<{value}>" if isinstance(value, Markup) else quote(value)
-        return f"{round(value, 4):g}"
+        return f"{round(value, 5):.10g}"
 
     return f"{subject} [{', '.join(f'{key}={spell(value)}' for key, value in attributes.items())}]"
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from graphreg.drawing import captions
 from graphreg.drawing.blocks import Block, Curve, centred, column, flow, framed
@@ -100,7 +101,8 @@ def _resolve(
 
 
 def _finished(block: Block, name: str) -> Picture:
-    return picture_of(framed(block, 18, {"style": "invis"}), name)
+    whole_points = replace(block, width=math.ceil(block.width), height=math.ceil(block.height))
+    return picture_of(framed(whole_points, 18, {"style": "invis"}), name)
 
 
 def _reason(objective: Objective, why: str) -> Reason | None:

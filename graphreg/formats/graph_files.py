@@ -21,6 +21,11 @@ _FORMATS = {
     "gml": ("gml_graph", "read_gml", "write_gml"),
 }
 SUFFIXES = {".yaml": "yaml", ".yml": "yaml", ".dot": "dot", ".gv": "dot", ".dagitty": "dagitty", ".gml": "gml"}
+_STRAYS = {
+    "```": "this line is a Markdown code fence. Delete it, and the one that closes it.",
+    "\x1b": "the text holds a terminal's colour codes. Save it as plain text.",
+    "\x00": "the file is not UTF-8 text. Save it as UTF-8.",
+}
 _TOO_LARGE = f"the file is over {MAX_BYTES // 1_000_000} MB, the limit for a graph. Is this the right file?"
 
 
@@ -143,6 +148,8 @@ def _format(name: str) -> tuple[str, str, str]:
 
 
 def _read(text: str, format: str | None, source: str | None, default_name: str) -> CausalGraph:
+    if stray := re.search(r"(?m)^```|[\x00\x1b]", text):
+        raise GraphFileError(_STRAYS[stray[0]], source, text.count("\n", 0, stray.start()) + 1)
     module, reader, _ = _format(format or _guess_format(text))
     graph: CausalGraph = getattr(import_module(f"graphreg.formats.{module}"), reader)(text, source, default_name)
     return graph

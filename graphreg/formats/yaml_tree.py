@@ -1,5 +1,6 @@
 """YAML as a tree of text with line numbers. No value changes type, so ``on``, ``no`` and ``007`` stay names."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.formats.limits import MAX_NESTING, MAX_VALUES, TOO_DEEP
 from graphreg.graph import clean_name
 
+_SPACING = re.compile(r"^[ \t\xa0-]*+(?:\w++:[ \t\xa0]*)?|[{,] ?(?:role|columns|atomic):\xa0", re.M)
 _HINT = " Check the indentation and brackets, and put quotes around text that starts with * or { or holds a colon."
 
 
@@ -73,7 +75,8 @@ class Value:
 
 
 def read_tree(text: str, source: str | None) -> Value:
-    """Parse one YAML document. Tabs count as spaces."""
+    """Parse one YAML document. Tabs count as spaces, and so do no-break spaces in indentation and after a key."""
+    text = _SPACING.sub(lambda spacing: spacing[0].replace("\xa0", " "), text)
     try:
         return _Composer(source).compose(text.expandtabs(4))
     except MarkedYAMLError as error:

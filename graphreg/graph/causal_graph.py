@@ -26,6 +26,9 @@ class CycleError(GraphFileError):
         )
         self.edges = list(zip(cycle, [*cycle[1:], cycle[0]], strict=True))
 
+    def __reduce__(self) -> tuple[type, tuple[list[str], str | None]]:
+        return CycleError, ([tail for tail, _ in self.edges], self.source)
+
 
 def _pair(edge: Edge) -> Edge:
     ends = [] if isinstance(edge, str) else [clean_name(end) if isinstance(end, str) else None for end in edge]
@@ -124,7 +127,7 @@ class CausalGraph:
         return Dag([*self._by_name, *hidden], [*self.edges, *((c, end) for c, pair in hidden.items() for end in pair)])
 
     def __contains__(self, name: object) -> bool:
-        return name in self._by_name
+        return isinstance(name, str) and clean_name(name) in self._by_name
 
     def _repr_svg_(self) -> str | None:
         from graphreg.drawing.pages import graph_svg

@@ -1,0 +1,70 @@
+import random
+from collections import Counter
+
+import networkx as nx
+
+from graphreg import CausalGraph
+from graphreg.scm.pgmpy_networks import pgmpy
+from tests.graph.oracles import expanded, is_declared, is_open, random_graph
+
+
+def queries(seeds):
+    for seed in seeds:
+        graph, rng = random_graph(seed, largest=11), random.Random(seed)
+        for _ in range(5):
+            names = rng.sample([node.name for node in graph.nodes], len(graph.nodes))
+            cut = rng.choice([1, 1, 2])
+            yield graph, names[:cut], names[cut : cut + rng.choice([1, 1, 2])], names[cut + 2 :][: rng.randint(0, 4)]
+
+
+def test_verdicts_agree_with_networkx_and_each_witness_is_open():
+    verdicts = Counter()
+    for graph, left, right, given in queries(range(600)):
+        verdict = graph.d_separated(left, right, given)
+        assert bool(verdict) == nx.is_d_separator(expanded(graph), set(left), set(right), set(given))
+        verdicts[bool(verdict)] += 1
+        if not verdict:
+            path = verdict.path
+            assert path.nodes[0] in left and path.nodes[-1] in right
+            assert len(set(path.nodes)) == len(path.nodes)
+            assert is_declared(graph, path) and is_open(graph, path, given)
+    assert min(verdicts[True], verdicts[False]) > 500
+
+
+def test_verdicts_agree_with_pgmpy():
+    for graph, left, right, given in queries(range(100)):
+        dag = pgmpy("base").DAG(expanded(graph).edges)
+        dag.add_nodes_from(node.name for node in graph.nodes)
+        connected = dag.is_dconnected(left[0], right[0], observed=given, include_latents=True)
+        assert bool(graph.d_separated(left[0], right[0], given)) != connected
+
+
+def test_one_search_finds_every_connected_node():
+    for graph, left, _, given in queries(range(100)):
+        dag, reached = expanded(graph), graph.dag.connected(left, set(given))
+        for name in {node.name for node in graph.nodes} - set(left):
+            assert (name in reached) != nx.is_d_separator(dag, set(left), {name}, set(given) - {name})
+
+
+def test_minimal_separators_are_those_of_networkx():
+    found = 0
+    for graph, (a, *_), (b, *_), given in queries(range(600)):
+        included = set(given[:1])
+        allowed = {node.name for node in graph.nodes if node.role != "latent"} - {a, b, *given[3:]} | included
+        ours = graph.dag.minimal_separator(a, b, included, allowed)
+        assert ours == nx.find_minimal_d_separator(expanded(graph), a, b, included=included, restricted=allowed)
+        found += bool(ours)
+    assert found > 300
+
+
+def test_order_takes_the_smallest_ready_name():
+    for seed in range(50):
+        dag = random_graph(seed).dag
+        reference = nx.DiGraph(dag.children)
+        assert dag.order() == list(nx.lexicographical_topological_sort(reference))
+
+
+def test_a_chain_longer_than_the_recursion_limit():
+    graph = CausalGraph((f"n{step}", f"n{step + 1}") for step in range(3000))
+    assert len(graph.d_separated("n0", "n3000").path.nodes) == 3001
+    assert graph.d_separated("n0", "n3000", given="n1500")
