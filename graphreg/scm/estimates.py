@@ -27,23 +27,31 @@ class Estimate:
     value : float
     error : float or None
         None for an exact figure.
-    slack : float
-        How far the method's own bias may have moved it.
+    tolerance : float
+        The largest value that the method could have found were the truth 0. For a rate, one case seen is proof.
     """
 
     value: float
     error: float | None = None
-    slack: float = 0.0
+    tolerance: float = 1e-9
 
     @property
     def zero(self) -> bool:
-        """Whether it is 0: to 1e-9 if exact, and otherwise to 4 standard errors."""
-        return self.value <= (1e-9 if self.error is None else 4 * self.error + self.slack)
+        """Whether the figure agrees with 0."""
+        return self.value <= self.tolerance
 
     @property
     def method(self) -> str:
         """``exact`` or ``sampling``."""
         return "exact" if self.error is None else "sampling"
+
+
+UNKNOWN = Estimate(0.0, 1.0)  # where no two environments have rows to compare
+
+
+def difference(value: float, error: float, slack: float = 0.0) -> Estimate:
+    """Return a sampled difference of probabilities, which agrees with 0 up to 4 standard errors."""
+    return Estimate(min(1.0, max(0.0, float(value))), float(error), 4 * float(error) + slack)
 
 
 def mean(column: Array) -> Estimate:
@@ -93,7 +101,7 @@ def sampled_gap(environment: Array, targets: Sequence[Array], given: Sequence[Ar
     if (strata := cells(given, rows, _MAX_STRATA)) is None:
         return _residual_gap(environment, targets, design(given, rows), choosing)
     values, inputs = cells(targets, rows), design(targets, rows)
-    best, found = -np.inf, Estimate(0.0, 1.0)
+    best, found = -np.inf, UNKNOWN
     for stratum in range(strata.max() + 1):
         inside = strata == stratum
         half, group = choosing[inside], environment[inside]
@@ -111,7 +119,7 @@ def sampled_gap(environment: Array, targets: Sequence[Array], given: Sequence[Ar
         promise[np.diag_indices(len(present))] = -np.inf
         at = np.unravel_index(promise.argmax(), promise.shape)
         if promise[at] > best:
-            best, found = promise[at], Estimate(max(0.0, float(gaps[1][at])), float(errors[1][at]))
+            best, found = promise[at], difference(gaps[1][at], errors[1][at])
     return found
 
 
@@ -136,7 +144,7 @@ def _residual_gap(environment: Array, targets: Sequence[Array], given: Array, ch
         return np.asarray(event - boosted(given[choosing], event[choosing], classify=False).predict(given))
 
     where = [residual(event) for event in _events(environment)]
-    best, found = -np.inf, Estimate(0.0, 1.0, _REGRESSION_SLACK)
+    best, found = -np.inf, UNKNOWN
     for what in (residual(event) for target in targets for event in _events(target)):
         for place in where:
             tree = DecisionTreeRegressor(max_leaf_nodes=4, min_samples_leaf=200, random_state=0)
@@ -145,7 +153,7 @@ def _residual_gap(environment: Array, targets: Sequence[Array], given: Array, ch
             scale = max(float((place[~choosing] ** 2).mean()), 0.01)
             chosen, measured = mean(signed[choosing] / scale), mean(signed[~choosing] / scale)
             if (promise := chosen.value - 2 * (chosen.error or 0)) > best:
-                best, found = promise, Estimate(min(1.0, max(0.0, measured.value)), measured.error, _REGRESSION_SLACK)
+                best, found = promise, difference(measured.value, measured.error or 0, _REGRESSION_SLACK)
     return found
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from graphreg.errors import GraphregError
 from graphreg.graph import Role
 from graphreg.scm import sampling
-from graphreg.scm.estimates import Estimate, discrete, sampled_gap
+from graphreg.scm.estimates import UNKNOWN, Estimate, discrete, sampled_gap
 from graphreg.scm.exact import Network, NotEnumerable
 from graphreg.scm.mechanisms import Array, Levels
 from graphreg.scm.model import SCM
@@ -104,7 +104,7 @@ class Evidence:
             return np.concatenate([part[name] for part in parts])
 
         if not len(environment := column(self.environment)):
-            return Estimate(0.0, 1.0)
+            return UNKNOWN
         return sampled_gap(environment, list(map(column, targets)), list(map(column, given)))
 
     def _at_training_prior(self, parts: list[dict[str, Array]]) -> list[dict[str, Array]]:

@@ -3,6 +3,7 @@
 import gzip
 import warnings
 import zlib
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ _MAX_BIF_CHARACTERS = 20_000_000
 _ROUNDING = 0.01  # published networks round their probabilities, and pgmpy allows this much
 
 
+@cache
 def pgmpy(module: str) -> Any:
     """Import a module of pgmpy, which takes seconds and warns about its own deprecations."""
     with warnings.catch_warnings(action="ignore", category=FutureWarning):

@@ -9,10 +9,12 @@ from graphreg.graph import Dag
 from graphreg.scm import estimates
 from graphreg.scm.estimates import Estimate
 from graphreg.scm.evidence import Evidence
+from graphreg.scm.exact import NotEnumerable
 from graphreg.scm.mechanisms import Array, Columns, Levels, positions
 from graphreg.scm.report import Performance
 
 _POOL = " pool"  # no user's name starts with a space
+_MAX_UNKNOWNS = 8192
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,48 @@ def best_predictor(evidence: Evidence, allowed: Sequence[str]) -> tuple[Rule, Pe
     """Return the predictor from `allowed` that is best on the pooled training environments, with its scores."""
     inputs = _informative(evidence, allowed)
     rule, score = evidence.either(lambda: _bayes(evidence, inputs), lambda: _fitted(evidence, inputs))
+    return rule, _performance(evidence, allowed, score)
+
+
+def best_under_penalty(evidence: Evidence, inputs: Sequence[str], *, conditional: bool) -> Performance | None:
+    """Score the best predictor whose output is independent of the training environments, given the label or not.
+
+    That is where an infinite penalty leads. The predictor may toss a coin, which makes this a linear program.
+    Returns None where it cannot be enumerated.
+    """
+    from scipy.optimize import linprog
+    from scipy.sparse import eye_array, kron, vstack
+
+    try:
+        table = evidence.joint([*inputs, evidence.label])
+    except NotEnumerable:
+        return None
+    table = table.reshape(len(table), -1, table.shape[-1])  # (environment, input, label)
+    _, cells, classes = table.shape
+    if cells * classes > _MAX_UNKNOWNS:
+        return None
+    seen = table[[level in evidence.scm.train_environments for level in evidence.scm.environments]]
+    differences = []
+    for stratum in seen.transpose(2, 0, 1) if conditional else [seen.sum(axis=2)]:
+        shares = [mass / mass.sum() for mass in stratum if mass.any()]
+        differences += [share - shares[0] for share in shares]
+    equalities = vstack(
+        [kron(eye_array(cells), np.ones((1, classes))), kron(np.array(differences), eye_array(classes))]
+    )
+    train = evidence.pooled(table, evidence.scm.train_environments)
+    gains = np.where(train.any(axis=1, keepdims=True), train, train.sum(axis=0))  # the prior, for inputs never seen
+    solution = linprog(-gains.ravel(), A_eq=equalities, b_eq=np.arange(equalities.shape[0]) < cells)
+    if not solution.success:
+        return None
+    return _performance(
+        evidence, inputs, lambda pool: Estimate(float(evidence.pooled(table, pool).ravel() @ solution.x))
+    )
+
+
+def _performance(evidence: Evidence, inputs: Sequence[str], score: Callable[[Levels], Estimate]) -> Performance:
     scm = evidence.scm
-    return rule, Performance(
-        inputs=tuple(allowed),
+    return Performance(
+        inputs=tuple(inputs),
         metric="accuracy" if evidence.discrete_label else "mean_squared_error",
         environments={level: score((level,)) for level in scm.environments},
         train=score(scm.train_environments),
@@ -65,18 +106,13 @@ def _bayes(evidence: Evidence, inputs: tuple[str, ...]) -> tuple[Rule, Callable[
 
 
 def _fitted(evidence: Evidence, inputs: tuple[str, ...]) -> tuple[Rule, Callable[[Levels], Estimate]]:
-    from sklearn.preprocessing import OrdinalEncoder
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     train, classify = evidence.sample(evidence.scm.train_environments, stream=1), evidence.discrete_label
-    coders = {
-        name: OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1).fit(train[name][:, None])
-        for name in inputs
-        if train[name].dtype.kind not in "fiu"
-    }
+    names = {name: np.unique(train[name]) for name in inputs if train[name].dtype.kind not in "fiu"}
 
     def matrix(columns: Columns, rows: int) -> Array:
-        coded = {name: coder.transform(columns[name][:, None])[:, 0] for name, coder in coders.items()}
+        coded = {name: np.searchsorted(known, columns[name]) for name, known in names.items()}
         return estimates.design([coded.get(name, columns[name]) for name in inputs], rows)
 
     classes, codes = np.unique(train[evidence.label], return_inverse=True)

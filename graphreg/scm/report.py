@@ -119,7 +119,8 @@ class Verification:
     definition_1 : dict
         For each predictor, the claim that its output is the same for counterfactual twins. `gap` is how often not.
     predictors : dict
-        The best ``plain`` and ``invariant`` predictors; beside a believed graph also ``true_invariant``.
+        The best ``plain`` and ``invariant`` predictors; beside a believed graph also ``true_invariant``; and in a
+        small discrete SCM the best under the rejected ``marginal_penalty`` or ``conditional_penalty``.
     proposition_2 : Comparison or None
     """
 
@@ -228,7 +229,8 @@ def _score_table(predictors: Mapping[str, Performance], tests: tuple[Level, ...]
     yield from _aligned(rows)
     for name, column in columns.items():
         fitted = "; fitted to a sample, so the true best may do better" if column.train.error is not None else ""
-        yield f"  {name} reads {_listed(column.inputs)}{fitted}"
+        wrong = ", and meets the constraint that the graph rejects" if name.endswith("penalty") else ""
+        yield f"  {name} reads {_listed(column.inputs)}{wrong}{fitted}"
 
 
 def _figure(key: str, estimate: Estimate | None) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def load_scm(source: StrPath | SCM | Any, *, environment: str | None = None, lab
     elif SUFFIXES.get(file.suffix.lower(), "yaml") != "yaml":
         raise GraphFileError("this is a graph without mechanisms. Write the SCM in YAML, or in BIF.", str(file))
     else:
-        scm = read_scm(read_text(file), str(file), file.stem)
+        scm = read_scm(read_text(file), str(file), file.stem, environment)
     return scm.with_roles(environment=environment, label=label)
 
 

@@ -14,7 +14,7 @@ from graphreg.scm.exact import NotEnumerable
 from graphreg.scm.mechanisms import Array, Table
 from graphreg.scm.model import SCM
 from graphreg.scm.predictors import Rule, best_predictor
-from graphreg.scm.report import Comparison
+from graphreg.scm.report import Comparison, Performance
 
 
 def believer_from_skeptic(skeptic: SCM, *, r: str = "r", x: str = "x_sp") -> SCM:
@@ -75,7 +75,7 @@ def believer_from_skeptic(skeptic: SCM, *, r: str = "r", x: str = "x_sp") -> SCM
     return believer
 
 
-def compare(first: Evidence, invariant: Rule, second: Evidence) -> Comparison:
+def compare(first: Evidence, invariant: Rule, performance: Performance, second: Evidence) -> Comparison:
     """Say whether an SCM with its best `invariant` predictor, and a second SCM, are an instance of proposition 2."""
     names, other = _observed(first.scm), second.scm.name
     if names != _observed(second.scm):
@@ -86,9 +86,10 @@ def compare(first: Evidence, invariant: Rule, second: Evidence) -> Comparison:
     if not gap.zero:
         return Comparison(other, "not applicable", "their pooled training distributions differ", gap, None, scores)
     disagreement = first.either(lambda: _exact_disagreement(first, rules), lambda: _sampled_disagreement(first, rules))
-    # Two fits of one predictor disagree by chance, so a fitted pair must also differ in what it may read.
-    if disagreement.zero or set(invariant.inputs) == set(rule.inputs):
-        reason = "their best invariant predictors are the same"
+    # Two fits of one predictor disagree by chance, so a fitted pair must also differ in how well it does.
+    error = float(np.hypot(performance.train.error or 0, scores.train.error or 0))
+    if disagreement.zero or abs(performance.train.value - scores.train.value) < 4 * error:
+        reason = f"their best invariant predictors {'cannot be told apart' if error else 'are the same'}"
         return Comparison(other, "not applicable", reason, gap, disagreement, scores, False)
     reason = "their pooled training distributions are equal, and their best invariant predictors differ"
     return Comparison(other, "holds", reason, gap, disagreement, scores, True)

@@ -11,8 +11,8 @@ from graphreg.scm.cores import Binding, bind
 from graphreg.scm.counterfactuals import Predictor, as_rule, change_rate
 from graphreg.scm.evidence import DEFAULT_ROWS, Evidence, Method
 from graphreg.scm.model import SCM
-from graphreg.scm.predictors import Rule, best_predictor
-from graphreg.scm.report import Claim, Verification
+from graphreg.scm.predictors import Rule, best_predictor, best_under_penalty
+from graphreg.scm.report import Claim, Performance, Verification
 from graphreg.scm.scm_files import load_scm
 from graphreg.scm.subclasses import compare
 
@@ -73,8 +73,7 @@ def verify(
     comparison = None
     if other is not None:
         second = Evidence(load_scm(other, environment=environment, label=label), method, rows, (seed, 1, 1))
-        rule, _ = best.get("true_invariant", best["invariant"])
-        comparison = compare(evidence, rule, second)
+        comparison = compare(evidence, *best.get("true_invariant", best["invariant"]), second)
         evidence.obstacles += second.obstacles
 
     return Verification(
@@ -88,7 +87,7 @@ def verify(
         stability=claims.stability(),
         lemma_1=claims.lemma_1(),
         definition_1={name: claims.definition_1(name, rule) for name, rule in rules.items()},
-        predictors={name: performance for name, (_, performance) in best.items()},
+        predictors={name: performance for name, (_, performance) in best.items()} | claims.wrong_penalty(),
         proposition_2=comparison,
         test_environments=model.test_environments,
         rows=rows,
@@ -155,6 +154,17 @@ class _Claims:
         implied = name == "invariant" and self.binding.counterfactually_invariant
         reason = "a stable graph keeps features that shift" if name == "invariant" and not implied else ""
         return Claim(statement, implied, change_rate(self.evidence, rule), reason)
+
+    def wrong_penalty(self) -> dict[str, Performance]:
+        """Where one of the two penalties is derived and the other rejected, score training with the other."""
+        conditional, evidence = self.objective.invariance == "marginal", self.evidence
+        if not (self.objective.invariance and self.objective.penalize and self._objection(conditional)):
+            return {}
+        if evidence.method == "sampling" or len(evidence.scm.train_environments) < 2:
+            return {}
+        whole = sorted(name for node in self.objective.inputs for name in self.binding.members[node])
+        performance = best_under_penalty(evidence, whole, conditional=conditional)
+        return {f"{'conditional' if conditional else 'marginal'}_penalty": performance} if performance else {}
 
     def _objection(self, conditional: bool) -> str:
         """Say why the graph does not imply an independence of all inputs; nothing if it does."""

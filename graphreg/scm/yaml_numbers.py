@@ -48,6 +48,8 @@ def position(key: str, name: str, levels: Sequence[Level], entry: Value) -> int:
 def read_probabilities(entry: Value, name: str, levels: Levels) -> list[float]:
     """Read one row: a list, a mapping from values, or for two values the probability of the second."""
     what = f"a probability of {name}"
+    if entry.empty:
+        raise entry.error(f"a row of {name} is empty. Give its probabilities.")
     if isinstance(entry.content, dict):
         row = [0.0] * len(levels)
         for key, cell in entry.content.items():
@@ -56,7 +58,7 @@ def read_probabilities(entry: Value, name: str, levels: Levels) -> list[float]:
         row = [read_number(cell, what) for cell in entry.items(what)]
     if outside := [number for number in row if not 0 <= number <= 1]:
         raise entry.error(f"{what} is {outside[0]:g}. Keep it between 0 and 1.")
-    if isinstance(entry.content, str) and len(levels) == 2 and row:
+    if isinstance(entry.content, str) and len(levels) == 2:
         return [1 - row[0], row[0]]
     if len(row) != len(levels):
         raise entry.error(

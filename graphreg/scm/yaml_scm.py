@@ -18,10 +18,12 @@ from graphreg.scm.yaml_mechanisms import MechanismReader
 from graphreg.scm.yaml_numbers import read_levels
 
 
-def read_scm(text: str, source: str | None, default_name: str) -> SCM:
-    """Read an SCM from YAML text."""
+def read_scm(text: str, source: str | None, default_name: str, environment: str | None = None) -> SCM:
+    """Read an SCM from YAML text. `environment` names that variable, if the text does not."""
     sections = read_sections(text, source, GRAPH_KEYS + SCM_KEYS)
     variables = graph_from_sections(sections, source, default_name)
+    if variables.environment is None:
+        variables = variables.with_roles(environment=environment)
     blocks, lines = read_blocks(sections.get("blocks"))
     group_blocks(variables, blocks, lines)  # here a fault in a block is told with its line
     environments, tests = _read_environments(sections.get("environments"), variables)
