@@ -4,9 +4,8 @@ The largest of many noisy differences is too large even where all are truly 0. S
 to look, and the other half measures there: the estimate then has an honest standard error, and no upward bias.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -82,13 +81,19 @@ def design(columns: Sequence[Array], rows: int) -> Array:
     return np.column_stack(numeric or [np.zeros(rows)]).astype(float)
 
 
-def boosted(inputs: Array, target: Array, *, classify: bool) -> Any:
-    """Fit gradient-boosted trees."""
+def boosted(inputs: Array, target: Array, *, classify: bool) -> Callable[[Array], Array]:
+    """Fit gradient-boosted trees, and return their prediction as a function."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    from threadpoolctl import ThreadpoolController
 
     learner = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
     settings = {"max_iter": 80, "max_leaf_nodes": 12, "learning_rate": 0.15, "l2_regularization": 10.0}
-    return learner(**settings, early_stopping=False, random_state=0).fit(inputs, target)
+    model = learner(**settings, early_stopping=False, random_state=0)
+    # These fits are small, and on a busy machine OpenMP's threads wait for each other ten times longer than they work.
+    one_thread = ThreadpoolController().wrap(limits=1, user_api="openmp")
+    one_thread(model.fit)(inputs, target)
+    predict: Callable[[Array], Array] = one_thread(model.predict)
+    return predict
 
 
 def sampled_gap(environment: Array, targets: Sequence[Array], given: Sequence[Array]) -> Estimate:
@@ -141,7 +146,7 @@ def _residual_gap(environment: Array, targets: Sequence[Array], given: Array, ch
     from sklearn.tree import DecisionTreeRegressor
 
     def residual(event: Array) -> Array:
-        return np.asarray(event - boosted(given[choosing], event[choosing], classify=False).predict(given))
+        return np.asarray(event - boosted(given[choosing], event[choosing], classify=False)(given))
 
     where = [residual(event) for event in _events(environment)]
     best, found = -np.inf, UNKNOWN

@@ -118,12 +118,13 @@ def _fitted(evidence: Evidence, inputs: tuple[str, ...]) -> tuple[Rule, Callable
     classes, codes = np.unique(train[evidence.label], return_inverse=True)
     features, target = matrix(train, evidence.rows), codes if classify else train[evidence.label]
     if estimates.cells([train[name] for name in inputs], evidence.rows) is None and len(classes) > 1:
-        model = estimates.boosted(features, target, classify=classify)
+        fitted = estimates.boosted(features, target, classify=classify)
     else:  # a full tree over a few cells is their table of counts
-        model = (DecisionTreeClassifier if classify else DecisionTreeRegressor)(random_state=0).fit(features, target)
+        tree = (DecisionTreeClassifier if classify else DecisionTreeRegressor)(random_state=0)
+        fitted = tree.fit(features, target).predict
 
     def predict(columns: Columns, rows: int) -> Array:
-        output = model.predict(matrix(columns, rows))
+        output = fitted(matrix(columns, rows))
         return np.asarray(classes[output] if classify else output)
 
     def score(environments: Levels) -> Estimate:

@@ -55,3 +55,14 @@ def test_verify_asks_for_the_roles_that_a_network_lacks(networks):
     result = run("verify", networks / "asia.bif.gz")
     assert result.exit_code == 2 and "--environment NODE" in result.stderr
     assert run("verify", networks / "asia.bif.gz", "--environment", "smoke", "--label", "lung").exit_code == 0
+
+
+@pytest.mark.parametrize(("graph", "changes"), [("scms/fig5_believer.yaml", 0), (None, 0.8 / 3)])
+def test_verify_takes_a_model_fitted_to_simulated_rows(graphs, tmp_path, graph, changes):
+    scm, table, model = graphs / "scms" / "fig5_believer.yaml", tmp_path / "t.csv", tmp_path / "model"
+    (tmp_path / "naive.yaml").write_text("edges: [e -> x_sp -> y]")
+    run("simulate", scm, "--rows", 1000, "-o", table)
+    believed = graphs / graph if graph else tmp_path / "naive.yaml"
+    assert run("fit", believed, table, "--model", "linear", "-o", model).exit_code == 0
+    report = json.loads(run("verify", scm, "--model", model, "--json").stdout)
+    assert report["definition_1"]["given"]["gap"] == pytest.approx(changes)
