@@ -19,6 +19,7 @@ TRUTH_WORDS = {"0": False, "no": False, "n": False, "false": False, "1": True, "
 
 _WHOLE = re.compile(r"(-?[1-9][0-9]*|0)(?:\.0*)?")
 _NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]{0,15})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
+_FULL_STOP = re.compile(r"(?<=[^\W\d_]{2})\.$")
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.(\d*?)0*)?(Z|[+-]\d\d:?\d\d)?")
 
 
@@ -42,7 +43,7 @@ def canonical(text: str) -> str:
 
 def value_key(text: str) -> str:
     """Reduce a cell to what decides whether two cells are one value."""
-    return fold(canonical(tidy(text)))
+    return _FULL_STOP.sub("", fold(canonical(tidy(text))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,8 +67,10 @@ def _read(file: TextIO, name: str, expected: Sequence[str], options: ReadOptions
     if not starts:
         raise DataError(f"{name}:{header.first_line}: there are no rows below the header.")
     lines = np.concatenate(starts)
-    columns = {column: Column.concat(parts.pop(column)) for column in names}
-    pa.default_memory_pool().release_unused()
+    columns = {}
+    for column in names:
+        columns[column] = Column.concat(parts.pop(column))
+        pa.default_memory_pool().release_unused()  # or the table would be held twice
     return Table(columns, Origin(name, options, lines), np.arange(len(lines)))
 
 

@@ -103,8 +103,8 @@ def infer_graphs(
     for families, (name, *_) in groups.items():
         if unlike := _unlike_users(families - common, variables, users, np.flatnonzero(named == name), seed):
             notes.append(
-                f"The users given {name} differ among themselves in {', '.join(unlike)}, beyond what the graph explains. "
-                "Such differences act as a hidden common cause and can pass for an edge, so trust these graphs less."
+                f"The users given {name} differ among themselves in {', '.join(unlike)}. Such differences act as a "
+                "hidden common cause and can pass for an edge, so trust these graphs less."
             )
     return InferenceReport(
         graphs=tuple(candidates),

@@ -125,7 +125,9 @@ def _residuals(variable: Variable, regression: Regression) -> _Residuals:
 def _whitened(centred: Floats, floor: float = 1e-6) -> Floats:
     variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
     kept = variances > 1e-9
-    return np.asarray(centred @ (directions[:, kept] / np.sqrt(np.maximum(variances[kept], floor))))
+    scaling = directions[:, kept] / np.sqrt(np.maximum(variances[kept], floor))
+    # Turned back to the columns' own axes, so that their products are those which the columns' own curves lack.
+    return np.asarray(centred @ (scaling @ directions.T if kept.all() else scaling))
 
 
 def _correlate(a: Floats, b: Floats, weights: Floats, freedom: Floats) -> tuple[float, float]:

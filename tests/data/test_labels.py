@@ -17,6 +17,7 @@ def column(cells):
         (["1", "0", "1.0"], [0, 1]),
         (["yes", "no", " yes "], ["no", "yes"]),
         (["Yes", "no", "Yes"], ["no", "Yes"]),
+        (["sold", "kept", "sold."], ["kept", "sold"]),
         (["TRUE", "FALSE", "true"], ["FALSE", "TRUE"]),
         (["10", "9", "10"], [9, 10]),
         (["7", "007", "7"], ["007", "7"]),
