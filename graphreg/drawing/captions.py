@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from graphreg.drawing.blocks import Block, Curve, box, centred, flow, row, text
 from graphreg.drawing.engine import INK, escape
@@ -32,18 +33,15 @@ def told(path: GraphPath) -> str:
     return str(GraphPath(tuple(map(display_name, path.nodes)), path.arrows))
 
 
+_SUB = '<sub><font point-size="9">{}</font></sub>'.format
+_SUMS = "λ · {totals}Σ" + _SUB("k")
 _PICTURED = Notation(
     names=lambda names: escape(listed(names)),
-    numbered_encoder="φ<sub>{number}</sub>({features})",
-    total="Σ<sub>{name}</sub> ",
-    penalty="λ · {totals}Σ<sub>k</sub> MMD²({encoder} in k, {encoder} elsewhere{given})",
+    numbered_encoder="φ" + _SUB("{number}") + "({features})",
+    total="Σ" + _SUB("{name}") + " ",
+    penalty=_SUMS + " MMD²({encoder} in k, {encoder} elsewhere{given})",
 )
-_BRIEF = Notation(
-    names=_PICTURED.names,
-    numbered_encoder=_PICTURED.numbered_encoder,
-    total=_PICTURED.total,
-    penalty="λ · {totals}Σ<sub>k</sub> MMD²(φ in k, φ elsewhere{given})",
-)
+_BRIEF = replace(_PICTURED, penalty=_SUMS + " MMD²(φ in k, φ elsewhere{given})")
 
 
 def _words(words: str, columns: int = 96, *, colour: str = INK, size: float = 10) -> str:

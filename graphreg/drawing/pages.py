@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from graphreg.drawing import captions
+from graphreg.drawing.population import population_picture
 from graphreg.drawing.style import ACTION_INK
 from graphreg.drawing.views import draw, figure
 from graphreg.graph import CausalGraph
@@ -38,7 +39,7 @@ _MATHML = Notation(
     numbered_encoder=_applied("<msub><mi>φ</mi><mn>{number}</mn></msub>", "{features}"),
     total="<msub><mo>∑</mo><mrow>{name}</mrow></msub>",
     given="<mo>∣</mo>{names}",
-    penalty="<mo>+</mo><mi>λ</mi>{totals}<msub><mo>∑</mo><mi>k</mi></msub>"
+    penalty='<mo form="infix">+</mo><mi>λ</mi>{totals}<msub><mo>∑</mo><mi>k</mi></msub>'
     + _applied(
         "<msup><mi>MMD</mi><mn>2</mn></msup>",
         "{encoder}<mtext>&#160;in&#160;</mtext><mi>k</mi><mo>,</mo>{encoder}<mtext>&#160;elsewhere</mtext>{given}",
@@ -61,7 +62,7 @@ def objective_html(objective: Objective, *, picture: bool = True) -> str:
     drawn = _framed(figure(objective).render().decode()) if picture and drawable(objective.graph) else ""
     if objective.trainable:
         terms = " ".join(f"<math>{term}</math>" for term in _MATHML.terms(objective))
-        verdict = f'<p class="formula" style="font-size: 1.1em; overflow: auto hidden">Minimize {terms}</p>'
+        verdict = f'<p class="formula" style="font-size: 1.2em; overflow: auto hidden">Minimize {terms}</p>'
     else:
         verdict = f"<p>{escape(headline(objective))}</p>"
     title = f"<p><b>{escape(objective.graph.name)}</b> · {captions.summary(objective)}</p>"
@@ -71,11 +72,21 @@ def objective_html(objective: Objective, *, picture: bool = True) -> str:
     return f'<div class="objective tex2jax_ignore mathjax_ignore">{drawn}{words}</div>'
 
 
+def population_html(partitions: Sequence[Partition], member: str = "user") -> str:
+    """Return the picture of a population, or a sentence where its graphs are too large."""
+    graphs = {objective.graph for part in partitions for objective in part.objectives}
+    if (
+        not graphs
+        or len({edge for graph in graphs for edge in graph.edges}) > _MOST_DRAWN
+        or not all(map(drawable, graphs))
+    ):
+        return f"<p>{len(partitions):,} partitions. Use graphreg draw for their picture.</p>"
+    return _framed(population_picture(partitions, member=member).render().decode())
+
+
 def partitions_html(partitions: Sequence[Partition]) -> str:
     """Return the picture of a population, and under it each partition's members and objectives."""
-    graphs = {objective.graph for part in partitions for objective in part.objectives}
-    small = 0 < len({edge for graph in graphs for edge in graph.edges}) <= _MOST_DRAWN and all(map(drawable, graphs))
-    parts = [_framed(draw(partitions).render().decode())] if small else []
+    parts = [population_html(partitions)]
     for part in partitions[:_MOST_PARTITIONS]:
         members = escape(captions.listed([str(member) for member in part.members], 80))
         told = "".join(objective_html(objective, picture=False) for objective in part.distinct_objectives)
