@@ -53,10 +53,11 @@ def parse(text: pa.Array, options: ReadOptions) -> tuple[NDArray[np.float64], ND
 def decimal_marks(text: pa.Array) -> set[str]:
     """Return the decimal marks that a column of numbers proves: ``12,5`` proves one, and ``1,234`` none."""
     text = _bare(text)
+    point, comma = _fits(text, f"{_POINT}|{_GROUPED['.']}"), _fits(text, f"{_COMMA}|{_GROUPED[',']}")
     gap = _mask(pc.is_in(text, pa.array(NUMERIC_GAP_MARKERS)))
-    point = gap | _fits(text, f"{_POINT}|{_GROUPED['.']}")
-    comma = gap | _fits(text, f"{_COMMA}|{_GROUPED[',']}")
-    return {mark for mark, own, other in ((".", point, comma), (",", comma, point)) if own.all() and not other.all()}
+    if 2 * (point | comma).sum() <= (~gap).sum():
+        return set()
+    return {mark for mark, own, other in ((".", point, comma), (",", comma, point)) if (own & ~other).any()}
 
 
 def numbers(table: Table, name: str) -> NDArray[np.float64]:

@@ -71,10 +71,10 @@ def check(
         effects = {test.claim: test.dependence.effect for test in tests if test.dependence}
         edges = missing_edges(graph, logged, effects, violated)
         tests = [replace(test, missing_edge=edges.get(test.claim)) for test in tests]
-        reversals = tuple(
+        reversals = tuple(  # a suggestion must clear a higher bar than the user's own graph
             edge
             for edge, turned in islice(reversed_edges(graph, logged, violated), _MAX_REVERSALS)
-            if not any(test.violated for test in _test(turned, sample, level, min_effect, None))
+            if not any(test.violated for test in _test(turned, sample, level, min_effect / 2, None))
         )
     return CheckReport(graph.name, source.name, source.rows, len(rows), level, min_effect, tuple(tests), reversals)
 

@@ -109,6 +109,7 @@ def test_the_options_that_messages_name_mend_the_table(read):
     assert numbers(read(column(["1,234", "2"]), decimal=","), "x").tolist() == [1.234, 2]
     assert numbers(read(column(["1,234", "2"]), decimal="."), "x").tolist() == [1234, 2]
     assert numbers(read("x;y\n1.234;0,5\n"), "x").tolist() == [1234]
+    assert numbers(read("x;y\n0,5;1\n2;1\nlost;1\n", missing=["lost"]), "x")[0] == 0.5
     assert np.isnan(numbers(read(column([1, "unknown", "inf"]), missing=["Unknown", "inf"]), "x")[1:]).all()
     assert FeatureEncoder.fit(read(column([1, "5+", 3]), categorical=["X"]), ["x"]).kinds == {"x": "category"}
 

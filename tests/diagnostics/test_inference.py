@@ -97,7 +97,9 @@ def test_little_evidence_gets_no_graph(rng):
 
 
 def test_users_who_differ_among_themselves_draw_a_note(rng):
-    assert "differ among themselves" in str(infer_graphs(NESTED, nested_rows(["sparse"], rng, quirk=1)[:1800], by="user"))
+    assert "differ among themselves" in str(
+        infer_graphs(NESTED, nested_rows(["sparse"], rng, quirk=1)[:1800], by="user")
+    )
     assert not infer_graphs(NESTED, nested_rows(["sparse"], rng), by="user").notes
 
 
