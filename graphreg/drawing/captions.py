@@ -34,11 +34,12 @@ def told(path: GraphPath) -> str:
 
 
 _SUB = '<sub><font point-size="9">{}</font></sub>'.format
-_SUMS = "λ · {totals}Σ" + _SUB("k")
+_SIGMA = f'<font color="{INK}">Σ</font>'  # a span of its own stays beside its subscript in a viewer's narrower font
+_SUMS = "λ · {totals}" + _SIGMA + _SUB("k")
 _PICTURED = Notation(
     names=lambda names: escape(listed(names)),
     numbered_encoder="φ" + _SUB("{number}") + "({features})",
-    total="Σ" + _SUB("{name}") + " ",
+    total=_SIGMA + _SUB("{name}") + " ",
     penalty=_SUMS + " MMD²({encoder} in k, {encoder} elsewhere{given})",
 )
 _BRIEF = replace(_PICTURED, penalty=_SUMS + " MMD²(φ in k, φ elsewhere{given})")
@@ -104,7 +105,7 @@ def reasons(objective: Objective, only: Reason | None = None, columns: int = 68)
         ]
         for reason in shown
     ]
-    return [text(table(rows, padding=2, gutter=10))] if rows else []
+    return [text(table(rows, padding=2, gutter=14))] if rows else []
 
 
 def legend(panels: Iterable[Panel], width: float, strong: str = "") -> Block:

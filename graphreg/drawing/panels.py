@@ -88,6 +88,8 @@ def lay_out(panels: Sequence[Panel]) -> list[Block]:
             f"A picture holds up to {MAX_LINKS:,} nodes and {MAX_LINKS:,} edges, and this one would have {count:,}. "
             "Group columns into one node, or read the objective with `graphreg derive`."
         )
+    if not count:
+        raise GraphregError("The graph has no nodes, so there is nothing to draw.")
     looks = [panel.looks() for panel in panels]
     room = _room(looks)
     centres, routes, corner = _arrange(room, links)

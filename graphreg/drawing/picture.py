@@ -40,11 +40,14 @@ class Picture:
         graph = parsed(self.dot)
         if format == "png":
             graph.graph_attr["dpi"] = min(_DPI, _LONGEST_SIDE * POINTS_PER_INCH / max(self.width, self.height))
-        drawn: bytes = graph.draw(format=format, prog="nop2")
+        graph.has_layout = True
+        drawn: bytes = graph.draw(format=format)
+        if format != "svg":
+            return drawn
         # Graphviz repeats raw names in titles and comments, where one like "&x;" breaks the XML. Its ids would clash
         # between two pictures on a page.
         clutter = rb'\A.*?(?=<svg)|<title>.*?</title>\n|<!--.*?-->\n|(?<=<g) id="\w+"'
-        return re.sub(clutter, b"", drawn, flags=re.S) if format == "svg" else drawn
+        return re.sub(clutter, b"", drawn, flags=re.S).replace(b"<svg", b'<svg text-rendering="geometricPrecision"', 1)
 
     def save(self, path: StrPath) -> None:
         """Write the picture in the format that the suffix of `path` names."""

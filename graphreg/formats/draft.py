@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from graphreg.errors import GraphFileError
-from graphreg.formats.limits import MAX_EDGES, MAX_NAME, MAX_NODES, MAX_VALUES
+from graphreg.formats.limits import MAX_EDGES, MAX_NAME, MAX_NODES, MAX_VALUES, TOO_MANY_NODES
 from graphreg.graph import CausalGraph, CycleError, Node, Role, clean_name, default_role
 from graphreg.graph.dag import Edge
 from graphreg.graph.nodes import flaw_in, role_named
@@ -63,7 +63,7 @@ class Draft:
                 raise self.error("a node has an empty name. Give it one.", line)
             self._check(name, line)
             if len(self.nodes) == MAX_NODES:
-                raise self.error(f"the graph has over {MAX_NODES:,} nodes. Group columns into one node.", line)
+                raise self.error(TOO_MANY_NODES, line)
             self.nodes[name] = NodeDraft(name, line)
         return self.nodes[name]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.files import StrPath, replacing
-from graphreg.formats.limits import MAX_BYTES
+from graphreg.formats.limits import MAX_BYTES, MAX_NODES, TOO_MANY_NODES
 from graphreg.graph import CausalGraph
 
 GraphSource = CausalGraph | StrPath | Mapping[str, CausalGraph | StrPath] | Iterable[CausalGraph | StrPath]
@@ -150,6 +150,9 @@ def _format(name: str) -> tuple[str, str, str]:
 def _read(text: str, format: str | None, source: str | None, default_name: str) -> CausalGraph:
     if stray := re.search(r"(?m)^```|[\x00\x1b]", text):
         raise GraphFileError(_STRAYS[stray[0]], source, text.count("\n", 0, stray.start()) + 1)
+    # Parsing a file at the size limit takes seconds. The words beside its arrows show at once if that is hopeless.
+    if len(set(re.findall(r'\b(\w++)"? ?(?=->)|-> ?"?(?=(\w++))', text))) > 3 * MAX_NODES:
+        raise GraphFileError(TOO_MANY_NODES, source)
     module, reader, _ = _format(format or _guess_format(text))
     graph: CausalGraph = getattr(import_module(f"graphreg.formats.{module}"), reader)(text, source, default_name)
     return graph

@@ -7,9 +7,9 @@ from collections.abc import Container
 from graphreg.formats.draft import ARROWS, UNDIRECTED, Draft
 from graphreg.formats.yaml_tree import Value
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _ARROW = "|".join(sorted(ARROWS, key=len, reverse=True))
-_TOKEN = re.compile(rf"({_QUOTED}|{_ARROW}|[{{}},;\n])")
+_TOKEN = re.compile(rf"((?<!\\){_QUOTED}|{_ARROW}|[{{}},;\n])")
 _BROKEN_ARROW = re.compile(r'[<>"“”⇒➔➜]|^[-–—=]|[-–—=]$|\s[-–—]\s|--')
 
 
@@ -46,7 +46,7 @@ def read_edges(entries: list[Value], draft: Draft) -> None:
 def _read_chain(tokens: list[str], entry: Value, draft: Draft, declared: Container[str]) -> list[str]:
     """Add one chain. Return its undeclared, unquoted names that hold spaces, which may be two names run together."""
     groups: list[list[str]] = [[]]
-    arrows, spaced, braced = [], [], False
+    arrows, spaced, braced, commas = [], [], False, "," in tokens
     for token in tokens:
         if token in ARROWS:
             arrows.append(token)
@@ -61,10 +61,10 @@ def _read_chain(tokens: list[str], entry: Value, draft: Draft, declared: Contain
             raise entry.error(UNDIRECTED)
         elif _BROKEN_ARROW.search(token):
             raise entry.error(
-                f'"{token}" holds part of an arrow or a stray quote. Write ->, <- or <->; '
+                f'"{token[:60]}" holds part of an arrow or a stray quote. Write ->, <- or <->; '
                 "if it is a name, list it under nodes."
             )
-        elif braced and "," not in tokens:
+        elif braced and not commas:
             groups[-1] += token.split()
         else:
             groups[-1].append(token)

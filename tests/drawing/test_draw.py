@@ -170,6 +170,8 @@ def test_the_command_refuses_and_writes_nothing(tmp_path, monkeypatch, arguments
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == files
 
 
-def test_a_graph_too_large_to_read_is_refused():
+def test_a_graph_that_is_empty_or_too_large_to_read_is_refused():
+    with pytest.raises(graphreg.GraphregError, match="nothing to draw"):
+        draw(graphreg.CausalGraph())
     with pytest.raises(graphreg.GraphregError, match="up to 2,000"):
         draw(graphreg.CausalGraph((f"a{number}", "b") for number in range(2001)))

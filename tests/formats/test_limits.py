@@ -20,6 +20,9 @@ OVERSIZED = {
     "long_alias.yaml": (f"edges: [&a a -> b{' ' * 100_000}c, {'*a, ' * 100_000}]", "aliases expand"),
     "nodes.dot": (f"digraph {{ {names(10_001)} }}", "10,000 nodes"),
     "nodes.yaml": (f"edges:\n- a -> {names(10_001, ', ')}", "10,000 nodes"),
+    "chain.yaml": ("edges:\n" + "".join(f"- {number} -> {number + 1}\n" for number in range(100_000)), "10,000 nodes"),
+    "braces.yaml": ("edges:\n- a -> " + "{b}" * 150_000, "100,000 edges"),
+    "quotes.yaml": ("edges:\n- a -> b" + '"\\' * 200_000, "stray quote"),
     "edges.dot": (f"digraph {{ {{{names(4_000)}}} -> {{{names(4_000, prefix='m')}}} }}", "100,000 edges"),
     "name.dot": (f"digraph {{ {'a' * 1_900_000} }}", "1,000 characters"),
     "attributes.dot": (f"digraph {{ node [{names(5_000, '=1 ')}=1] {names(5_000)} }}", "200 attributes"),
@@ -47,7 +50,7 @@ def test_files_past_a_limit_are_refused_under_a_cap_on_memory(tmp_path):
     run = subprocess.run([sys.executable, "-c", CAPPED, *OVERSIZED], cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     for (name, (_, message)), line in zip(OVERSIZED.items(), run.stdout.splitlines(), strict=True):
-        assert line.startswith(name) and message in line and len(line) < 200
+        assert line.startswith(name) and message in line and len(line) < 250
 
 
 def test_a_graph_at_the_limits_loads():
