@@ -59,23 +59,25 @@ def conditional_penalty() -> InvariancePenalty:
     return InvariancePenalty(graphreg.derive(graphreg.parse_graph("edges: [e -> x, y -> x, e <-> y]")))
 
 
-def race(steps: Mapping[Name, Callable[[], object]], rounds: int) -> dict[Name, float]:
-    """Return each step's median time in milliseconds.
+def race(steps: Mapping[Name, Callable[[], object]], seconds: float, rounds: int = 3) -> dict[Name, float]:
+    """Return each step's median time in milliseconds, over at least so many seconds and rounds of turns.
 
     A turn is three calls. The first is not timed, since it refills the caches that the last contender emptied.
     """
     times: dict[Name, list[float]] = {name: [] for name in steps}
-    for _ in range(rounds):
+    end = time.perf_counter() + seconds
+    while rounds > 0 or time.perf_counter() < end:
+        rounds -= 1
         for name, step in steps.items():
             step()
             for _ in range(2):
                 start = time.perf_counter()
                 step()
                 times[name].append(time.perf_counter() - start)
-    return {name: 1000 * statistics.median(seconds) for name, seconds in times.items()}
+    return {name: 1000 * statistics.median(calls) for name, calls in times.items()}
 
 
-def against_peers(case: Case, rounds: int) -> list[str]:
+def against_peers(case: Case, seconds: float) -> list[str]:
     """Return the cells that compare graphreg with the peers on one case."""
     features, environment, label = batch(case.rows, case.width, case.environments)
     # At this bandwidth no kernel value is denormal, which would slow the peers alone.
@@ -96,15 +98,16 @@ def against_peers(case: Case, rounds: int) -> list[str]:
     # Each peer enters the race in the form that a trial finds fastest.
     steps = {"graphreg": step(ours[case.work], environment, label)}
     for peer, forms in peers.items():
-        trial = race({form: step(penalty) for form, penalty in forms.items()}, rounds=1)
-        steps[peer] = step(forms[min(trial, key=trial.__getitem__)])
-    times = race(steps, rounds)
+        ways = {form: step(penalty) for form, penalty in forms.items()}
+        trial = race(ways, seconds / 10, rounds=1) if len(ways) > 1 else dict.fromkeys(ways, 0.0)
+        steps[peer] = ways[min(trial, key=trial.__getitem__)]
+    times = race(steps, seconds)
     looped = min(times[peer] for peer in peers if peer != "batched")
     cells = [f"{times[name]:.1f}" if name in times else "" for name in ("graphreg", "DoWhy", "geomloss", "batched")]
     return [*cells, *(f"{peer / times['graphreg']:.1f}" for peer in (looped, min(map(times.__getitem__, peers))))]
 
 
-def training_step(rounds: int) -> list[str]:
+def training_step(seconds: float) -> list[str]:
     """Return the cells that compare a plain step of a 3x256 MLP with one whose logit is penalized."""
     inputs, environment, label = batch(4096, 50, 6)
     layers = [layer for width in (50, 256, 256) for layer in (nn.Linear(width, 256), nn.ReLU())]
@@ -118,7 +121,7 @@ def training_step(rounds: int) -> list[str]:
         (loss + penalty(logits, environment=environment, label=label) if penalized else loss).backward()
         optimizer.step()
 
-    times = race({penalized: partial(step, penalized) for penalized in (False, True)}, 3 * rounds)
+    times = race({penalized: partial(step, penalized) for penalized in (False, True)}, seconds)
     return [f"{times[False]:.1f}", f"{times[True]:.1f}", f"{times[True] / times[False]:.2f}"]
 
 
@@ -149,10 +152,10 @@ def main() -> None:
     """Print every table."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="thread counts to time (default: 1 2)")
-    parser.add_argument("--rounds", type=int, default=7, help="turns for each contender (default: 7)")
+    parser.add_argument("--seconds", type=float, default=4, help="the least time spent on each row (default: 4)")
     options = parser.parse_args()
-    if min(options.rounds, *options.threads) < 1:
-        parser.error("--threads and --rounds must be at least 1")
+    if min(options.threads) < 1:
+        parser.error("--threads must be at least 1")
     if not (find_spec("dowhy") and find_spec("geomloss")):
         parser.error('the peers are missing. Install them with: pip install -e ".[benchmark]"')
 
@@ -168,14 +171,14 @@ def main() -> None:
         torch.set_num_threads(threads)
         for case in CASES:
             shape = f"{case.rows:,} x {case.width}"
-            show(f"`{case.work}`", shape, case.environments, threads, *against_peers(case, options.rounds))
+            show(f"`{case.work}`", shape, case.environments, threads, *against_peers(case, options.seconds))
 
     print()
     show("Threads", "Plain step, ms", "Penalized step, ms", "Ratio")
     print("|--:" * 4 + "|")
     for threads in options.threads:
         torch.set_num_threads(threads)
-        show(threads, *training_step(options.rounds))
+        show(threads, *training_step(options.seconds))
 
 
 if __name__ == "__main__":
