@@ -17,14 +17,21 @@ _HOMES = {
     "errors": ("DataError", "GraphFileError", "GraphregError", "ObjectiveError"),
     "graph": ("CausalGraph", "Node", "Role"),
     "objective": ("Constraint", "Objective", "Partition", "derive"),
-    "formats": ("dump_graph", "load_graph", "load_graphs", "parse_graph", "save_graph"),
-    "population": ("partition",),
+    "formats": ("dump_graph", "from_networkx", "load_graph", "load_graphs", "parse_graph", "save_graph", "to_networkx"),
+    "drawing": ("draw",),
     "data": ("ReadOptions",),
+    "population": ("partition",),
     "penalties": ("InvariancePenalty",),
+    "scm": ("SCM", "load_scm", "random_scm", "verify"),
+    "scm.pgmpy_graphs": ("from_pgmpy", "to_pgmpy"),
+    "diagnostics.checking": ("check",),
     "diagnostics.evaluation": ("evaluate",),
+    "diagnostics.inference": ("infer_graphs",),
+    "diagnostics.report": ("write_report",),
     "estimators": ("GraphRegClassifier", "GraphRegRegressor", "load_model"),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
+_PUBLIC_MODULES = ("penalties", "scm")
 
 __all__ = sorted(_HOME_OF)
 
@@ -32,10 +39,10 @@ __all__ = sorted(_HOME_OF)
 def __getattr__(name: str) -> Any:
     if name in _HOME_OF:
         return getattr(import_module(f"graphreg.{_HOME_OF[name]}"), name)
-    if name == "penalties":
-        return import_module("graphreg.penalties")
+    if name in _PUBLIC_MODULES:
+        return import_module(f"graphreg.{name}")
     raise AttributeError(f"module 'graphreg' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "penalties"]
+    return [*__all__, *_PUBLIC_MODULES, "__version__"]

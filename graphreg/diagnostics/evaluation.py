@@ -108,7 +108,7 @@ class _Contest:
         truth, names = self.dataset.encoder.transform(keys), names if places else ("test",)
         models = self._fit(self.dataset, "")
         parts = list(_predictions(models, source, np.ones(source.rows, dtype=bool)))
-        design = f"Trained on {self.dataset.source.name}, tested on {source.name}."
+        design = f"Trained on {self.dataset.source.rows:,} rows, and tested on {source.rows:,} others."
         return self._evaluation(design, [Fold(names, models["graphreg"].summary)], names, environment, truth, parts)
 
     def _fit(self, dataset: Dataset, prefix: str) -> dict[str, Model]:

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from graphreg.data import FeatureEncoder, Table
 from graphreg.errors import DataError
+from graphreg.graph import CausalGraph
+from graphreg.independence import refuted_assumptions
 from graphreg.training.dataset import Dataset
 from graphreg.training.networks import Network
 from graphreg.training.plan import Member, Plan, make_plan
@@ -169,8 +171,17 @@ class PartitionFit:
                 )
 
     def _graph_warnings(self) -> Iterator[str]:
-        for objective in {member.objective.graph: member.objective for member in self.members}.values():
+        """Warn of forgotten edges, and of data that denies what an objective rests on."""
+        holders: dict[CausalGraph, list[Member]] = {}
+        for member in self.members:
+            holders.setdefault(member.objective.graph, []).append(member)
+        graph = self.dataset.graph[self._sample.positions]
+        for members in holders.values():
+            objective = members[0].objective
             yield from objective.warnings
+            own = torch.isin(graph, torch.tensor([member.index for member in members])).numpy()
+            if self.settings.constraint is None and own.any():
+                yield from refuted_assumptions(objective, self._sample.take(own), seed=self.settings.seed)
 
     def _streamed(self, search: Search, chosen: Trial) -> tuple[Trial, str]:
         bench, source = search.bench, self.dataset.source

@@ -16,6 +16,7 @@ from graphreg.training.trials import Bench, Recipe, Trial
 
 WEIGHTS = (3.0, 10.0, 30.0, 100.0, 300.0)
 LEAST_ROWS_FOR_NETWORK = 400
+LEAST_SKILL_KEPT = 0.5  # a further weight that keeps less has begun to collapse the model
 
 
 @dataclass
@@ -42,7 +43,9 @@ class Search:
         if len(self.bench.training) < LEAST_ROWS_FOR_NETWORK:
             return [linear]
         network = self.run(Recipe("mlp", removals))
-        return [network, linear] if self.bench.clearly_below(network.losses, linear.losses) else [linear]
+        # The same rows stopped and calibrated the network, which flatters it where they are few.
+        errors = 2.0 if len(self.bench.held_out) >= 500 else 4.0
+        return [network, linear] if self.bench.clearly_below(network.losses, linear.losses, errors) else [linear]
 
     @cached_property
     def plain(self) -> list[Trial]:
@@ -75,7 +78,10 @@ class Search:
             if candidates[0].collapsed and any(removal.spreads for removal in deep):
                 removals, candidates = shallow, self.unpenalized(shallow) if any(shallow) else plain
         best = candidates[0]
-        if settings.method == "projection" or plain[0].collapsed or not (best.violated or best.collapsed):
+        if settings.method == "projection" or plain[0].collapsed:
+            return best
+        # A penalty can only remove dependence that the training rows show. Asking them also screens out false alarms.
+        if not best.collapsed and not (best.violated and bench.violated_in_training(best)):
             return best
         if best.collapsed:
             penalized_trials = self.ladder(plain[0].recipe.kind, ()) if plain[0].violated else [plain[0]]
@@ -94,7 +100,7 @@ class Search:
             if trials[-1].collapsed or sum(not trial.violated for trial in trials) == 2:
                 break
         passing = [trial for trial in trials if not trial.violated and not trial.collapsed]
-        return passing[-1:] or trials
+        return [trial for trial in passing if trial.skill >= LEAST_SKILL_KEPT * passing[0].skill][-1:] or trials
 
     def _settle(self, candidates: list[Trial]) -> Trial:
         """Take the earliest sound candidate that no later one clearly beats; failing that, the least dependent."""

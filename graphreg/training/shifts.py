@@ -13,6 +13,7 @@ from scipy.special import betaincc
 from torch import Tensor
 
 from graphreg.training.rows import Cells, cell_sums
+from graphreg.training.strata import FEW_VALUES
 
 MAX_WIDTH = 2_048
 MAX_SPREAD_WIDTH = 128
@@ -21,6 +22,7 @@ MAX_DROPPED = 20
 DRAWS = 20
 MARGIN = 4.0  # a shift must stand this many deviations above its permutations
 LEAST_SHARE = 5e-4  # and the environment must explain this much of the direction's variance
+OUTLIER = 0.01  # how often a random direction may single out a column
 OWN_SHIFT = 0.9  # a column that holds this much of a shift is that shift
 
 
@@ -125,7 +127,8 @@ def _without(removal: Removal, whitening: _Whitening, directions: Tensor) -> Rem
 
 
 def _few_valued(column: Tensor) -> bool:
-    return len(column[:5_000, :8].unique()) <= 2
+    """Tell whether a column is a flag, a category or a short scale. An array of measurements is none of them."""
+    return all(len(entry.unique()) <= FEW_VALUES for entry in column[:5_000].T)
 
 
 def _bar(statistic: Callable[[Tensor], Tensor], shuffles: list[Tensor], rows: int) -> float:
@@ -151,23 +154,28 @@ def _shifting_column(
     Dropping a column leaks nothing. A flag or a category is dropped as soon as its part in a shift is far above that
     of a random direction, since no mixture of such columns is a likely core; a number only if it is the whole shift.
     """
-    width = shifts.shape[1]
-    gains = {}
+    count, width = shifts.shape
+    span = torch.linalg.qr(shifts.T).Q
+    chances = {}
     for name, where in columns.items():
-        # What is lost with the column: the directions that the other columns cannot express.
-        own = whitening.forward[where]
-        lost, sizes, _ = torch.linalg.svd(own.T, full_matrices=False)
+        # What is lost with a column: the directions that the other columns cannot express.
+        lost, sizes, _ = torch.linalg.svd(whitening.forward[where].T, full_matrices=False)
         lost = lost[:, sizes > 1e-6 * max(1.0, float(sizes[0]))]
         rank = lost.shape[1]
-        if not rank or (len(own) > 2 and not few_valued[name]):
+        if not rank or (where.stop - where.start > 2 and not few_valued[name]):
             continue
-        for shift in shifts:
-            total, part = float(shift.square().sum()), float((shift @ lost).square().sum())
-            chance = betaincc(rank / 2, (width - rank) / 2, min(1.0, part / total)) if rank < width else 1.0
-            alone = rank == 1 and part >= OWN_SHIFT * total and total - part < 3 * width + 10
-            if alone or (chance * len(columns) < 1e-3 and (few_valued[name] or part >= OWN_SHIFT * (total - width))):
-                gains[name] = max(gains.get(name, 0.0), part / rank)
-    return max(gains, key=gains.__getitem__, default=None)
+        mixtures, cosines, _ = torch.linalg.svd(span.T @ lost, full_matrices=False)
+        part = min(1.0, float(cosines[0]) ** 2)
+        strength = float((shifts @ span @ mixtures[:, 0]).square().sum())
+        freedom = rank + count - 1
+        chance = float(betaincc(freedom / 2, (width - freedom) / 2, part)) if freedom < width else 1.0
+        alone = rank == 1 and part >= OWN_SHIFT and (1 - part) * strength < 3 * (width - count) + 10
+        stands_out = chance * len(columns) < OUTLIER and (
+            few_valued[name] or part >= OWN_SHIFT * (1 - width / strength)
+        )
+        if alone or stands_out:
+            chances[name] = chance, -part
+    return min(chances, key=chances.__getitem__, default=None)
 
 
 def _label_axes(white: Tensor, label: Tensor) -> Tensor:

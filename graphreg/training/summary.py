@@ -82,7 +82,7 @@ class PartitionSummary:
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "PartitionSummary":
         """Undo `to_dict`."""
-        told = {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}
+        told: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}
         del told["given_up"]
         told["constraints"] = tuple(ConstraintSummary(**entry) for entry in saved["constraints"])
         told["trials"] = tuple(TrialSummary(**entry) for entry in saved["trials"])

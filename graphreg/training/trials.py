@@ -51,6 +51,8 @@ class Trial:
     losses : Tensor of shape (held-out rows,)
     dependences : tuple of Dependence
         One for each constraint.
+    skill : float
+        How far its loss is below that of a constant.
     collapsed : bool
         Whether it predicts no better than a constant.
     """
@@ -61,6 +63,7 @@ class Trial:
     loss: float
     score: float
     dependences: tuple[Dependence, ...]
+    skill: float
     collapsed: bool
 
     @property
@@ -181,9 +184,24 @@ class Bench:
         output = output * gain + offset
         losses = row_losses(output, rows.label)
         constant = constant_output(self.training.label, self.training.weight, self.outputs).expand_as(output)
-        collapsed = not self.clearly_below(losses, row_losses(constant, rows.label), 1.0)
-        loss = float(average(losses, rows.weight))
-        return Trial(recipe, network, losses, loss, score(output, rows.label, rows.weight), dependences, collapsed)
+        base_losses = row_losses(constant, rows.label)
+        loss, skill = (float(average(values, rows.weight)) for values in (losses, base_losses - losses))
+        collapsed = not self.clearly_below(losses, base_losses, 1.0)
+        return Trial(
+            recipe, network, losses, loss, score(output, rows.label, rows.weight), dependences, skill, collapsed
+        )
+
+    def violated_in_training(self, trial: Trial) -> bool:
+        """Tell whether a constraint that the held-out rows deny is denied by the training rows too."""
+
+        def check() -> bool:
+            codes = _outputs(trial.network, self.training.inputs)[1]
+            return any(
+                held_out.violated and measure_dependence(code, cells, self.settings.seed).violated
+                for held_out, code, cells in zip(trial.dependences, codes, self.training.cells, strict=False)
+            )
+
+        return self.workers.agree(check)
 
     def clearly_below(self, losses: Tensor, others: Tensor, errors: float = 2.0) -> bool:
         """Tell whether held-out losses are below others by some standard errors, and by more than a trifle."""
