@@ -1,5 +1,6 @@
 """The scikit-learn face of graphreg."""
 
+import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import fields
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from graphreg.data import ReadOptions, Source, as_table, expected_columns, open_source
+from graphreg.data import ReadOptions, Source, as_table, bind_optional, expected_columns, open_source
 from graphreg.errors import DataError, GraphregError
 from graphreg.files import StrPath
 from graphreg.formats import GraphSource, load_graphs
@@ -106,14 +107,24 @@ class _GraphReg(BaseEstimator):
         self.n_features_in_, self.feature_names_in_ = len(source.columns), np.array(source.columns, dtype=object)
         if y is not None:
             source = self._labelled(source, y, list(graphs.values()))
+        elif not any(graph.label is None or bind_optional(graph, source, graph.label) for graph in graphs.values()):
+            raise DataError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None, and {source.name} has no "
+                "column for the graph's label. Pass y, or add that column."
+            )
         self._model = fit_model(graphs, source, routing, settings, sample_weight=sample_weight, progress=self.progress)
         for warning in self._model.summary.warnings:
             warnings.warn(warning, stacklevel=2)
         return self
 
     def _open(self, X: Any, names: Sequence[str] | None, expected: Sequence[str]) -> Source:
-        if not (hasattr(X, "columns") or hasattr(X, "keys") or isinstance(X, StrPath)):
+        if not (hasattr(X, "columns") or hasattr(X, "keys") or isinstance(X, str | os.PathLike)):
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+            if names is not None and X.shape[1] != len(names):
+                raise DataError(
+                    f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {len(names)} features as "
+                    "input. A bare array needs every column of feature_names, in order; a DataFrame needs no order."
+                )
         return open_source(X, feature_names=names, expected=expected, options=self.read_options)
 
     def _labelled(self, source: Source, y: ArrayLike, graphs: list[CausalGraph]) -> Source:
@@ -133,7 +144,6 @@ class _GraphReg(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
-        tags.target_tags.required = False  # the label may be a column of X
         return tags
 
     @property

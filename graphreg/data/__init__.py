@@ -1,6 +1,6 @@
 """Reading tables, binding a graph's nodes to their columns, and encoding those for a model."""
 
-from graphreg.data.binding import bind, expected_columns, find_column, find_columns
+from graphreg.data.binding import bind, bind_optional, expected_columns, find_column, find_columns
 from graphreg.data.categories import codes
 from graphreg.data.features import FeatureEncoder
 from graphreg.data.labels import LabelEncoder
@@ -21,6 +21,7 @@ __all__ = [
     "Table",
     "as_table",
     "bind",
+    "bind_optional",
     "codes",
     "expected_columns",
     "find_column",

@@ -71,6 +71,14 @@ def bind(graph: CausalGraph, table: Table | Source, nodes: Iterable[str]) -> dic
     return {name: tuple(bound.get(name, ())) for name in wanted}
 
 
+def bind_optional(graph: CausalGraph, table: Table | Source, node: str) -> tuple[str, ...]:
+    """Find the columns of a node that the table need not hold; there are none if it does not."""
+    try:
+        return bind(graph, table, [node])[node]
+    except DataError:
+        return ()
+
+
 def find_column(table: Table | Source, name: str, what: str) -> str:
     """Find one column, up to case, spaces and Unicode form. `what` says what it is needed for."""
     return find_columns(table, [name], what)[0]

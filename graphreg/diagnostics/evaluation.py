@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from graphreg.data import ReadOptions, Source, bind, codes
+from graphreg.data import ReadOptions, Source, bind, bind_optional, codes
 from graphreg.diagnostics.comparison import Evaluation, Fold
 from graphreg.diagnostics.metrics import Scores
 from graphreg.errors import DataError, GraphregError
@@ -97,10 +97,7 @@ class _Contest:
     def test_on(self, source: Source) -> Evaluation:
         objective = self.partitions[0].objectives[0]
         columns = list(bind(objective.graph, source, [objective.label])[objective.label])
-        try:
-            places = bind(objective.graph, source, [objective.environment])[objective.environment]
-        except DataError:  # rows from one new environment need no column to say so
-            places = ()
+        places = bind_optional(objective.graph, source, objective.environment)  # one new environment needs no column
         if not source.rows:
             raise DataError(f"{source.name} has no rows to test on.")
         keys = source.take(np.arange(source.rows), [*columns, *places])

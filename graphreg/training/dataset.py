@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from graphreg.data import LabelEncoder, Routing, Source, bind, codes, find_column
+from graphreg.data import LabelEncoder, Routing, Source, bind, bind_optional, codes, find_column
 from graphreg.errors import DataError
 from graphreg.objective import Objective, Partitions
 from graphreg.training.losses import average, constant_output
@@ -131,12 +131,8 @@ class Dataset:
 def _nodes(objective: Objective, source: Source, settings: Settings) -> list[str]:
     """List the nodes that need columns. Plain training needs no environment, but is stratified by one that is there."""
     nodes = [objective.label, *objective.graph.features, objective.environment]
-    if settings.constraint == "none":
-        try:
-            bind(objective.graph, source, [objective.environment])
-        except DataError:
-            return nodes[:-1]
-    return nodes
+    spared = settings.constraint == "none" and not bind_optional(objective.graph, source, objective.environment)
+    return nodes[:-1] if spared else nodes
 
 
 def _shared(members: Mapping[str, Member], role: str) -> tuple[str, ...]:

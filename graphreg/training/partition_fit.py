@@ -1,8 +1,10 @@
 """Fitting the model of one partition."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -28,6 +30,19 @@ from graphreg.training.workers import Workers
 # The search holds this many rows in memory, or fewer of a wide table; the rest are streamed afterwards.
 SEARCH_ROWS, LEAST_SEARCH_ROWS, SEARCH_CELLS = 100_000, 20_000, 30_000_000
 HELD_OUT_SHARE, LEAST_HELD_OUT = 0.2, 4
+SMALL_LAYER = 64 * 256
+
+
+@contextmanager
+def _threads_for(width: int, settings: Settings) -> Iterator[None]:
+    """Keep a small network to one thread: it gains nothing from more, and crawls if their cores are busy."""
+    threads = torch.get_num_threads()
+    if settings.encoder is None and max(a * b for a, b in pairwise([width, *settings.hidden])) <= SMALL_LAYER:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,10 @@ class PartitionFit:
 
     def run(self) -> tuple[Predictor, PartitionSummary]:
         """Search, compare with plain training, and train the chosen model on every row."""
+        with _threads_for(self._sample.cells_per_row, self.settings):
+            return self._run()
+
+    def _run(self) -> tuple[Predictor, PartitionSummary]:
         self._check()
         bench = self._bench(self._plan, self.name)
         search = Search(bench)

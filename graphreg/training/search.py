@@ -17,6 +17,7 @@ from graphreg.training.trials import Bench, Recipe, Trial
 WEIGHTS = (3.0, 10.0, 30.0, 100.0, 300.0)
 LEAST_ROWS_FOR_NETWORK = 400
 LEAST_SKILL_KEPT = 0.5  # a further weight that keeps less has begun to collapse the model
+MOST_LEAK = 0.5  # a model that passes is taken to keep no more of the shifting signal than this
 
 
 @dataclass
@@ -110,6 +111,22 @@ class Search:
             return min(useful, key=lambda trial: trial.share, default=candidates[0])
         chosen = sound[0]
         for trial in sound[1:]:
-            if self.bench.clearly_below(trial.losses, chosen.losses, 3.0):
+            leak = self._unseen_leak(trial) if trial.recipe.schedule and not chosen.recipe.schedule else 0.0
+            bar = chosen.losses + leak * (self.plain[0].losses - chosen.losses)
+            if all(self.bench.clearly_below(trial.losses, losses, 3.0) for losses in (chosen.losses, bar)):
                 chosen = trial
         return chosen
+
+    def _unseen_leak(self, trial: Trial) -> float:
+        """Return the share of plain training's gain that a penalized model could owe to the shift, and still pass.
+
+        A penalty trades dependence for loss, so it keeps what the test is too blunt to see, which is much where the
+        environments differ little. Dependence grows as the square of the signal kept, and the loss is a parabola in it.
+        """
+        plain, held_out = self.plain[0], self.bench.held_out
+        if not plain.violated:
+            return 0.0
+        freedom = max(len(cells.code.unique()) - len(cells.stratum.unique()) for cells in held_out.cells)
+        resolution = 2 * freedom**0.5 / len(held_out)  # about the least share that the test finds
+        kept = min(MOST_LEAK, float(((trial.share + resolution) / plain.share) ** 0.5))
+        return kept * (2 - kept)

@@ -62,7 +62,7 @@ class Settings:
         widths = self.hidden if isinstance(self.hidden, Sequence) else ()
         if not widths or not all(isinstance(width, Integral) and width > 0 for width in widths):
             raise GraphregError(f"hidden is {self.hidden!r}. Give the width of each layer, such as (64, 64).")
-        if self.encoder is not None and (not callable(self.encoder) or hasattr(self.encoder, "state_dict")):
+        if self.encoder is not None and (not callable(self.encoder) or hasattr(type(self.encoder), "state_dict")):
             raise GraphregError(
                 "encoder must be a function that builds a new torch module, since each partition and trial needs its "
                 "own: encoder=lambda shapes: MyModule(shapes)."

@@ -1,0 +1,200 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch import nn
+
+import graphreg
+from graphreg import DataError, GraphRegClassifier, GraphregError, ObjectiveError
+from graphreg.training import partition_fit, streaming
+from graphreg.training.batches import stratified_batches
+from graphreg.training.dependence import measure_dependence
+from graphreg.training.rows import Cells, Rows
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+BLOCK = 'nodes:\n  x: {columns: ["x_*"]}\n'
+
+
+def linear(graphs, *by, **options):
+    return GraphRegClassifier(graphs, *by, model="linear", **options)
+
+
+def test_warns_when_environments_are_too_alike(anticausal, traces):
+    with pytest.warns(UserWarning, match="too alike"):
+        linear(anticausal).fit(traces([1, 1]))
+
+
+def test_warns_when_the_constraint_is_still_violated(anticausal, traces):
+    with pytest.warns(UserWarning, match="still violated"):
+        linear(anticausal, weight=0).fit(traces([2, 0.5]))
+
+
+def test_warns_when_nothing_stable_is_left(anticausal, traces):
+    table = traces([2, 0.5])
+    table = table[["e", "y"]].assign(x_0=np.random.default_rng(1).normal(size=len(table)) + (2 - table.e) * table.y)
+    with pytest.warns(UserWarning, match="collapsed to a constant|still violated"):
+        linear(anticausal).fit(table)
+    assert "collapsed" in linear(anticausal, method="projection").fit(table).summary_.warnings[0]
+
+
+def test_warns_when_the_data_refutes_the_graph(traces):
+    graph = graphreg.parse_graph(BLOCK + "edges: [y -> x, e <-> y]")
+    with pytest.warns(UserWarning, match="data refutes"):
+        linear(graph).fit(traces([2, 0.5]))
+
+
+def test_a_sound_fit_has_no_warning_and_states_its_cost(anticausal, traces):
+    (summary,) = linear(anticausal).fit(traces([2, 0.5])).summary_.partitions
+    (constraint,) = summary.constraints
+    assert not summary.warnings
+    assert constraint.plain_p_value < 0.01 < constraint.p_value
+    assert 0.04 < summary.given_up < 0.15
+
+
+@pytest.fixture(scope="module")
+def population():
+    texts = {
+        "many": "e -> x, y -> x, e <-> y",
+        "few": "e -> x, y -> x, e -> y",
+        "none": "e -> x, x -> y, e <-> y",
+    }
+    return {name: graphreg.parse_graph(f"{BLOCK}edges: [{edges}]") for name, edges in texts.items()}
+
+
+def test_a_small_partition_borrows_and_an_empty_one_gets_the_base_rate(population, traces):
+    table = traces([2, 0.5], priors=[0.2, 0.4]).assign(kind=lambda rows: np.where(rows.index < 20, "few", "many"))
+    model = linear(population, "kind").fit(table)
+    summaries = {part.name: part for part in model.summary_.partitions}
+    assert (summaries["few"].rows, summaries["few"].trained_on, summaries["many"].trained_on) == (20, 3000, 2980)
+    assert "borrows from many" in summaries["few"].warnings[0]
+    with pytest.warns(UserWarning, match="base rate"):
+        assert model.predict_proba(table.assign(kind="none"))[:, 1] == pytest.approx(table.y.mean(), abs=1e-3)
+
+
+def test_rows_are_routed_to_their_users_models_in_order(population, traces):
+    table = traces([2, 0.5]).sample(frac=1, random_state=0).assign(user=["007", "7", "NA"] * 1000)
+    table["y"] = np.where(table.user == "7", 1 - table.y, table.y)
+    model = linear(population, "user", users={"007": "many", "7": "few"}, default_graph="many").fit(table)
+    assert list(model.predict_partition(table[:3])) == ["many", "few", "many"]
+    assert (model.predict(table) == table.y).groupby(table.user).mean().min() > 0.78
+
+
+def test_a_pooled_model_gives_each_class_its_own_constraint(population, traces):
+    table = traces([2, 0.5]).assign(kind=["many", "none"] * 1500)
+    (summary,) = linear(population, "kind", grouping="pooled").fit(table).summary_.partitions
+    assert summary.constraints[0].constraint == "output ⊥ environment | y for graph; output ⊥ environment for graph"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda table: table.assign(e="only"), "one environment"),
+        (lambda table: table.assign(y=1), "one class"),
+        (lambda table: table.assign(e=table.y), "no two environments"),
+        (lambda table: table.rename(columns={"e": "ee"}), 'Did you mean "ee"'),
+    ],
+)
+def test_rows_that_cannot_meet_a_constraint_are_refused(anticausal, traces, change, message):
+    with pytest.raises(DataError, match=message):
+        linear(anticausal).fit(change(traces([2, 1], rows=200)))
+
+
+def test_a_refusal_offers_mends_and_a_forced_constraint_passes_it(traces):
+    graph = graphreg.parse_graph(BLOCK + "  s: selection\nedges: [e -> x -> y, e -> s, y -> s]")
+    with pytest.raises(ObjectiveError, match=r"(?s)none_valid.*remove the edge e -> s.*--constraint"):
+        linear(graph).fit(traces([2, 1]))
+    assert linear(graph, constraint="conditional").fit(traces([2, 1])).summary_.partitions[0].constraints
+
+
+@pytest.mark.parametrize(
+    "options", [{"weight": -1}, {"weight": "high"}, {"model": "mpl"}, {"epochs": 0}, {"device": "x"}, {"hidden": ()}]
+)
+def test_bad_options_are_named(anticausal, traces, options):
+    with pytest.raises(GraphregError, match=next(iter(options))):
+        GraphRegClassifier(anticausal, **options).fit(traces([2, 1], rows=50))
+
+
+def test_a_seed_reproduces_the_run_and_leaves_torchs_own_state_alone(anticausal, traces):
+    table, state = traces([2, 0.5]), torch.get_rng_state()
+    first, again, other = (
+        GraphRegClassifier(anticausal, model="mlp", weight=10, epochs=5, seed=seed).fit(table).predict_proba(table)
+        for seed in (1, 1, 2)
+    )
+    assert np.array_equal(first, again)
+    assert not np.allclose(first, other)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_autocast_trains_as_well(anticausal, traces):
+    model = linear(anticausal, weight=100, epochs=100, autocast=True, baseline=False).fit(traces([2, 0.5]))
+    flipped = traces([-1.5], seed=1)
+    assert model.score(flipped, flipped.y) > 0.75
+
+
+class Tower(nn.Module):
+    def __init__(self, shapes):
+        super().__init__()
+        assert shapes == {"x_image": (1, 2, 2), "x_4": (1,)}
+        self.convolution = nn.Conv2d(1, 3, 2)
+
+    def forward(self, columns):
+        return torch.cat([self.convolution(columns["x_image"]).flatten(1), columns["x_4"]], 1)
+
+
+def test_a_users_encoder_gets_images_and_its_model_reopens(anticausal, traces, tmp_path):
+    def arrays(table):
+        image = table[["x_0", "x_1", "x_2", "x_3"]].to_numpy().reshape(-1, 1, 2, 2)
+        return {"x_image": image, "x_4": table.x_4.to_numpy(), "e": table.e.to_numpy()}
+
+    table, flipped = traces([2, 0.5]), traces([-1.5], seed=1)
+    model = GraphRegClassifier(anticausal, encoder=Tower, epochs=40, learning_rate=0.02).fit(arrays(table), table.y)
+    assert model.score(arrays(flipped), flipped.y) > 0.78
+    model.save(tmp_path / "model")
+    with pytest.raises(DataError, match="encoder="):
+        graphreg.load_model(tmp_path / "model")
+    reopened = graphreg.load_model(tmp_path / "model", encoder=Tower)
+    assert np.array_equal(reopened.predict_proba(arrays(flipped)), model.predict_proba(arrays(flipped)))
+
+
+def test_a_module_that_takes_no_dict_gets_one_tensor(anticausal, traces):
+    table = traces([1])
+    options = {"constraint": "none", "epochs": 30, "learning_rate": 0.02}
+    model = GraphRegClassifier(anticausal, encoder=lambda shapes: nn.Linear(len(shapes), 2), **options).fit(table)
+    assert model.score(table, table.y) > 0.88
+
+
+@pytest.mark.parametrize("options", [{}, {"weight": 100, "epochs": 30}], ids=["defaults", "penalty"])
+def test_rows_beyond_the_search_are_streamed_even_if_sorted(anticausal, traces, tmp_path, monkeypatch, options):
+    monkeypatch.setattr(partition_fit, "LEAST_SEARCH_ROWS", 6000)
+    monkeypatch.setattr(partition_fit, "SEARCH_ROWS", 6000)
+    monkeypatch.setattr(streaming, "BUCKET_CELLS", 30_000)
+    traces([2, 0.5], rows=10_000).sort_values(["e", "y"]).to_parquet(tmp_path / "log.parquet", row_group_size=2500)
+    model = linear(anticausal, **options).fit(tmp_path / "log.parquet")
+    assert "went on over all" in model.summary_.partitions[0].notes[0]
+    flipped = traces([-1.5], rows=5000, seed=1)
+    assert model.score(flipped, flipped.y) > 0.78
+
+
+@pytest.mark.parametrize("even", [False, True])
+def test_batches_hold_every_group_and_their_weights_restore_the_table(even):
+    environment = torch.repeat_interleave(torch.tensor([9000, 900, 100]))
+    label = (torch.arange(10_000) % 10 == 0).long()
+    rows = Rows(torch.zeros(10_000, 1), label, torch.ones(10_000), environment)
+    batches = stratified_batches(rows, 1000, torch.Generator().manual_seed(0), even)
+    for _ in range(12):
+        indices, weights = next(batches)
+        assert len(indices.unique()) == len(indices)
+        shares = torch.bincount(rows.group[indices], weights) / weights.sum()
+        np.testing.assert_allclose(shares, torch.bincount(rows.group) / 10_000, atol=3e-3)
+
+
+def test_the_dependence_test_holds_its_level_and_sees_a_change_of_spread():
+    generator = torch.Generator().manual_seed(0)
+    stratum = torch.arange(600) % 2
+    environment = (torch.rand(600, generator=generator) < 0.3 + 0.4 * stratum).long()
+    cells = Cells(environment, stratum, torch.zeros(600, 0), 2, 2)
+    draws = [torch.randn(600, 1, generator=generator) + 2 * stratum[:, None] for _ in range(40)]
+    p_values = pd.Series([measure_dependence(values, cells, 0).p_value for values in draws])
+    assert (p_values <= 0.05).mean() <= 0.125
+    assert 0.35 < p_values.mean() < 0.65
+    assert measure_dependence((draws[0] - 2 * stratum[:, None]) * (1 + environment[:, None]), cells, 0).violated

@@ -1,0 +1,77 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import graphreg
+from graphreg import DataError
+
+SAVED = Path(__file__).parents[1] / "cases" / "format1"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(SAVED / "classifier", tmp_path / "model")
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return pd.read_csv(SAVED / "rows.csv", dtype={"user": str}, keep_default_na=False, na_values=[""])
+
+
+def test_models_of_format_1_still_predict_the_same(rows):
+    """These folders are never regenerated: every later release must open them."""
+    classifier, regressor = (graphreg.load_model(SAVED / name) for name in ("classifier", "regressor"))
+    np.testing.assert_allclose(classifier.predict_proba(rows)[:, 1], rows.expected_probability, atol=1e-6)
+    np.testing.assert_allclose(regressor.predict(rows), rows.expected_number, atol=1e-6)
+    assert list(classifier.classes_) == ["no", "yes"]
+    assert f"{classifier.summary_}\n" == (SAVED / "classifier" / "summary.txt").read_text(encoding="utf-8")
+
+
+def test_saving_over_a_model_leaves_only_the_new_one(folder, rows):
+    regressor = graphreg.load_model(SAVED / "regressor")
+    regressor.save(folder)
+    assert len(list(folder.iterdir())) == 3
+    assert np.array_equal(graphreg.load_model(folder).predict(rows), regressor.predict(rows))
+
+
+@pytest.mark.parametrize("fault", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+@pytest.mark.parametrize("succeeding", [0, 1])
+def test_a_save_that_is_cut_short_changes_nothing(folder, monkeypatch, fault, succeeding):
+    before, calls = {file.name: file.read_bytes() for file in folder.iterdir()}, iter(range(10))
+
+    def fsync(descriptor):
+        if next(calls) >= succeeding:
+            raise fault
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(type(fault)):
+        graphreg.load_model(SAVED / "regressor").save(folder)
+    assert {file.name: file.read_bytes() for file in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("pattern", ["model.json", "weights-*"])
+@pytest.mark.parametrize("kept", [None, 0, 500])
+def test_a_missing_or_truncated_file_is_named(folder, pattern, kept):
+    (file,) = folder.glob(pattern)
+    file.unlink() if kept is None else file.write_bytes(file.read_bytes()[:kept])
+    with pytest.raises(DataError, match=file.name):
+        graphreg.load_model(folder)
+
+
+def test_a_newer_format_asks_for_an_upgrade(folder):
+    (folder / "model.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(DataError, match=r"format 2.*Upgrade"):
+        graphreg.load_model(folder)
+
+
+def test_other_peoples_files_are_not_replaced(tmp_path):
+    (tmp_path / "model.json").write_text("mine")
+    for target in (tmp_path, tmp_path / "model.json"):
+        with pytest.raises(DataError, match="Choose"):
+            graphreg.load_model(SAVED / "regressor").save(target)
+    assert (tmp_path / "model.json").read_text() == "mine"
