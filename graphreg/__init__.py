@@ -9,7 +9,46 @@ Each name is imported when it is first used, so work on graphs never waits for t
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from graphreg.data import ReadOptions as ReadOptions
+    from graphreg.diagnostics.checking import check as check
+    from graphreg.diagnostics.evaluation import evaluate as evaluate
+    from graphreg.diagnostics.inference import infer_graphs as infer_graphs
+    from graphreg.diagnostics.report import write_report as write_report
+    from graphreg.drawing import draw as draw
+    from graphreg.errors import (
+        DataError as DataError,
+        GraphFileError as GraphFileError,
+        GraphregError as GraphregError,
+        ObjectiveError as ObjectiveError,
+    )
+    from graphreg.estimators import (
+        GraphRegClassifier as GraphRegClassifier,
+        GraphRegRegressor as GraphRegRegressor,
+        load_model as load_model,
+    )
+    from graphreg.formats import (
+        dump_graph as dump_graph,
+        from_networkx as from_networkx,
+        load_graph as load_graph,
+        load_graphs as load_graphs,
+        parse_graph as parse_graph,
+        save_graph as save_graph,
+        to_networkx as to_networkx,
+    )
+    from graphreg.graph import CausalGraph as CausalGraph, Node as Node, Role as Role
+    from graphreg.objective import (
+        Constraint as Constraint,
+        Objective as Objective,
+        Partition as Partition,
+        derive as derive,
+    )
+    from graphreg.penalties import InvariancePenalty as InvariancePenalty
+    from graphreg.population import partition as partition
+    from graphreg.scm import SCM as SCM, load_scm as load_scm, random_scm as random_scm, verify as verify
+    from graphreg.scm.pgmpy_graphs import from_pgmpy as from_pgmpy, to_pgmpy as to_pgmpy
 
 __version__ = "0.1.0"
 

@@ -1,5 +1,6 @@
 """The ``graphreg`` command. Each subcommand is a module with a `command`, and does its heavy imports inside."""
 
+import io
 import os
 import sys
 import warnings
@@ -43,6 +44,8 @@ class _Program(click.Group):
         return import_module(f"graphreg.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # formulas and JSON, whatever the locale
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)

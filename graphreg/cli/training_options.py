@@ -26,7 +26,7 @@ def _weight(context: click.Context, parameter: click.Parameter, text: str) -> An
 
 
 def _widths(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, ...]:
-    return tuple(click.INT.convert(part, parameter, context) for part in text.split(","))
+    return tuple(click.IntRange(1)(part, parameter, context) for part in text.split(","))
 
 
 training_options = stacked(

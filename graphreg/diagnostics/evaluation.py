@@ -21,6 +21,8 @@ from graphreg.training.predictor import Model
 from graphreg.training.settings import Settings
 from graphreg.training.trials import Progress
 
+_Part = tuple[NDArray[np.int64], NDArray[np.int64], Scores, Scores]  # positions, partitions, graphreg, plain
+
 
 def evaluate(
     graphs: GraphSource,
@@ -79,7 +81,7 @@ class _Contest:
         if count < 2:
             raise DataError(f"{dataset.source.name} has one environment, so none can be left out. Pass --test FILE.")
         folds, environment = min(folds, count), dataset.environment.numpy()
-        fits, parts = [], []
+        fits, parts = [], list[_Part]()
         for fold in range(folds):
             names, held_out = dataset.environments[fold::folds], environment % folds == fold
             without = f"without {names[0]}" + f" and {len(names) - 1} more" * (len(names) > 1)
@@ -125,7 +127,7 @@ class _Contest:
         names: tuple[str, ...],
         environment: NDArray[np.int64],
         truth: NDArray[Any],
-        parts: "list[_Part]",
+        parts: list[_Part],
     ) -> Evaluation:
         positions, routed, ours, theirs = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
         classes = self.dataset.encoder.classes
@@ -141,9 +143,6 @@ class _Contest:
             {"graphreg": ours, "plain": theirs},
             self.settings.seed,
         )
-
-
-_Part = tuple[NDArray[np.int64], NDArray[np.int64], Scores, Scores]  # positions, partitions, graphreg, plain
 
 
 def _predictions(models: Mapping[str, Model], source: Source, wanted: NDArray[np.bool_]) -> Iterator[_Part]:

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreg import __version__
-from graphreg.diagnostics import report_charts as charts
-from graphreg.diagnostics import report_tables as tables
+from graphreg.diagnostics import report_charts as charts, report_tables as tables
 from graphreg.diagnostics.comparison import MODELS, Evaluation
 from graphreg.drawing.captions import listed
 from graphreg.drawing.pages import objective_html, population_html

@@ -48,6 +48,8 @@ def remarks(objective: "Objective") -> Iterator[str]:
         yield f"Training conditions on {', '.join(objective.context)}, so it needs those columns."
     if objective.stable and objective.keep and objective.invariance is None:
         yield f"P({objective.label} | inputs) is the same in every environment, though the inputs themselves may move."
+    if objective.status == "none_needed" and not objective.stable and objective.invariance is None:
+        yield f"No penalty applies to these inputs, but P({objective.label} | inputs) may still shift."
     if objective.status == "none_valid":
         yield from (f"Still valid:  {constraint}" for constraint in objective.constraints)
     if objective.mends:

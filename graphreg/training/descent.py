@@ -39,7 +39,9 @@ class Descent:
         self.rate = self.settings.learning_rate or {"linear": 0.02, "mlp": 0.005, "encoder": 0.002}[kind]
         decay = DECAY if kind == "mlp" else 0.0
         self.optimizer = torch.optim.AdamW(self.parameters, self.rate, weight_decay=decay, fused=True)
-        self.batch_size = self.settings.batch_size or (PENALTY_BATCH if self.schedule else PLAIN_BATCH)
+        # The penalty on several logits costs the square of the batch.
+        penalized = PENALTY_BATCH if self.network.architecture.outputs == 1 else PENALTY_BATCH // 2
+        self.batch_size = self.settings.batch_size or (penalized if self.schedule else PLAIN_BATCH)
         self.generator = torch.Generator().manual_seed(self.settings.seed)
 
     def prepared(self, rows: Rows) -> Rows:

@@ -33,7 +33,7 @@ class Predictor:
             return torch.cat([self.network(part) for part in inputs.split(1_024)]).double()
         # In float64 a row's prediction does not depend on which rows it is batched with.
         state = {name: value.double() for name, value in self.network.state_dict().items()}
-        return torch.func.functional_call(self.network, state, (inputs.double(),))  # type: ignore[no-any-return]
+        return torch.func.functional_call(self.network, state, (inputs.double(),))
 
 
 @dataclass(frozen=True)

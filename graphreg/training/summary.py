@@ -91,6 +91,8 @@ class PartitionSummary:
     def _lines(self) -> Iterator[tuple[str, str]]:
         if self.inputs:
             yield "inputs", ", ".join(self.inputs) + f"; dropped {', '.join(self.dropped)}" * bool(self.dropped)
+            if not self.constraints:
+                yield "constraint", "none, so it was trained plainly on these inputs"
         for each in self.constraints:
             yield "constraint", each.constraint
             yield "met by", each.how

@@ -20,6 +20,7 @@ from graphreg.training.workers import Workers
 
 Progress = Callable[[str, int, int], None]
 RIDGES = (1.0, 30.0, 1_000.0)  # the first is scikit-learn's default
+PLAIN_GAIN = 0.1  # of a constant's loss
 
 
 @dataclass(frozen=True)
@@ -186,7 +187,8 @@ class Bench:
         constant = constant_output(self.training.label, self.training.weight, self.outputs).expand_as(output)
         base_losses = row_losses(constant, rows.label)
         loss, skill = (float(average(values, rows.weight)) for values in (losses, base_losses - losses))
-        collapsed = not self.clearly_below(losses, base_losses, 1.0)
+        # One outlier can swamp the standard error of squared losses, so a large gain needs no test.
+        collapsed = skill < PLAIN_GAIN * (loss + skill) and not self.clearly_below(losses, base_losses, 1.0)
         return Trial(
             recipe, network, losses, loss, score(output, rows.label, rows.weight), dependences, skill, collapsed
         )

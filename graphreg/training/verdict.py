@@ -6,6 +6,8 @@ from graphreg.training.search import Search
 from graphreg.training.summary import ConstraintSummary, TrialSummary
 from graphreg.training.trials import Trial
 
+LEAST_SKILL = 0.05
+
 
 def constraint_summaries(search: Search, chosen: Trial, plain: Trial | None) -> Iterator[ConstraintSummary]:
     """Say how each constraint was met. `plain` read the same inputs with nothing enforced."""
@@ -50,8 +52,14 @@ def worries(search: Search, chosen: Trial, plain: Trial | None) -> Iterator[str]
         if plain is not None and not plain.collapsed:
             cause = "All that predicts the label moves with the environment." if automatic else "Lower the weight."
         yield f"the model has collapsed to a constant: on held-out rows it does no better than the base rate. {cause}"
+    elif plain is not None and chosen.skill < LEAST_SKILL * plain.skill:
+        yield (
+            f"the model has nearly collapsed to a constant: it keeps {chosen.skill / plain.skill:.0%} of what plain "
+            "training gains over the base rate. Almost all that predicts the label moves with the environment."
+        )
     if bench.plan.blocks and plain is not None and not (plain.violated or plain.collapsed or search.found_shift):
         yield (
-            "the training environments are too alike to reveal a shift: even plain training shows no dependence on "
-            "them. The constraint cannot guard against a shift that it has not seen; add environments that differ more."
+            "the training environments are too alike to reveal a shift: even plain training meets the constraint, "
+            "which cannot guard against what it has not seen. Add environments that differ more. If these do differ, "
+            "it is in a way that this constraint cannot see: run graphreg check on the graph."
         )
