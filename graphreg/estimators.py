@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -178,7 +178,9 @@ class _GraphReg(BaseEstimator):
 
     def save(self, path: StrPath) -> None:
         """Write the model to a folder. An earlier model there is replaced in one step, or else left whole."""
-        save_model(self._fitted, path)
+        model, names = self._fitted, self.feature_names
+        named = {} if names is None else {"feature_names": list(map(str, names))}
+        save_model(replace(model, settings={**model.settings, **named}), path)
 
 
 class GraphRegClassifier(ClassifierMixin, _GraphReg):
@@ -243,15 +245,19 @@ class GraphRegClassifier(ClassifierMixin, _GraphReg):
     _task = "classification"
 
     @property
-    def classes_(self) -> NDArray[Any]:
-        """The classes, in the order of `predict_proba`'s columns."""
+    def _classes(self) -> NDArray[Any]:
         classes = self._fitted.label.classes
         assert classes is not None
         return classes
 
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The classes, in the order of `predict_proba`'s columns: sorted, as scikit-learn's metrics assume."""
+        return np.sort(self._classes)
+
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return each class's probability, of shape (rows, classes)."""
-        return self._scores(X)
+        return self._scores(X)[:, np.argsort(self._classes)]
 
 
 class GraphRegRegressor(RegressorMixin, _GraphReg):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -79,3 +80,18 @@ def test_rows_of_weight_zero_play_no_part(log):
     model, kept = graphreg.GraphRegClassifier(ANY_COLUMNS, model="linear"), (X.e < 2).to_numpy()
     weighted = clone(model).fit(X, np.where(kept, y, 1 - y), sample_weight=kept)
     np.testing.assert_allclose(weighted.predict_proba(X), model.fit(X[kept], y[kept]).predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("classes", [("no", "YES"), (" <=50K", " >50K")])
+def test_text_labels_come_back_as_given_and_score_the_right_way_round(log, classes):
+    X, y = log[0], np.array(classes)[log[1]]
+    model = graphreg.GraphRegClassifier(ANY_COLUMNS, model="linear").fit(X, y)
+    assert model.score(X, y) > 0.8
+    assert get_scorer("roc_auc")(model, X, y) > 0.88
+
+
+def test_a_saved_model_remembers_the_columns_of_a_bare_array(log, tmp_path):
+    X, y = log
+    model = graphreg.GraphRegClassifier(ANY_COLUMNS, model="linear", feature_names=list(X)).fit(X.to_numpy(), y)
+    model.save(tmp_path / "model")
+    assert np.array_equal(graphreg.load_model(tmp_path / "model").predict(X.to_numpy()), model.predict(X[["x_core"]]))

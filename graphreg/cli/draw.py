@@ -1,12 +1,10 @@
 """``graphreg draw``."""
 
-from pathlib import Path
-
 import click
 
 from graphreg.cli.graph_options import population_options, role_options
+from graphreg.cli.output import spare_inputs
 from graphreg.drawing import VIEWS, draw
-from graphreg.errors import GraphregError
 from graphreg.formats import load_graphs
 from graphreg.population import partition
 
@@ -35,8 +33,7 @@ def command(
 ) -> None:
     """Draw GRAPHS, a file or a folder, with the objective that each implies."""
     loaded = load_graphs(graphs, environment=environment, label=label)
-    if Path(output).exists() and any(graph.source and Path(output).samefile(graph.source) for graph in loaded.values()):
-        raise GraphregError(f"{output}: the picture would replace the graph that it shows. Name another file with -o.")
+    spare_inputs(output, users, *(graph.source for graph in loaded.values()))
     if users is None and grouping == "graph":
         draw(loaded, output, view=view, why=why)
     else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from graphreg.cli.output import json_option, progress_bar, show
+from graphreg.cli.output import json_option, progress_bar, show, spare_inputs
 from graphreg.cli.table_options import table_options
 from graphreg.cli.training_options import launched, training_options
 from graphreg.formats import load_graphs
@@ -40,6 +40,7 @@ def command(
 ) -> None:
     """Leave each environment of DATA out in turn, and compare graphreg there with plain training."""
     loaded = load_graphs(graphs, environment=environment, label=label)
+    spare_inputs(report, data, test, users, *(graph.source for graph in loaded.values()))
     with launched(options) as (settings, leads), progress_bar() if leads else nullcontext() as progress:
         from graphreg.diagnostics.evaluation import evaluate
 

@@ -1,14 +1,12 @@
 """``graphreg infer``."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from graphreg.cli.graph_options import role_options
-from graphreg.cli.output import json_option, progress_bar, show
+from graphreg.cli.output import json_option, progress_bar, show, spare_inputs
 from graphreg.cli.table_options import table_options
-from graphreg.errors import GraphregError
 from graphreg.formats import load_graphs
 
 
@@ -44,9 +42,8 @@ def command(
     """Find which of GRAPHS, a folder of candidates, each user of the table DATA holds."""
     from graphreg.diagnostics.inference import infer_graphs
 
-    if output is not None and Path(output).resolve() == Path(data).resolve():
-        raise GraphregError(f"{output} is the table being read, and would be lost. Give -o another name.")
     loaded = load_graphs(graphs, environment=environment, label=label)
+    spare_inputs(output, data, *(graph.source for graph in loaded.values()))
     with progress_bar() as progress:
         report = infer_graphs(loaded, data, options=read_options, progress=progress, **settings)
     if output is not None:

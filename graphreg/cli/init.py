@@ -26,7 +26,7 @@ _ADVICE = """\
 
 def _unusable(table: "Table", column: str) -> str | None:
     """Say why a column should not start out as a feature."""
-    from graphreg.data import FeatureEncoder
+    from graphreg.data import FeatureEncoder, numbers
 
     try:
         encoder = FeatureEncoder.fit(table, [column])
@@ -36,6 +36,10 @@ def _unusable(table: "Table", column: str) -> str | None:
         return "it has one value"
     if encoder.kinds[column] == "category" and encoder.width > max(20, min(len(table) / 2, 500)):
         return "it looks like an id or free text"
+    if encoder.kinds[column] == "number" and len(table) > 20:
+        values = numbers(table, column)
+        if (values[1:] > values[:-1]).all() and not (values % 1).any():
+            return "it rises with every row, like an id or a time"
     return None
 
 

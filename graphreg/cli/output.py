@@ -3,9 +3,13 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Protocol
 
 import click
+
+from graphreg.errors import GraphregError
+from graphreg.files import StrPath
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
@@ -20,6 +24,15 @@ class Report(Protocol):
 def show(report: Report, as_json: bool) -> None:
     """Print a result."""
     click.echo(json.dumps(report.to_dict(), indent=2, ensure_ascii=False, allow_nan=False) if as_json else str(report))
+
+
+def spare_inputs(output: str | None, *inputs: StrPath | None) -> None:
+    """Refuse an output that is one of the command's input files, or a table in an input folder."""
+    if output is None or not (target := Path(output).resolve()).is_file():
+        return
+    for source in map(Path, filter(None, inputs)):
+        if source.exists() and (target.samefile(source) or source.resolve() in target.parents):
+            raise GraphregError(f"{output} is an input of this command, and would be lost. Name another file.")
 
 
 @contextmanager

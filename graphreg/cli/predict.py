@@ -1,12 +1,11 @@
 """``graphreg predict``."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from graphreg.cli.output import spare_inputs
 from graphreg.cli.table_options import table_options
-from graphreg.errors import DataError
 
 if TYPE_CHECKING:
     from graphreg.data import ReadOptions
@@ -30,10 +29,9 @@ def command(
     from dataclasses import replace
 
     from graphreg.data import open_source, read_users, write_table
-    from graphreg.training.storage import read_model
+    from graphreg.training.storage import model_files, read_model
 
-    if Path(output).resolve() == Path(data).resolve():
-        raise DataError(f"{output} is the table to predict, and would be overwritten. Choose another name.")
+    spare_inputs(output, data, users, *model_files(model))
     fitted = read_model(model)
     routing = replace(fitted.routing, default=default_graph or fitted.routing.default)
     if users:

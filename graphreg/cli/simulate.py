@@ -1,11 +1,11 @@
 """``graphreg simulate``."""
 
-from pathlib import Path
 from typing import Literal
 
 import click
 
 from graphreg.cli.graph_options import role_options
+from graphreg.cli.output import spare_inputs
 from graphreg.errors import GraphregError
 
 
@@ -43,8 +43,7 @@ def command(
     from graphreg.scm.sampling import frames
 
     model = load_scm(scm, environment=environment, label=label)
-    if Path(output).exists() and Path(output).samefile(scm):
-        raise GraphregError(f"{output}: this is the SCM itself. Write the table to another file.")
+    spare_inputs(output, scm)
     if unset := [setting for setting in settings if "=" not in setting]:
         raise GraphregError(f"--do {unset[0]} gives no value. Write --do {unset[0]}=VALUE.")
     if settings:

@@ -41,13 +41,14 @@ class _Number:
     mean: float
     deviation: float
     indicator: bool
+    bounds: tuple[float, float] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (1 + self.indicator,)
 
     def write(self, table: Table, name: str, out: Matrix) -> None:
-        values = numbers(table, name)
+        values = numbers(table, name).clip(*self.bounds or (-np.inf, np.inf))
         missing = np.isnan(values)
         if self.deviation:
             with np.errstate(over="ignore"):
@@ -132,9 +133,18 @@ class FeatureEncoder:
         """Whether each column is a ``number``, a ``category``, an ``array`` or a ``constant``."""
         return {name: encoding.kind for name, encoding in zip(self.columns, self._encodings, strict=True)}
 
+    def indices(self, columns: Sequence[str]) -> list[int]:
+        """Return the places of some columns in the matrix, in the order given."""
+        return [at for name in columns for at in range(self.slices[name].start, self.slices[name].stop)]
+
     @property
     def width(self) -> int:
         return sum(math.prod(shape) for shape in self.shapes.values())
+
+    def select(self, columns: Sequence[str]) -> "FeatureEncoder":
+        """Return the encoding of some of the columns."""
+        encodings = dict(zip(self.columns, self._encodings, strict=True))
+        return FeatureEncoder(tuple(columns), tuple(encodings[name] for name in columns), self._missing)
 
     def transform(self, table: Table) -> Matrix:
         """Encode a table as (rows, width). Its columns may come in any order, among others."""
@@ -167,6 +177,14 @@ class FeatureEncoder:
         return cls(tuple(names), tuple(encodings), tuple(saved["missing"]))
 
 
+def _outlier_bounds(values: NDArray[np.float64]) -> tuple[float, float] | None:
+    """Return where to clip a column that has wild values, one of which would scale all the others to nothing."""
+    low, high = float(np.quantile(values, 0.005, method="higher")), float(np.quantile(values, 0.995, method="lower"))
+    bounds = low - 3 * (high - low), high + 3 * (high - low)
+    wild = len(values) >= 20 and low < high and (values.min() < bounds[0] or values.max() > bounds[1])
+    return bounds if wild and np.isfinite(bounds).all() else None
+
+
 def _fit_column(table: Table, name: str) -> _Encoding:
     if shape := table.column(name).shape:
         return _Array(shape)
@@ -178,8 +196,10 @@ def _fit_column(table: Table, name: str) -> _Encoding:
             return _Constant()
         if present.min() == present.max():
             return _Number(float(present[0]), 0.0, True) if gaps else _Constant()
+        bounds = _outlier_bounds(present)
+        present = present.clip(*bounds) if bounds else present
         unit = 2.0 ** (math.frexp(np.abs(present).max())[1] - 1)  # so that squares neither overflow nor vanish
-        return _Number(float((present / unit).mean() * unit), float((present / unit).std() * unit), gaps)
+        return _Number(float((present / unit).mean() * unit), float((present / unit).std() * unit), gaps, bounds)
     found = categories(table, name)
     gaps = bool((found.codes < 0).any())
     if len(found.names) + gaps < 2:

@@ -98,6 +98,9 @@ def _classes(table: Table, name: str, found: Categories) -> NDArray[Any]:
         return np.array([int(text) for text in found.names])
     if column.untyped and all(re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]*[1-9])?", text) for text in found.names):
         return np.array([float(text) for text in found.names])
+    names = list(found.names)
+    if not column.untyped:  # predictions are compared with the caller's own values, spaces and all
+        names = column.cells.take(np.unique(found.codes, return_index=True)[1]).to_pylist()
     if len(truths) == 2 and set(truths) == {False, True}:
-        return np.array(found.names if truths[1] else found.names[::-1])
-    return np.array(sorted(found.names))
+        return np.array(names if truths[1] else names[::-1])
+    return np.array(sorted(names))

@@ -18,7 +18,7 @@ from graphreg.data.spelling import shown
 from graphreg.data.table import Origin, Table, distinct_names
 from graphreg.errors import DataError, did_you_mean
 
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".zip", ".json", ".jsonl", ".feather", ".pkl")
+OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".zip", ".json", ".jsonl", ".feather", ".pkl")
 
 
 def open_source(
@@ -68,7 +68,7 @@ def _open_path(path: Path, expected: Sequence[str], options: ReadOptions) -> Sou
     if not path.exists():
         nearby = [file.name for file in path.parent.glob("*")]
         raise DataError(f"{path}: there is no such file.{did_you_mean(path.name, nearby)}")
-    if path.suffix.lower() in _OTHER_FORMATS:
+    if path.suffix.lower() in OTHER_FORMATS:
         raise DataError(f"{path}: {path.suffix} files are not read. Save the table as CSV or Parquet.")
     if path.is_dir() or path.suffix.lower() in PARQUET_SUFFIXES:
         return ParquetSource(path, options)

@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from graphreg.data.parquet import PARQUET_SUFFIXES
+from graphreg.data.reading import OTHER_FORMATS
 from graphreg.data.spelling import guard
+from graphreg.errors import DataError
 from graphreg.files import StrPath, replacing
 
 
@@ -21,6 +23,8 @@ def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath) ->
     text that a spreadsheet would run as a formula gets a leading apostrophe. A file that was there stays whole until
     the new one is complete.
     """
+    if (suffix := Path(path).suffix.lower()) in OTHER_FORMATS:
+        raise DataError(f"{path}: {suffix} files are not written. Name a .csv or .parquet file.")
     stream = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
     first = next(stream, pd.DataFrame())
     with replacing(path) as scratch:

@@ -139,7 +139,7 @@ class Evaluation:
                 ("difference", ours - theirs, a - b),
             ):
                 low, high = value + np.quantile(draws, [0.025, 0.975])
-                found[key][name] = float(low), float(high)
+                found[key][name] = round(float(low), 12), round(float(high), 12)
         return found
 
     @property
@@ -154,22 +154,23 @@ class Evaluation:
     def _verdict(self) -> Iterator[str]:
         name, mean = self.headline, self.mean
         gain, (low, high) = self._gain(mean["graphreg"], mean["plain"], name), self.interval["difference"][name]
+        trifle = 5e-4 * (mean["plain"][name] or 0.0)
         figures = (
-            f"mean {name} {mean['graphreg'][name]:.3f} against {mean['plain'][name]:.3f} "
-            f"(difference {low:+.3f} to {high:+.3f})"
+            f"mean {name} {_figure(mean['graphreg'][name])} against {_figure(mean['plain'][name])} "
+            f"(difference {low:+.3g} to {high:+.3g})"
         )
         if not low <= 0 <= high:
             yield f"graphreg {'beats' if gain > 0 else 'loses to'} plain training here: {figures}."
-        elif gain < -5e-4:
+        elif gain < -trifle:
             yield f"graphreg did not help here. It loses to plain training, though within the noise: {figures}."
         else:
             yield f"graphreg is not clearly better than plain training here: {figures}."
         for other, (low, high) in self.interval["difference"].items():
             if other != name and not low <= 0 <= high and self._gain(mean["graphreg"], mean["plain"], other) < 0:
-                yield f"It loses on mean {other}: {mean['graphreg'][other]:.3f} against {mean['plain'][other]:.3f}."
+                yield f"It loses on mean {other}: {' against '.join(_figure(mean[model][other]) for model in MODELS)}."
         groups = {"environment": self.by_environment, "partition": self.by_partition}
         for kind, rows in groups.items():
-            lost = [getattr(row, kind) for row in rows if self._gain(row.graphreg, row.plain, name) < -5e-4]
+            lost = [getattr(row, kind) for row in rows if self._gain(row.graphreg, row.plain, name) < -trifle]
             if lost and len(rows) > 1:
                 named = ", ".join(lost[:8]) + ", ..." * (len(lost) > 8)
                 yield f"Its {name} is worse than plain training's in {len(lost)} of {len(rows)} {kind}s: {named}."
@@ -213,7 +214,7 @@ class Evaluation:
 
         def line(title: str, rows: str, figures: dict[str, Metrics]) -> list[str]:
             values = (figures[model][name] for name in names for model in MODELS)
-            return [title, rows, *("-" if value is None else f"{value:.3f}" for value in values)]
+            return [title, rows, *map(_figure, values)]
 
         def of(title: str, row: Comparison) -> list[str]:
             return line(title, f"{row.rows:,}", {"graphreg": row.graphreg, "plain": row.plain})
@@ -229,7 +230,13 @@ class Evaluation:
             table += [of(f"{row.partition} in {row.environment}", row) for row in self.by_both]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in table]
-        spans = (f"{model} {'{:.3f} to {:.3f}'.format(*self.interval[model][self.headline])}" for model in MODELS)
+        spans = (f"{model} {' to '.join(map(_figure, self.interval[model][self.headline]))}" for model in MODELS)
         interval = f"95% interval of the mean {self.headline}: {', '.join(spans)}."
         warnings = (f"WARNING {warning}" for warning in self.warnings)
         return "\n".join([self.design, "", *lines, "", interval, *self.verdict, *warnings])
+
+
+def _figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.2e}" if 0 < abs(value) < 0.01 else f"{value:.3f}"

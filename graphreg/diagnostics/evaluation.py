@@ -1,6 +1,6 @@
 """Testing graphreg, beside plain training, on environments that the fit did not see."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,6 +33,7 @@ def evaluate(
     by: str | None = None,
     users: Any = None,
     default_graph: str | None = None,
+    feature_names: Sequence[str] | None = None,
     read_options: ReadOptions | None = None,
     progress: Progress | None = None,
     **options: Any,
@@ -48,7 +49,7 @@ def evaluate(
         Train once on all of `data`, and test on this instead.
     folds : int
         With more environments than this, several are left out at a time.
-    by, users, default_graph, read_options, progress, **options
+    by, users, default_graph, feature_names, read_options, progress, **options
         As for `GraphRegClassifier`; `task` may also say "classification" or "regression".
 
     Returns
@@ -59,11 +60,11 @@ def evaluate(
     loaded, settings = load_graphs(graphs), Settings(**options)
     routing = make_routing(loaded, by, users, default_graph, read_options)
     partitions = partition_graphs(loaded, grouping=settings.grouping)
-    dataset = Dataset.read(open_data(data, loaded, read_options), partitions, routing, settings)
+    dataset = Dataset.read(open_data(data, loaded, read_options, feature_names), partitions, routing, settings)
     contest = _Contest(loaded, partitions, dataset, settings, progress)
     if test is None:
         return contest.leave_out(folds)
-    return contest.test_on(open_data(test, loaded, read_options))
+    return contest.test_on(open_data(test, loaded, read_options, feature_names))
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,7 @@ def _shared(members: Mapping[str, Member], role: str) -> tuple[str, ...]:
 
 def _weights(sample_weight: ArrayLike | None, source: Source) -> Tensor:
     if sample_weight is None:
-        return torch.ones(source.rows)
+        return torch.ones(source.rows, dtype=torch.float32)
     weight = np.asarray(sample_weight, dtype=np.float64)
     weight = np.full(source.rows, weight) if weight.ndim == 0 else weight
     if weight.shape != (source.rows,):

@@ -1,6 +1,7 @@
 """Fitting one model for each partition."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +13,15 @@ from graphreg.graph import CausalGraph
 from graphreg.objective import Partition, Partitions, partition_graphs
 from graphreg.objective.partitions import objective_key
 from graphreg.training.dataset import Dataset
-from graphreg.training.partition_fit import PartitionFit
+from graphreg.training.partition_fit import NothingToCompareError, PartitionFit
 from graphreg.training.plan import make_plan
 from graphreg.training.predictor import Model, Predictor, Served
 from graphreg.training.settings import Settings
 from graphreg.training.summary import FitSummary, PartitionSummary
 from graphreg.training.trials import Progress
 from graphreg.training.workers import Workers
+
+FEW_ROWS = 30  # a partition this small that cannot be trained does not stop the others
 
 
 def make_routing(
@@ -81,10 +84,18 @@ def fit_dataset(
         if names and names not in fitted:
             members = [dataset.members[name] for other in donors for name in other.graphs]
             title = names[0] if len(names) == 1 else f"{part.name} and those like it"
-            with torch.random.fork_rng([workers.device] if workers.device.type == "cuda" else []), torch.enable_grad():
-                predictor, summary = PartitionFit(title, members, dataset, settings, workers, progress or _quiet).run()
-            fitted[names] = len(predictors), summary
-            predictors.append(predictor)
+            try:
+                with _own_state(workers):
+                    predictor, summary = PartitionFit(
+                        title, members, dataset, settings, workers, progress or _quiet
+                    ).run()
+            except NothingToCompareError:
+                if not small or not sum(map(rows.__getitem__, names)) < FEW_ROWS <= max(rows.values()):
+                    raise
+                names = ()
+            else:
+                fitted[names] = len(predictors), summary
+                predictors.append(predictor)
         at, summary = fitted.get(names, (None, PartitionSummary(part.name, part.graphs, 0)))
         summary = replace(summary, name=part.name, graphs=part.graphs, rows=rows[part.name])
         summaries.append(_with_small_rule(summary, names, settings.min_rows) if small else summary)
@@ -102,6 +113,18 @@ def fit_dataset(
     )
 
 
+@contextmanager
+def _own_state(workers: Workers) -> Iterator[None]:
+    """Train whatever the caller's torch settings are, and leave them and the random state as they were."""
+    devices, dtype = [workers.device] if workers.device.type == "cuda" else [], torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.random.fork_rng(devices), torch.inference_mode(False), torch.enable_grad():
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
+
+
 def _with_small_rule(summary: PartitionSummary, donors: tuple[str, ...], least: int) -> PartitionSummary:
     others = [name for name in donors if name != summary.name]
     if others:
@@ -110,7 +133,7 @@ def _with_small_rule(summary: PartitionSummary, donors: tuple[str, ...], least: 
     elif donors:
         told = "and no other users share its objective, so it was trained alone. Its figures are rough."
     else:
-        told = "and no other users share its objective, so its rows will be given the base rate."
+        told = "and it has no users to borrow from, so its rows will be given the base rate."
     warning = f"it has {summary.rows} rows, too few to train alone (--min-rows is {least}), {told}"
     return replace(summary, warnings=(warning, *summary.warnings))
 

@@ -33,6 +33,10 @@ HELD_OUT_SHARE, LEAST_HELD_OUT = 0.2, 4
 SMALL_LAYER = 64 * 256
 
 
+class NothingToCompareError(DataError):
+    """A partition's rows give its constraint nothing to compare."""
+
+
 @contextmanager
 def _threads_for(width: int, settings: Settings) -> Iterator[None]:
     """Keep a small network to one thread: it gains nothing from more, and crawls if their cores are busy."""
@@ -73,6 +77,11 @@ class PartitionFit:
             baseline = Search(self._bench(self._plan.plain, f"{self.name}, plain")).choose()
 
         notes = []
+        classes = self.dataset.encoder.classes
+        if self.settings.task == "auto" and classes is not None and len(classes) > 2 and classes.dtype.kind in "iuf":
+            notes.append(
+                f"the label's {len(classes)} numbers are taken as classes. For amounts, use --task regression."
+            )
         if len(self._positions) > len(self._sample):
             chosen, note = self._streamed(search, chosen)
             notes.append(note)
@@ -169,7 +178,7 @@ class PartitionFit:
         where = f"{dataset.source.name}: partition {self.name}"
         plainly = "or train plainly with --constraint none"
         if len(self._environments) < 2:
-            raise DataError(
+            raise NothingToCompareError(
                 f'{where} has rows of one environment, "{dataset.environments[int(self._environments[0])]}", and its '
                 f"penalty compares environments. Add rows of another, {plainly}."
             )
@@ -177,14 +186,16 @@ class PartitionFit:
         if label.min() == label.max():
             classes = dataset.encoder.classes
             only = "one value" if classes is None else f"one class, {classes[int(label[0])]}"
-            raise DataError(f"{where} has {only}, so no penalty can help. Add rows of another choice, {plainly}.")
+            raise NothingToCompareError(
+                f"{where} has {only}, so no penalty can help. Add rows of another choice, {plainly}."
+            )
         environment, graph = dataset.environment[self._sample.positions], dataset.graph[self._sample.positions]
         for block, stratifier in zip(self._plan.blocks, self._stratifiers, strict=True):
             coded = torch.searchsorted(self._environments, environment)
             cells = stratifier.cells(self._sample, dataset.label[self._sample.positions], coded, graph)
             code, sizes = cells.code.unique(return_counts=True)
             if not (torch.bincount(code[sizes > 1] // cells.environments) > 1).any():
-                raise DataError(
+                raise NothingToCompareError(
                     f"{where} cannot be held to {block.text}: no two environments have two rows each that are alike "
                     f"in what is given. Group the environment into fewer values, add rows, {plainly}."
                 )

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,18 @@ class Predictor:
     encoder: FeatureEncoder
     network: Network
 
+    @cached_property
+    def used(self) -> FeatureEncoder:
+        """The encoding of the columns that the fit did not drop."""
+        return self.encoder.select(
+            [name for name, where in self.encoder.slices.items() if self.network.mask[where].any()]
+        )
+
     @torch.no_grad()
     def __call__(self, table: Table) -> Tensor:
         """Return the network's output, of shape (rows, outputs)."""
-        inputs = torch.from_numpy(self.encoder.transform(table))
+        inputs = torch.zeros(len(table), self.encoder.width, dtype=torch.float32)
+        inputs[:, self.encoder.indices(self.used.columns)] = torch.from_numpy(self.used.transform(table))
         if self.network.architecture.kind == "encoder":
             return torch.cat([self.network(part) for part in inputs.split(1_024)]).double()
         # In float64 a row's prediction does not depend on which rows it is batched with.
@@ -80,7 +89,7 @@ class Model:
     @property
     def columns(self) -> list[str]:
         """The columns that prediction reads."""
-        inputs = (column for predictor in self.predictors for column in predictor.encoder.columns)
+        inputs = (column for predictor in self.predictors for column in predictor.used.columns)
         return list(dict.fromkeys([*inputs, *filter(None, [self.routing.by])]))
 
     def route(self, table: Table) -> NDArray[np.int64]:
@@ -127,4 +136,8 @@ class Model:
 
     def needed(self, source: Source) -> list[str] | None:
         """Name the source's columns to read. With several models, one that no row needs may lack its columns."""
-        return find_columns(source, self.columns, "the model reads it") if len(self.predictors) == 1 else None
+        return (
+            find_columns(source, self.columns, "the model reads it")
+            if len(self.predictors) == 1 and self.columns
+            else None
+        )

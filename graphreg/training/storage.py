@@ -30,6 +30,11 @@ MANIFEST, SUMMARY = "model.json", "summary.txt"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
 
 
+def model_files(path: StrPath) -> list[Path]:
+    """List the files of a folder that belong to its model."""
+    return [file for file in Path(path).glob("*") if file.name in (MANIFEST, SUMMARY) or _WEIGHTS.fullmatch(file.name)]
+
+
 def check_destination(path: StrPath) -> None:
     """Refuse a place where saving would mix the model with, or replace, someone's other files."""
     folder = Path(path)

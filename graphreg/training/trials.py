@@ -1,5 +1,6 @@
 """Training one candidate model, and judging it on held-out rows."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -105,23 +106,32 @@ class Bench:
     def _span(self, columns: Sequence[str]) -> slice:
         return slice(self.encoder.slices[columns[0]].start, self.encoder.slices[columns[-1]].stop)
 
+    def _searchable(self, block: Sequence[str]) -> list[str]:
+        """Leave out of the closed-form search the widest columns, until the rows suffice for the rest."""
+        room, chosen = min(MAX_WIDTH, len(self.training) // 2), set()
+        for name in sorted(block, key=lambda name: math.prod(self.encoder.shapes[name])):
+            room -= math.prod(self.encoder.shapes[name])
+            # An array of whole numbers may hold token ids, which a user's encoder could not read once projected.
+            theirs = self.settings.encoder and self.encoder.kinds[name] == "array"
+            if room >= 0 and not (theirs and not self.training.inputs[:, self.encoder.slices[name]].frac().any()):
+                chosen.add(name)
+        return [name for name in block if name in chosen]
+
     def removals(self, rows: Rows) -> tuple[tuple[Removal, ...], tuple[Removal, ...]]:
         """Find what shifts in each block of `rows`: in columns and means, and in spreads as well."""
         self.progress(f"{self.name}: looking for what shifts", 0, 1)
         center, scale = self._scaling
 
         def find(at: int) -> tuple[Removal, Removal]:
-            columns = self.plan.blocks[at].columns
-            span = self._span(columns)
-            arrays = [name for name in columns if self.encoder.kinds[name] == "array"]
-            # An array of whole numbers may hold token ids, which a user's encoder could not read once projected.
-            tokens = any(not rows.inputs[:, self.encoder.slices[name]].frac().any() for name in arrays)
-            if span.stop - span.start > min(MAX_WIDTH, len(rows) // 2) or (tokens and self.settings.encoder):
+            block = self.plan.blocks[at].columns
+            span, columns = self._span(block), self._searchable(block)
+            if not columns:
                 return (Removal.nothing(span.stop - span.start),) * 2
-            slices = {name: self.encoder.slices[name] for name in columns}
-            local = {name: slice(where.start - span.start, where.stop - span.start) for name, where in slices.items()}
-            values = (rows.inputs[:, span] - center[span]) / scale[span]
-            return find_shifts(values, rows.label, rows.cells[at], local, self.settings.seed)
+            places = torch.tensor(self.encoder.indices(columns))
+            values = (rows.inputs[:, places] - center[places]) / scale[places]
+            slices = self.encoder.select(columns).slices
+            shallow, deep = find_shifts(values, rows.label, rows.cells[at], slices, self.settings.seed)
+            return _widened(shallow, places, span), _widened(deep, places, span)
 
         found = self.workers.agree(lambda: [find(at) for at in range(len(self.plan.blocks))])
         return tuple(shallow for shallow, _ in found), tuple(deep for _, deep in found)
@@ -193,13 +203,13 @@ class Bench:
             recipe, network, losses, loss, score(output, rows.label, rows.weight), dependences, skill, collapsed
         )
 
-    def violated_in_training(self, trial: Trial) -> bool:
-        """Tell whether a constraint that the held-out rows deny is denied by the training rows too."""
+    def violated_in_training(self, trial: Trial, confirming: bool = True) -> bool:
+        """Tell whether the training rows deny a constraint; if `confirming`, one that the held-out rows deny too."""
 
         def check() -> bool:
             codes = _outputs(trial.network, self.training.inputs)[1]
             return any(
-                held_out.violated and measure_dependence(code, cells, self.settings.seed).violated
+                (held_out.violated or not confirming) and measure_dependence(code, cells, self.settings.seed).violated
                 for held_out, code, cells in zip(trial.dependences, codes, self.training.cells, strict=False)
             )
 
@@ -243,6 +253,16 @@ class Bench:
             best, least = (replace(recipe, ridge=ridge), network), losses
         assert best is not None
         return alone.judge(*best, calibrate=False)
+
+
+def _widened(removal: Removal, places: Tensor, span: slice) -> Removal:
+    """Extend a removal from some places of the input matrix to its whole block."""
+    mask = removal.mask.new_ones(span.stop - span.start).index_copy_(0, places - span.start, removal.mask)
+    reads, writes = (
+        part.new_zeros(len(mask), part.shape[1]).index_copy_(0, places - span.start, part)
+        for part in (removal.reads, removal.writes.T)
+    )
+    return replace(removal, mask=mask, reads=reads, writes=writes.T)
 
 
 def _inverse_root(inputs: Tensor, ridge: float) -> Callable[[Tensor], Tensor]:

@@ -58,8 +58,14 @@ def worries(search: Search, chosen: Trial, plain: Trial | None) -> Iterator[str]
             "training gains over the base rate. Almost all that predicts the label moves with the environment."
         )
     if bench.plan.blocks and plain is not None and not (plain.violated or plain.collapsed or search.found_shift):
+        if bench.violated_in_training(plain, confirming=False):
+            yield (
+                "plain training depends on the environment in the training rows, but the held-out rows are too few to "
+                "confirm that, or to show that it was removed. The model may fail under shift; add rows."
+            )
+            return
         yield (
-            "the training environments are too alike to reveal a shift: even plain training meets the constraint, "
-            "which cannot guard against what it has not seen. Add environments that differ more. If these do differ, "
-            "it is in a way that this constraint cannot see: run graphreg check on the graph."
+            "the training environments are too alike, or too small, to reveal a shift: even plain training meets the "
+            "constraint, which cannot guard against what it has not seen. Add environments that differ more. If these "
+            "do differ, it is in a way that this constraint cannot see: run graphreg check on the graph."
         )

@@ -60,6 +60,7 @@ def test_from_a_table_to_predictions(clicks):
         ("", "fit graph.yaml clicks.csv -o model --weight heavy", "weight is 'heavy'"),
         ("", "fit graph.yaml clicks.csv -o clicks.csv", "is a file"),
         ("", "init clicks.csv --environment year --label bought -o graph.yaml", "exists already"),
+        ("", "evaluate graph.yaml clicks.csv --report clicks.csv", "would be lost"),
         ("", "predict nowhere clicks.csv -o out.csv", "is not a model"),
     ],
 )

@@ -153,7 +153,7 @@ def test_the_command_writes_each_format(graphs, tmp_path):
     ("arguments", "message"),
     [
         ("a.dot -o a.jpg", ".svg, .png, .pdf, .dot"),
-        ("a.dot -o a.dot", "would replace the graph"),
+        ("a.dot -o a.dot", "would be lost"),
         ("a.dot -o a.svg --why pirce", 'Did you mean "price"'),
         ("a.dot -o a.svg --why y", "Choose from price"),
         (". -o a.svg --view beliefs", "shows one graph"),

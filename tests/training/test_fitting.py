@@ -198,3 +198,22 @@ def test_the_dependence_test_holds_its_level_and_sees_a_change_of_spread():
     assert (p_values <= 0.05).mean() <= 0.125
     assert 0.35 < p_values.mean() < 0.65
     assert measure_dependence((draws[0] - 2 * stratum[:, None]) * (1 + environment[:, None]), cells, 0).violated
+
+
+def test_a_handful_of_untrainable_rows_does_not_stop_the_others(population, traces):
+    table = traces([2, 0.5]).assign(kind=lambda rows: np.where(rows.index < 6, "none", "many"))
+    summaries = {part.name: part for part in linear(population, "kind").fit(table).summary_.partitions}
+    assert "base rate" in summaries["none"].warnings[0]
+    with pytest.raises(DataError, match="partition none has rows of one environment"):
+        linear(population, "kind").fit(table.assign(kind=np.where(table.index < 100, "none", "many")))
+
+
+def test_the_callers_torch_settings_do_not_matter(anticausal, traces):
+    table = traces([2, 0.5], rows=300)
+    expected = linear(anticausal).fit(table).predict_proba(table)
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode():
+            assert np.array_equal(linear(anticausal).fit(table).predict_proba(table), expected)
+    finally:
+        torch.set_default_dtype(torch.float32)

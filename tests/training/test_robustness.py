@@ -158,3 +158,14 @@ def test_heart_disease_across_hospitals(shared, graphs):
     found = graphreg.evaluate(graphs / "heart.yaml", shared / "data" / "heart.csv")
     assert found.mean["graphreg"]["accuracy"] >= max(0.76, found.mean["plain"]["accuracy"])
     assert {fold.summary.partitions[0].model for fold in found.folds} == {"linear"}
+
+
+@pytest.mark.parametrize("flaw", ["a wild cell", "a category of many values"])
+def test_one_awkward_column_does_not_spoil_its_block(anticausal, traces, flipped, flaw):
+    table = traces([2, 0.5], rows=700).assign(x_tag="same")
+    if flaw == "a wild cell":
+        table.loc[3, "x_0"] = 9999
+    else:
+        table["x_tag"] = [f"tag{number}" for number in np.random.default_rng(0).integers(1000, size=len(table))]
+    model = GraphRegClassifier(anticausal, model="linear").fit(table)
+    assert accuracy(model, flipped.assign(x_tag="new")) > OPTIMUM - 0.07
