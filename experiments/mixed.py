@@ -16,7 +16,7 @@ from experiments.subclasses import SIZES, draw, fit
 METHODS = {"λ > 0": "penalty alone", "defaults": "defaults"}
 STEPS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.25)
 #: The impurities, and the seeds.
-GRIDS = {"quick": ((0.0, 0.25), 1), "default": (STEPS, 3), "paper": (STEPS, 5)}
+GRIDS = {"quick": ((0.0,), 1), "default": (STEPS, 3), "paper": (STEPS, 5)}
 
 
 def mistaken(table: pd.DataFrame, impurity: float, rng: np.random.Generator) -> pd.DataFrame:

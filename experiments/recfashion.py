@@ -23,7 +23,7 @@ ANCHOR = 0.8  # the text tests at this rate, and the figure's caption trains at 
 FLIPPED = 0.2
 TEST_RATES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, ANCHOR)
 TEST_SHARE, LEAST_ITEMS = 0.2, 100
-FALLBACK = 10.0  # the weight where too few items show any dependence to choose by
+FALLBACK = 10.0  # where the search keeps no weight: none was needed, or each collapsed the model
 GRAY = "gray image (ceiling)"
 #: Appendix B.2: equation 4 as written, on the last hidden layer, at 5,000 for 125 of 1,900 epochs and then at 1.
 AS_PUBLISHED: dict[str, Any] = {
