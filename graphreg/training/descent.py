@@ -20,6 +20,9 @@ from graphreg.training.workers import Workers
 PLAIN_BATCH, PLAIN_STEPS, PATIENCE, CHECK_EVERY = 512, 4_000, 8, 50
 PENALTY_BATCH, PENALTY_STEPS = 2_048, 600
 DECAY = 0.1
+# The standardized penalty ignores scale, so it walls off the way through zero: an output that starts with the wrong
+# sign would stay at chance. A few free steps set the sign; fifteen already entrench the spurious signal.
+FREE_STEPS = 3
 SMOOTHING = 0.97  # of the running average of weights that early stopping judges
 
 
@@ -72,12 +75,12 @@ class Descent:
             )
         return value
 
-    def step(self, batch: Rows, progress: float, rate: float) -> None:
+    def step(self, batch: Rows, progress: float, rate: float, free: bool = False) -> None:
         """Take one step on this rank's rows, at `rate` times the learning rate. Nothing here waits for the device."""
         self.optimizer.param_groups[0]["lr"] = self.rate * rate
         self.network.train()
         self.optimizer.zero_grad()
-        self.objective(batch, weight_at(self.schedule, progress)).backward()
+        self.objective(batch, 0.0 if free else weight_at(self.schedule, progress)).backward()
         self.workers.average_gradients(self.parameters)
         torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
         self.optimizer.step()
@@ -85,7 +88,7 @@ class Descent:
     def fit(self, training: Rows, held_out: Rows, report: Callable[[int, int], None]) -> None:
         """Train from a cold start. Without a penalty or a number of epochs, the held-out loss says when to stop.
 
-        A penalized network is never stopped early or warmed up: a lower loss is just what the spurious signal buys.
+        A penalized network is never stopped early: a lower loss is just what the spurious signal buys.
         """
         batches = stratified_batches(training, self.batch_size, self.generator, even=bool(self.schedule))
         rows, epochs = self.prepared(training), self.settings.epochs
@@ -97,7 +100,8 @@ class Descent:
             mine = slice(self.workers.rank, None, self.workers.size)
             indices, importance = (part[mine].to(self.workers.device, non_blocking=True) for part in next(batches))
             batch = rows.take(indices)
-            self.step(replace(batch, weight=batch.weight * importance), step / steps, annealed(step / steps))
+            free = step < min(FREE_STEPS, steps // 10) and not self.settings.plain_penalty
+            self.step(replace(batch, weight=batch.weight * importance), step / steps, annealed(step / steps), free)
             if step % 10 == 0:
                 report(step, steps)
             if stopping and stopping.should_stop(step, self.workers):

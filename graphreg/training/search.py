@@ -16,7 +16,7 @@ from graphreg.training.trials import Bench, Recipe, Trial
 
 WEIGHTS = (3.0, 10.0, 30.0, 100.0, 300.0)
 LEAST_ROWS_FOR_NETWORK = 400
-LEAST_SKILL_KEPT = 0.5  # a further weight that keeps less has begun to collapse the model
+LEAST_SKILL_KEPT = 0.5  # a candidate that keeps less of another's skill has begun to collapse
 MOST_LEAK = 0.5  # a model that passes is taken to keep no more of the shifting signal than this
 
 
@@ -108,7 +108,10 @@ class Search:
         useful = [trial for trial in candidates if not trial.collapsed]
         sound = [trial for trial in useful if not trial.violated]
         if not sound:
-            return min(useful, key=lambda trial: trial.share, default=candidates[0])
+            # A constant is independent of everything, so the least dependent must still be worth having.
+            bar = LEAST_SKILL_KEPT * max((trial.skill for trial in useful), default=0.0)
+            worthwhile = (trial for trial in useful if trial.skill >= bar)
+            return min(worthwhile, key=lambda trial: trial.share, default=candidates[0])
         chosen = sound[0]
         for trial in sound[1:]:
             leak = self._unseen_leak(trial) if trial.recipe.schedule and not chosen.recipe.schedule else 0.0
