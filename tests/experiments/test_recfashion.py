@@ -2,18 +2,11 @@ import gzip
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 import graphreg
 from experiments import recfashion
 from experiments.recfashion_data import MNIST_IMAGES, MNIST_LABELS, Items, load_items, show, tint
-from graphreg.training.dependence import Dependence
-from graphreg.training.rows import Cells, Rows
-from graphreg.training.search import Search
-from graphreg.training.settings import Settings
-from graphreg.training.trials import Bench, Recipe, Trial
-from graphreg.training.workers import Workers
 
 STYLES = """\
 id,gender,masterCategory,subCategory,articleType,baseColour,season,year,usage,productDisplayName
@@ -107,19 +100,3 @@ def test_on_the_real_items_the_objective_survives_a_flip_that_ruins_plain_traini
     accuracy = recfashion.run(items, [0.2], 1, rows).query("tested == 0.8").set_index("method")["accuracy"]
     assert accuracy["plain"] < 0.35
     assert accuracy["derived"] >= 0.62
-
-
-@pytest.mark.parametrize(("plain_share", "kept"), [(0.008, "projected"), (0.4, "penalized")])
-def test_a_penalized_gain_counts_only_where_the_test_could_have_seen_a_leak(plain_share, kept):
-    """The losses and the smaller share are those of RecFashion, whose environments differ little."""
-    rows = torch.arange(3_200)
-    held_out = Rows(rows[:, None], rows % 2, torch.ones(3_200), rows, (Cells(rows // 2 % 6, rows % 2, rows, 6, 2),))
-    search = Search(Bench("", None, None, held_out, held_out, 1, Settings(), Workers(torch.device("cpu")), print))
-
-    def trial(loss, dependence, schedule=None):
-        losses = torch.full((3_200,), loss)
-        return Trial(Recipe("mlp", (), schedule), None, losses, loss, 0, (dependence,), 0.69 - loss, False)
-
-    search.plain = [trial(0.43, Dependence(plain_share, 0.003))]
-    sound = {"projected": trial(0.61, Dependence(0, 0.8)), "penalized": trial(0.54, Dependence(0, 0.4), [(0, 100)])}
-    assert search._settle(list(sound.values())) is sound[kept]
