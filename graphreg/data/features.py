@@ -182,7 +182,11 @@ def _outlier_bounds(values: NDArray[np.float64]) -> tuple[float, float] | None:
     low, high = float(np.quantile(values, 0.005, method="higher")), float(np.quantile(values, 0.995, method="lower"))
     bounds = low - 3 * (high - low), high + 3 * (high - low)
     wild = len(values) >= 20 and low < high and (values.min() < bounds[0] or values.max() > bounds[1])
-    return bounds if wild and np.isfinite(bounds).all() else None
+    if not wild or not np.isfinite(bounds).all():
+        return None
+    # A long tail is signal, and must stay. Only values that make up nearly all the variance are clipped.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return None if values.std() <= 4 * values.clip(*bounds).std() else bounds
 
 
 def _fit_column(table: Table, name: str) -> _Encoding:
