@@ -115,8 +115,8 @@ class Search:
         chosen = sound[0]
         for trial in sound[1:]:
             leak = self._unseen_leak(trial) if trial.recipe.schedule and not chosen.recipe.schedule else 0.0
-            bar = chosen.losses + leak * (self.plain[0].losses - chosen.losses)
-            if all(self.bench.clearly_below(trial.losses, losses, 3.0) for losses in (chosen.losses, bar)):
+            leaky = chosen.losses + leak * (self.plain[0].losses - chosen.losses)
+            if all(self.bench.clearly_below(trial.losses, losses, 3.0) for losses in (chosen.losses, leaky)):
                 chosen = trial
         return chosen
 
