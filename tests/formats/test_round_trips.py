@@ -96,6 +96,6 @@ def test_the_command_converts_through_every_format(graphs, tmp_path):
     for source, target in pairwise(files):
         assert CliRunner().invoke(main, ["convert", str(source), str(target)]).exit_code == 0
         assert graphreg.load_graph(target) == graphreg.load_graph(files[0])
-    for target, message in ((tmp_path / "heart.png", "suffix"), (files[-1], "onto itself")):
+    for target, message in ((tmp_path / "heart.png", "suffix"), (files[-1], "would be lost")):
         result = CliRunner().invoke(main, ["convert", str(files[-1]), str(target)])
         assert result.exit_code == 2 and message in result.stderr
