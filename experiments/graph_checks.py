@@ -24,9 +24,9 @@ from experiments.graph_checks_tables import (
     population,
     spread,
 )
-from graphreg.diagnostics.checking import check
-from graphreg.diagnostics.inference import infer_graphs
+from graphreg.checking.check import check
 from graphreg.graph import CausalGraph
+from graphreg.inference.infer import infer_graphs
 
 DRAWS: dict[str, Draw] = {"binary": binary, "continuous": continuous}
 ROWS, USERS, ROWS_EACH = 5000, 400, 50

@@ -12,11 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from graphreg.data import ReadOptions as ReadOptions
-    from graphreg.diagnostics.checking import check as check
-    from graphreg.diagnostics.evaluation import evaluate as evaluate
-    from graphreg.diagnostics.inference import infer_graphs as infer_graphs
-    from graphreg.diagnostics.report import write_report as write_report
+    from graphreg.checking.check import check as check
     from graphreg.drawing import draw as draw
     from graphreg.errors import (
         DataError as DataError,
@@ -29,6 +25,8 @@ if TYPE_CHECKING:
         GraphRegRegressor as GraphRegRegressor,
         load_model as load_model,
     )
+    from graphreg.evaluation.contest import evaluate as evaluate
+    from graphreg.evaluation.report import write_report as write_report
     from graphreg.formats import (
         dump_graph as dump_graph,
         from_networkx as from_networkx,
@@ -39,6 +37,7 @@ if TYPE_CHECKING:
         to_networkx as to_networkx,
     )
     from graphreg.graph import CausalGraph as CausalGraph, Node as Node, Role as Role
+    from graphreg.inference.infer import infer_graphs as infer_graphs
     from graphreg.objective import (
         Constraint as Constraint,
         Objective as Objective,
@@ -49,6 +48,7 @@ if TYPE_CHECKING:
     from graphreg.population import partition as partition
     from graphreg.scm import SCM as SCM, load_scm as load_scm, random_scm as random_scm, verify as verify
     from graphreg.scm.pgmpy_graphs import from_pgmpy as from_pgmpy, to_pgmpy as to_pgmpy
+    from graphreg.tables import ReadOptions as ReadOptions
 
 __version__ = "0.1.0"
 
@@ -58,15 +58,15 @@ _HOMES = {
     "objective": ("Constraint", "Objective", "Partition", "derive"),
     "formats": ("dump_graph", "from_networkx", "load_graph", "load_graphs", "parse_graph", "save_graph", "to_networkx"),
     "drawing": ("draw",),
-    "data": ("ReadOptions",),
+    "tables": ("ReadOptions",),
     "population": ("partition",),
     "penalties": ("InvariancePenalty",),
     "scm": ("SCM", "load_scm", "random_scm", "verify"),
     "scm.pgmpy_graphs": ("from_pgmpy", "to_pgmpy"),
-    "diagnostics.checking": ("check",),
-    "diagnostics.evaluation": ("evaluate",),
-    "diagnostics.inference": ("infer_graphs",),
-    "diagnostics.report": ("write_report",),
+    "checking.check": ("check",),
+    "evaluation.contest": ("evaluate",),
+    "inference.infer": ("infer_graphs",),
+    "evaluation.report": ("write_report",),
     "estimators": ("GraphRegClassifier", "GraphRegRegressor", "load_model"),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}

@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from graphreg.data import ReadOptions, Source, as_table, bind_optional, expected_columns, open_source
 from graphreg.errors import DataError, GraphregError
 from graphreg.files import StrPath
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph
+from graphreg.tables import ReadOptions, Source, as_table, bind_optional, expected_columns, open_source
 from graphreg.training.fitting import fit_model, make_routing
 from graphreg.training.predictor import Model
 from graphreg.training.settings import EncoderFactory, Schedule, Settings

@@ -30,7 +30,7 @@ def partition(
         A tuple of `Partition`, each with `members` and `objective`.
     """
     if users is not None and not isinstance(users, Mapping):
-        from graphreg.data import read_users
+        from graphreg.tables import read_users
 
         users = read_users(users)
     return partition_graphs(load_graphs(graphs), users=users, default_graph=default_graph, grouping=grouping)

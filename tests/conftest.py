@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from graphreg.tables import ReadOptions, as_table
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -18,3 +20,15 @@ def shared():
 def graphs():
     """The folder of shipped graph files."""
     return ROOT / "graphs"
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Save a text as clicks.csv and read it."""
+
+    def read(text, expected=(), **options):
+        path = tmp_path / "clicks.csv"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return as_table(path, expected=expected, options=ReadOptions(**options))
+
+    return read

@@ -38,7 +38,7 @@ def command(
     graph: str, data: str, environment: str | None, label: str | None, read_options: Any, as_json: bool, **settings: Any
 ) -> None:
     """Test the independences that GRAPH implies on the table DATA. The exit status is 1 if it is refuted."""
-    from graphreg.diagnostics.checking import check
+    from graphreg.checking.check import check
 
     loaded = load_graph(graph, environment=environment, label=label)
     with progress_bar() as progress:

@@ -45,7 +45,7 @@ def command(seed: int, as_json: bool) -> None:
     if not as_json:
         explained = (objective.explain() for part in partition(graphs) for objective in part.objectives)
         click.echo("\n\n".join([_STORY.rstrip(), *explained, ""]), nl=False)
-    from graphreg.diagnostics.evaluation import evaluate
+    from graphreg.evaluation.contest import evaluate
 
     test = _simulate(_TRAINING | _SHIFTED, [seed, 1])
     test["e"] = test.e.isin(list(_TRAINING)).map({True: "in distribution", False: "out of distribution"})

@@ -11,7 +11,7 @@ from graphreg.cli.training_options import launched, training_options
 from graphreg.formats import load_graphs
 
 if TYPE_CHECKING:
-    from graphreg.data import ReadOptions
+    from graphreg.tables import ReadOptions
 
 
 @click.command("evaluate")
@@ -42,7 +42,7 @@ def command(
     loaded = load_graphs(graphs, environment=environment, label=label)
     spare_inputs(report, data, test, users, *(graph.source for graph in loaded.values()))
     with launched(options) as (settings, leads), progress_bar() if leads else nullcontext() as progress:
-        from graphreg.diagnostics.evaluation import evaluate
+        from graphreg.evaluation.contest import evaluate
 
         routing = {"by": by, "users": users, "default_graph": default_graph}
         evaluation = evaluate(
@@ -59,7 +59,7 @@ def command(
         return
     show(evaluation, as_json)
     if report:
-        from graphreg.diagnostics.report import write_report
+        from graphreg.evaluation.report import write_report
 
         write_report(evaluation, report)
         click.echo(f"Wrote the report to {report}", err=True)

@@ -11,7 +11,7 @@ from graphreg.cli.training_options import launched, training_options
 from graphreg.formats import load_graphs
 
 if TYPE_CHECKING:
-    from graphreg.data import ReadOptions
+    from graphreg.tables import ReadOptions
 
 
 @click.command("fit")

@@ -40,7 +40,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Find which of GRAPHS, a folder of candidates, each user of the table DATA holds."""
-    from graphreg.diagnostics.inference import infer_graphs
+    from graphreg.inference.infer import infer_graphs
 
     loaded = load_graphs(graphs, environment=environment, label=label)
     spare_inputs(output, data, *(graph.source for graph in loaded.values()))

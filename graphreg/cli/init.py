@@ -13,7 +13,7 @@ from graphreg.formats import dump_graph, save_graph
 from graphreg.graph import CausalGraph, Node, Role
 
 if TYPE_CHECKING:
-    from graphreg.data import ReadOptions, Table
+    from graphreg.tables import ReadOptions, Table
 
 _ADVICE = """\
 # A starting point, not a finding: the edges below are a guess. Edit them to say how your users reason.
@@ -26,10 +26,11 @@ _ADVICE = """\
 
 def _unusable(table: "Table", column: str) -> str | None:
     """Say why a column should not start out as a feature."""
-    from graphreg.data import FeatureEncoder, numbers
+    from graphreg.encoding import FeatureEncoding
+    from graphreg.tables import numbers
 
     try:
-        encoder = FeatureEncoder.fit(table, [column])
+        encoder = FeatureEncoding.fit(table, [column])
     except DataError as error:
         return str(error)
     if encoder.kinds[column] == "constant":
@@ -53,7 +54,7 @@ def command(
     data: str, environment: tuple[str, ...], label: str, output: str | None, read_options: "ReadOptions"
 ) -> None:
     """Write a starter graph file for the table DATA."""
-    from graphreg.data import find_columns, open_source
+    from graphreg.tables import find_columns, open_source
 
     if output and Path(output).exists():
         raise DataError(f"{output} exists already, and may hold your edits. Remove it, or choose another name.")

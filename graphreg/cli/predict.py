@@ -8,7 +8,7 @@ from graphreg.cli.output import spare_inputs
 from graphreg.cli.table_options import table_options
 
 if TYPE_CHECKING:
-    from graphreg.data import ReadOptions
+    from graphreg.tables import ReadOptions
 
 
 @click.command("predict")
@@ -28,7 +28,7 @@ def command(
     """
     from dataclasses import replace
 
-    from graphreg.data import open_source, read_users, write_table
+    from graphreg.tables import open_source, read_users, write_table
     from graphreg.training.storage import model_files, read_model
 
     spare_inputs(output, data, users, *model_files(model))

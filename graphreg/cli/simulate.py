@@ -38,9 +38,9 @@ def command(
     label: str | None,
 ) -> None:
     """Write rows drawn from SCM, as a table that `graphreg fit SCM` takes."""
-    from graphreg.data import write_table
     from graphreg.scm import load_scm
     from graphreg.scm.sampling import frames
+    from graphreg.tables import write_table
 
     model = load_scm(scm, environment=environment, label=label)
     spare_inputs(output, scm)

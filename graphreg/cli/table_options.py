@@ -31,7 +31,7 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         categorical: tuple[str, ...],
         **rest: Any,
     ) -> Any:
-        from graphreg.data import ReadOptions
+        from graphreg.tables import ReadOptions
 
         options = ReadOptions(encoding=encoding, decimal=decimal, missing=missing, categorical=categorical)
         return command(*args, read_options=options, **rest)

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from graphreg.data import Table, bind, open_source
 from graphreg.errors import DataError
 from graphreg.independence.dependence import MIN_EFFECT, MIN_ROWS
 from graphreg.independence.implications import Independence, LoggedGraph
 from graphreg.independence.sample import Sample
 from graphreg.objective import Objective
+from graphreg.tables import Table, bind, open_source
 
 _LEVEL = 0.01
 _MAX_ROWS = 4_000

@@ -58,7 +58,7 @@ class ConditionalTest:
 
     Examples
     --------
-    >>> from graphreg.data import as_table
+    >>> from graphreg.tables import as_table
     >>> from graphreg.independence import read_variable
     >>> e = np.arange(2000) % 2
     >>> table = as_table({"e": e, "x": np.random.default_rng(0).normal(scale=1 + 2 * e)})

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from graphreg.data import Table
 from graphreg.graph import CausalGraph
 from graphreg.independence.dependence import MIN_EFFECT, ConditionalTest, Dependence
 from graphreg.independence.implications import Independence
 from graphreg.independence.variables import Variable, read_variable
+from graphreg.tables import Table
 
 
 class Sample:

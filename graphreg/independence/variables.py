@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from graphreg.data import FeatureEncoder, Table, codes, numbers
-from graphreg.data.categories import categories
-from graphreg.data.numeric import holds_numbers
+from graphreg.encoding import FeatureEncoding
 from graphreg.graph import Role
+from graphreg.tables import Table, codes, numbers
+from graphreg.tables.categories import categories
+from graphreg.tables.numeric import holds_numbers
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int64]
@@ -117,7 +118,7 @@ def _read_column(table: Table, column: str) -> Variable:
     rows = len(table)
     none = np.empty((rows, 0), dtype=np.int64)
     if table.column(column).shape:
-        flat = FeatureEncoder.fit(table, [column]).transform(table)
+        flat = FeatureEncoding.fit(table, [column]).transform(table)
         reduced = _standardized(narrowed(flat, MAX_WIDTH))
         return Variable(reduced, none, np.ones(rows, dtype=bool), flat.shape[1] <= MAX_WIDTH)
     if not holds_numbers(table, column):

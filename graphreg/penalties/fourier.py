@@ -15,9 +15,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from graphreg.penalties.groups import Groups, on_host
+from graphreg.penalties.groups import Groups
 from graphreg.penalties.pairs import PairWeights
 from graphreg.penalties.tiles import HOST_TILE
+from graphreg.strata import on_host
 
 TOLERANCE = {torch.float32: 1e-7, torch.float64: 1e-14}
 MOST_FREQUENCIES = 512

@@ -1,55 +1,12 @@
 """The rows of a batch, grouped by stratum and environment."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import torch
 from torch import Tensor
 
-
-def on_host(tensor: Tensor) -> bool:
-    """Tell whether Python can read the tensor's values without waiting for a device.
-
-    Only then may a shape or a choice of algorithm depend on them.
-    """
-    return tensor.is_cpu
-
-
-class Codes(NamedTuple):
-    """A category for each row, as an int64 in ``range(bound)``. Some codes may be unused."""
-
-    values: Tensor
-    bound: int
-
-    @classmethod
-    def of(cls, column: Tensor) -> Self:
-        """Number the distinct values of a column, in their order."""
-        if on_host(column):
-            if len(column):
-                low, high = (end.item() for end in column.aminmax())
-                # Whole numbers in a short range, as most labels and environments are, need no sort.
-                if high - low < len(column) and not (column.is_floating_point() and column.frac().any()):
-                    return cls((column - low if low else column).long(), int(high - low) + 1).compact()
-            distinct, codes = column.unique(return_inverse=True)
-            return cls(codes, max(len(distinct), 1))
-        ordered, order = column.sort()
-        rises = torch.cat([order.new_zeros(min(len(order), 1)), ordered[1:] != ordered[:-1]])
-        return cls(torch.empty_like(order).scatter_(0, order, rises.cumsum(0)), max(len(column), 1))
-
-    def compact(self) -> Self:
-        """Renumber, on the host, so that every code is used."""
-        sizes = self.values.bincount(minlength=self.bound)
-        count = int(sizes.count_nonzero())
-        return self if count == self.bound else type(self)((sizes.sign().cumsum(0) - 1)[self.values], count)
-
-    def cross(self, other: "Codes") -> "Codes":
-        """Number the combinations of two categories, ordered by this one first."""
-        joint = Codes(other.values.add(self.values, alpha=other.bound), self.bound * other.bound)
-        return joint if joint.bound <= len(joint.values) else Codes.of(joint.values)
-
-    def to(self, device: torch.device) -> "Codes":
-        """Move the codes, without waiting when they leave the host."""
-        return Codes(self.values.to(device, non_blocking=on_host(self.values)), self.bound)
+from graphreg.strata import Codes
 
 
 @dataclass(frozen=True)

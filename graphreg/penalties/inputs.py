@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from graphreg.errors import DataError, ObjectiveError
-from graphreg.penalties.groups import Codes, on_host
+from graphreg.strata import Codes, on_host, stratify
 
 Values: TypeAlias = Tensor | ArrayLike
 Block: TypeAlias = Tensor | NDArray[Any]  # (rows, columns); an array only if it holds text or dates
@@ -73,34 +73,14 @@ def categories(block: Block) -> Codes:
     return reduce(Codes.cross, map(Codes.of, _columns(block)))
 
 
-def quantile_strata(blocks: Sequence[Block]) -> Codes | None:
-    """Number the strata of several blocks, with their continuous columns cut at the batch's quantiles.
-
-    A column of floats is continuous unless it has few values: ten at most, or whole numbers with 16 rows to a value.
-    The continuous columns share about √rows / 2 strata, and each is cut at least in two.
-    """
+def batch_strata(blocks: Sequence[Block]) -> Codes | None:
+    """Number the strata of several blocks, with their continuous columns cut at the batch's quantiles."""
     columns = [column for block in blocks for column in _columns(block)]
     if not columns:
         return None
-    if not all(map(on_host, columns)):
-        device = next(column.device for column in columns if not on_host(column))
-        columns = [column.to(device, non_blocking=True) for column in columns]
-    rows, codes = len(columns[0]), [Codes.of(column) for column in columns]
-    continuous = {}
-    for index, (column, code) in enumerate(zip(columns, codes, strict=True)):
-        if column.is_floating_point() and code.bound > 10:
-            distinct = code.values.max() + 1
-            continuous[index] = (distinct > 10) & (column.frac().any() | (distinct > rows // 16))
-    if continuous:
-        shares = torch.stack(list(continuous.values())).sum().clamp_min(1)
-        bins = ((math.sqrt(rows) / 2) ** (1 / shares)).round().clamp_min(2).long()
-        for index, cut in continuous.items():
-            ranks, bound = codes[index]
-            ties = ranks.new_zeros(bound).index_add_(0, ranks, torch.ones_like(ranks))
-            # Equal values go together, by the middle of their run, so a heap at zero gets a stratum of its own.
-            quantile = (2 * ties.cumsum(0) - ties) * bins // (2 * rows)
-            codes[index] = Codes.of(torch.where(cut, quantile[ranks], ranks))
-    return reduce(Codes.cross, codes)
+    device = next((column.device for column in columns if not on_host(column)), columns[0].device)
+    columns = [column.to(device, non_blocking=True) for column in columns]
+    return stratify(columns, Codes.single(len(columns[0]), device)).codes
 
 
 def _columns(block: Block) -> list[Tensor]:

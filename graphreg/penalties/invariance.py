@@ -13,18 +13,19 @@ from graphreg.errors import ObjectiveError, did_you_mean
 from graphreg.objective import Constraint, Objective
 from graphreg.penalties.distributed import gather_blocks, gather_rows, shard_sizes
 from graphreg.penalties.gaussian import gaussian_mmd
-from graphreg.penalties.groups import Codes, Groups, on_host
+from graphreg.penalties.groups import Groups
 from graphreg.penalties.inputs import (
     Values,
     as_bandwidths,
     as_block,
     as_features,
+    batch_strata,
     categories,
     full_precision,
-    quantile_strata,
 )
 from graphreg.penalties.moments import covariance_distance, moment_distance
 from graphreg.penalties.pairs import PairWeights
+from graphreg.strata import Codes, on_host
 
 DISTANCES = ("mmd", "coral")
 # In units of √width, which is how the distance between two standardized rows grows.
@@ -126,7 +127,7 @@ class InvariancePenalty(nn.Module):
             self._skipped = 0
             return features.sum()
         environments = categories(blocks[0])
-        groups = Groups.of(environments, quantile_strata(blocks[1:]), features)
+        groups = Groups.of(environments, batch_strata(blocks[1:]), features)
         compared = self._measure.compared(groups)
         self._skipped = groups.size.count_nonzero() - compared.count_nonzero()
         if on_host(features):

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from graphreg.penalties.gradients import wants_gradient, with_gradient
-from graphreg.penalties.groups import Groups, on_host
+from graphreg.penalties.groups import Groups
 from graphreg.penalties.pairs import PairWeights
 from graphreg.penalties.tiles import tiled_pass
+from graphreg.strata import on_host
 
 # Up to this width, every row's own outer product is cheaper than a matrix product for each group.
 NARROW = 8

@@ -10,8 +10,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from graphreg.penalties.groups import on_host
 from graphreg.penalties.pairs import PairWeights
+from graphreg.strata import on_host
 
 HOST_TILE = 256
 DEVICE_TILE = 4096

@@ -9,9 +9,10 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from graphreg.data import LabelEncoder, Routing, Source, bind, bind_optional, codes, find_column
+from graphreg.encoding import LabelEncoding
 from graphreg.errors import DataError
 from graphreg.objective import Objective, Partitions
+from graphreg.tables import Routing, Source, bind, bind_optional, codes, find_column
 from graphreg.training.losses import average, constant_output
 from graphreg.training.plan import Member
 from graphreg.training.settings import Settings
@@ -36,7 +37,7 @@ class Dataset:
     source: Source
     routing: Routing
     members: Mapping[str, Member]
-    encoder: LabelEncoder
+    encoder: LabelEncoding
     environments: tuple[str, ...]
     graph: Tensor
     environment: Tensor
@@ -75,7 +76,7 @@ class Dataset:
             raise DataError(f"{source.name} has no rows (0 samples). Training needs some.")
         by = [find_column(source, routing.by, "it says which graph a row follows")] if routing.by else []
         keys = source.take(np.arange(source.rows), list(dict.fromkeys([*labels, *places, *by])))
-        encoder = LabelEncoder.fit(keys, labels[0], settings.task)
+        encoder = LabelEncoding.fit(keys, labels[0], settings.task)
         if encoder.classes is not None and len(encoder.classes) < 2:
             raise DataError(
                 f'{source.name}: the label "{labels[0]}" has one class, {encoder.classes[0]}, so there is nothing to '

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from numpy.typing import ArrayLike
 
-from graphreg.data import ReadOptions, Routing, Source, expected_columns, open_source, read_users
 from graphreg.graph import CausalGraph
 from graphreg.objective import Partition, Partitions, partition_graphs
 from graphreg.objective.partitions import objective_key
+from graphreg.tables import ReadOptions, Routing, Source, expected_columns, open_source, read_users
 from graphreg.training.dataset import Dataset
 from graphreg.training.partition_fit import NothingToCompareError, PartitionFit
 from graphreg.training.plan import make_plan

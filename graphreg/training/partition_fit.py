@@ -9,10 +9,11 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from graphreg.data import FeatureEncoder, Table
+from graphreg.encoding import FeatureEncoding
 from graphreg.errors import DataError
 from graphreg.graph import CausalGraph
 from graphreg.independence import refuted_assumptions
+from graphreg.tables import Table
 from graphreg.training.dataset import Dataset
 from graphreg.training.networks import Network
 from graphreg.training.plan import Member, Plan, make_plan
@@ -155,7 +156,7 @@ class PartitionFit:
             Stratifier.fit(block.rules, self._sample, label, len(self._environments)) for block in self._plan.blocks
         ]
 
-    def _rows(self, table: Table, encoder: FeatureEncoder, plan: Plan) -> Rows:
+    def _rows(self, table: Table, encoder: FeatureEncoding, plan: Plan) -> Rows:
         dataset, positions = self.dataset, torch.tensor(table.positions)
         label, graph = dataset.label[positions], dataset.graph[positions]
         environment = torch.searchsorted(self._environments, dataset.environment[positions])
@@ -163,7 +164,7 @@ class PartitionFit:
         return Rows(torch.from_numpy(encoder.transform(table)), label, dataset.weight[positions], environment, cells)
 
     def _bench(self, plan: Plan, name: str) -> Bench:
-        encoder = FeatureEncoder.fit(self._sample, plan.inputs)
+        encoder = FeatureEncoding.fit(self._sample, plan.inputs)
         rows = self._rows(self._sample, encoder, plan)
         training = rows.take(~self._held_out)
         held_out = rows.take(self._held_out) if self._held_out.any() else training

@@ -12,8 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from graphreg.data import FeatureEncoder, LabelEncoder, Routing, Source, Table, find_columns
+from graphreg.encoding import FeatureEncoding, LabelEncoding
 from graphreg.graph import CausalGraph
+from graphreg.tables import Routing, Source, Table, find_columns
 from graphreg.training.losses import probabilities
 from graphreg.training.networks import Network
 from graphreg.training.summary import FitSummary
@@ -23,11 +24,11 @@ from graphreg.training.summary import FitSummary
 class Predictor:
     """A network with the encoding of its columns."""
 
-    encoder: FeatureEncoder
+    encoder: FeatureEncoding
     network: Network
 
     @cached_property
-    def used(self) -> FeatureEncoder:
+    def used(self) -> FeatureEncoding:
         """The encoding of the columns that the fit did not drop."""
         return self.encoder.select(
             [name for name, where in self.encoder.slices.items() if self.network.mask[where].any()]
@@ -77,7 +78,7 @@ class Model:
 
     graphs: Mapping[str, CausalGraph]
     routing: Routing
-    label: LabelEncoder
+    label: LabelEncoding
     center: float
     scale: float
     base_output: tuple[float, ...]

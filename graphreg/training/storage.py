@@ -16,10 +16,11 @@ import safetensors.torch
 import torch
 
 from graphreg import __version__
-from graphreg.data import FeatureEncoder, LabelEncoder, Routing
+from graphreg.encoding import FeatureEncoding, LabelEncoding
 from graphreg.errors import DataError, GraphregError
 from graphreg.files import StrPath, replacing
 from graphreg.formats import dump_graph, parse_graph
+from graphreg.tables import Routing
 from graphreg.training.networks import Architecture, Network
 from graphreg.training.predictor import Model, Predictor, Served
 from graphreg.training.settings import EncoderFactory
@@ -132,7 +133,7 @@ def _restore(
 ) -> Model:
     predictors = []
     for at, entry in enumerate(saved["predictors"]):
-        encoder, told = FeatureEncoder.from_dict(entry["encoding"]), entry["architecture"]
+        encoder, told = FeatureEncoding.from_dict(entry["encoding"]), entry["architecture"]
         lists = {
             "kept": tuple(told["kept"]),
             "blocks": tuple(map(tuple, told["blocks"])),
@@ -158,7 +159,7 @@ def _restore(
     return Model(
         {name: parse_graph(text, format="yaml") for name, text in saved["graphs"].items()},
         Routing.from_dict(saved["routing"]),
-        LabelEncoder.from_dict(label),
+        LabelEncoding.from_dict(label),
         label["center"],
         label["scale"],
         tuple(label["base"]),

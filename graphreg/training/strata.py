@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from graphreg.data import FeatureEncoder, Table
+from graphreg.encoding import FeatureEncoding
+from graphreg.tables import Table
 from graphreg.training.plan import Rule
 from graphreg.training.rows import Cells
 
@@ -22,7 +23,7 @@ class _Cuts:
     """How one rule cuts its rows: by the label first, then by discrete columns, then at quantiles."""
 
     rule: Rule
-    encoder: FeatureEncoder
+    encoder: FeatureEncoding
     edges: dict[int, Tensor]
     continuous: tuple[int, ...]
     exact: bool
@@ -33,7 +34,7 @@ class _Cuts:
 
     @classmethod
     def fit(cls, rule: Rule, table: Table, label: Tensor, environments: int) -> "_Cuts":
-        encoder = FeatureEncoder.fit(table, rule.columns)
+        encoder = FeatureEncoding.fit(table, rule.columns)
         variables, _ = _given(rule, encoder, table, label)
         budget = min(MAX_STRATA, max(4, len(table) // (environments * ROWS_PER_CELL)))
         edges, continuous, strata = {}, [], 1
@@ -66,7 +67,7 @@ class _Cuts:
         return stratum, torch.column_stack([matrix, *products])
 
 
-def _given(rule: Rule, encoder: FeatureEncoder, table: Table, label: Tensor) -> tuple[list[Tensor], Tensor]:
+def _given(rule: Rule, encoder: FeatureEncoding, table: Table, label: Tensor) -> tuple[list[Tensor], Tensor]:
     """Return each given variable as one vector, and all but a discrete label as a matrix."""
     matrix = torch.from_numpy(encoder.transform(table))
     variables = [label] if rule.label else []

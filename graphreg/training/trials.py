@@ -8,7 +8,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from graphreg.data import FeatureEncoder
+from graphreg.encoding import FeatureEncoding
 from graphreg.training.dependence import Dependence, measure_dependence
 from graphreg.training.descent import Descent
 from graphreg.training.losses import average, calibration, constant_output, minimize, row_losses, score
@@ -85,7 +85,7 @@ class Bench:
 
     name: str
     plan: Plan
-    encoder: FeatureEncoder
+    encoder: FeatureEncoding
     training: Rows
     held_out: Rows
     outputs: int

@@ -3,8 +3,8 @@ import pytest
 
 from experiments.graph_checks_tables import FIGURE_8, STEADY, binary, spread
 from graphreg import derive, parse_graph
-from graphreg.data import as_table
 from graphreg.independence import refuted_assumptions
+from graphreg.tables import as_table
 
 
 def test_a_kept_feature_that_shifts_is_named():

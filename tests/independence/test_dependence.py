@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from graphreg.data import as_table
 from graphreg.independence import ConditionalTest, Variable, read_variable
+from graphreg.tables import as_table
 
 
 def variable(values):

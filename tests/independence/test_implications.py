@@ -4,9 +4,9 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from graphreg.diagnostics.equivalence import factorization, markov_equivalent
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.independence import LoggedGraph
+from graphreg.inference.equivalence import factorization, markov_equivalent
 
 
 def random_graph(rng, names, density=0.4):

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from graphreg.penalties import fourier, gaussian, mmd
-from graphreg.penalties.groups import Codes, Groups
+from graphreg.penalties.groups import Groups
+from graphreg.strata import Codes
 
 DRAWS = {
     "normal": lambda z: z,

@@ -1,0 +1,1 @@
+"""Does a graph fit the data?"""

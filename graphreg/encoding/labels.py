@@ -1,0 +1,106 @@
+"""Reading the label: classes in the user's own type and spelling, or numbers to regress on."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphreg.errors import DataError
+from graphreg.tables.binding import find_column
+from graphreg.tables.categories import TRUTH_WORDS, Categories, complete_categories, missing_error, value_key
+from graphreg.tables.numeric import holds_numbers, numbers
+from graphreg.tables.spelling import listed, shown
+from graphreg.tables.table import Table
+
+MAX_NUMBERED_CLASSES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class LabelEncoding:
+    """The fitted reading of a label column. Make one with `fit` or `from_dict`.
+
+    Attributes
+    ----------
+    column : str
+    task : {"classification", "regression"}
+    classes : ndarray or None
+        Sorted, except that the affirmative of a pair such as no and YES always comes last.
+    """
+
+    column: str
+    task: str
+    classes: NDArray[Any] | None
+
+    @classmethod
+    def fit(cls, table: Table, column: str, task: str = "auto") -> "LabelEncoding":
+        """Read the label's classes. Under ``auto``, fractions or more than 20 different numbers mean regression."""
+        if task not in ("auto", "classification", "regression"):
+            raise DataError(f"the task is auto, classification or regression, not {task!r}.")
+        if task == "regression" or holds_numbers(table, column):
+            values = _complete_numbers(table, column)
+            continuous = (values != np.trunc(values)).any() or len(np.unique(values)) > MAX_NUMBERED_CLASSES
+            if task == "regression" or (task == "auto" and continuous):
+                return cls(column, "regression", None)
+        found = complete_categories(table, column, "label")
+        return cls(column, "classification", _classes(table, column, found))
+
+    def transform(self, table: Table) -> NDArray[Any]:
+        """Return each row's index into `classes` as int64, or for regression its value as float64."""
+        column = find_column(table, self.column, "the label")
+        if self.classes is None:
+            return _complete_numbers(table, column)
+        known = [str(value) for value in self.classes]
+        found = complete_categories(table, column, "label", known=known)
+        truths = [TRUTH_WORDS.get(value_key(name)) for name in (*known, *found.names)]
+        if truths[: len(known)] == [False, True] and None not in truths:
+            return np.array(truths[2:], dtype=np.int64)[found.codes]
+        indices = found.among(known)
+        if (indices < 0).any():
+            row = int(indices.argmin())
+            raise DataError(
+                f"{table.place(row)}: the label {shown(found.names[found.codes[row]])} is none of the classes that the "
+                f"model knows, which are {listed(known)}. Correct it or remove the row."
+            )
+        return indices
+
+    def to_dict(self) -> dict[str, Any]:
+        """Describe the label in plain JSON."""
+        classes = None if self.classes is None else self.classes.tolist()
+        return {"column": self.column, "task": self.task, "classes": classes}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "LabelEncoding":
+        """Undo `to_dict`."""
+        return cls(saved["column"], saved["task"], None if saved["classes"] is None else np.array(saved["classes"]))
+
+
+def _complete_numbers(table: Table, column: str) -> NDArray[np.float64]:
+    values = numbers(table, column)
+    if (missing := np.isnan(values)).any():
+        raise missing_error(table, column, int(missing.argmax()), "label")
+    return values
+
+
+def _classes(table: Table, name: str, found: Categories) -> NDArray[Any]:
+    column = table.scalars(name)
+    if not column.is_text:
+        return np.unique(column.cells)
+    truths = [TRUTH_WORDS.get(value_key(text)) for text in found.names]
+    if None not in truths and len(truths) > len(set(truths)) and not table.is_verbatim(name):
+        raise DataError(
+            f"{table.name}: the label {shown(name)} spells yes and no in several ways: {listed(found.names)}. "
+            f"Use one pair, or pass --categorical {shown(name)} if they are different classes."
+        )
+    if column.untyped and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in found.names):
+        return np.array([int(text) for text in found.names])
+    if column.untyped and all(re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]*[1-9])?", text) for text in found.names):
+        return np.array([float(text) for text in found.names])
+    names = list(found.names)
+    if not column.untyped:  # predictions are compared with the caller's own values, spaces and all
+        names = column.cells.take(np.unique(found.codes, return_index=True)[1]).to_pylist()
+    if len(truths) == 2 and set(truths) == {False, True}:
+        return np.array(names if truths[1] else names[::-1])
+    return np.array(sorted(names))

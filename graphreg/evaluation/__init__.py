@@ -1,0 +1,1 @@
+"""graphreg beside plain training, in environments that neither saw."""

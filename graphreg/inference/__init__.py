@@ -1,0 +1,1 @@
+"""Which graph does each user hold?"""

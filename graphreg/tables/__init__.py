@@ -1,0 +1,30 @@
+"""Files and frames in, files out, and the binding of a graph's nodes to their columns."""
+
+from graphreg.tables.binding import bind, bind_optional, expected_columns, find_column, find_columns
+from graphreg.tables.categories import codes
+from graphreg.tables.numeric import numbers
+from graphreg.tables.options import ReadOptions
+from graphreg.tables.reading import as_table, open_source
+from graphreg.tables.routing import Routing, read_users, user_ids
+from graphreg.tables.source import Source
+from graphreg.tables.table import Table
+from graphreg.tables.writing import write_table
+
+__all__ = [
+    "ReadOptions",
+    "Routing",
+    "Source",
+    "Table",
+    "as_table",
+    "bind",
+    "bind_optional",
+    "codes",
+    "expected_columns",
+    "find_column",
+    "find_columns",
+    "numbers",
+    "open_source",
+    "read_users",
+    "user_ids",
+    "write_table",
+]

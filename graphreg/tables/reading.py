@@ -1,0 +1,117 @@
+"""The way in: a file, a DataFrame or arrays become a Table or a Source."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from graphreg.errors import DataError, did_you_mean
+from graphreg.tables.column import as_column
+from graphreg.tables.delimited import read_delimited
+from graphreg.tables.options import ReadOptions
+from graphreg.tables.parquet import PARQUET_SUFFIXES, ParquetSource
+from graphreg.tables.source import MemorySource, Source
+from graphreg.tables.spelling import shown
+from graphreg.tables.table import Origin, Table, distinct_names
+
+OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".zip", ".json", ".jsonl", ".feather", ".pkl")
+
+
+def open_source(
+    data: Any,
+    *,
+    feature_names: Sequence[str] | None = None,
+    expected: Iterable[str] = (),
+    options: ReadOptions | None = None,
+) -> Source:
+    """Open a table for reading in chunks. Parquet stays on disk, and everything else is held in memory.
+
+    Parameters
+    ----------
+    data : path, DataFrame, mapping of names to arrays, 2-d array, Table or Source
+        A Table or a Source keeps the options that it was read with.
+    feature_names : sequence of str, optional
+        The names of a bare array's columns. They default to ``x0``, ``x1`` and so on.
+    expected : iterable of str
+        Names or patterns of columns that should be there, by which a header below a title is recognized.
+    options : ReadOptions, optional
+    """
+    if isinstance(data, Source):
+        return data
+    if isinstance(data, Table):
+        return MemorySource(data)
+    options = options or ReadOptions()
+    if isinstance(data, str | os.PathLike):
+        return _open_path(Path(data).expanduser(), list(expected), options)
+    return MemorySource(_from_memory(data, feature_names, options))
+
+
+def as_table(
+    data: Any,
+    *,
+    feature_names: Sequence[str] | None = None,
+    expected: Iterable[str] = (),
+    options: ReadOptions | None = None,
+) -> Table:
+    """Read a whole table into memory. The parameters are those of `open_source`."""
+    if isinstance(data, Table):
+        return data
+    source = open_source(data, feature_names=feature_names, expected=expected, options=options)
+    return source.take(np.arange(source.rows))
+
+
+def _open_path(path: Path, expected: Sequence[str], options: ReadOptions) -> Source:
+    if not path.exists():
+        nearby = [file.name for file in path.parent.glob("*")]
+        raise DataError(f"{path}: there is no such file.{did_you_mean(path.name, nearby)}")
+    if path.suffix.lower() in OTHER_FORMATS:
+        raise DataError(f"{path}: {path.suffix} files are not read. Save the table as CSV or Parquet.")
+    if path.is_dir() or path.suffix.lower() in PARQUET_SUFFIXES:
+        return ParquetSource(path, options)
+    return MemorySource(read_delimited(path, expected, options))
+
+
+def _from_memory(data: Any, feature_names: Sequence[str] | None, options: ReadOptions) -> Table:
+    pairs = _named_values(data, feature_names)
+    names = distinct_names((str(name) for name, _ in pairs), "the table")
+    cells = {}
+    for name, (_, values) in zip(names, pairs, strict=True):
+        if isinstance(values, str) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
+            raise DataError(f"the column {shown(name)} is a single value. Give it one value for each row.")
+        cells[name] = as_column(values)
+        if len(cells[name]) != len(cells[names[0]]):
+            raise DataError(
+                f"the column {shown(name)} has {len(cells[name])} rows, but {shown(names[0])} has "
+                f"{len(cells[names[0]])}. All columns need the same rows."
+            )
+    return Table(cells, Origin(options=options), np.arange(len(cells[names[0]]) if names else len(data)))
+
+
+def _named_values(data: Any, feature_names: Sequence[str] | None) -> list[tuple[Any, Any]]:
+    if isinstance(data, Mapping):
+        return list(data.items())
+    if isinstance(data, pd.DataFrame):
+        if feature_names is None or all(isinstance(name, str) for name in data.columns):
+            return list(data.items())
+        values = [series for _, series in data.items()]
+    elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
+        arrow = pa.table(data)
+        return list(zip(arrow.column_names, arrow.columns, strict=True))
+    elif hasattr(data, "toarray"):
+        raise DataError("sparse matrices are not supported. Pass a dense array, as from X.toarray().")
+    else:
+        array = data if hasattr(data, "detach") else np.asarray(data, dtype=object if isinstance(data, list) else None)
+        if array.ndim != 2:
+            raise DataError(
+                f"a bare array must have 2 dimensions, rows and columns, and this one has {array.ndim}. Reshape your "
+                "data, or pass a DataFrame, a path, or a mapping from column names to arrays."
+            )
+        values = [array[:, index] for index in range(array.shape[1])]
+    names = [f"x{index}" for index in range(len(values))] if feature_names is None else list(feature_names)
+    if len(names) != len(values):
+        raise DataError(f"X has {len(values)} features, but feature_names has {len(names)} names.")
+    return list(zip(names, values, strict=True))

@@ -1,0 +1,61 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import graphreg
+from graphreg.evaluation.metrics import measure
+
+GRAPH = graphreg.parse_graph('nodes: {x: {columns: "x_*"}}\nedges: [e -> x, y -> x]')
+
+
+def log(strengths, seed=0):
+    generator = np.random.default_rng(seed)
+    e = np.repeat(np.arange(len(strengths)), 700)
+    y = generator.integers(2, size=len(e))
+    x = generator.normal(size=(len(e), 2)) + (2 * y - 1)[:, None] * np.c_[np.ones(len(e)), np.array(strengths)[e]]
+    return pd.DataFrame({"x_core": x[:, 0], "x_fad": x[:, 1], "e": e, "y": y})
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_metrics_are_scikit_learns(classes):
+    generator = np.random.default_rng(0)
+    scores = generator.dirichlet(np.ones(classes), 20)[generator.integers(20, size=300)]
+    truth = generator.integers(classes, size=300)
+    assert measure(truth, scores) == pytest.approx(
+        {
+            "accuracy": metrics.accuracy_score(truth, scores.argmax(1)),
+            "log_loss": metrics.log_loss(truth, scores),
+            "auc": metrics.roc_auc_score(truth, scores[:, 1] if classes == 2 else scores, multi_class="ovr"),
+        }
+    )
+
+
+def test_each_environment_is_scored_by_a_model_that_never_saw_it():
+    table = log([3, 2, -1.5])
+    told = json.loads(json.dumps(graphreg.evaluate(GRAPH, table, model="linear").to_dict()))
+    last, rest = table[table.e == 2], table[table.e < 2]
+    for name, options in (("graphreg", {}), ("plain", {"constraint": "none"})):
+        own = graphreg.GraphRegClassifier(GRAPH, model="linear", **options).fit(rest).score(last, last.y)
+        assert told["environments"]["2"][name]["accuracy"] == pytest.approx(own)
+    assert told["worst"]["plain"]["accuracy"] < 0.4 < 0.8 < told["worst"]["graphreg"]["accuracy"]
+    low, high = told["interval"]["graphreg"]["accuracy"]
+    assert high - low == pytest.approx(2 * 1.96 * (0.84 * 0.16 / 2100) ** 0.5, rel=0.25)
+    assert "beats" in told["verdict"][0]
+
+
+def test_a_loss_is_said_in_words():
+    found = graphreg.evaluate(GRAPH, log([3, 1]), test=log([2], 1).drop(columns="e"), model="linear")
+    assert "graphreg loses to plain training" in str(found)
+
+
+def test_a_continuous_label_is_judged_by_its_error():
+    table = log([2, 1, 1.5]).assign(y=lambda rows: rows.y + np.linspace(0, 0.01, len(rows)) % 0.001)
+    assert set(graphreg.evaluate(GRAPH, table, model="linear").mean["plain"]) == {"rmse", "mae", "r2"}
+
+
+def test_two_environments_leave_too_few_for_a_penalty():
+    with pytest.raises(graphreg.DataError, match=r"one environment.*--test"):
+        graphreg.evaluate(GRAPH, log([3, 1]))
