@@ -11,9 +11,11 @@ Each name is imported when it is first used, so work on graphs never waits for t
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from graphreg import notebook
+
 if TYPE_CHECKING:
     from graphreg.checking.check import check as check
-    from graphreg.drawing import draw as draw
+    from graphreg.drawing import draw as draw, to_graphviz as to_graphviz
     from graphreg.errors import (
         DataError as DataError,
         GraphFileError as GraphFileError,
@@ -57,7 +59,7 @@ _HOMES = {
     "graph": ("CausalGraph", "Node", "Role"),
     "objective": ("Constraint", "Objective", "Partition", "derive"),
     "formats": ("dump_graph", "from_networkx", "load_graph", "load_graphs", "parse_graph", "save_graph", "to_networkx"),
-    "drawing": ("draw",),
+    "drawing": ("draw", "to_graphviz"),
     "tables": ("ReadOptions",),
     "population": ("partition",),
     "penalties": ("InvariancePenalty",),
@@ -73,6 +75,15 @@ _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 _PUBLIC_MODULES = ("penalties", "scm")
 
 __all__ = sorted(_HOME_OF)
+
+
+def _markup(subject: Any) -> str | None:
+    from graphreg.drawing.fragments import markup
+
+    return markup(subject)
+
+
+notebook.markup = _markup
 
 
 def __getattr__(name: str) -> Any:

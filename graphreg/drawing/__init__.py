@@ -1,6 +1,6 @@
 """Pictures of graphs that carry the reasoning behind their objectives."""
 
 from graphreg.drawing.picture import Picture
-from graphreg.drawing.views import VIEWS, draw
+from graphreg.drawing.views import VIEWS, draw, to_graphviz
 
-__all__ = ["VIEWS", "Picture", "draw"]
+__all__ = ["VIEWS", "Picture", "draw", "to_graphviz"]

@@ -1,10 +1,12 @@
-"""Graphviz, as pygraphviz's wheel carries it, and the spelling of text for it."""
+"""The graphviz package writes DOT, and the Graphviz in pygraphviz's wheel lays it out and renders it."""
 
 import html
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
+
+import graphviz
 
 from graphreg.drawing.fonts import FONTS, bundled_fonts
 from graphreg.formats.dot_graph import quote
@@ -30,24 +32,27 @@ def escape(text: str) -> str:
     return html.escape(printable(text).replace("\\", "\\\\")).replace("]", "&#93;")
 
 
-def statement(subject: str, attributes: Attributes) -> str:
-    """Write one statement of DOT."""
+class Digraph(graphviz.Digraph):
+    """A graph whose names are taken whole: a colon names no port, and ``<b>`` is no markup."""
 
-    def spell(value: str | float) -> str:
+    _quote = _quote_edge = staticmethod(quote)
+
+
+def spell(attributes: Attributes) -> dict[str, str]:
+    """Return attributes as graphviz takes them. Only a `Markup` is read as more than text."""
+
+    def spelt(value: str | float) -> str:
         if isinstance(value, str):
-            return f"<{value}>" if isinstance(value, Markup) else quote(value)
+            return f"<{value}>" if isinstance(value, Markup) else graphviz.escape(value)
         return f"{round(value, 5):.10g}"
 
-    return f"{subject} [{', '.join(f'{key}={spell(value)}' for key, value in attributes.items())}]"
+    return {key: spelt(value) for key, value in attributes.items()}
 
 
-def source(attributes: Attributes, statements: Iterable[str], name: str = "picture") -> str:
-    """Write a whole graph, with the defaults that measuring and rendering must share."""
-    defaults = [
-        statement("graph", {"fontname": FONTS, **attributes}),
-        statement("node", {"fontname": FONTS, "fontsize": 11, "fontcolor": INK, "label": ""}),
-    ]
-    return "\n  ".join([f"digraph {quote(printable(name))} {{", *defaults, *statements]) + "\n}\n"
+def blank(attributes: Attributes, name: str = "picture") -> Digraph:
+    """Return an empty graph, with the defaults that measuring and rendering must share."""
+    nodes = {"fontname": FONTS, "fontsize": "11", "fontcolor": INK, "label": ""}
+    return Digraph(printable(name), graph_attr=spell({"fontname": FONTS, **attributes}), node_attr=nodes)
 
 
 @cache
@@ -64,14 +69,12 @@ def parsed(text: str) -> Any:
     return _pygraphviz().AGraph().from_string(text)
 
 
-def size_of(node: Any) -> tuple[float, float]:
-    """Return the width and height, in points, of a node that has been laid out."""
-    return float(node.attr["width"]) * POINTS_PER_INCH, float(node.attr["height"]) * POINTS_PER_INCH
-
-
 def measure(nodes: Iterable[Attributes]) -> list[tuple[float, float]]:
-    """Return the size that each of these nodes needs."""
-    statements = [statement(f"n{number}", attributes) for number, attributes in enumerate(nodes)]
-    graph = parsed(source({}, statements))
+    """Return the width and height, in points, that each of these nodes needs."""
+    digraph = blank({})
+    for number, attributes in enumerate(nodes):
+        digraph.node(f"n{number}", **spell(attributes))
+    graph = parsed(digraph.source)
     graph.layout("dot")
-    return [size_of(graph.get_node(f"n{number}")) for number in range(len(statements))]
+    inches = ((node.attr["width"], node.attr["height"]) for node in graph.nodes())  # in the order of their making
+    return [(float(width) * POINTS_PER_INCH, float(height) * POINTS_PER_INCH) for width, height in inches]

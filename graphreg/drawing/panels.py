@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from graphreg.drawing.blocks import Block, Curve, Point, Shape, sized
-from graphreg.drawing.engine import Attributes, measure, parsed, source, statement
+from graphreg.drawing.engine import Attributes, blank, measure, parsed, spell
 from graphreg.drawing.style import Emphasis, edge_look, node_look
 from graphreg.errors import GraphregError
 from graphreg.formats.attributes import node_attributes
@@ -133,16 +133,16 @@ def _arrange(room: dict[str, Attributes], links: list[Link]) -> tuple[dict[str, 
     settings: Attributes = {"rankdir": "LR", "nodesep": 0.36, "ranksep": 0.6}
     if len(links) > _CAREFUL_LINKS:
         settings = {**settings, "nslimit": 0.5, "nslimit1": 2, "mclimit": 0.1, "splines": "line"}
-    statements = []
+    digraph = blank(settings)
     for name, key in keys.items():
         # A thick pen keeps arrows off the outline. With fixedsize=shape, a sideways layout swaps width and height.
         rings = 2 if room[name]["shape"] == "oval" else 1
-        statements.append(statement(key, {**room[name], "fixedsize": "true", "peripheries": rings, "penwidth": 3}))
+        digraph.node(key, **spell({**room[name], "fixedsize": "true", "peripheries": rings, "penwidth": 3}))
     for number, link in enumerate(links):
         free: Attributes = {"constraint": "false", "minlen": 2} if link.confounded else {}
-        attributes = {**edge_look(link.confounded, "plain"), **free, "id": f"link{number}"}
-        statements.append(statement(f"{keys[link.tail]} -> {keys[link.head]}", attributes))
-    graph = parsed(source(settings, statements))
+        look = spell({**edge_look(link.confounded, "plain"), **free})
+        digraph.edge(keys[link.tail], keys[link.head], id=f"link{number}", **look)
+    graph = parsed(digraph.source)
     graph.layout("dot")
     left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
 

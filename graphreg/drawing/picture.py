@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
-from graphreg.drawing.blocks import Block, Curve, Point
-from graphreg.drawing.engine import POINTS_PER_INCH, parsed, source, statement
+from graphreg.drawing.blocks import Block, Point
+from graphreg.drawing.engine import POINTS_PER_INCH, Digraph, blank, parsed, spell
 from graphreg.errors import GraphregError
 from graphreg.files import StrPath, replacing
-from graphreg.formats.dot_graph import ANNOTATIONS, quote
+from graphreg.formats.dot_graph import ANNOTATIONS
 
 FORMATS = ("svg", "png", "pdf", "dot")
 _DPI = 144
@@ -30,6 +31,7 @@ class Picture:
     dot: str = field(repr=False)
     width: float
     height: float
+    digraph: Digraph | None = field(default=None, repr=False, compare=False)
 
     def render(self, format: str = "svg") -> bytes:
         """Return the content of an SVG, PNG, PDF or DOT file."""
@@ -73,23 +75,17 @@ def picture_of(block: Block, name: str) -> Picture:
     def place(point: Point) -> str:
         return f"{point.real:.2f},{block.height - point.imag:.2f}"
 
-    def edge(ends: str, curve: Curve) -> str:
-        spline = [*(f"{end},{place(curve.tips[end])}" for end in "se" if end in curve.tips), *map(place, curve.points)]
-        return statement(ends, {**curve.attributes, "pos": " ".join(spline)})
-
-    annotations, statements = list[str](), list[str]()
+    digraph = blank({"layout": "nop2", "outputorder": "nodesfirst", "bgcolor": "white", "pad": "0"}, name)
+    annotations, own, notes = Digraph(ANNOTATIONS), Digraph(), (f" note {number}" for number in count())
     for shape in block.shapes:
-        key = quote(shape.name or f" note {len(annotations)}")
-        (statements if shape.name else annotations).append(
-            statement(key, {**shape.attributes, "pos": place(shape.centre)})
-        )
+        look = spell(shape.attributes)
+        (own if shape.name else annotations).node(shape.name or next(notes), pos=place(shape.centre), **look)
     for curve in block.curves:
-        if curve.ends:
-            statements.append(edge(" -> ".join(map(quote, curve.ends)), curve))
-            continue
-        ends = [quote(f" note {len(annotations) + number}") for number in range(2)]
-        hidden = {"shape": "point", "style": "invis", "pos": place(curve.points[0])}
-        annotations += [*(statement(end, hidden) for end in ends), edge(" -> ".join(ends), curve)]
-    group = "\n    ".join([f"subgraph {ANNOTATIONS} {{", *annotations]) + "\n  }"
-    settings = {"layout": "nop2", "outputorder": "nodesfirst", "bgcolor": "white", "pad": "0"}
-    return Picture(source(settings, [group, *statements], name), block.width, block.height)
+        ends = curve.ends or (next(notes), next(notes))
+        for end in () if curve.ends else ends:
+            annotations.node(end, shape="point", style="invis", pos=place(curve.points[0]))
+        spline = [*(f"{end},{place(curve.tips[end])}" for end in "se" if end in curve.tips), *map(place, curve.points)]
+        (own if curve.ends else annotations).edge(*ends, pos=" ".join(spline), **spell(curve.attributes))
+    digraph.subgraph(annotations)  # first, so that frames lie beneath the nodes
+    digraph.body += own.body
+    return Picture(digraph.source, block.width, block.height, digraph)

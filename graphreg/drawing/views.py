@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import graphviz
+
 from graphreg.drawing import captions
 from graphreg.drawing.blocks import Block, centred, column
 from graphreg.drawing.panels import Panel, lay_out
@@ -14,16 +16,11 @@ from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph
 from graphreg.objective import Objective, Partition, Reason, data_graph, derive, partition_graphs
 
+Subject = GraphSource | Objective | Partition | Iterable[Partition]
 VIEWS = ("graph", "beliefs", "population")
 
 
-def draw(
-    subject: GraphSource | Objective | Partition | Iterable[Partition],
-    path: StrPath | None = None,
-    *,
-    view: str | None = None,
-    why: str | None = None,
-) -> Picture:
+def draw(subject: Subject, path: StrPath | None = None, *, view: str | None = None, why: str | None = None) -> Picture:
     """Draw a graph with its objective, or a population with one panel per partition.
 
     Parameters
@@ -62,6 +59,11 @@ def draw(
     return picture
 
 
+def to_graphviz(subject: Subject, *, view: str | None = None, why: str | None = None) -> graphviz.Digraph:
+    """Return the picture that `draw` makes as a ``graphviz.Digraph``, to restyle. Everything is pinned in its place."""
+    return draw(subject, view=view, why=why).digraph
+
+
 def derivable(graph: CausalGraph) -> bool:
     """Say whether a graph has the environment and the label that an objective needs."""
     return graph.environment is not None and graph.label is not None
@@ -76,9 +78,7 @@ def figure(objective: Objective) -> Picture:
     return finished(column([centred(drawn, width), centred(key, width)], 20), objective.graph.name)
 
 
-def _resolve(
-    subject: GraphSource | Objective | Partition | Iterable[Partition],
-) -> tuple[dict[str, CausalGraph], Sequence[Partition] | None]:
+def _resolve(subject: Subject) -> tuple[dict[str, CausalGraph], Sequence[Partition] | None]:
     if isinstance(subject, Objective):
         return load_graphs(subject.graph), None
     if isinstance(subject, str | Mapping) or not isinstance(subject, Iterable | Partition):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from graphreg import __version__
 from graphreg.drawing.captions import listed
-from graphreg.drawing.pages import objective_html, population_html
+from graphreg.drawing.fragments import objective_html, population_html
 from graphreg.evaluation import report_charts as charts, report_tables as tables
 from graphreg.evaluation.comparison import MODELS, Evaluation
 from graphreg.files import StrPath, replacing

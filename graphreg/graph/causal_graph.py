@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from graphreg import notebook
 from graphreg.errors import GraphFileError, GraphregError, did_you_mean, place
 from graphreg.graph.dag import Dag, Edge
 from graphreg.graph.nodes import SINGLE_ROLES, Node, Role, clean_name, default_role
@@ -130,9 +131,7 @@ class CausalGraph:
         return isinstance(name, str) and clean_name(name) in self._by_name
 
     def _repr_svg_(self) -> str | None:
-        from graphreg.drawing.pages import graph_svg
-
-        return graph_svg(self)
+        return notebook.markup(self)
 
     def node(self, name: str) -> Node:
         """Return the node called `name`."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from graphreg import notebook
 from graphreg.errors import ObjectiveError
 from graphreg.graph import CausalGraph
 from graphreg.objective import explanation
@@ -129,10 +130,8 @@ class Objective:
     def _repr_latex_(self) -> str | None:
         return rf"$$\min\ {self.latex()}$$" if self.trainable else None
 
-    def _repr_html_(self) -> str:
-        from graphreg.drawing.pages import objective_html
-
-        return objective_html(self)
+    def _repr_html_(self) -> str | None:
+        return notebook.markup(self)
 
     def explain(self) -> str:
         """Return the formula, and the path behind each of its parts."""

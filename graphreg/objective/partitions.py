@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from graphreg import notebook
 from graphreg.errors import DataError, GraphregError, did_you_mean
 from graphreg.graph import CausalGraph, clean_name
 from graphreg.objective.derivation import derive
@@ -73,8 +74,8 @@ class Partition:
         explained = "\n".join(objective.explain() for objective in self.distinct_objectives).replace("\n", "\n  ")
         return f"Partition {self.name}, {count:,} member{'s' * (count != 1)}: {listed}\n  {explained}"
 
-    def _repr_html_(self) -> str:
-        return Partitions([self])._repr_html_()
+    def _repr_html_(self) -> str | None:
+        return notebook.markup([self])
 
 
 class Partitions(tuple[Partition, ...]):
@@ -87,10 +88,8 @@ class Partitions(tuple[Partition, ...]):
     def __str__(self) -> str:
         return "\n\n".join(map(str, self))
 
-    def _repr_html_(self) -> str:
-        from graphreg.drawing.pages import partitions_html
-
-        return partitions_html(self)
+    def _repr_html_(self) -> str | None:
+        return notebook.markup(self)
 
 
 def partition_graphs(

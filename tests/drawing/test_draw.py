@@ -1,6 +1,7 @@
 import itertools
 from xml.etree import ElementTree
 
+import graphviz
 import pygraphviz
 import pytest
 from click.testing import CliRunner
@@ -138,6 +139,29 @@ def test_names_stay_text(capfd):
     for name in AWKWARD_NAMES[16:36]:
         assert texts(draw(awkward_graph([name]), why=name)).count(name) == 3
     assert capfd.readouterr().err == ""
+
+
+def test_to_graphviz_gives_the_picture_of_each_subject(shopper, figure_1, graphs):
+    for subject in (shopper, graphreg.derive(shopper), graphreg.partition(figure_1), figure_1, graphs / "heart.yaml"):
+        digraph = graphreg.to_graphviz(subject)
+        assert isinstance(digraph, graphviz.Digraph) and digraph.source == draw(subject).dot
+    assert graphreg.to_graphviz(shopper, view="beliefs", why="x").source == draw(shopper, view="beliefs", why="x").dot
+
+
+@pytest.mark.parametrize("name", ["a:b", "a:b:sw", 'say "hi"', "a\\b", "ends\\", '\\"', "<b>", "<a> <b>", "node", "1."])
+def test_a_node_is_restyled_by_its_own_name(name):
+    columns = graphreg.Node(name, columns=[name])
+    graph = graphreg.CausalGraph([("e", name), (name, "y")], nodes=[columns], name=name)
+    digraph = graphreg.to_graphviz(graph)
+    digraph.node(name, fillcolor="gold")
+    copy = graphreg.parse_graph(digraph.source)
+    assert (copy, copy.name) == (graph, name)
+    theirs = pygraphviz.AGraph(string=digraph.source)
+    [gold] = (node for node in theirs.nodes() if node.attr["fillcolor"] == "gold")
+    assert (theirs.predecessors(gold), theirs.successors(gold)) == (["e"], ["y"])
+    groups = ElementTree.fromstring(theirs.draw(format="svg", prog="nop2")).iter(f"{SVG}g")
+    [painted] = (group for group in groups if group.find("*[@fill='gold']") is not None)
+    assert painted.find(f"{SVG}text").text == name
 
 
 def test_the_command_writes_each_format(graphs, tmp_path):

@@ -52,9 +52,11 @@ def drawable(graph: CausalGraph) -> bool:
     return max(len(graph.nodes), len(graph.edges) + len(graph.confounded)) <= _MOST_DRAWN
 
 
-def graph_svg(graph: CausalGraph) -> str | None:
-    """Return a graph's picture, or None for one that is too large."""
-    return draw(graph).render().decode() if graph.nodes and drawable(graph) else None
+def markup(subject: CausalGraph | Objective | Sequence[Partition]) -> str | None:
+    """Return what a notebook shows: a graph's SVG, or None if it is too large; HTML for the others."""
+    if isinstance(subject, CausalGraph):
+        return draw(subject).render().decode() if subject.nodes and drawable(subject) else None
+    return objective_html(subject) if isinstance(subject, Objective) else _partitions_html(subject)
 
 
 def objective_html(objective: Objective, *, picture: bool = True) -> str:
@@ -84,7 +86,7 @@ def population_html(partitions: Sequence[Partition], member: str = "user") -> st
     return _framed(population_picture(partitions, member=member).render().decode())
 
 
-def partitions_html(partitions: Sequence[Partition]) -> str:
+def _partitions_html(partitions: Sequence[Partition]) -> str:
     """Return the picture of a population, and under it each partition's members and objectives."""
     parts = [population_html(partitions)]
     for part in partitions[:_MOST_PARTITIONS]:
