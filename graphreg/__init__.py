@@ -78,7 +78,7 @@ __all__ = sorted(_HOME_OF)
 
 
 def _markup(subject: Any) -> str | None:
-    from graphreg.drawing.fragments import markup
+    from graphreg.pages.fragments import markup
 
     return markup(subject)
 

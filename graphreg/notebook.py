@@ -1,4 +1,4 @@
-"""Where Jupyter's display hooks get their markup. Drawing lies above graphs, so the package's root plugs it in."""
+"""Where Jupyter's display hooks get their markup. Pages lie above graphs, so the package's root plugs them in."""
 
 from collections.abc import Callable
 from typing import Any

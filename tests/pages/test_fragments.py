@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import graphreg
@@ -17,6 +19,18 @@ def test_graphs_objectives_and_partitions_show_themselves(graphs):
     assert terms == ["loss(f(φ(r,x)),y)", "+λ∑y∑kMMD2(φ(r,x)\u00a0in\u00a0k,φ(r,x)\u00a0elsewhere∣y)"]
     assert {"2 users in 1 partition", ": ana, bo"} <= set(words(partitions._repr_html_()))
     assert partitions[0]._repr_html_() == partitions._repr_html_()
+
+
+def test_drawing_is_loaded_only_when_a_notebook_asks():
+    script = """if True:
+        import sys
+        import graphreg
+        objective = graphreg.derive(graphreg.parse_graph("edges: [e -> x -> y]"))
+        assert not {"graphreg.drawing", "graphviz", "jinja2"} & sys.modules.keys()
+        assert "<svg" in objective._repr_html_()
+    """
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
 
 
 def test_a_refusal_shows_its_mends_and_no_formula():
