@@ -16,7 +16,6 @@ from graphreg.objective.notation import Notation
 
 _MOST_REASONS = 8
 _MOST_TERMS = 6
-_ROLE_WORDS = {Role.UNSEEN: "unseen"}
 
 
 def listed(names: Sequence[str], room: int = 36) -> str:
@@ -116,7 +115,7 @@ def legend(panels: Iterable[Panel], width: float, strong: str = "") -> Block:
         actions |= set(panel.actions.values())
         edges |= {(link.confounded, emphasis) for link, emphasis in panel.links.items()}
     emphases = {emphasis for _, emphasis in edges}
-    keys = [(_swatch(role), _ROLE_WORDS.get(role, role.value)) for role in Role if role in roles]
+    keys = [(_swatch(role), role.value) for role in Role if role in roles]
     keys += [(box(20, 13, outline(Role.FEATURE, action)), action) for action in ACTION_INK if action in actions]
     if any(confounded for confounded, _ in edges):
         keys.append((_arrow(True, "plain"), "hidden common cause"))

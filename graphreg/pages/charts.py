@@ -88,6 +88,6 @@ def distributions(
         return svg(figure)
 
 
-def percent(share: float, _position: int | None) -> str:
+def percent(share: float, _position: float | None) -> str:
     """Label a tick with its share."""
     return f"{round(100 * share, 6):g}%" if share >= 0 else ""
