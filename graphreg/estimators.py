@@ -16,13 +16,13 @@ from graphreg.errors import DataError, GraphregError
 from graphreg.files import StrPath
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph
+from graphreg.model.model import Model
+from graphreg.model.storage import read_model, save_model
+from graphreg.model.summary import FitSummary
+from graphreg.settings import EncoderFactory, Schedule, Settings
 from graphreg.tables import ReadOptions, Source, as_table, bind_optional, expected_columns, open_source
+from graphreg.training.candidates import Progress
 from graphreg.training.fitting import fit_model, make_routing
-from graphreg.training.predictor import Model
-from graphreg.training.settings import EncoderFactory, Schedule, Settings
-from graphreg.training.storage import read_model, save_model
-from graphreg.training.summary import FitSummary
-from graphreg.training.trials import Progress
 
 
 class _GraphReg(BaseEstimator):

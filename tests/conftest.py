@@ -1,10 +1,16 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+import torch
 
+import graphreg
+from graphreg.encoding import Cells, FeatureEncoding, Layout, Rows, Task
 from graphreg.tables import ReadOptions, as_table
 
 ROOT = Path(__file__).resolve().parent.parent
+BLOCK = 'nodes:\n  x: {columns: ["x_*"]}\n'
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +38,45 @@ def read(tmp_path):
         return as_table(path, expected=expected, options=ReadOptions(**options))
 
     return read
+
+
+@pytest.fixture(scope="session")
+def anticausal():
+    return graphreg.parse_graph(BLOCK + "edges: [e -> x, y -> x, e <-> y]")
+
+
+@pytest.fixture(scope="session")
+def traces():
+    """A stable trace of the label and one of shifting strength, rotated together. `core` is for the oracle."""
+
+    def draw(strengths, rows=1500, priors=None, seed=0, width=5, continuous=False):
+        generator = np.random.default_rng(seed)
+        mix = np.linalg.qr(np.random.default_rng(7).normal(size=(width, width)))[0]
+        priors = np.full(len(strengths), 0.5) if priors is None else priors
+        e = np.repeat(np.arange(len(strengths)), rows)
+        y = (generator.random(len(e)) < np.asarray(priors)[e]).astype(int)
+        sign = generator.normal(size=len(e)) + 4 * (np.asarray(priors)[e] - 0.5) if continuous else 2 * y - 1
+        z = generator.normal(size=(len(e), width))
+        z[:, 0] += sign
+        z[:, 1] += sign * np.asarray(strengths)[e]
+        table = pd.DataFrame(z @ mix).add_prefix("x_")
+        return table.assign(e=e, y=sign if continuous else y, core=z[:, 0])
+
+    return draw
+
+
+@pytest.fixture(scope="session")
+def encoded():
+    """Encode a table's x_ columns as one block, constrained given its label y, against its environment e."""
+
+    def encode(table, classes=2):
+        columns = tuple(table.filter(like="x_"))
+        encoding = FeatureEncoding.fit(as_table(table), columns)
+        label, environment = torch.tensor(table.y.to_numpy()), torch.tensor(table.e.to_numpy())
+        stratum = label if classes else torch.zeros_like(environment)
+        cells = Cells(environment, stratum, torch.zeros(len(table), 0), table.e.max() + 1, max(classes, 1))
+        inputs = torch.from_numpy(encoding.transform(as_table(table)))
+        rows = Rows(inputs, label if classes else label.float(), torch.ones(len(table)), environment, (cells,))
+        return Layout(encoding, Task(classes), (columns,)), rows
+
+    return encode

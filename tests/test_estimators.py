@@ -8,39 +8,23 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import check_array
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import graphreg
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 # The checks pass bare arrays of many widths, with no environment: so columns are numbered, and training is plain.
-ANY_COLUMNS = graphreg.parse_graph('nodes: {x: {columns: "x*"}}\nedges: [e -> x, y -> x]')
+ANY_COLUMNS = graphreg.parse_graph('nodes: {x: {columns: "[!ey]*"}}\nedges: [e -> x, y -> x]')
 EXCEPTIONS = {
     "check_sample_weight_equivalence_on_dense_data": "repeating a row changes the held-out split and the scaling",
 }
 
 
-class NamesColumns:
-    def _open(self, X, names, expected):
-        if names is None:
-            names = [f"x{at}" for at in range(check_array(X, dtype=None, ensure_all_finite=False).shape[1])]
-        return super()._open(X.to_numpy() if hasattr(X, "iloc") else X, names, expected)
-
-    def __repr__(self):
-        return type(self).__name__
-
-
-class Classifier(NamesColumns, graphreg.GraphRegClassifier):
-    pass
-
-
-class Regressor(NamesColumns, graphreg.GraphRegRegressor):
-    pass
-
-
 @parametrize_with_checks(
-    [kind(ANY_COLUMNS, constraint="none", model="linear") for kind in (Classifier, Regressor)],
+    [
+        kind(ANY_COLUMNS, constraint="none", model="linear")
+        for kind in (graphreg.GraphRegClassifier, graphreg.GraphRegRegressor)
+    ],
     expected_failed_checks=lambda estimator: EXCEPTIONS,
     xfail_strict=True,
 )

@@ -38,8 +38,8 @@ def command(
     """Train one model for each partition of GRAPHS, a file or a folder, on the table DATA."""
     loaded = load_graphs(graphs, environment=environment, label=label)
     with launched(options) as (settings, leads):
+        from graphreg.model.storage import check_destination, save_model
         from graphreg.training.fitting import fit_model, make_routing, open_data
-        from graphreg.training.storage import check_destination, save_model
 
         if leads:
             check_destination(output)

@@ -28,8 +28,8 @@ def command(
     """
     from dataclasses import replace
 
+    from graphreg.model.storage import model_files, read_model
     from graphreg.tables import open_source, read_users, write_table
-    from graphreg.training.storage import model_files, read_model
 
     spare_inputs(output, data, users, *model_files(model))
     fitted = read_model(model)

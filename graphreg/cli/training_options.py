@@ -10,7 +10,7 @@ import click
 
 from graphreg.cli.graph_options import population_options, role_options, stacked
 from graphreg.errors import GraphregError
-from graphreg.training.settings import CHOICES, Settings
+from graphreg.settings import CHOICES, Settings
 
 _DEFAULTS = Settings()
 

@@ -155,6 +155,13 @@ class FeatureEncoding:
             encoding.write(table, name, matrix[:, where])
         return matrix
 
+    def values(self, table: Table) -> Matrix:
+        """Give each number or category one value a row: its standard score, or its place among the categories."""
+        matrix, values = self.transform(table), np.zeros((len(table), len(self.columns)), dtype=np.float32)
+        for at, (name, where) in enumerate(self.slices.items()):
+            values[:, at] = matrix[:, where].argmax(1) if self.kinds[name] == "category" else matrix[:, where.start]
+        return values
+
     def to_dict(self) -> dict[str, Any]:
         """Describe the encoding in plain JSON."""
         columns = [

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from graphreg.encoding.task import Task
 from graphreg.errors import DataError
 from graphreg.tables.binding import find_column
 from graphreg.tables.categories import TRUTH_WORDS, Categories, complete_categories, missing_error, value_key
@@ -25,13 +26,11 @@ class LabelEncoding:
     Attributes
     ----------
     column : str
-    task : {"classification", "regression"}
     classes : ndarray or None
         Sorted, except that the affirmative of a pair such as no and YES always comes last.
     """
 
     column: str
-    task: str
     classes: NDArray[Any] | None
 
     @classmethod
@@ -43,9 +42,13 @@ class LabelEncoding:
             values = _complete_numbers(table, column)
             continuous = (values != np.trunc(values)).any() or len(np.unique(values)) > MAX_NUMBERED_CLASSES
             if task == "regression" or (task == "auto" and continuous):
-                return cls(column, "regression", None)
+                return cls(column, None)
         found = complete_categories(table, column, "label")
-        return cls(column, "classification", _classes(table, column, found))
+        return cls(column, _classes(table, column, found))
+
+    @property
+    def task(self) -> Task:
+        return Task(0 if self.classes is None else len(self.classes))
 
     def transform(self, table: Table) -> NDArray[Any]:
         """Return each row's index into `classes` as int64, or for regression its value as float64."""
@@ -69,12 +72,12 @@ class LabelEncoding:
     def to_dict(self) -> dict[str, Any]:
         """Describe the label in plain JSON."""
         classes = None if self.classes is None else self.classes.tolist()
-        return {"column": self.column, "task": self.task, "classes": classes}
+        return {"column": self.column, "classes": classes}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "LabelEncoding":
         """Undo `to_dict`."""
-        return cls(saved["column"], saved["task"], None if saved["classes"] is None else np.array(saved["classes"]))
+        return cls(saved["column"], None if saved["classes"] is None else np.array(saved["classes"]))
 
 
 def _complete_numbers(table: Table, column: str) -> NDArray[np.float64]:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreg.evaluation.metrics import LOWER_IS_BETTER, Metrics, Scores, measure, resampled_errors
+from graphreg.model.summary import FitSummary
 from graphreg.objective import Partitions
-from graphreg.training.summary import FitSummary
 
 MODELS = ("graphreg", "plain")
 Interval = tuple[float, float]

@@ -9,17 +9,17 @@ import torch
 from numpy.typing import NDArray
 
 from graphreg.errors import DataError, GraphregError
-from graphreg.evaluation.comparison import Evaluation, Fold
+from graphreg.evaluation.comparison import MODELS, Evaluation, Fold
 from graphreg.evaluation.metrics import Scores
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph
+from graphreg.model.model import Model
 from graphreg.objective import Partitions, partition_graphs
+from graphreg.settings import Settings
 from graphreg.tables import ReadOptions, Source, bind, bind_optional, codes
+from graphreg.training.candidates import Progress
 from graphreg.training.dataset import Dataset
 from graphreg.training.fitting import fit_dataset, make_routing, open_data
-from graphreg.training.predictor import Model
-from graphreg.training.settings import Settings
-from graphreg.training.trials import Progress
 
 _Part = tuple[NDArray[np.int64], NDArray[np.int64], Scores, Scores]  # positions, partitions, graphreg, plain
 
@@ -105,21 +105,19 @@ class _Contest:
             raise DataError(f"{source.name} has no rows to test on.")
         keys = source.take(np.arange(source.rows), [*columns, *places])
         environment, names = codes(keys, places, "environment")
-        truth, names = self.dataset.encoder.transform(keys), names if places else ("test",)
+        truth, names = self.dataset.encoding.transform(keys), names if places else ("test",)
         models = self._fit(self.dataset, "")
         parts = list(_predictions(models, source, np.ones(source.rows, dtype=bool)))
         design = f"Trained on {self.dataset.source.rows:,} rows, and tested on {source.rows:,} others."
         return self._evaluation(design, [Fold(names, models["graphreg"].summary)], names, environment, truth, parts)
 
     def _fit(self, dataset: Dataset, prefix: str) -> dict[str, Model]:
-        def fit(settings: Settings, title: str) -> Model:
-            def report(task: str, done: int, total: int) -> None:
-                if self.progress:
-                    self.progress(f"{prefix}{title}{task}", done, total)
+        def report(task: str, done: int, total: int) -> None:
+            if self.progress:
+                self.progress(f"{prefix}{task}", done, total)
 
-            return fit_dataset(self.graphs, self.partitions, dataset, settings, report)
-
-        return {"graphreg": fit(self.settings, ""), "plain": fit(replace(self.settings, constraint="none"), "plain ")}
+        models = fit_dataset(self.graphs, self.partitions, dataset, self.settings, report, keep_plain=True)
+        return dict(zip(MODELS, models, strict=True))
 
     def _evaluation(
         self,
@@ -131,7 +129,7 @@ class _Contest:
         parts: list[_Part],
     ) -> Evaluation:
         positions, routed, ours, theirs = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
-        classes = self.dataset.encoder.classes
+        classes = self.dataset.encoding.classes
         return Evaluation(
             design,
             self.partitions,
@@ -150,9 +148,5 @@ def _predictions(models: Mapping[str, Model], source: Source, wanted: NDArray[np
     for chunk in source.chunks(models["plain"].needed(source)):
         if (mine := wanted[chunk.positions]).any():
             rows = chunk.take(mine)
-            yield (
-                rows.positions,
-                models["plain"].route(rows),
-                models["graphreg"].scores(rows),
-                models["plain"].scores(rows),
-            )
+            routed = models["plain"].route(rows)
+            yield rows.positions, routed, models["graphreg"].scores(rows, routed), models["plain"].scores(rows, routed)

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from graphreg.drawing.engine import INK
+from graphreg.model.summary import TrialSummary
 from graphreg.pages.charts import STROKES, key, percent, styled, svg
-from graphreg.training.summary import TrialSummary
 
 _SIDES = (((0, 11), "center"), ((0, -17), "center"), ((10, -3), "left"), ((-10, -3), "right"))
 

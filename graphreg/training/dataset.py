@@ -9,13 +9,12 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from graphreg.encoding import LabelEncoding
+from graphreg.encoding import LabelEncoding, Task, average
 from graphreg.errors import DataError
 from graphreg.objective import Objective, Partitions
+from graphreg.settings import Settings
 from graphreg.tables import Routing, Source, bind, bind_optional, codes, find_column
-from graphreg.training.losses import average, constant_output
 from graphreg.training.plan import Member
-from graphreg.training.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Dataset:
     source: Source
     routing: Routing
     members: Mapping[str, Member]
-    encoder: LabelEncoding
+    encoding: LabelEncoding
     environments: tuple[str, ...]
     graph: Tensor
     environment: Tensor
@@ -76,10 +75,10 @@ class Dataset:
             raise DataError(f"{source.name} has no rows (0 samples). Training needs some.")
         by = [find_column(source, routing.by, "it says which graph a row follows")] if routing.by else []
         keys = source.take(np.arange(source.rows), list(dict.fromkeys([*labels, *places, *by])))
-        encoder = LabelEncoding.fit(keys, labels[0], settings.task)
-        if encoder.classes is not None and len(encoder.classes) < 2:
+        encoding = LabelEncoding.fit(keys, labels[0], settings.task)
+        if encoding.classes is not None and len(encoding.classes) < 2:
             raise DataError(
-                f'{source.name}: the label "{labels[0]}" has one class, {encoder.classes[0]}, so there is nothing to '
+                f'{source.name}: the label "{labels[0]}" has one class, {encoding.classes[0]}, so there is nothing to '
                 "learn. Include rows of the other choice."
             )
         environment, names = codes(keys, places, "environment")
@@ -88,18 +87,18 @@ class Dataset:
             source,
             routing,
             members,
-            encoder,
+            encoding,
             names,
             graph,
             torch.from_numpy(environment),
-            encoder.transform(keys),
+            encoding.transform(keys),
             weight,
         )
 
     @cached_property
     def scaling(self) -> tuple[float, float]:
         """The mean and deviation of a continuous label; 0 and 1 for classes."""
-        if self.encoder.classes is not None:
+        if not self.task.continuous:
             return 0.0, 1.0
         values = torch.tensor(self.values)
         center = average(values, self.weight)
@@ -108,19 +107,18 @@ class Dataset:
     @cached_property
     def label(self) -> Tensor:
         """Class codes, or standardized numbers."""
-        if self.encoder.classes is not None:
+        if not self.task.continuous:
             return torch.tensor(self.values)
         return torch.from_numpy((self.values - self.scaling[0]) / self.scaling[1]).float()
 
     @property
-    def outputs(self) -> int:
-        """How many numbers a network puts out."""
-        return 1 if self.encoder.classes is None or len(self.encoder.classes) == 2 else len(self.encoder.classes)
+    def task(self) -> Task:
+        return self.encoding.task
 
     @property
     def base_output(self) -> tuple[float, ...]:
         """The best output for a row of which nothing is known."""
-        return tuple(constant_output(self.label, self.weight, self.outputs).tolist())
+        return tuple(self.task.constant(self.label, self.weight).tolist())
 
     def positions(self, members: Sequence[Member]) -> Tensor:
         """Return the positions of the rows that follow some graphs, in order."""

@@ -1,34 +1,27 @@
-"""How much a model's output still depends on the environment, on rows that it was not fitted to."""
+"""How much a model's output still depends on the environment."""
 
-import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from graphreg.training.rows import Cells, cell_sums
+from graphreg.encoding import Cells
+from graphreg.independence import ConditionalTest, Variable
+from graphreg.independence.variables import MAX_LEVELS
+from graphreg.strata import Codes
 
 LEVEL = 0.01
 TRIFLE = 0.0005  # with enough rows any share is significant; one below this is not worth a warning
-PERMUTATIONS = 299
 MAX_ROWS = 20_000
-WAVES, COMPONENTS = 96, 12
 
 
 @dataclass(frozen=True)
-class Dependence:
-    """The outcome of a permutation test within strata.
+class Leak:
+    """The share of an output's variation that the environment explains beyond chance, within strata."""
 
-    Attributes
-    ----------
-    share : float
-        The part of the output's variation, in a Gaussian kernel's features, that the environment explains beyond
-        chance. It is a normalized MMD², from 0 to 1.
-    p_value : float
-    """
-
-    share: float
-    p_value: float
+    share: float = 0.0
+    p_value: float = 1.0
 
     @property
     def violated(self) -> bool:
@@ -36,31 +29,24 @@ class Dependence:
         return self.p_value <= LEVEL and self.share > TRIFLE
 
 
-def measure_dependence(output: Tensor, cells: Cells, seed: int) -> Dependence:
-    """Test `output`, of shape (rows, width), for dependence on the environment given the strata."""
-    generator = torch.Generator().manual_seed(seed)
-    if len(output) > MAX_ROWS:
-        rows = torch.randperm(len(output), generator=generator)[:MAX_ROWS]
-        output, cells = output[rows], cells.take(rows)
-    left = cells.residuals(output)
-    spread = left.square().mean(0).sum().sqrt()
-    if not spread > 1e-6 * (1 + output.abs().max()):
-        return Dependence(0.0, 1.0)
-    features = cells.residuals(_kernel_features(left / spread, generator))
-    features = (features @ torch.linalg.eigh(features.T @ features).eigenvectors[:, -COMPONENTS:]).float()
+class LeakTest:
+    """The test of conditional independence, set up once for the rows of one constraint."""
 
-    def explained(code: Tensor) -> float:
-        return float(cell_sums(features, code).square().sum())
+    def __init__(self, cells: Cells) -> None:
+        self._rows = torch.randperm(len(cells.stratum), generator=torch.Generator().manual_seed(0))[:MAX_ROWS]
+        cells = cells.take(self._rows)
+        self._test = ConditionalTest(_variable(cells.covariates, cells.stratum))
+        self._environment = _variable(cells.covariates[:, :0], cells.environment)
 
-    observed = explained(cells.code)
-    chance = torch.tensor([explained(code) for code in cells.shuffled(PERMUTATIONS, generator)], dtype=torch.float64)
-    p_value = (1 + int((chance >= observed * (1 - 1e-5)).sum())) / (1 + PERMUTATIONS)
-    room = float(features.square().sum()) - float(chance.mean())
-    return Dependence(max(0.0, (observed - float(chance.mean())) / room) if room > 1e-9 else 0.0, p_value)
+    def __call__(self, code: Tensor) -> Leak:
+        """Test `code`, of shape (rows, width)."""
+        found = self._test.run(self._environment, _variable(code[self._rows]))
+        return Leak(min(1.0, found.effect**2), found.p_value) if found else Leak()
 
 
-def _kernel_features(values: Tensor, generator: torch.Generator) -> Tensor:
-    """Return random Fourier features of a mixture of Gaussian kernels, for values of unit total variance."""
-    scales = torch.tensor([2.0, 1.0, 0.5], dtype=values.dtype).repeat(WAVES // 3)
-    angles = values @ (torch.randn(values.shape[1], WAVES, generator=generator, dtype=values.dtype) * scales)
-    return torch.cat([angles.cos(), angles.sin()], 1) / math.sqrt(WAVES)
+def _variable(numbers: Tensor, codes: Tensor | None = None) -> Variable:
+    values = numbers.double().numpy()
+    values = values[:, np.ptp(values, axis=0) > 1e-6 * (1 + np.abs(values).max(axis=0))]
+    discrete = np.empty((len(values), 0), dtype=np.int64) if codes is None else Codes.of(codes).values[:, None].numpy()
+    standardized = (values - values.mean(axis=0)) / values.std(axis=0)
+    return Variable(standardized, discrete % MAX_LEVELS, np.ones(len(values), dtype=bool))

@@ -9,17 +9,17 @@ import torch
 from numpy.typing import ArrayLike
 
 from graphreg.graph import CausalGraph
+from graphreg.learners import Workers
+from graphreg.model.model import Model, PartitionRecord
+from graphreg.model.summary import FitSummary, PartitionSummary
 from graphreg.objective import Partition, Partitions, partition_graphs
 from graphreg.objective.partitions import objective_key
+from graphreg.settings import Settings
 from graphreg.tables import ReadOptions, Routing, Source, expected_columns, open_source, read_users
+from graphreg.training.candidates import Progress
 from graphreg.training.dataset import Dataset
-from graphreg.training.partition_fit import NothingToCompareError, PartitionFit
+from graphreg.training.partition import NothingToCompareError, Outcome, PartitionFit
 from graphreg.training.plan import make_plan
-from graphreg.training.predictor import Model, Predictor, Served
-from graphreg.training.settings import Settings
-from graphreg.training.summary import FitSummary, PartitionSummary
-from graphreg.training.trials import Progress
-from graphreg.training.workers import Workers
 
 FEW_ROWS = 30  # a partition this small that cannot be trained does not stop the others
 
@@ -50,7 +50,7 @@ def fit_model(
     """Partition the graphs, and train each partition's model on its rows."""
     partitions = partition_graphs(graphs, grouping=settings.grouping)
     dataset = Dataset.read(source, partitions, routing, settings, sample_weight)
-    return fit_dataset(graphs, partitions, dataset, settings, progress)
+    return fit_dataset(graphs, partitions, dataset, settings, progress)[0]
 
 
 def fit_dataset(
@@ -59,8 +59,9 @@ def fit_dataset(
     dataset: Dataset,
     settings: Settings,
     progress: Progress | None,
-) -> Model:
-    """Train on the rows of `dataset` that have weight.
+    keep_plain: bool = False,
+) -> tuple[Model, Model]:
+    """Train on the rows of `dataset` that have weight. With `keep_plain`, the second model is plain training's.
 
     A partition with fewer than `min_rows` rows is served by a model of all the users who share its objective.
     """
@@ -74,9 +75,9 @@ def fit_dataset(
         if rows[part.name]:  # a refusal should come before any training
             make_plan([dataset.members[name] for name in part.graphs], settings.constraint)
 
-    predictors: list[Predictor] = []
+    outcomes: list[Outcome] = []
     fitted: dict[tuple[str, ...], tuple[int | None, PartitionSummary]] = {}
-    served, summaries = [], []
+    records, summaries = [], []
     for part in partitions:
         small = rows[part.name] < max(1, settings.min_rows)
         donors = [other for other in alike[keys[part.name]] if rows[other.name]] if small else [part]
@@ -86,31 +87,34 @@ def fit_dataset(
             title = names[0] if len(names) == 1 else f"{part.name} and those like it"
             try:
                 with _own_state(workers):
-                    predictor, summary = PartitionFit(
-                        title, members, dataset, settings, workers, progress or _quiet
-                    ).run()
+                    outcome = PartitionFit(title, members, dataset, settings, workers, progress or _quiet).run(
+                        keep_plain
+                    )
             except NothingToCompareError:
                 if not small or not sum(map(rows.__getitem__, names)) < FEW_ROWS <= max(rows.values()):
                     raise
                 names = ()
             else:
-                fitted[names] = len(predictors), summary
-                predictors.append(predictor)
+                fitted[names] = len(outcomes), outcome.summary
+                outcomes.append(outcome)
         at, summary = fitted.get(names, (None, PartitionSummary(part.name, part.graphs, 0)))
         summary = replace(summary, name=part.name, graphs=part.graphs, rows=rows[part.name])
         summaries.append(_with_small_rule(summary, names, settings.min_rows) if small else summary)
-        served.append(Served(part.name, part.graphs, tuple(each.to_dict() for each in part.distinct_objectives), at))
-    return Model(
+        records.append(
+            PartitionRecord(part.name, part.graphs, tuple(each.to_dict() for each in part.distinct_objectives), at)
+        )
+    model = Model(
         dict(graphs),
         dataset.routing,
-        dataset.encoder,
+        dataset.encoding,
         *dataset.scaling,
         dataset.base_output,
-        tuple(served),
-        tuple(predictors),
+        tuple(records),
+        tuple(outcome.predictor for outcome in outcomes),
         FitSummary(tuple(summaries)),
         settings.to_dict(),
     )
+    return model, replace(model, predictors=tuple(outcome.plain or outcome.predictor for outcome in outcomes))
 
 
 @contextmanager

@@ -2,35 +2,33 @@
 
 import math
 from collections.abc import Callable, Iterator
-from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
 
-from graphreg.training.descent import Descent, annealed
-from graphreg.training.rows import Rows
-from graphreg.training.trials import Bench, Trial
+from graphreg.encoding import Rows
+from graphreg.training.candidates import Trainer
 
 BUCKET_CELLS = 16_000_000
 BATCH = 2_048
-RATE = 0.2  # of the learning rate: the network is trained already
 
 
-def train_on_stream(bench: Bench, trial: Trial, chunks: Callable[[], Iterator[Rows]], rows: int) -> Trial:
-    """Continue a trial's training over `rows` rows, of which `chunks` yields this rank's, and judge the result.
+def shuffled_batches(trainer: Trainer, chunks: Callable[[], Iterator[Rows]], rows: int) -> Iterator[tuple[Rows, float]]:
+    """Yield this rank's share of each batch of `rows` rows, of which `chunks` yields its own, and the share done.
 
     Files are usually sorted, often by environment, and a batch must mix environments. So each row is first dealt
     at random to one of several scratch files, each small enough to shuffle in memory.
     """
-    workers, settings = bench.workers, bench.settings
-    descent = Descent(deepcopy(trial.network), settings, workers, trial.recipe.schedule and trial.recipe.schedule[-1:])
+    workers, settings = trainer.workers, trainer.settings
     generator = torch.Generator().manual_seed(settings.seed + workers.rank)
-    buckets = math.ceil(rows * bench.training.inputs.shape[1] / BUCKET_CELLS)
+    buckets = math.ceil(rows * trainer.training.inputs.shape[1] / BUCKET_CELLS)
     steps = math.ceil(rows / buckets / (settings.batch_size or BATCH))
     visits = buckets * math.ceil(settings.epochs or 1)
-    empty = bench.training.take(torch.arange(0))
+    empty = trainer.training.take(torch.arange(0))
+    empty = replace(empty, cells=tuple(replace(cells, covariates=torch.zeros(0, 0)) for cells in empty.cells))
     with TemporaryDirectory(prefix="graphreg-") as folder:
         files = [Path(folder, str(bucket)) for bucket in range(buckets)]
         dealt = pieces = 0
@@ -40,15 +38,12 @@ def train_on_stream(bench: Bench, trial: Trial, chunks: Callable[[], Iterator[Ro
                     for tensor in chunk.take(chosen).tensors():
                         np.save(stream, tensor.numpy())
             dealt, pieces = dealt + len(chunk), pieces + 1
-            bench.progress(f"{bench.name}: shuffling all rows", dealt * workers.size, rows)
+            trainer.progress(f"{trainer.name}: shuffling all rows", dealt * workers.size, rows)
         for visit in range(visits):
-            bucket = descent.prepared(_read(files[visit % buckets], pieces, empty))
+            bucket = _read(files[visit % buckets], pieces, empty)
             for step, batch in enumerate(_dealt(len(bucket), steps, generator)):
-                done = (visit * steps + step) / (visits * steps)
-                descent.step(bucket.take(batch.to(workers.device)), 1.0, RATE * annealed(done))
-            bench.progress(f"{bench.name}: training on all rows", visit + 1, visits)
-    descent.finish()
-    return bench.judge(trial.recipe, descent.network)
+                yield bucket.take(batch), (visit * steps + step) / (visits * steps)
+            trainer.progress(f"{trainer.name}: training on all rows", visit + 1, visits)
 
 
 def _dealt(count: int, hands: int, generator: torch.Generator) -> tuple[torch.Tensor, ...]:

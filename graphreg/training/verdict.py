@@ -2,45 +2,47 @@
 
 from collections.abc import Iterator
 
+from graphreg.model.summary import ConstraintSummary, TrialSummary
+from graphreg.training.plan import Plan
 from graphreg.training.search import Search
-from graphreg.training.summary import ConstraintSummary, TrialSummary
-from graphreg.training.trials import Trial
+from graphreg.training.selection import Figures
 
 LEAST_SKILL = 0.05
 
 
-def constraint_summaries(search: Search, chosen: Trial, plain: Trial | None) -> Iterator[ConstraintSummary]:
+def constraint_summaries(
+    search: Search, plan: Plan, chosen: Figures, plain: Figures | None
+) -> Iterator[ConstraintSummary]:
     """Say how each constraint was met. `plain` read the same inputs with nothing enforced."""
-    recipe, settings = chosen.recipe, search.bench.settings
-    for at, (block, left) in enumerate(zip(search.bench.plan.blocks, chosen.dependences, strict=True)):
-        ways = [str(recipe.removals[at])] if recipe.removals and recipe.removals[at] else []
+    recipe, settings = search.tried[chosen].recipe, search.trainer.settings
+    for at, (block, left) in enumerate(zip(plan.blocks, chosen.leaks, strict=True)):
+        ways = [str(removed) for removed in recipe.removal.removed[at : at + 1] if removed]
         if recipe.schedule:
             weights = " then ".join(f"{weight:g}" for _, weight in recipe.schedule)
             ways.append(f"the {settings.distance.upper()} penalty on the {settings.penalize}, at weight {weights}")
         idle = "nothing: the weight is 0" if settings.schedule else "nothing: no way that was tried did better"
         if not left.violated and not settings.schedule:
             idle = "plain training already"
-        before = (plain.dependences[at].share, plain.dependences[at].p_value) if plain else (None, None)
+        before = (plain.leaks[at].share, plain.leaks[at].p_value) if plain else (None, None)
         yield ConstraintSummary(
             block.text, ", then ".join(ways) or idle, left.share, left.p_value, left.violated, *before
         )
 
 
-def trial_summaries(search: Search, chosen: Trial) -> Iterator[TrialSummary]:
+def trial_summaries(search: Search, chosen: Figures) -> Iterator[TrialSummary]:
     """List every candidate that was tried."""
-    for trial in search.trials:
-        recipe = trial.recipe
+    for trial, candidate in search.tried.items():
+        recipe = candidate.recipe
         weight = max((weight for _, weight in recipe.schedule or ()), default=0.0)
-        p_value = min((dependence.p_value for dependence in trial.dependences), default=1.0)
+        p_value = min((leak.p_value for leak in trial.leaks), default=1.0)
         figures = trial.loss, trial.score, trial.share, p_value, trial.collapsed, trial is chosen
         yield TrialSummary(recipe.kind, recipe.method, weight, *figures)
 
 
-def worries(search: Search, chosen: Trial, plain: Trial | None) -> Iterator[str]:
+def worries(search: Search, plan: Plan, chosen: Figures, plain: Figures | None) -> Iterator[str]:
     """Yield a warning for each way in which the fit may not be what the user hopes."""
-    bench = search.bench
-    automatic = bench.settings.schedule is None
-    for block, left in zip(bench.plan.blocks, chosen.dependences, strict=True):
+    automatic = search.trainer.settings.schedule is None
+    for block, left in zip(plan.blocks, chosen.leaks, strict=True):
         if left.violated:
             mend = "The block may have no core that escapes the shift" if automatic else "Raise the weight or use auto"
             yield (
@@ -57,8 +59,8 @@ def worries(search: Search, chosen: Trial, plain: Trial | None) -> Iterator[str]
             f"the model has nearly collapsed to a constant: it keeps {chosen.skill / plain.skill:.0%} of what plain "
             "training gains over the base rate. Almost all that predicts the label moves with the environment."
         )
-    if bench.plan.blocks and plain is not None and not (plain.violated or plain.collapsed or search.found_shift):
-        if bench.violated_in_training(plain, confirming=False):
+    if plan.blocks and plain is not None and not (plain.violated or plain.collapsed or search.found_shift):
+        if search.violated_in_training(plain, confirming=False):
             yield (
                 "plain training depends on the environment in the training rows, but the held-out rows are too few to "
                 "confirm that, or to show that it was removed. The model may fail under shift; add rows."

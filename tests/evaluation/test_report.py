@@ -10,7 +10,7 @@ import graphreg
 from graphreg.cli import main
 from graphreg.evaluation.comparison import Evaluation, Fold
 from graphreg.evaluation.report import write_report
-from graphreg.training.summary import ConstraintSummary, FitSummary, PartitionSummary, TrialSummary
+from graphreg.model.summary import ConstraintSummary, FitSummary, PartitionSummary, TrialSummary
 from tests.graph.oracles import awkward_graph
 
 AWKWARD = '<script>$a$ & \\N "年"</script>'

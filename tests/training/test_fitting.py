@@ -1,15 +1,11 @@
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from torch import nn
 
 import graphreg
 from graphreg import DataError, GraphRegClassifier, GraphregError, ObjectiveError
-from graphreg.training import partition_fit, streaming
-from graphreg.training.batches import stratified_batches
-from graphreg.training.dependence import measure_dependence
-from graphreg.training.rows import Cells, Rows
+from graphreg.training import partition, streaming
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BLOCK = 'nodes:\n  x: {columns: ["x_*"]}\n'
@@ -165,39 +161,14 @@ def test_a_module_that_takes_no_dict_gets_one_tensor(anticausal, traces):
 
 @pytest.mark.parametrize("options", [{}, {"weight": 100, "epochs": 30}], ids=["defaults", "penalty"])
 def test_rows_beyond_the_search_are_streamed_even_if_sorted(anticausal, traces, tmp_path, monkeypatch, options):
-    monkeypatch.setattr(partition_fit, "LEAST_SEARCH_ROWS", 6000)
-    monkeypatch.setattr(partition_fit, "SEARCH_ROWS", 6000)
+    monkeypatch.setattr(partition, "LEAST_SEARCH_ROWS", 6000)
+    monkeypatch.setattr(partition, "SEARCH_ROWS", 6000)
     monkeypatch.setattr(streaming, "BUCKET_CELLS", 30_000)
     traces([2, 0.5], rows=10_000).sort_values(["e", "y"]).to_parquet(tmp_path / "log.parquet", row_group_size=2500)
     model = linear(anticausal, **options).fit(tmp_path / "log.parquet")
     assert "went on over all" in model.summary_.partitions[0].notes[0]
     flipped = traces([-1.5], rows=5000, seed=1)
     assert model.score(flipped, flipped.y) > 0.78
-
-
-@pytest.mark.parametrize("even", [False, True])
-def test_batches_hold_every_group_and_their_weights_restore_the_table(even):
-    environment = torch.repeat_interleave(torch.tensor([9000, 900, 100]))
-    label = (torch.arange(10_000) % 10 == 0).long()
-    rows = Rows(torch.zeros(10_000, 1), label, torch.ones(10_000), environment)
-    batches = stratified_batches(rows, 1000, torch.Generator().manual_seed(0), even)
-    for _ in range(12):
-        indices, weights = next(batches)
-        assert len(indices.unique()) == len(indices)
-        shares = torch.bincount(rows.group[indices], weights) / weights.sum()
-        np.testing.assert_allclose(shares, torch.bincount(rows.group) / 10_000, atol=3e-3)
-
-
-def test_the_dependence_test_holds_its_level_and_sees_a_change_of_spread():
-    generator = torch.Generator().manual_seed(0)
-    stratum = torch.arange(600) % 2
-    environment = (torch.rand(600, generator=generator) < 0.3 + 0.4 * stratum).long()
-    cells = Cells(environment, stratum, torch.zeros(600, 0), 2, 2)
-    draws = [torch.randn(600, 1, generator=generator) + 2 * stratum[:, None] for _ in range(40)]
-    p_values = pd.Series([measure_dependence(values, cells, 0).p_value for values in draws])
-    assert (p_values <= 0.05).mean() <= 0.125
-    assert 0.35 < p_values.mean() < 0.65
-    assert measure_dependence((draws[0] - 2 * stratum[:, None]) * (1 + environment[:, None]), cells, 0).violated
 
 
 def test_a_handful_of_untrainable_rows_does_not_stop_the_others(population, traces):

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from graphreg.training.rows import Rows
+from graphreg.encoding import Rows, Task
 
 
 def stratified_batches(
-    rows: Rows, size: int, generator: torch.Generator, even: bool
+    rows: Rows, task: Task, size: int, generator: torch.Generator, even: bool
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Yield row indices without end, each batch with the weights that keep its risk unbiased.
 
@@ -21,7 +21,8 @@ def stratified_batches(
     while size >= count:
         yield torch.arange(count), torch.ones(count)
     cell = rows.cells[0].code if len(rows.cells) == 1 else rows.environment
-    _, group, sizes = (cell * (int(rows.group.max()) + 1) + rows.group).unique(return_inverse=True, return_counts=True)
+    kind = task.kinds_of_row(rows.label, rows.environment)
+    _, group, sizes = (cell * (int(kind.max()) + 1) + kind).unique(return_inverse=True, return_counts=True)
     rate = torch.full((len(sizes),), size / count, dtype=torch.float64)
     if even:
         rate.index_copy_(0, group, torch.bincount(cell)[cell].double().rsqrt())

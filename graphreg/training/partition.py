@@ -9,28 +9,28 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from graphreg.encoding import FeatureEncoding
+from graphreg.encoding import Cells, FeatureEncoding, Layout, Rows
+from graphreg.encoding.task import clearly_below
 from graphreg.errors import DataError
 from graphreg.graph import CausalGraph
 from graphreg.independence import refuted_assumptions
+from graphreg.learners import Workers
+from graphreg.model.predictor import Predictor
+from graphreg.model.summary import PartitionSummary
+from graphreg.settings import Settings
 from graphreg.tables import Table
+from graphreg.training.candidates import Candidate, Progress, Trainer
 from graphreg.training.dataset import Dataset
-from graphreg.training.networks import Network
+from graphreg.training.placement import place
 from graphreg.training.plan import Member, Plan, make_plan
-from graphreg.training.predictor import Predictor
-from graphreg.training.rows import Rows, held_out_mask
 from graphreg.training.search import Search
-from graphreg.training.settings import Settings
-from graphreg.training.strata import Stratifier
-from graphreg.training.streaming import train_on_stream
-from graphreg.training.summary import PartitionSummary
-from graphreg.training.trials import Bench, Progress, Trial
+from graphreg.training.selection import Figures
+from graphreg.training.streaming import shuffled_batches
+from graphreg.training.validation import held_out_rows
 from graphreg.training.verdict import constraint_summaries, trial_summaries, worries
-from graphreg.training.workers import Workers
 
 # The search holds this many rows in memory, or fewer of a wide table; the rest are streamed afterwards.
 SEARCH_ROWS, LEAST_SEARCH_ROWS, SEARCH_CELLS = 100_000, 20_000, 30_000_000
-HELD_OUT_SHARE, LEAST_HELD_OUT = 0.2, 4
 SMALL_LAYER = 64 * 256
 
 
@@ -51,6 +51,15 @@ def _threads_for(width: int, settings: Settings) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """A partition's predictor and summary, and plain training's predictor if that was asked for."""
+
+    predictor: Predictor
+    summary: PartitionSummary
+    plain: Predictor | None
+
+
+@dataclass(frozen=True)
 class PartitionFit:
     """Trains one model on the rows of some graphs."""
 
@@ -61,54 +70,55 @@ class PartitionFit:
     workers: Workers
     progress: Progress
 
-    def run(self) -> tuple[Predictor, PartitionSummary]:
+    def run(self, keep_plain: bool) -> Outcome:
         """Search, compare with plain training, and train the chosen model on every row."""
         with _threads_for(self._sample.cells_per_row, self.settings):
-            return self._run()
+            return self._run(keep_plain)
 
-    def _run(self) -> tuple[Predictor, PartitionSummary]:
+    def _run(self, keep_plain: bool) -> Outcome:
         self._check()
-        bench = self._bench(self._plan, self.name)
-        search = Search(bench)
+        plan, settings = self._plan, self.settings
+        search = plain_search = self._search(plan, self.name)
         chosen = search.choose()
-        compared = self.settings.baseline or not self.settings.schedule or not self._plan.blocks
-        unconstrained = search.plain[0] if compared else None
-        baseline = unconstrained if self.settings.baseline and self.settings.constraint != "none" else None
-        if baseline is not None and set(self._plan.inputs) != set(self._plan.features):
-            baseline = Search(self._bench(self._plan.plain, f"{self.name}, plain")).choose()
+        unconstrained = search.plain[0] if settings.baseline or not settings.schedule or not plan.blocks else None
+        if set(plan.inputs) != set(plan.features) and (settings.baseline or keep_plain):
+            plain_search = self._search(plan.plain, f"{self.name}, plain")
+        baseline = plain_search.plain[0] if settings.baseline and settings.constraint != "none" else None
 
         notes = []
-        classes = self.dataset.encoder.classes
-        if self.settings.task == "auto" and classes is not None and len(classes) > 2 and classes.dtype.kind in "iuf":
+        classes = self.dataset.encoding.classes
+        if settings.task == "auto" and classes is not None and len(classes) > 2 and classes.dtype.kind in "iuf":
             notes.append(
                 f"the label's {len(classes)} numbers are taken as classes. For amounts, use --task regression."
             )
-        if len(self._positions) > len(self._sample):
-            chosen, note = self._streamed(search, chosen)
-            notes.append(note)
-        network = self._refitted(bench, chosen)
+        is_plain = keep_plain and chosen is plain_search.plain[0]
+        chosen, final = self._finished(search, chosen, notes)
+        predictor, plain = final.predictor(), None
+        if keep_plain:
+            plain = predictor if is_plain else self._finished(plain_search, plain_search.plain[0], [])[1].predictor()
         if not self._held_out.any():
             notes.append("there are too few rows to hold any out, so these figures come from the training rows.")
         used = {node for member in self.members for node in self._input_nodes(member)}
         features = {node for member in self.members for node in member.objective.graph.features}
-        return Predictor(bench.encoder, network), PartitionSummary(
+        summary = PartitionSummary(
             name=self.name,
             graphs=(),
             rows=len(self._positions),
             trained_on=len(self._positions),
-            held_out=len(bench.held_out),
+            held_out=len(search.trainer.held_out),
             environments=len(self._environments),
-            model=chosen.recipe.kind,
+            model=final.recipe.kind,
             inputs=tuple(sorted(used)),
             dropped=tuple(sorted(features - used)),
-            constraints=tuple(constraint_summaries(search, chosen, unconstrained)),
-            metric="r2" if self.dataset.encoder.classes is None else "accuracy",
+            constraints=tuple(constraint_summaries(search, plan, chosen, unconstrained)),
+            metric="r2" if self.dataset.task.continuous else "accuracy",
             score=chosen.score,
             plain_score=baseline.score if baseline else None,
             trials=tuple(trial_summaries(search, chosen)),
             notes=tuple(notes),
-            warnings=(*worries(search, chosen, unconstrained), *self._graph_warnings()),
+            warnings=(*worries(search, plan, chosen, unconstrained), *self._graph_warnings()),
         )
+        return Outcome(predictor, summary, plain)
 
     def _input_nodes(self, member: Member) -> tuple[str, ...]:
         return member.objective.graph.features if self.settings.constraint else member.objective.inputs
@@ -143,33 +153,31 @@ class PartitionFit:
 
     @cached_property
     def _held_out(self) -> Tensor:
-        positions = torch.tensor(self._sample.positions)
-        keys = self.dataset.label[positions], self.dataset.weight[positions], self.dataset.environment[positions]
-        generator = torch.Generator().manual_seed(self.settings.seed)
-        mask = held_out_mask(Rows(positions, *keys).group, HELD_OUT_SHARE, generator)
-        return mask & (mask.sum() >= LEAST_HELD_OUT)
+        positions, dataset = torch.tensor(self._sample.positions), self.dataset
+        keys = Rows(positions, dataset.label[positions], dataset.weight[positions], dataset.environment[positions])
+        return held_out_rows(keys, dataset.task, self.settings.seed)
 
     @cached_property
-    def _stratifiers(self) -> list[Stratifier]:
-        label = self.dataset.label[self._sample.positions]
-        return [
-            Stratifier.fit(block.rules, self._sample, label, len(self._environments)) for block in self._plan.blocks
-        ]
+    def _cells(self) -> list[tuple[Cells, Tensor]]:
+        return [place(block, self.dataset, self._positions, self._sample) for block in self._plan.blocks]
 
-    def _rows(self, table: Table, encoder: FeatureEncoding, plan: Plan) -> Rows:
+    def _rows(self, table: Table, layout: Layout) -> Rows:
         dataset, positions = self.dataset, torch.tensor(table.positions)
-        label, graph = dataset.label[positions], dataset.graph[positions]
         environment = torch.searchsorted(self._environments, dataset.environment[positions])
-        cells = tuple(each.cells(table, label, environment, graph) for each in self._stratifiers) if plan.blocks else ()
-        return Rows(torch.from_numpy(encoder.transform(table)), label, dataset.weight[positions], environment, cells)
+        cells = []
+        for whole, covariates in self._cells[: len(layout.blocks)]:
+            own = whole.take(torch.searchsorted(self._positions, positions))
+            cells.append(replace(own, covariates=covariates) if table is self._sample else own)
+        inputs = torch.from_numpy(layout.encoding.transform(table))
+        return Rows(inputs, dataset.label[positions], dataset.weight[positions], environment, tuple(cells))
 
-    def _bench(self, plan: Plan, name: str) -> Bench:
-        encoder = FeatureEncoding.fit(self._sample, plan.inputs)
-        rows = self._rows(self._sample, encoder, plan)
+    def _search(self, plan: Plan, name: str) -> Search:
+        blocks = tuple(block.columns for block in plan.blocks)
+        layout = Layout(FeatureEncoding.fit(self._sample, plan.inputs), self.dataset.task, blocks, plan.joint)
+        rows = self._rows(self._sample, layout)
         training = rows.take(~self._held_out)
         held_out = rows.take(self._held_out) if self._held_out.any() else training
-        shared = self.dataset.outputs, self.settings, self.workers, self.progress
-        return Bench(name, plan, encoder, training, held_out, *shared)
+        return Search(Trainer(name, layout, training, held_out, self.settings, self.workers, self.progress))
 
     def _check(self) -> None:
         """Refuse a partition in which a constraint has nothing to compare."""
@@ -185,15 +193,12 @@ class PartitionFit:
             )
         label = dataset.label[self._positions]
         if label.min() == label.max():
-            classes = dataset.encoder.classes
+            classes = dataset.encoding.classes
             only = "one value" if classes is None else f"one class, {classes[int(label[0])]}"
             raise NothingToCompareError(
                 f"{where} has {only}, so no penalty can help. Add rows of another choice, {plainly}."
             )
-        environment, graph = dataset.environment[self._sample.positions], dataset.graph[self._sample.positions]
-        for block, stratifier in zip(self._plan.blocks, self._stratifiers, strict=True):
-            coded = torch.searchsorted(self._environments, environment)
-            cells = stratifier.cells(self._sample, dataset.label[self._sample.positions], coded, graph)
+        for block, (cells, _) in zip(self._plan.blocks, self._cells, strict=True):
             code, sizes = cells.code.unique(return_counts=True)
             if not (torch.bincount(code[sizes > 1] // cells.environments) > 1).any():
                 raise NothingToCompareError(
@@ -214,8 +219,20 @@ class PartitionFit:
             if self.settings.constraint is None and own.any():
                 yield from refuted_assumptions(objective, self._sample.take(own), seed=self.settings.seed)
 
-    def _streamed(self, search: Search, chosen: Trial) -> tuple[Trial, str]:
-        bench, source = search.bench, self.dataset.source
+    def _finished(self, search: Search, chosen: Figures, notes: list[str]) -> tuple[Figures, Candidate]:
+        """Give the chosen candidate the rows that it has not seen, where its learner can take them."""
+        candidate, trainer = search.tried[chosen], search.trainer
+        if len(self._positions) > len(self._sample):
+            return self._streamed(search, chosen, notes)
+        rows, recipe = self._rows(self._sample, trainer.layout), candidate.recipe
+        if any(recipe.removal.removed) and candidate.learner.calibrated:
+            alike = (found for found in search.removals(rows) if found.removed == recipe.removal.removed)
+            recipe = replace(recipe, removal=next(alike, recipe.removal))
+        learner = candidate.learner.refit(recipe.cleaned(rows), trainer.job(recipe))
+        return chosen, replace(candidate, recipe=recipe, learner=learner) if learner else candidate
+
+    def _streamed(self, search: Search, chosen: Figures, notes: list[str]) -> tuple[Figures, Candidate]:
+        candidate, trainer, source = search.tried[chosen], search.trainer, self.dataset.source
         wanted = torch.zeros(source.rows, dtype=torch.bool)
         wanted[self._positions] = True
         wanted[torch.tensor(self._sample.positions)[self._held_out]] = False
@@ -223,23 +240,17 @@ class PartitionFit:
         def chunks() -> Iterator[Rows]:
             for chunk in source.chunks(self._columns, shard=(self.workers.rank, self.workers.size)):
                 if (mine := wanted.numpy()[chunk.positions]).any():
-                    yield self._rows(chunk.take(mine), bench.encoder, bench.plan)
+                    yield candidate.recipe.cleaned(self._rows(chunk.take(mine), trainer.layout))
 
-        continued = train_on_stream(bench, chosen, chunks, int(wanted.sum()))
-        search.trials.append(continued)
+        stream = shuffled_batches(trainer, chunks, int(wanted.sum()))
+        learner = candidate.learner.resume(stream, trainer.job(candidate.recipe)) or candidate.learner
+        continued = search.judge(replace(candidate, learner=learner).calibrated(trainer.held_out, self.workers))
         note = f"the method was chosen on {len(self._sample):,} rows"
-        if bench.clearly_below(chosen.losses, continued.losses) or continued.violated > chosen.violated:
-            return chosen, f"{note}, and that model was kept: training on all rows did worse on the held-out ones."
-        return continued, f"{note}, and training then went on over all of them."
-
-    def _refitted(self, bench: Bench, chosen: Trial) -> Network:
-        """Give a linear model the held-out rows too. A network is kept as it was judged: a rerun could differ."""
-        recipe = chosen.recipe
-        if not bench.is_convex(recipe) or len(self._positions) > len(self._sample):
-            return chosen.network
-        rows = self._rows(self._sample, bench.encoder, bench.plan)
-        if any(recipe.removals):
-            told = list(map(str, recipe.removals))
-            alike = (found for found in bench.removals(rows) if list(map(str, found)) == told)
-            recipe = replace(recipe, removals=next(alike, recipe.removals))
-        return self.workers.agree(lambda: bench.solve(recipe, rows))
+        if (
+            clearly_below(chosen.losses, continued.losses, trainer.held_out.weight)
+            or continued.violated > chosen.violated
+        ):
+            notes.append(f"{note}, and that model was kept: training on all rows did worse on the held-out ones.")
+            return chosen, candidate
+        notes.append(f"{note}, and training then went on over all of them.")
+        return continued, search.tried[continued]

@@ -1,56 +1,65 @@
 """Gradient steps on the risk plus the penalties."""
 
 import math
-from collections.abc import Callable
+from abc import abstractmethod
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from graphreg.encoding import Layout, Rows, average
 from graphreg.errors import GraphregError
+from graphreg.learners.learner import Job, Stream
+from graphreg.learners.neural.batches import stratified_batches
+from graphreg.learners.workers import Workers
 from graphreg.penalties.invariance import dependence
-from graphreg.training.batches import stratified_batches
-from graphreg.training.losses import average, row_losses
-from graphreg.training.networks import Network
-from graphreg.training.rows import Rows
-from graphreg.training.settings import Schedule, Settings
-from graphreg.training.workers import Workers
+from graphreg.settings import Schedule
 
 PLAIN_BATCH, PLAIN_STEPS, PATIENCE, CHECK_EVERY = 512, 4_000, 8, 50
 PENALTY_BATCH, PENALTY_STEPS = 2_048, 600
-DECAY = 0.1
+RESUMED_RATE = 0.2  # of the learning rate: the network is trained already
 # The standardized penalty ignores scale, so it walls off the way through zero: an output that starts with the wrong
 # sign would stay at chance. A few free steps set the sign; fifteen already entrench the spurious signal.
 FREE_STEPS = 3
 SMOOTHING = 0.97  # of the running average of weights that early stopping judges
 
 
-@dataclass
+class Parts(NamedTuple):
+    """A network's output and, for each constraint, the last hidden layer and the code that it could be asked of."""
+
+    output: Tensor
+    hidden: list[Tensor]
+    codes: list[Tensor]
+
+
+class Differentiable(nn.Module):
+    """What descent needs of a network, with its own learning rate and weight decay."""
+
+    layout: Layout
+    rate: ClassVar[float]
+    decay: ClassVar[float]
+
+    @abstractmethod
+    def parts(self, inputs: Tensor) -> Parts:
+        """Run the network on one batch."""
+
+    @property
+    @abstractmethod
+    def bias(self) -> Tensor:
+        """The last bias that is added to the output."""
+
+
 class Descent:
-    """Trains one network on prepared rows, alone or with other ranks."""
+    """Trains one network, alone or with other ranks, and leaves it on the CPU."""
 
-    network: Network
-    settings: Settings
-    workers: Workers
-    schedule: Schedule | None
-
-    def __post_init__(self) -> None:
-        self.network.to(self.workers.device)
-        self.parameters = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
-        kind = self.network.architecture.kind
-        self.rate = self.settings.learning_rate or {"linear": 0.02, "mlp": 0.005, "encoder": 0.002}[kind]
-        decay = DECAY if kind == "mlp" else 0.0
-        self.optimizer = torch.optim.AdamW(self.parameters, self.rate, weight_decay=decay, fused=True)
-        # The penalty on several logits costs the square of the batch.
-        penalized = PENALTY_BATCH if self.network.architecture.outputs == 1 else PENALTY_BATCH // 2
-        self.batch_size = self.settings.batch_size or (penalized if self.schedule else PLAIN_BATCH)
-        self.generator = torch.Generator().manual_seed(self.settings.seed)
-
-    def prepared(self, rows: Rows) -> Rows:
-        """Move rows to the device, with their inputs as the encoders read them."""
-        moved = rows.to(self.workers.device)
-        return replace(moved, inputs=self.network.prepare(moved.inputs))
+    def __init__(self, network: Differentiable, job: Job) -> None:
+        self.network, self.job, self.task = network.to(job.workers.device), job, network.layout.task
+        self.settings, self.workers, self.schedule = job.settings, job.workers, job.schedule
+        self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self.rate = self.settings.learning_rate or network.rate
+        self.optimizer = torch.optim.AdamW(self.parameters, self.rate, weight_decay=network.decay, fused=True)
 
     def objective(self, batch: Rows, weight: float) -> Tensor:
         """Return this rank's term: averaged over ranks, its gradient is that of the global batch."""
@@ -58,7 +67,7 @@ class Descent:
         with torch.autocast(workers.device.type, torch.bfloat16, enabled=settings.autocast):
             output, hidden, codes = self.network.parts(batch.inputs)
         share = workers.size / workers.total(batch.weight.sum()).clamp_min(1e-12)
-        value = (row_losses(output.to(batch.weight.dtype), batch.label) * batch.weight).sum() * share
+        value = (self.task.losses(output.to(batch.weight.dtype), batch.label) * batch.weight).sum() * share
         if not weight:
             return value
         for penalized, cells in zip(codes if settings.penalize == "output" else hidden, batch.cells, strict=True):
@@ -85,29 +94,39 @@ class Descent:
         torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
         self.optimizer.step()
 
-    def fit(self, training: Rows, held_out: Rows, report: Callable[[int, int], None]) -> None:
+    def fit(self, training: Rows, held_out: Rows) -> None:
         """Train from a cold start. Without a penalty or a number of epochs, the held-out loss says when to stop.
 
         A penalized network is never stopped early: a lower loss is just what the spurious signal buys.
         """
-        batches = stratified_batches(training, self.batch_size, self.generator, even=bool(self.schedule))
-        rows, epochs = self.prepared(training), self.settings.epochs
-        stopping = None if self.schedule or epochs else _EarlyStopping(self.network, self.prepared(held_out))
+        # The penalty on several logits costs the square of the batch.
+        penalized = PENALTY_BATCH if self.task.outputs == 1 else PENALTY_BATCH // 2
+        size = self.settings.batch_size or (penalized if self.schedule else PLAIN_BATCH)
+        generator, device = torch.Generator().manual_seed(self.settings.seed), self.workers.device
+        batches = stratified_batches(training, self.task, size, generator, even=bool(self.schedule))
+        rows, epochs = training.to(device), self.settings.epochs
+        stopping = None if self.schedule or epochs else _EarlyStopping(self.network, held_out.to(device))
         steps = PLAIN_STEPS if stopping else PENALTY_STEPS
         if epochs:
-            steps = math.ceil(epochs * max(1, len(rows) / self.batch_size))
+            steps = math.ceil(epochs * max(1, len(rows) / size))
         for step in range(steps):
             mine = slice(self.workers.rank, None, self.workers.size)
-            indices, importance = (part[mine].to(self.workers.device, non_blocking=True) for part in next(batches))
+            indices, importance = (part[mine].to(device, non_blocking=True) for part in next(batches))
             batch = rows.take(indices)
             free = step < min(FREE_STEPS, steps // 10) and not self.settings.plain_penalty
             self.step(replace(batch, weight=batch.weight * importance), step / steps, annealed(step / steps), free)
             if step % 10 == 0:
-                report(step, steps)
+                self.job.report(step, steps)
             if stopping and stopping.should_stop(step, self.workers):
                 break
         if stopping:
             self.network.load_state_dict(stopping.best)
+        self.finish()
+
+    def resume(self, stream: Stream) -> None:
+        """Go on from trained weights, at the schedule's last weight."""
+        for batch, done in stream:
+            self.step(batch.to(self.workers.device), 1.0, RESUMED_RATE * annealed(done))
         self.finish()
 
     def finish(self) -> None:
@@ -115,7 +134,7 @@ class Descent:
         state = self.workers.agree(lambda: {name: value.cpu() for name, value in self.network.state_dict().items()})
         if not all(value.isfinite().all() for value in state.values()):
             raise GraphregError("training diverged. Lower the learning rate or the weight, or scale array columns.")
-        self.network.eval().load_state_dict(state)
+        self.network.cpu().eval().load_state_dict(state)
 
 
 def weight_at(schedule: Schedule | None, progress: float) -> float:
@@ -131,7 +150,7 @@ def annealed(progress: float) -> float:
 class _EarlyStopping:
     """Keeps the best running average of a network's weights, by its loss on held-out rows."""
 
-    def __init__(self, network: Network, held_out: Rows) -> None:
+    def __init__(self, network: Differentiable, held_out: Rows) -> None:
         self.network, self.smoothed, self.held_out = network, deepcopy(network).eval(), held_out
         self.pairs = list(self.smoothed.parameters()), list(network.parameters())
         self.best, self.least, self.waited = deepcopy(network.state_dict()), math.inf, 0
@@ -150,5 +169,5 @@ class _EarlyStopping:
         return self.waited == PATIENCE
 
     def _loss(self) -> float:
-        output = torch.cat([self.smoothed.parts(part)[0] for part in self.held_out.inputs.split(2_048)])
-        return float(average(row_losses(output, self.held_out.label), self.held_out.weight))
+        inputs, label, weight = self.held_out.inputs, self.held_out.label, self.held_out.weight
+        return float(average(self.network.layout.task.losses(self.smoothed(inputs), label), weight))

@@ -3,17 +3,17 @@
 import torch
 import torch.distributed as dist
 
-from graphreg.training.descent import Descent
-from graphreg.training.networks import Architecture, Network
-from graphreg.training.rows import Cells, Rows
-from graphreg.training.settings import Settings
-from graphreg.training.workers import Workers
+from graphreg.encoding import Cells, FeatureEncoding, Layout, Rows, Task
+from graphreg.learners import Job, Network, Workers
+from graphreg.learners.neural.descent import Descent
+from graphreg.settings import Settings
+from graphreg.tables import as_table
 
 
 def gradients(workers, rows):
     torch.manual_seed(0)
-    network = Network(Architecture("mlp", (), (("x",),), True, 1, (8,)), {"x": (4,)}, None).double()
-    descent = Descent(network, Settings(), workers, [(0, 10)])
+    layout = Layout(FeatureEncoding.fit(as_table({"x": torch.zeros(2, 4)}), ["x"]), Task(2), (("x",),))
+    descent = Descent(Network(layout, hidden=[8]).double(), Job(Settings(), workers, [(0, 10)]))
     descent.objective(rows, 10).backward()
     workers.average_gradients(descent.parameters)
     return torch.cat([parameter.grad.flatten() for parameter in descent.parameters])

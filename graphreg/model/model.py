@@ -1,53 +1,24 @@
-"""A fitted model: one network for each partition, and the rule that sends a row to one."""
+"""A fitted model: one predictor for each partition, and the rule that sends a row to one."""
 
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from graphreg.encoding import FeatureEncoding, LabelEncoding
+from graphreg.encoding import LabelEncoding
 from graphreg.graph import CausalGraph
+from graphreg.model.predictor import Predictor
+from graphreg.model.summary import FitSummary
 from graphreg.tables import Routing, Source, Table, find_columns
-from graphreg.training.losses import probabilities
-from graphreg.training.networks import Network
-from graphreg.training.summary import FitSummary
 
 
 @dataclass(frozen=True)
-class Predictor:
-    """A network with the encoding of its columns."""
-
-    encoder: FeatureEncoding
-    network: Network
-
-    @cached_property
-    def used(self) -> FeatureEncoding:
-        """The encoding of the columns that the fit did not drop."""
-        return self.encoder.select(
-            [name for name, where in self.encoder.slices.items() if self.network.mask[where].any()]
-        )
-
-    @torch.no_grad()
-    def __call__(self, table: Table) -> Tensor:
-        """Return the network's output, of shape (rows, outputs)."""
-        inputs = torch.zeros(len(table), self.encoder.width, dtype=torch.float32)
-        inputs[:, self.encoder.indices(self.used.columns)] = torch.from_numpy(self.used.transform(table))
-        if self.network.architecture.kind == "encoder":
-            return torch.cat([self.network(part) for part in inputs.split(1_024)]).double()
-        # In float64 a row's prediction does not depend on which rows it is batched with.
-        state = {name: value.double() for name, value in self.network.state_dict().items()}
-        return torch.func.functional_call(self.network, state, (inputs.double(),))
-
-
-@dataclass(frozen=True)
-class Served:
+class PartitionRecord:
     """A partition as a model holds it.
 
     Attributes
@@ -82,7 +53,7 @@ class Model:
     center: float
     scale: float
     base_output: tuple[float, ...]
-    partitions: tuple[Served, ...]
+    partitions: tuple[PartitionRecord, ...]
     predictors: tuple[Predictor, ...]
     summary: FitSummary
     settings: Mapping[str, Any]
@@ -98,21 +69,24 @@ class Model:
         home = {graph: at for at, part in enumerate(self.partitions) for graph in part.graphs}
         return np.array([home[graph] for graph in self.routing.graphs], dtype=np.int64)[self.routing.assign(table)]
 
-    def scores(self, table: Table) -> NDArray[np.float64]:
-        """Return each class's probability, of shape (rows, classes), or the predicted numbers, of shape (rows,)."""
-        routed = self.route(table)
+    def scores(self, table: Table, routed: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
+        """Return each class's probability, of shape (rows, classes), or the predicted numbers, of shape (rows,).
+
+        `routed` is the result of `route`, if the caller has it.
+        """
+        routed = self.route(table) if routed is None else routed
         serving = np.array([-1 if part.predictor is None else part.predictor for part in self.partitions])[routed]
         output = torch.tensor(self.base_output, dtype=torch.float64).repeat(len(table), 1)
         for at in np.unique(serving):
             rows = np.flatnonzero(serving == at)
             if at >= 0:
-                output[rows] = self.predictors[at](table if len(rows) == len(table) else table.take(rows))
+                output[rows] = self.predictors[at].predict(table if len(rows) == len(table) else table.take(rows))
             else:
                 names = ", ".join(self.partitions[part].name for part in np.unique(routed[rows]))
                 warnings.warn(f"{names} had no rows to train on, so its rows get the base rate.", stacklevel=3)
         if self.label.classes is None:
             return self.center + self.scale * output[:, 0].numpy()
-        return probabilities(output).numpy()
+        return self.label.task.probabilities(output).numpy()
 
     def decide(self, scores: NDArray[np.float64]) -> NDArray[Any]:
         """Turn `scores` into predictions, spelled as the label was."""
@@ -126,11 +100,11 @@ class Model:
         """
         names, classes = np.array([part.name for part in self.partitions], dtype=object), self.label.classes
         for chunk in source.chunks(self.needed(source)):
-            scores = self.scores(chunk)
+            scores = self.scores(chunk, routed := self.route(chunk))
             columns: dict[str, Any] = {"prediction": self.decide(scores)}
             if classes is not None:
                 columns["probability"] = scores[:, 1] if len(classes) == 2 else scores.max(1)
-            columns["partition"] = names[self.route(chunk)]
+            columns["partition"] = names[routed]
             if classes is not None and len(classes) > 2:
                 columns |= {f"probability_{value}": scores[:, at] for at, value in enumerate(classes)}
             yield pd.DataFrame(columns)

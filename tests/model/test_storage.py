@@ -64,8 +64,8 @@ def test_a_missing_or_truncated_file_is_named(folder, pattern, kept):
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
-    (folder / "model.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(DataError, match=r"format 2.*Upgrade"):
+    (folder / "model.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(DataError, match=r"format 99.*Upgrade"):
         graphreg.load_model(folder)
 
 

@@ -16,17 +16,18 @@ import safetensors.torch
 import torch
 
 from graphreg import __version__
-from graphreg.encoding import FeatureEncoding, LabelEncoding
+from graphreg.encoding import LabelEncoding
 from graphreg.errors import DataError, GraphregError
 from graphreg.files import StrPath, replacing
 from graphreg.formats import dump_graph, parse_graph
+from graphreg.model import format1
+from graphreg.model.model import Model, PartitionRecord
+from graphreg.model.predictor import Predictor
+from graphreg.model.summary import FitSummary
+from graphreg.settings import EncoderFactory
 from graphreg.tables import Routing
-from graphreg.training.networks import Architecture, Network
-from graphreg.training.predictor import Model, Predictor, Served
-from graphreg.training.settings import EncoderFactory
-from graphreg.training.summary import FitSummary
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, SUMMARY = "model.json", "summary.txt"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
 
@@ -53,7 +54,7 @@ def save_model(model: Model, path: StrPath) -> None:
     tensors = {
         f"{at}.{name}": value.contiguous().clone()
         for at, predictor in enumerate(model.predictors)
-        for name, value in predictor.network.state_dict().items()
+        for name, value in predictor.state_dict().items()
     }
     weights = safetensors.torch.save(tensors)
     weights_file = folder / _weights_name(weights)
@@ -91,10 +92,7 @@ def _describe(model: Model, weights: str) -> dict[str, Any]:
         "graphs": {name: dump_graph(graph) for name, graph in model.graphs.items()},
         "label": {**model.label.to_dict(), "center": model.center, "scale": model.scale, "base": model.base_output},
         "partitions": list(map(asdict, model.partitions)),
-        "predictors": [
-            {"encoding": predictor.encoder.to_dict(), "architecture": asdict(predictor.network.architecture)}
-            for predictor in model.predictors
-        ],
+        "predictors": [predictor.to_dict() for predictor in model.predictors],
         "summary": model.summary.to_dict(),
         "routing": model.routing.to_dict(),
     }
@@ -131,40 +129,32 @@ def _damaged(folder: Path, cause: str) -> DataError:
 def _restore(
     saved: dict[str, Any], tensors: dict[str, torch.Tensor], factory: EncoderFactory | None, folder: Path
 ) -> Model:
-    predictors = []
+    label, predictors = saved["label"], []
+    encoding = LabelEncoding.from_dict(label)
     for at, entry in enumerate(saved["predictors"]):
-        encoder, told = FeatureEncoding.from_dict(entry["encoding"]), entry["architecture"]
-        lists = {
-            "kept": tuple(told["kept"]),
-            "blocks": tuple(map(tuple, told["blocks"])),
-            "hidden": tuple(told["hidden"]),
-        }
-        architecture = Architecture(**told | lists)
-        mend = "pass the same function again, as load_model(path, encoder=...)"
-        if architecture.kind == "encoder" and factory is None:
-            raise DataError(
-                f"{folder} was fitted with your own encoder, and a model folder holds no code. In Python, {mend}."
-            )
-        with torch.random.fork_rng([]):
-            network = Network(architecture, encoder.shapes, factory)
         state = {name.partition(".")[2]: value for name, value in tensors.items() if name.startswith(f"{at}.")}
+        if saved["format"] == 1:
+            entry, state = format1.upgraded(entry, state)
+        mend = "In Python, pass the same function again, as load_model(path, encoder=...)."
         try:
-            network.load_state_dict(state)
+            with torch.random.fork_rng([]):
+                predictors.append(Predictor.from_dict(entry, encoding.task, factory))
+            predictors[-1].load_state_dict(state)
+        except GraphregError as error:
+            raise DataError(f"{folder}: {str(error).removesuffix('.')}. {mend}") from None
         except RuntimeError as error:
-            if architecture.kind != "encoder":
+            if factory is None:
                 raise
-            raise DataError(f"{folder}: the saved weights do not fit this encoder; {mend}. {error}") from None
-        predictors.append(Predictor(encoder, network.eval()))
-    label = saved["label"]
+            raise DataError(f"{folder}: the saved weights do not fit this encoder. {mend} {error}") from None
     return Model(
         {name: parse_graph(text, format="yaml") for name, text in saved["graphs"].items()},
         Routing.from_dict(saved["routing"]),
-        LabelEncoding.from_dict(label),
+        encoding,
         label["center"],
         label["scale"],
         tuple(label["base"]),
         tuple(
-            Served(part["name"], tuple(part["graphs"]), tuple(part["objectives"]), part["predictor"])
+            PartitionRecord(part["name"], tuple(part["graphs"]), tuple(part["objectives"]), part["predictor"])
             for part in saved["partitions"]
         ),
         tuple(predictors),

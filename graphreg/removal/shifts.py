@@ -12,8 +12,10 @@ import torch
 from scipy.special import betaincc
 from torch import Tensor
 
-from graphreg.training.rows import Cells, cell_sums
-from graphreg.training.strata import FEW_VALUES
+from graphreg.encoding import Cells, Task
+from graphreg.encoding.cells import cell_sums
+from graphreg.removal.removal import Removed
+from graphreg.strata import FEW_VALUES
 
 MAX_WIDTH = 2_048
 MAX_SPREAD_WIDTH = 128
@@ -27,7 +29,7 @@ OWN_SHIFT = 0.9  # a column that holds this much of a shift is that shift
 
 
 @dataclass(frozen=True)
-class Removal:
+class BlockMap:
     """A linear map that takes the shifting part out of a block: ``x @ diag(mask) - x @ reads @ writes``.
 
     Attributes
@@ -35,42 +37,26 @@ class Removal:
     mask : Tensor of shape (width,)
     reads : Tensor of shape (width, directions)
     writes : Tensor of shape (directions, width)
-    columns : tuple of str
-        The columns that `mask` drops.
-    means, spreads : int
-        How many of the directions shift in their mean, and in their spread.
     """
 
     mask: Tensor
     reads: Tensor
     writes: Tensor
-    columns: tuple[str, ...] = ()
-    means: int = 0
-    spreads: int = 0
+    removed: Removed
 
     @classmethod
-    def nothing(cls, width: int) -> "Removal":
+    def nothing(cls, width: int) -> "BlockMap":
         """Return the identity."""
         empty = torch.zeros(width, 0, dtype=torch.float64)
-        return cls(torch.ones(width, dtype=torch.float64), empty, empty.T)
-
-    def __bool__(self) -> bool:
-        return bool(self.columns or self.means or self.spreads)
+        return cls(torch.ones(width, dtype=torch.float64), empty, empty.T, Removed())
 
     def __call__(self, values: Tensor) -> Tensor:
         return values * self.mask - values @ self.reads @ self.writes
 
-    def then(self, reads: Tensor, writes: Tensor) -> "Removal":
+    def then(self, reads: Tensor, writes: Tensor) -> "BlockMap":
         """Go on to subtract ``output @ reads @ writes``."""
         through = self.mask[:, None] * reads - self.reads @ (self.writes @ reads)
         return replace(self, reads=torch.cat([self.reads, through], 1), writes=torch.cat([self.writes, writes]))
-
-    def __str__(self) -> str:
-        parts = [f"dropped {', '.join(self.columns)}"] if self.columns else []
-        for count, moment in ((self.means, "mean"), (self.spreads, "spread")):
-            if count:
-                parts.append(f"projected out {count} direction{'s' * (count > 1)} of shifting {moment}")
-        return ", and ".join(parts) or "nothing removed"
 
 
 @dataclass(frozen=True)
@@ -90,38 +76,40 @@ class _Whitening:
 
 
 def find_shifts(
-    values: Tensor, label: Tensor, cells: Cells, columns: Mapping[str, slice], seed: int
-) -> tuple[Removal, Removal]:
+    values: Tensor, label: Tensor, task: Task, cells: Cells, columns: Mapping[str, slice], seed: int
+) -> tuple[BlockMap, BlockMap]:
     """Return the removal of shifting columns and means, and that removal with shifting spreads added.
 
     `values` is one block of shape (rows, width), scaled to about unit variance, and `columns` says where the table's
     columns lie in it.
     """
-    removal = Removal.nothing(values.shape[1])
+    removal = BlockMap.nothing(values.shape[1])
     left = cells.residuals(values)
     shuffles = cells.shuffled(DRAWS, torch.Generator().manual_seed(seed))
     few_valued = {name: _few_valued(values[:, where]) for name, where in columns.items()}
     while True:
         whitening = _Whitening.of(removal(left))
         shifts = _mean_shifts(removal(left) @ whitening.forward, cells.code, shuffles)
-        candidates = {name: where for name, where in columns.items() if name not in removal.columns}
-        if not len(shifts) or len(removal.columns) == MAX_DROPPED:
+        candidates = {name: where for name, where in columns.items() if name not in removal.removed.columns}
+        if not len(shifts) or len(removal.removed.columns) == MAX_DROPPED:
             break
         if (culprit := _shifting_column(shifts, whitening, candidates, few_valued)) is None:
             break
         mask = removal.mask.clone()
         mask[columns[culprit]] = 0
-        removal = replace(removal, mask=mask, columns=(*removal.columns, culprit))
+        removal = replace(removal, mask=mask, removed=Removed((*removal.removed.columns, culprit)))
     if len(shifts):
-        predictive = _label_axes(removal(values.double()) @ whitening.forward, label)
+        predictive = _label_axes(removal(values.double()) @ whitening.forward, label, task)
         denoised = torch.stack([_denoised(shift, predictive, whitening.variances) for shift in shifts])
-        removal = replace(_without(removal, whitening, denoised), means=len(shifts))
+        removal = replace(_without(removal, whitening, denoised), removed=replace(removal.removed, means=len(shifts)))
     whitening = _Whitening.of(removal(left), MAX_SPREAD_WIDTH)
     spreads = _spread_shifts(removal(left) @ whitening.forward, cells, shuffles)
-    return removal, replace(_without(removal, whitening, spreads), spreads=len(spreads))
+    return removal, replace(
+        _without(removal, whitening, spreads), removed=replace(removal.removed, spreads=len(spreads))
+    )
 
 
-def _without(removal: Removal, whitening: _Whitening, directions: Tensor) -> Removal:
+def _without(removal: BlockMap, whitening: _Whitening, directions: Tensor) -> BlockMap:
     basis = torch.linalg.qr(directions.T).Q
     return removal.then(whitening.forward @ basis, basis.T @ whitening.backward)
 
@@ -178,9 +166,9 @@ def _shifting_column(
     return min(chances, key=chances.__getitem__, default=None)
 
 
-def _label_axes(white: Tensor, label: Tensor) -> Tensor:
+def _label_axes(white: Tensor, label: Tensor, task: Task) -> Tensor:
     """Return an orthonormal basis, shape (width, axes), of the directions in which the label's mean moves."""
-    if label.is_floating_point():
+    if task.continuous:
         moves = ((label.double() - label.mean()) @ white)[None] / len(label) ** 0.5
     else:
         moves = cell_sums(white - white.mean(0), label)

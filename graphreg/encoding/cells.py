@@ -1,4 +1,4 @@
-"""A partition's rows as tensors."""
+"""Where rows stand in a constraint."""
 
 from dataclasses import dataclass, replace
 
@@ -8,12 +8,12 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Cells:
-    """Where each row stands in one constraint: environments are compared within a stratum.
+    """A cell is an environment within a stratum. A constraint compares the cells of each stratum.
 
     Attributes
     ----------
     environment, stratum : Tensor of int64, shape (rows,)
-        Codes below `environments` and `strata`.
+        Codes below `environments` and `strata`. Each constraint has environments of its own.
     covariates : Tensor of shape (rows, terms)
         What the constraint is given and the strata hold only coarsely. It may have no columns.
     """
@@ -78,68 +78,3 @@ def _centered(values: Tensor, group: Tensor, groups: int) -> Tensor:
 def _regressed(values: Tensor, covariates: Tensor) -> Tensor:
     inverse = torch.linalg.pinv(covariates.T @ covariates, hermitian=True, rtol=1e-10)
     return values - covariates @ (inverse @ (covariates.T @ values))
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Encoded rows.
-
-    Attributes
-    ----------
-    inputs : Tensor of float32, shape (rows, width)
-    label : Tensor of shape (rows,)
-        Class codes, or standardized numbers.
-    weight : Tensor of shape (rows,)
-    environment : Tensor of int64, shape (rows,)
-    cells : tuple of Cells
-        One for each constraint.
-    """
-
-    inputs: Tensor
-    label: Tensor
-    weight: Tensor
-    environment: Tensor
-    cells: tuple[Cells, ...] = ()
-
-    def __len__(self) -> int:
-        return len(self.label)
-
-    @property
-    def group(self) -> Tensor:
-        """Each row's combination of class and environment, by which splits and batches are stratified."""
-        if self.label.is_floating_point():
-            return self.environment
-        return self.label * (int(self.environment.max()) + 1) + self.environment
-
-    def take(self, rows: Tensor) -> "Rows":
-        """Return some of the rows."""
-        cells = tuple(cells.take(rows) for cells in self.cells)
-        return Rows(self.inputs[rows], self.label[rows], self.weight[rows], self.environment[rows], cells)
-
-    def tensors(self) -> list[Tensor]:
-        """Return every tensor, in the order that `with_tensors` takes them."""
-        per_cells = [part for cells in self.cells for part in (cells.environment, cells.stratum, cells.covariates)]
-        return [self.inputs, self.label, self.weight, self.environment, *per_cells]
-
-    def with_tensors(self, tensors: list[Tensor]) -> "Rows":
-        """Return rows of the same layout that hold other tensors."""
-        inputs, label, weight, environment, *rest = tensors
-        cells = tuple(
-            replace(cells, environment=rest[3 * at], stratum=rest[3 * at + 1], covariates=rest[3 * at + 2])
-            for at, cells in enumerate(self.cells)
-        )
-        return Rows(inputs, label, weight, environment, cells)
-
-    def to(self, device: torch.device) -> "Rows":
-        """Return the rows on a device."""
-        return self.with_tensors([tensor.to(device) for tensor in self.tensors()])
-
-
-def held_out_mask(group: Tensor, share: float, generator: torch.Generator) -> Tensor:
-    """Choose `share` of the rows, evenly from each group. Each group's first row is left for training."""
-    shuffled = torch.randperm(len(group), generator=generator)
-    order = shuffled[group[shuffled].argsort(stable=True)]
-    quota = (torch.arange(len(group) + 1, dtype=torch.float64) * share).floor()
-    chosen = quota.diff() > 0
-    chosen &= group[order].diff(prepend=group.new_full((1,), -1)) == 0
-    return torch.zeros_like(chosen).index_copy_(0, order, chosen)

@@ -1,0 +1,45 @@
+"""What a learner must know of its rows before it sees any."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from graphreg.encoding.features import FeatureEncoding
+from graphreg.encoding.task import Task
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of the input matrix, which of them are under each constraint, and the task.
+
+    Attributes
+    ----------
+    blocks : tuple of tuples of str
+        The columns under each constraint. They follow the kept columns in the matrix, in this order.
+    joint : bool
+        Whether the constraint holds for all inputs together, so that it can be asked of the output.
+    """
+
+    encoding: FeatureEncoding
+    task: Task
+    blocks: tuple[tuple[str, ...], ...] = ()
+    joint: bool = True
+
+    @property
+    def kept(self) -> tuple[str, ...]:
+        """The columns that are under no constraint."""
+        return self.encoding.columns[: len(self.encoding.columns) - sum(map(len, self.blocks))]
+
+    def span(self, columns: Sequence[str]) -> slice:
+        """Return where some neighbouring columns lie in the matrix."""
+        return slice(self.encoding.slices[columns[0]].start, self.encoding.slices[columns[-1]].stop)
+
+    def scaling(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each input's center and scale. An array has one scale, so that a blank pixel stays quiet."""
+        center, scale = inputs.mean(0), torch.ones(inputs.shape[1])
+        for name, where in self.encoding.slices.items():
+            if self.encoding.kinds[name] == "array":
+                scale[where] = float((inputs[:, where] - center[where]).square().mean().sqrt()) or 1.0
+        return center, scale

@@ -1,0 +1,55 @@
+"""A partition's rows as tensors."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from graphreg.encoding.cells import Cells
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Encoded rows.
+
+    Attributes
+    ----------
+    inputs : Tensor of float32, shape (rows, width)
+    label : Tensor of shape (rows,)
+        Class codes, or standardized numbers.
+    weight : Tensor of shape (rows,)
+    environment : Tensor of int64, shape (rows,)
+    cells : tuple of Cells
+        One for each constraint.
+    """
+
+    inputs: Tensor
+    label: Tensor
+    weight: Tensor
+    environment: Tensor
+    cells: tuple[Cells, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def take(self, rows: Tensor) -> "Rows":
+        """Return some of the rows."""
+        return self.with_tensors([tensor[rows] for tensor in self.tensors()])
+
+    def tensors(self) -> list[Tensor]:
+        """Return every tensor, in the order that `with_tensors` takes them."""
+        per_cells = [part for cells in self.cells for part in (cells.environment, cells.stratum, cells.covariates)]
+        return [self.inputs, self.label, self.weight, self.environment, *per_cells]
+
+    def with_tensors(self, tensors: list[Tensor]) -> "Rows":
+        """Return rows of the same layout that hold other tensors."""
+        inputs, label, weight, environment, *rest = tensors
+        cells = tuple(
+            replace(cells, environment=rest[3 * at], stratum=rest[3 * at + 1], covariates=rest[3 * at + 2])
+            for at, cells in enumerate(self.cells)
+        )
+        return Rows(inputs, label, weight, environment, cells)
+
+    def to(self, device: torch.device) -> "Rows":
+        """Return the rows on a device."""
+        return self.with_tensors([tensor.to(device) for tensor in self.tensors()])

@@ -1,0 +1,72 @@
+"""What every learner can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from graphreg.encoding import Layout, Rows
+from graphreg.learners.workers import Workers
+from graphreg.settings import EncoderFactory, Schedule, Settings
+
+#: Each rank's share of a batch, with the share of the training that is done.
+Stream = Iterable[tuple[Rows, float]]
+
+
+@dataclass(frozen=True)
+class Job:
+    """How to train: the options, the ranks, the penalty's weights if there is one, and whom to tell the progress."""
+
+    settings: Settings
+    workers: Workers
+    schedule: Schedule | None = None
+    report: Callable[[int, int], None] = lambda done, total: None
+
+
+class Learner(nn.Module, ABC):
+    """Maps inputs of shape (rows, width), less what was removed, to outputs of shape (rows, outputs).
+
+    Parameters
+    ----------
+    layout : Layout
+    encoder : callable, optional
+        The user's own, for a learner that is built on one.
+    **sizes
+        Plain JSON values. With the layout, they rebuild the module around its saved tensors.
+
+    Attributes
+    ----------
+    calibrated : bool
+        Whether training left its outputs on the right scale. If not, held-out rows set that.
+    """
+
+    kind: ClassVar[str]
+    calibrated = True
+
+    def __init__(self, layout: Layout, encoder: EncoderFactory | None = None, **sizes: Any) -> None:
+        super().__init__()
+        self.layout, self.sizes = layout, sizes
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
+        """Train on `training`. The held-out rows say only when to stop, or how strongly to regularize."""
+
+    def refit(self, rows: Rows, job: Job) -> Self | None:
+        """Train again on `rows`, which include the held-out ones; None where a rerun could turn out differently."""
+        return None
+
+    def resume(self, stream: Stream, job: Job) -> Self | None:
+        """Return a copy that went on training over more rows than fit in memory; None if it cannot."""
+        return None
+
+    @abstractmethod
+    def codes(self, inputs: Tensor) -> list[Tensor]:
+        """Return, for each constraint, what it is asked of: the output, or the block's own part in it."""
+
+    def frozen(self) -> Self:
+        """Get ready to predict. In float64, a row's prediction does not depend on the rows that it is batched with."""
+        return self.to("cpu", torch.float64).eval()

@@ -1,0 +1,71 @@
+"""A network whose towers are the user's own modules."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from graphreg.errors import GraphregError
+from graphreg.learners.neural.networks import Network, Shapes, width_of
+from graphreg.settings import EncoderFactory
+
+
+class EncoderNetwork(Network):
+    """Calls the user's `encoder` once for each tower."""
+
+    kind = "encoder"
+    rate, decay = 0.002, 0.0
+
+    def tower(self, shapes: Shapes, hidden: Sequence[int], encoder: EncoderFactory | None) -> tuple[nn.Module, int]:
+        if encoder is None:
+            raise GraphregError("it was fitted with your own encoder, and a model folder holds no code")
+        own = _UserTower(encoder, shapes) if shapes else None
+        return (own, own.width) if own else super().tower(shapes, (), None)
+
+    def standardized(self, inputs: Tensor) -> Tensor:
+        """Leave arrays in their own units, as the user's module expects them."""
+        return inputs
+
+    def frozen(self) -> Self:
+        """Stay in float32, since the user's module may hold constants of that type."""
+        return self.cpu().eval()
+
+
+class _UserTower(nn.Module):
+    """Hands a user's module its columns: as a dict of tensors or, if it takes no dict, as one tensor."""
+
+    def __init__(self, factory: EncoderFactory, shapes: Shapes) -> None:
+        super().__init__()
+        self.shapes, self.by_name = shapes, True
+        self.module = factory(dict(shapes))
+        if not isinstance(self.module, nn.Module):
+            raise GraphregError(f"encoder returned {type(self.module).__name__}. It must return a torch.nn.Module.")
+        try:
+            self.width = self._probe()
+        except (TypeError, AttributeError, KeyError, RuntimeError) as named_error:
+            self.by_name = False
+            try:
+                self.width = self._probe()
+            except (TypeError, AttributeError, IndexError, RuntimeError) as error:
+                raise GraphregError(
+                    f"the encoder's module cannot read a batch of the columns {shapes}. Given a dict of tensors it "
+                    f"raised {named_error!r}, and given one tensor {error!r}. It must return one tensor."
+                ) from error
+
+    def _probe(self) -> int:
+        self.module.eval()
+        with torch.no_grad():
+            return int(self(torch.zeros(2, width_of(self.shapes))).shape[1])
+
+    def forward(self, matrix: Tensor) -> Tensor:
+        pieces = matrix.split([math.prod(shape) for shape in self.shapes.values()], 1)
+        named = {
+            name: piece.unflatten(1, shape) for (name, shape), piece in zip(self.shapes.items(), pieces, strict=True)
+        }
+        batch: Mapping[str, Tensor] | Tensor = named
+        if not self.by_name:
+            batch = next(iter(named.values())) if len(named) == 1 else matrix
+        encoded: Tensor = self.module(batch)
+        return encoded.flatten(1) if encoded.ndim > 1 else encoded[:, None]

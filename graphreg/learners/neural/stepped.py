@@ -1,0 +1,59 @@
+"""A learner that gradient steps can train, with or without the penalty."""
+
+from copy import deepcopy
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from graphreg.encoding import Layout, Rows
+from graphreg.learners.learner import Job, Learner, Stream
+from graphreg.learners.neural.descent import Descent, Differentiable
+from graphreg.settings import EncoderFactory
+
+
+class SteppedLearner(Learner, Differentiable):
+    """Centers and scales its inputs. A subclass gives `parts`, and `bias`, the last one that is added."""
+
+    center: Tensor
+    scale: Tensor
+    decay: ClassVar[float] = 0.0
+
+    def __init__(self, layout: Layout, encoder: EncoderFactory | None = None, **sizes: Any) -> None:
+        super().__init__(layout, encoder, **sizes)
+        self.register_buffer("center", torch.zeros(layout.encoding.width))
+        self.register_buffer("scale", torch.ones(layout.encoding.width))
+
+    @classmethod
+    def untrained(cls, layout: Layout, rows: Rows, job: Job) -> Self:
+        """Start at the base rate. Every candidate starts from the same seed."""
+        torch.manual_seed(job.settings.seed)
+        learner = cls(layout, job.settings.encoder, hidden=list(map(int, job.settings.hidden)))
+        learner.center, learner.scale = layout.scaling(rows.inputs)
+        learner.bias.data.copy_(layout.task.constant(rows.label, rows.weight))
+        return learner
+
+    @classmethod
+    def fit(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
+        learner = cls.untrained(layout, training, job)
+        learner.calibrated = False
+        Descent(learner, job).fit(training, held_out)
+        return learner
+
+    def resume(self, stream: Stream, job: Job) -> Self:
+        learner = deepcopy(self)
+        learner.calibrated = False
+        Descent(learner, job).resume(stream)
+        return learner
+
+    def standardized(self, inputs: Tensor) -> Tensor:
+        """Center and scale the inputs."""
+        return (inputs - self.center) / self.scale
+
+    def codes(self, inputs: Tensor) -> list[Tensor]:
+        parts = [self.parts(batch).codes for batch in inputs.split(1_024)]
+        return [torch.cat(pieces) for pieces in zip(*parts, strict=True)]
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Predict in batches, which bounds the memory of a wide network."""
+        return torch.cat([self.parts(batch.to(self.center.dtype)).output for batch in inputs.split(1_024)])

@@ -1,0 +1,1 @@
+"""A fitted model: encoding, removal, learner and calibration, with its summary and its storage."""

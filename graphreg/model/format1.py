@@ -1,0 +1,45 @@
+"""Opening the predictors of format 1, where one network held the scaling, the removal and the calibration."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+State = dict[str, Tensor]
+_RENAMED = {"encoders": "towers", "codes": "bottlenecks", "head": "head"}
+
+
+def upgraded(entry: Mapping[str, Any], state: State) -> tuple[dict[str, Any], State]:
+    """Return a predictor's description and tensors as the current format has them."""
+    told, center, scale = entry["architecture"], state["center"], state["scale"].double()
+    if told["kind"] == "linear":
+        learner = _folded(state, len(told["blocks"]), told["joint"])
+    else:
+        split = ((*name.partition("."), value) for name, value in state.items())
+        learner = {f"{_RENAMED[part]}.{rest}": value for part, _, rest, value in split if part in _RENAMED}
+    tensors = {
+        "removal.center": center,
+        "removal.mask": state["mask"].bool(),
+        "removal.reads": state["reads"] / scale[:, None],
+        "removal.writes": state["writes"] * scale,
+        **{f"learner.{name}": value for name, value in {**learner, "center": center, "scale": scale}.items()},
+        "calibration.gain": state["gain"],
+        "calibration.offset": state["offset"],
+    }
+    described = {key: told[key] for key in ("blocks", "joint", "directions")}
+    described |= {"encoding": entry["encoding"], "learner": told["kind"], "sizes": {"hidden": told["hidden"]}}
+    return described, tensors
+
+
+def _folded(state: State, blocks: int, joint: bool) -> State:
+    """Multiply out a linear model that had a layer for each block, and a head."""
+    if joint:
+        return {"layer.weight": state["codes.0.weight"], "layer.bias": state["codes.0.bias"]}
+    head = state["head.1.weight"].double()
+    weights, biases = (
+        [state[f"codes.{at + 1}.{name}"].double() for at in range(blocks)] for name in ("weight", "bias")
+    )
+    kept = head.shape[1] - sum(map(len, biases))
+    first = torch.block_diag(torch.eye(kept, dtype=torch.float64), *weights)
+    return {"layer.weight": head @ first, "layer.bias": head[:, kept:] @ torch.cat(biases) + state["head.1.bias"]}

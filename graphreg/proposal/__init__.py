@@ -1,0 +1,1 @@
+"""A first graph for a table."""

@@ -1,0 +1,50 @@
+"""The map that takes the shifting part out of the inputs."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Removed:
+    """What is taken out of one block: some columns, and some directions that shift in their mean or their spread."""
+
+    columns: tuple[str, ...] = ()
+    means: int = 0
+    spreads: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.columns or self.means or self.spreads)
+
+    def __str__(self) -> str:
+        parts = [f"dropped {', '.join(self.columns)}"] if self.columns else []
+        for count, moment in ((self.means, "mean"), (self.spreads, "spread")):
+            if count:
+                parts.append(f"projected out {count} direction{'s' * (count > 1)} of shifting {moment}")
+        return ", and ".join(parts) or "nothing removed"
+
+
+class Removal(nn.Module):
+    """Sets dropped inputs to their center, and subtracts ``(inputs - center) @ reads @ writes``.
+
+    Inputs keep their units, and come out exactly as they went in where nothing is removed.
+    """
+
+    center: Tensor
+    mask: Tensor
+    reads: Tensor
+    writes: Tensor
+
+    def __init__(self, width: int, directions: int = 0, removed: tuple[Removed, ...] = ()) -> None:
+        super().__init__()
+        self.removed = removed
+        self.register_buffer("center", torch.zeros(width))
+        self.register_buffer("mask", torch.ones(width, dtype=torch.bool))
+        self.register_buffer("reads", torch.zeros(width, directions))
+        self.register_buffer("writes", torch.zeros(directions, width))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Map (rows, width) to (rows, width)."""
+        kept = inputs if self.mask.all() else torch.where(self.mask, inputs, self.center)
+        return kept - (inputs - self.center) @ self.reads @ self.writes if len(self.writes) else kept
