@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
@@ -118,7 +119,7 @@ class _GraphReg(BaseEstimator):
         return self
 
     def _open(self, X: Any, names: Sequence[str] | None, expected: Sequence[str]) -> Source:
-        if not (hasattr(X, "columns") or hasattr(X, "keys") or isinstance(X, str | os.PathLike)):
+        if issparse(X) or not (hasattr(X, "columns") or hasattr(X, "keys") or isinstance(X, str | os.PathLike)):
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
             if names is not None and X.shape[1] != len(names):
                 raise DataError(

@@ -14,6 +14,7 @@ from graphreg.learners.solvers import ridge_solution
 from graphreg.settings import EncoderFactory
 
 RIDGES = (1.0, 30.0, 1_000.0)  # the first is scikit-learn's default
+FIRST_LENGTH = 0.5  # of the weights: short enough for a few dozen steps to turn them
 
 
 class Linear(SteppedLearner):
@@ -26,6 +27,15 @@ class Linear(SteppedLearner):
     def __init__(self, layout: Layout, encoder: EncoderFactory | None = None, **sizes: Any) -> None:
         super().__init__(layout)
         self.layer = nn.Linear(layout.encoding.width, layout.task.outputs)
+
+    @classmethod
+    def untrained(cls, layout: Layout, rows: Rows, job: Job) -> Self:
+        """Under the standardized penalty, which holds a code to its first sign, start towards the plain solution."""
+        learner = super().untrained(layout, rows, job)
+        if job.schedule and not job.settings.plain_penalty:
+            weights = job.workers.agree(lambda: cls._solved(layout, rows, RIDGES[-1], job).layer.weight.data)
+            learner.layer.weight.data = weights * FIRST_LENGTH / weights.norm().clamp_min(1e-12)
+        return learner
 
     @classmethod
     def fit(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
@@ -52,7 +62,7 @@ class Linear(SteppedLearner):
 
     @classmethod
     def _solved(cls, layout: Layout, rows: Rows, ridge: float, job: Job) -> Self:
-        learner = cls.untrained(layout, rows, job).eval()
+        learner = super().untrained(layout, rows, job).eval()
         solution = ridge_solution(learner.standardized(rows.inputs), rows.label, rows.weight, layout.task, ridge)
         learner.layer.load_state_dict(dict(zip(("weight", "bias"), solution, strict=True)))
         learner.ridge = ridge

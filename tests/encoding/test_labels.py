@@ -44,7 +44,7 @@ def test_classes_keep_the_type_they_have_in_memory(values):
 
 def test_the_task_follows_the_values():
     tasks = [LabelEncoding.fit(as_table({"y": y}), "y").task for y in (np.arange(20), np.arange(21), [0.5, 1])]
-    assert tasks == ["classification", "regression", "regression"]
+    assert [task.classes for task in tasks] == [20, 0, 0]
     assert len(LabelEncoding.fit(as_table({"y": np.arange(30)}), "y", "classification").classes) == 30
 
 
