@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from graphreg.penalties import InvariancePenalty as InvariancePenalty
     from graphreg.population import partition as partition
     from graphreg.scm import SCM as SCM, load_scm as load_scm, random_scm as random_scm, verify as verify
-    from graphreg.scm.pgmpy_graphs import from_pgmpy as from_pgmpy, to_pgmpy as to_pgmpy
+    from graphreg.scm.files.pgmpy_models import from_pgmpy as from_pgmpy, to_pgmpy as to_pgmpy
     from graphreg.tables import ReadOptions as ReadOptions
 
 __version__ = "0.1.0"
@@ -64,7 +64,7 @@ _HOMES = {
     "population": ("partition",),
     "penalties": ("InvariancePenalty",),
     "scm": ("SCM", "load_scm", "random_scm", "verify"),
-    "scm.pgmpy_graphs": ("from_pgmpy", "to_pgmpy"),
+    "scm.files.pgmpy_models": ("from_pgmpy", "to_pgmpy"),
     "checking.check": ("check",),
     "evaluation.contest": ("evaluate",),
     "inference.infer": ("infer_graphs",),

@@ -39,7 +39,7 @@ def command(
 ) -> None:
     """Write rows drawn from SCM, as a table that `graphreg fit SCM` takes."""
     from graphreg.scm import load_scm
-    from graphreg.scm.sampling import frames
+    from graphreg.scm.model import frames
     from graphreg.tables import write_table
 
     model = load_scm(scm, environment=environment, label=label)

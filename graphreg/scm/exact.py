@@ -1,19 +1,28 @@
 """Exact distributions of a few variables, by pgmpy's variable elimination. The full joint is never built."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
 from graphreg.graph import Dag, Role
 from graphreg.scm.mechanisms import MAX_TABLE_CELLS, Array, Discrete, Levels
 from graphreg.scm.model import SCM
-from graphreg.scm.pgmpy_networks import pgmpy
 
 MAX_CELLS = 1 << 22  # of any one array during elimination: 32 MB, and a fraction of a second
 _MAX_AXES = 32
+
+
+@cache
+def pgmpy(module: str) -> Any:
+    """Import a module of pgmpy, which takes seconds and warns about its own deprecations."""
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        return import_module(f"pgmpy.{module}")
 
 
 class NotEnumerable(Exception):

@@ -1,6 +1,6 @@
 """A structural causal model: a graph of variables, and a mechanism for each."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from typing import Literal
 
@@ -12,8 +12,8 @@ from graphreg.errors import GraphFileError, GraphregError, did_you_mean
 from graphreg.formats.blocks import Blocks, group_blocks
 from graphreg.graph import CausalGraph, Dag, Role
 from graphreg.objective import data_graph
-from graphreg.scm import sampling
 from graphreg.scm.mechanisms import Array, Columns, Function, Level, Levels, Mechanism, Table
+from graphreg.scm.sampling import Sampler, model_error
 
 Split = Literal["train", "test", "all"]
 MAX_ENVIRONMENTS = 100
@@ -66,6 +66,7 @@ class SCM:
         allowed = data_graph(variables).dag
         self.mechanisms = {name: self._bound(name, mechanisms[name], allowed) for name in allowed.order()}
         self._dag = Dag(self.mechanisms, ((p, name) for name, m in self.mechanisms.items() for p in m.parents))
+        self._sampler = Sampler(variables, self.mechanisms, self._dag)
         self._columns = self._logged_columns()
         self.environments = self._environment_values()
         self.test_environments = self._named_environments(test_environments)
@@ -107,7 +108,7 @@ class SCM:
         hidden : bool
             Whether to add the latent and selection variables.
         """
-        return pd.concat(sampling.frames(self, rows, seed, split, environments, hidden), ignore_index=True)
+        return pd.concat(frames(self, rows, seed, split, environments, hidden), ignore_index=True)
 
     def twins(self, rows: int, *, seed: int = 0, hold_label: bool = False) -> dict[Level, pd.DataFrame]:
         """Draw logged rows, and replay their noise in every environment.
@@ -116,10 +117,10 @@ class SCM:
         label even where the environment would have changed it.
         """
         environment, label = self._role(Role.ENVIRONMENT), self._role(Role.LABEL) if hold_label else None
-        columns, noise = sampling.draw(self, rows, seed, None)
+        columns, noise = self._sampler.draw(rows, seed, None)
         held = {label: columns[label]} if label else {}
         return {
-            level: self._frame(sampling.replay(self, noise, {environment: np.full(rows, level), **held}))
+            level: self._frame(self._sampler.replay(noise, {environment: np.full(rows, level), **held}))
             for level in self.environments
         }
 
@@ -151,8 +152,7 @@ class SCM:
         )
 
     def _error(self, cause: str, variable: str | None = None) -> GraphFileError:
-        line = self.variables.node(variable).line if variable and self.variables.source else None
-        return GraphFileError(cause, self.variables.source or self.name, line)
+        return model_error(self.variables, cause, variable)
 
     def _role(self, role: Role) -> str:
         for name in self.variables.with_role(role):
@@ -189,7 +189,7 @@ class SCM:
     def _environment_values(self) -> Levels:
         if (name := self.variables.environment) is None:
             return ()
-        levels = self.mechanisms[name].values or sampling.values_seen(self, name)
+        levels = self.mechanisms[name].values or self._sampler.values_seen(name)
         if len(levels) > MAX_ENVIRONMENTS:
             raise self._error(f"the environment {name} takes over {MAX_ENVIRONMENTS} values. Make it discrete.", name)
         return levels
@@ -229,6 +229,13 @@ class SCM:
     def _frame(self, columns: Columns, hidden: bool = False) -> pd.DataFrame:
         names = self._columns | {name: name for name in self.mechanisms if hidden and name not in self._columns}
         return pd.DataFrame({column: columns[name] for name, column in names.items() if name in columns})
+
+
+def frames(
+    scm: SCM, rows: int, seed: int, split: Split, environments: Iterable[Level] | Level | None, hidden: bool
+) -> Iterator[pd.DataFrame]:
+    """Yield the table of `SCM.sample` in parts, so that memory does not grow with its length."""
+    return (scm._frame(part, hidden) for part, _ in scm._sampler.batches(rows, seed, scm._pool(split, environments)))
 
 
 def check_variables(variables: CausalGraph, described: Iterable[str], lines: Mapping[str, int] | None = None) -> None:

@@ -1,106 +1,108 @@
-"""Drawing logged rows from an SCM, and replaying their noise under other settings."""
+"""Drawing logged rows from a model's mechanisms, and replaying their noise under other settings."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from graphreg.errors import GraphregError
-from graphreg.graph import Role
-from graphreg.scm.mechanisms import Array, Columns, Level, Levels
-
-if TYPE_CHECKING:
-    from graphreg.scm.model import SCM, Split
+from graphreg.errors import GraphFileError, GraphregError
+from graphreg.graph import CausalGraph, Dag, Role
+from graphreg.scm.mechanisms import Array, Columns, Levels, Mechanism
 
 Draw = tuple[dict[str, Array], dict[str, Array]]  # each variable's column, and its noise
 Seed = int | tuple[int, ...]
 
 _BATCH = 16_384
 _TRIAL_DRAWS = 1 << 20  # by then the share of logged rows is known well enough to give up on
-_MAX_WASTED_DRAWS = 50_000_000
+_MAX_WASTE = 50_000_000  # draws
 
 
-def frames(
-    scm: "SCM", rows: int, seed: int, split: "Split", environments: Iterable[Level] | Level | None, hidden: bool
-) -> Iterator[pd.DataFrame]:
-    """Yield the table of `SCM.sample` in parts, so that memory does not grow with its length."""
-    return (scm._frame(columns, hidden) for columns, _ in _batches(scm, rows, seed, scm._pool(split, environments)))
+def model_error(variables: CausalGraph, cause: str, variable: str | None = None) -> GraphFileError:
+    """Return an error that points to a model's file, and to the line of one of its variables."""
+    line = variables.node(variable).line if variable and variables.source else None
+    return GraphFileError(cause, variables.source or variables.name, line)
 
 
-def draw(scm: "SCM", rows: int, seed: Seed, environments: Levels | None) -> Draw:
-    """Return `rows` logged rows of some environments, or of all."""
-    columns, noise = zip(*_batches(scm, rows, seed, environments), strict=True)
-    return _joined(columns), _joined(noise)
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """Runs a model's mechanisms, which come parents first. `dag` has the edges that they read."""
 
+    variables: CausalGraph
+    mechanisms: Mapping[str, Mechanism]
+    dag: Dag
 
-def _batches(scm: "SCM", rows: int, seed: Seed, environments: Levels | None) -> Iterator[Draw]:
-    if rows < 1 or np.min(seed) < 0:
-        raise GraphregError(f"cannot draw {rows} rows with the seed {seed}. Ask for 1 or more, with a seed from 0 up.")
-    random, environment = np.random.default_rng(seed), scm.variables.environment
-    selection = scm.variables.with_role(Role.SELECTION)
-    gates = [*selection, *([environment] if environment and environments is not None else [])]
-    deciding = scm._dag.ancestors(gates)
-    drawn = kept = 0
-    while kept < rows:
-        # Only what decides whether a row is logged is drawn for the rows that are not.
-        noise = _noise(scm, deciding, _BATCH, random)
-        columns = replay(scm, noise, {})
-        logged = np.ones(_BATCH, dtype=bool)
-        for name in gates:
-            logged &= np.isin(columns[name], environments or ()) if name == environment else columns[name] == 1
-        drawn, count = drawn + _BATCH, int(logged.sum())
-        if count:
-            noise = {name: column[logged] for name, column in noise.items()}
-            noise |= _noise(scm, scm.mechanisms.keys() - deciding, count, random)
-            columns = replay(scm, noise, {name: column[logged] for name, column in columns.items()})
-            yield _first(columns, rows - kept), _first(noise, rows - kept)
-            kept += count
-        if kept < rows and drawn >= _TRIAL_DRAWS and 100 * kept < drawn and rows * drawn > kept * _MAX_WASTED_DRAWS:
-            raise never_logged(scm, environments, f"only {kept:,} of {drawn:,} rows drawn were logged")
+    def draw(self, rows: int, seed: Seed, environments: Levels | None) -> Draw:
+        """Return `rows` logged rows of some environments, or of all."""
+        columns, noise = zip(*self.batches(rows, seed, environments), strict=True)
+        return _joined(columns), _joined(noise)
 
+    def batches(self, rows: int, seed: Seed, environments: Levels | None) -> Iterator[Draw]:
+        """Yield the rows of `draw` in parts."""
+        if rows < 1 or np.min(seed) < 0:
+            mend = "Ask for 1 or more, with a seed from 0 up."
+            raise GraphregError(f"cannot draw {rows} rows with the seed {seed}. {mend}")
+        random, environment = np.random.default_rng(seed), self.variables.environment
+        selection = self.variables.with_role(Role.SELECTION)
+        gates = [*selection, *([environment] if environment and environments is not None else [])]
+        deciding = self.dag.ancestors(gates)
+        drawn = kept = 0
+        while kept < rows:
+            # Only what decides whether a row is logged is drawn for the rows that are not.
+            noise = self._noise(deciding, _BATCH, random)
+            columns = self.replay(noise, {})
+            logged = np.ones(_BATCH, dtype=bool)
+            for name in gates:
+                logged &= np.isin(columns[name], environments or ()) if name == environment else columns[name] == 1
+            drawn, count = drawn + _BATCH, int(logged.sum())
+            if count:
+                noise = _take(noise, logged) | self._noise(self.mechanisms.keys() - deciding, count, random)
+                columns = self.replay(noise, _take(columns, logged))
+                yield _take(columns, slice(rows - kept)), _take(noise, slice(rows - kept))
+                kept += count
+            if kept < rows and drawn >= _TRIAL_DRAWS and 100 * kept < drawn and rows * drawn > kept * _MAX_WASTE:
+                raise self.never_logged(environments, f"only {kept:,} of {drawn:,} rows drawn were logged")
 
-def replay(scm: "SCM", noise: Columns, settings: Columns) -> dict[str, Array]:
-    """Compute the variables that have a noise, but for those whose columns `settings` fixes."""
-    columns = dict(settings)
-    for name, mechanism in scm.mechanisms.items():
-        if name in noise and name not in columns:
+    def replay(self, noise: Columns, settings: Columns) -> dict[str, Array]:
+        """Compute the variables that have a noise, but for those whose columns `settings` fixes."""
+        columns, variables = dict(settings), self.variables
+        for name, mechanism in self.mechanisms.items():
+            if name not in noise or name in columns:
+                continue
             try:
                 columns[name] = mechanism({parent: columns[parent] for parent in mechanism.parents}, noise[name])
             except GraphregError as error:
-                raise scm._error(f"in the mechanism of {name}, {error}", name) from None
+                raise model_error(variables, f"in the mechanism of {name}, {error}", name) from None
             except KeyError as error:
-                parents = ", ".join(mechanism.parents) or "none"
-                raise scm._error(f"the mechanism of {name} asks for {error}. Its parents: {parents}.", name) from error
+                mend = f"Its parents: {', '.join(mechanism.parents) or 'none'}."
+                raise model_error(variables, f"the mechanism of {name} asks for {error}. {mend}", name) from error
             if columns[name].dtype.kind == "f" and not np.isfinite(columns[name]).all():
-                raise scm._error(f"the mechanism of {name} gives NaN or infinity. Keep its values finite.", name)
-    return columns
+                cause = f"the mechanism of {name} gives NaN or infinity. Keep its values finite."
+                raise model_error(variables, cause, name)
+        return columns
+
+    def values_seen(self, name: str) -> Levels:
+        """Return the values that a variable takes in a large sample."""
+        noise = self._noise(self.dag.ancestors([name]), 4 * _BATCH, np.random.default_rng(0))
+        return tuple(np.unique(self.replay(noise, {})[name]).tolist())
+
+    def never_logged(self, environments: Levels | None, evidence: str) -> GraphregError:
+        """Return the error for environments that leave no rows, or too few to draw."""
+        where = f" in the environment {' or '.join(map(str, environments))}" if environments else ""
+        cause, mend = f"there are next to no rows{where}", "Raise its probability"
+        if selection := self.variables.with_role(Role.SELECTION):
+            cause = f"the selection {' and '.join(selection)} never holds{where}, or next to never"
+            mend += ", or that of the environment" if where else ""
+        return model_error(self.variables, f"{cause}: {evidence}. {mend}.")
+
+    def _noise(self, names: Iterable[str], rows: int, random: np.random.Generator) -> dict[str, Array]:
+        return {
+            name: random.random(rows) if self.mechanisms[name].uniform_noise else random.standard_normal(rows)
+            for name in sorted(names)
+        }
 
 
-def values_seen(scm: "SCM", name: str) -> Levels:
-    """Return the values that a variable takes in a large sample."""
-    noise = _noise(scm, scm._dag.ancestors([name]), 4 * _BATCH, np.random.default_rng(0))
-    return tuple(np.unique(replay(scm, noise, {})[name]).tolist())
-
-
-def never_logged(scm: "SCM", environments: Levels | None, evidence: str) -> GraphregError:
-    """Return the error for environments that leave no rows, or too few to draw."""
-    where = f" in the environment {' or '.join(map(str, environments))}" if environments else ""
-    if selection := scm.variables.with_role(Role.SELECTION):
-        cause = f"the selection {' and '.join(selection)} never holds{where}, or next to never: {evidence}."
-        return scm._error(f"{cause} Raise its probability{', or that of the environment' if where else ''}.")
-    return scm._error(f"there are next to no rows{where}: {evidence}. Raise its probability.")
-
-
-def _noise(scm: "SCM", names: Iterable[str], rows: int, random: np.random.Generator) -> dict[str, Array]:
-    return {
-        name: random.random(rows) if scm.mechanisms[name].uniform_noise else random.standard_normal(rows)
-        for name in sorted(names)
-    }
-
-
-def _first(columns: Columns, rows: int) -> dict[str, Array]:
-    return {name: column[:rows] for name, column in columns.items()}
+def _take(columns: Columns, rows: Array | slice) -> dict[str, Array]:
+    return {name: column[rows] for name, column in columns.items()}
 
 
 def _joined(parts: tuple[Columns, ...]) -> dict[str, Array]:

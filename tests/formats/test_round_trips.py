@@ -9,8 +9,8 @@ import graphreg
 from graphreg import CausalGraph, Node
 from graphreg.cli import main
 from graphreg.formats import from_networkx, to_networkx
-from graphreg.scm.pgmpy_graphs import from_pgmpy, to_pgmpy
-from graphreg.scm.pgmpy_networks import pgmpy
+from graphreg.scm.exact import pgmpy
+from graphreg.scm.files.pgmpy_models import from_pgmpy, to_pgmpy
 from tests.graph.oracles import AWKWARD_NAMES, awkward_graph, expanded, random_graph
 
 pytestmark = pytest.mark.filterwarnings("ignore:dagitty cannot escape")

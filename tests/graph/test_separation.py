@@ -4,7 +4,7 @@ from collections import Counter
 import networkx as nx
 
 from graphreg import CausalGraph
-from graphreg.scm.pgmpy_networks import pgmpy
+from graphreg.scm.exact import pgmpy
 from tests.graph.oracles import expanded, is_declared, is_open, random_graph
 
 

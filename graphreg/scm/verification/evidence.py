@@ -9,11 +9,10 @@ import numpy as np
 
 from graphreg.errors import GraphregError
 from graphreg.graph import Role
-from graphreg.scm import sampling
-from graphreg.scm.estimates import UNKNOWN, Estimate, discrete, sampled_gap
 from graphreg.scm.exact import Network, NotEnumerable
 from graphreg.scm.mechanisms import Array, Levels
 from graphreg.scm.model import SCM
+from graphreg.scm.verification.estimates import UNKNOWN, Estimate, discrete, sampled_gap
 
 Method = Literal["auto", "exact", "sampling"]
 Answer = TypeVar("Answer")
@@ -53,7 +52,7 @@ class Evidence:
         logged = [bool(part.any()) for part in table]
         if not all(logged):
             empty = tuple(level for level, some in zip(self.scm.environments, logged, strict=True) if not some)
-            raise sampling.never_logged(self.scm, empty if any(logged) else None, "the probability of a row is 0")
+            raise self.scm._sampler.never_logged(empty if any(logged) else None, "the probability of a row is 0")
         return table
 
     def pooled(self, table: Array, environments: Levels) -> Array:
@@ -65,7 +64,7 @@ class Evidence:
         """Return rows of some environments. Samples of different streams are independent."""
         if (environments, stream) not in self._samples:
             seed = (*self.seed, stream, len(environments), self.scm.environments.index(environments[0]))
-            self._samples[environments, stream] = sampling.draw(self.scm, self.rows, seed, environments)[0]
+            self._samples[environments, stream] = self.scm._sampler.draw(self.rows, seed, environments)[0]
         return self._samples[environments, stream]
 
     @cached_property

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from graphreg.objective import Objective
-from graphreg.scm.estimates import Estimate
 from graphreg.scm.mechanisms import Level
+from graphreg.scm.verification.estimates import Estimate
 
 Verdict = Literal["holds", "denied", "not implied", "not applicable"]
 

@@ -8,8 +8,7 @@ from scipy.special import expit, ndtr
 
 from graphreg import GraphFileError, Node, load_graph
 from graphreg.scm import load_scm, save_scm, verify
-from graphreg.scm.exact import Network
-from graphreg.scm.pgmpy_networks import pgmpy
+from graphreg.scm.exact import Network, pgmpy
 
 VALID = """\
 edges: [e -> x, y -> x]

@@ -7,9 +7,9 @@ from typing import Any
 from graphreg.errors import GraphFileError
 from graphreg.files import StrPath, replacing
 from graphreg.formats.graph_files import SUFFIXES, read_text
+from graphreg.scm.files.pgmpy_models import from_network, read_bif
+from graphreg.scm.files.yaml_scm import read_scm, write_scm
 from graphreg.scm.model import SCM
-from graphreg.scm.pgmpy_networks import from_network, read_bif
-from graphreg.scm.yaml_scm import read_scm, write_scm
 
 
 def load_scm(source: StrPath | SCM | Any, *, environment: str | None = None, label: str | None = None) -> SCM:

@@ -1,4 +1,4 @@
-"""Checking the claims of Feder et al. on an SCM."""
+"""What a graph's objective claims of an SCM, each claim with its figure."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,14 +7,14 @@ from graphreg.files import StrPath
 from graphreg.formats import load_graph
 from graphreg.graph import CausalGraph
 from graphreg.objective import Constraint
-from graphreg.scm.cores import Binding, bind
-from graphreg.scm.counterfactuals import Predictor, as_rule, change_rate
-from graphreg.scm.evidence import DEFAULT_ROWS, Evidence, Method
+from graphreg.scm.files.loading import load_scm
 from graphreg.scm.model import SCM
-from graphreg.scm.predictors import Rule, best_predictor, best_under_penalty
-from graphreg.scm.report import Claim, Performance, Verification
-from graphreg.scm.scm_files import load_scm
-from graphreg.scm.subclasses import compare
+from graphreg.scm.verification.cores import Binding, bind
+from graphreg.scm.verification.counterfactuals import Predictor, as_rule, change_rate
+from graphreg.scm.verification.evidence import DEFAULT_ROWS, Evidence, Method
+from graphreg.scm.verification.predictors import Rule, best_predictor, best_under_penalty
+from graphreg.scm.verification.report import Claim, Performance, Verification
+from graphreg.scm.verification.subclasses import compare
 
 
 def verify(

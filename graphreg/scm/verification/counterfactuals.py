@@ -12,13 +12,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from graphreg.errors import GraphregError
-from graphreg.scm import estimates, sampling
-from graphreg.scm.estimates import Estimate
-from graphreg.scm.evidence import Evidence
 from graphreg.scm.exact import Network, NotEnumerable
 from graphreg.scm.mechanisms import Array, Columns
 from graphreg.scm.model import SCM
-from graphreg.scm.predictors import Rule
+from graphreg.scm.verification import estimates
+from graphreg.scm.verification.estimates import Estimate
+from graphreg.scm.verification.evidence import Evidence
+from graphreg.scm.verification.predictors import Rule
 
 Predictor = Callable[[pd.DataFrame], ArrayLike]
 
@@ -55,11 +55,11 @@ def differs(a: Array, b: Array) -> Array:
 
 def _sampled_rate(evidence: Evidence, rule: Rule) -> Estimate:
     scm, rows, seed = evidence.scm, evidence.rows, (*evidence.seed, 2)
-    units, noise = sampling.draw(scm, rows, seed, None)
+    units, noise = scm._sampler.draw(rows, seed, None)
     levels = np.asarray(scm.environments)
     steps = np.random.default_rng((*seed, 1)).integers(1, len(levels), rows)
     other = levels[((units[evidence.environment][:, None] == levels).argmax(axis=1) + steps) % len(levels)]
-    twins = sampling.replay(scm, noise, {evidence.environment: other, evidence.label: units[evidence.label]})
+    twins = scm._sampler.replay(noise, {evidence.environment: other, evidence.label: units[evidence.label]})
     return estimates.mean(differs(rule.predict(units, rows), rule.predict(twins, rows)))
 
 

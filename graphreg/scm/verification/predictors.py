@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphreg.graph import Dag
-from graphreg.scm import estimates
-from graphreg.scm.estimates import Estimate
-from graphreg.scm.evidence import Evidence
 from graphreg.scm.exact import NotEnumerable
 from graphreg.scm.mechanisms import Array, Columns, Levels, positions
-from graphreg.scm.report import Performance
+from graphreg.scm.verification import estimates
+from graphreg.scm.verification.estimates import Estimate
+from graphreg.scm.verification.evidence import Evidence
+from graphreg.scm.verification.report import Performance
 
 _POOL = " pool"  # no user's name starts with a space
 _MAX_UNKNOWNS = 8192

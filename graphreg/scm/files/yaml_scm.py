@@ -12,10 +12,10 @@ from graphreg.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, graph_from_section
 from graphreg.formats.yaml_tree import Value
 from graphreg.graph import CausalGraph
 from graphreg.scm.exact import Network, NotEnumerable
+from graphreg.scm.files.yaml_mechanisms import MechanismReader
+from graphreg.scm.files.yaml_numbers import read_levels
 from graphreg.scm.mechanisms import Array, Levels, Mechanism, Table
 from graphreg.scm.model import SCM, check_variables
-from graphreg.scm.yaml_mechanisms import MechanismReader
-from graphreg.scm.yaml_numbers import read_levels
 
 
 def read_scm(text: str, source: str | None, default_name: str, environment: str | None = None) -> SCM:

@@ -1,17 +1,16 @@
-"""SCMs from pgmpy's networks and from BIF files."""
+"""Graphs to and from pgmpy, and SCMs from its networks and from BIF files."""
 
 import gzip
-import warnings
 import zlib
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from graphreg.errors import GraphFileError, GraphregError
+from graphreg.formats import from_networkx, to_networkx
 from graphreg.graph import CausalGraph, Node, Role, clean_name, default_role
+from graphreg.scm.exact import pgmpy
 from graphreg.scm.mechanisms import Levels, Linear, Lookup, Mechanism, Score, Table
 from graphreg.scm.model import SCM
 
@@ -19,11 +18,32 @@ _MAX_BIF_CHARACTERS = 20_000_000
 _ROUNDING = 0.01  # published networks round their probabilities, and pgmpy allows this much
 
 
-@cache
-def pgmpy(module: str) -> Any:
-    """Import a module of pgmpy, which takes seconds and warns about its own deprecations."""
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        return import_module(f"pgmpy.{module}")
+def to_pgmpy(graph: CausalGraph) -> Any:
+    """Return a graph as a ``pgmpy.base.DAG``, with its latents and with its label as the outcome.
+
+    Nodes carry the attributes of `to_networkx`, so `from_pgmpy` gives the same graph back.
+    """
+    converted = to_networkx(graph)
+    dag = pgmpy("base").DAG(converted.edges)
+    dag.name = graph.name
+    for name, attributes in converted.nodes(data=True):
+        dag.add_node(name)
+        dag.nodes[name].update(attributes)
+    dag.latents = {name for name, role in converted.nodes(data="role") if role == Role.LATENT}
+    dag.outcomes = set(graph.with_role(Role.LABEL))
+    return dag
+
+
+def from_pgmpy(model: Any, *, environment: str | None = None, label: str | None = None) -> CausalGraph:
+    """Return the graph of a pgmpy DAG, ADMG or Bayesian network. `load_scm` keeps a network's mechanisms too.
+
+    Parameters
+    ----------
+    model : pgmpy.base.DAG or pgmpy.base.ADMG
+    environment, label : str, optional
+        Nodes to take as the environment and the label.
+    """
+    return from_networkx(model, environment=environment, label=label)
 
 
 def read_bif(file: Path) -> SCM:

@@ -6,6 +6,7 @@ from graphreg.errors import GraphregError
 from graphreg.formats.yaml_tree import Value
 from graphreg.graph import CausalGraph, Role, clean_name
 from graphreg.objective import data_graph
+from graphreg.scm.files.yaml_numbers import read_levels, read_number, read_probabilities, read_rows
 from graphreg.scm.mechanisms import (
     BINARY,
     Choice,
@@ -20,7 +21,6 @@ from graphreg.scm.mechanisms import (
     Threshold,
 )
 from graphreg.scm.model import foreign_parent
-from graphreg.scm.yaml_numbers import read_levels, read_number, read_probabilities, read_rows
 
 KINDS = ("table", "linear", "logistic", "threshold", "choice")
 _SCORE_KEYS = ("intercept", "weights")

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphreg.graph import Role
-from graphreg.scm import estimates
-from graphreg.scm.cores import bind
-from graphreg.scm.counterfactuals import differs
-from graphreg.scm.estimates import Estimate
-from graphreg.scm.evidence import DEFAULT_ROWS, Evidence
 from graphreg.scm.exact import NotEnumerable
 from graphreg.scm.mechanisms import Array, Table
 from graphreg.scm.model import SCM
-from graphreg.scm.predictors import Rule, best_predictor
-from graphreg.scm.report import Comparison, Performance
+from graphreg.scm.verification import estimates
+from graphreg.scm.verification.cores import bind
+from graphreg.scm.verification.counterfactuals import differs
+from graphreg.scm.verification.estimates import Estimate
+from graphreg.scm.verification.evidence import DEFAULT_ROWS, Evidence
+from graphreg.scm.verification.predictors import Rule, best_predictor
+from graphreg.scm.verification.report import Comparison, Performance
 
 
 def believer_from_skeptic(skeptic: SCM, *, r: str = "r", x: str = "x_sp") -> SCM:

@@ -1,0 +1,1 @@
+"""SCMs to and from YAML, BIF and the objects of pgmpy."""

@@ -1,0 +1,1 @@
+"""Checking the claims of Feder et al. on an SCM: exactly where it can be enumerated, and otherwise by sampling."""
