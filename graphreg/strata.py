@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 #: A number with no more values than this, such as a flag or a rating, is a category.
@@ -110,3 +112,11 @@ def stratify(columns: Sequence[Tensor], within: Codes, most: float | None = None
             quantile = (2 * ties.cumsum(0) - ties) * bins // (2 * rows)
             strata = strata.cross(Codes.of(torch.where(continuous, quantile[ranks], ranks)))
     return Strata(strata if most is None else strata.compact(), tuple(left_out))
+
+
+def exact_strata(matrix: NDArray[np.number], most: float) -> tuple[NDArray[np.int64], list[int]]:
+    """Cross the categories among an array's columns. Return each row's stratum, and the places of the other columns."""
+    columns = torch.tensor(matrix).unbind(1)
+    places = [at for at, column in enumerate(columns) if not is_continuous(column)]
+    codes, left_out = stratify([columns[at] for at in places], Codes.single(len(matrix)), most)
+    return codes.values.numpy(), sorted({*range(len(columns))} - {*places} | {places[at] for at in left_out})

@@ -5,14 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from graphreg.independence.variables import Codes, Floats, Variable, indicators, narrowed, stratify
+from graphreg.independence.variables import Floats, Ints, Variable, indicators, narrowed
+from graphreg.strata import exact_strata
 
 MAX_LINEAR_TERMS = 512
 
 
 @dataclass(frozen=True, eq=False)
 class _Stratum:
-    rows: Codes
+    rows: Ints
     linear: Floats  # orthonormal columns, centred
     basis: Floats  # those, and then the curved terms
 
@@ -31,9 +32,9 @@ class Regression:
 
     def __init__(self, given: Variable) -> None:
         rows, width = given.continuous.shape
-        self._strata, rest = stratify(given.discrete, rows / (20 + 10 * width) if width else rows / 5)
+        self._strata, rest = exact_strata(given.discrete, rows / (20 + 10 * width) if width else rows / 5)
         if rest and not width:
-            self._strata, rest = stratify(given.discrete, rows / (20 + 10 * given.discrete.shape[1]))
+            self._strata, rest = exact_strata(given.discrete, rows / (20 + 10 * given.discrete.shape[1]))
         self._terms = np.hstack([given.continuous, indicators(given.discrete[:, rest])])
         self._counts = np.bincount(self._strata)
         self._order = np.argsort(self._strata, kind="stable")

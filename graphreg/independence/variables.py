@@ -9,16 +9,16 @@ from scipy.special import ndtri
 
 from graphreg.encoding import FeatureEncoding
 from graphreg.graph import Role
+from graphreg.strata import FEW_VALUES
 from graphreg.tables import Table, codes, numbers
 from graphreg.tables.categories import categories
 from graphreg.tables.numeric import holds_numbers
 
 Floats = NDArray[np.float64]
-Codes = NDArray[np.int64]
+Ints = NDArray[np.int64]
 
 MAX_WIDTH = 256
 MAX_LEVELS = 400
-FEW_VALUES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Variable:
     """
 
     continuous: Floats
-    discrete: Codes
+    discrete: Ints
     complete: NDArray[np.bool_]
     lossless: bool = True
 
@@ -49,7 +49,7 @@ class Variable:
     def constant(self) -> bool:
         return not self.continuous.shape[1] and not self.discrete.shape[1]
 
-    def take(self, rows: Codes) -> "Variable":
+    def take(self, rows: Ints) -> "Variable":
         """Return some rows, with codes and scales as they are."""
         return Variable(self.continuous[rows], self.discrete[rows], self.complete[rows], self.lossless)
 
@@ -82,7 +82,7 @@ def ranks(values: Floats) -> Floats:
     return np.asarray((np.cumsum(counts) - counts / 2)[inverse] / len(values))
 
 
-def indicators(discrete: Codes) -> Floats:
+def indicators(discrete: Ints) -> Floats:
     """One-hot encode each column of codes, leaving out its first value."""
     columns = [column[:, None] == np.arange(1, column.max(initial=0) + 1) for column in discrete.T]
     return np.hstack([np.empty((len(discrete), 0)), *columns])
@@ -94,19 +94,6 @@ def narrowed(features: NDArray[np.floating], width: int) -> Floats:
         directions = np.random.default_rng(0).standard_normal((features.shape[1], width), dtype=np.float32)
         features = features @ (directions / np.float32(np.sqrt(features.shape[1])))
     return features.astype(np.float64, copy=False)
-
-
-def stratify(discrete: Codes, limit: float) -> tuple[Codes, list[int]]:
-    """Cross as many columns as give at most `limit` strata. Return each row's stratum, and the columns left over."""
-    strata, rest = np.zeros(len(discrete), dtype=np.int64), []
-    for index in np.argsort(discrete.max(axis=0, initial=0), kind="stable"):
-        column = discrete[:, index]
-        cells, crossed = np.unique(strata * (column.max(initial=0) + 1) + column, return_inverse=True)
-        if len(cells) <= limit:
-            strata = crossed
-        else:
-            rest.append(int(index))
-    return strata, rest
 
 
 def _is_measured(table: Table, column: str) -> bool:

@@ -8,7 +8,8 @@ from scipy.special import log_softmax
 
 from graphreg.independence import Variable
 from graphreg.independence.regression import products
-from graphreg.independence.variables import Codes, Floats, indicators, stratify
+from graphreg.independence.variables import Floats, Ints, indicators
+from graphreg.strata import exact_strata
 
 _MAX_TERMS = 200
 _LEAST_VARIANCE = 1e-3
@@ -30,7 +31,7 @@ def conditionals(node: Variable, given: Variable) -> list[Conditional]:
     factors: list[Conditional] = []
     for index, column in enumerate(node.discrete.T):
         discrete = np.hstack([given.discrete, node.discrete[:, :index]])
-        strata, rest = stratify(discrete, max(16, len(column) / (20 * (column.max() + 1))))
+        strata, rest = exact_strata(discrete, max(16, len(column) / (20 * (column.max() + 1))))
         if rest or given.continuous.shape[1]:
             factors.append(_Logistic(column, _design(given.continuous, discrete)[0]))
         else:
@@ -46,8 +47,8 @@ def conditionals(node: Variable, given: Variable) -> list[Conditional]:
 class _Counts:
     """A probability table."""
 
-    values: Codes
-    strata: Codes
+    values: Ints
+    strata: Ints
 
     @property
     def parameters(self) -> int:
@@ -64,7 +65,7 @@ class _Counts:
 class _Logistic:
     """A multinomial logistic regression."""
 
-    values: Codes
+    values: Ints
     design: Floats
 
     @property
@@ -95,7 +96,7 @@ class _Gaussian:
 
     values: Floats
     design: Floats
-    strata: Codes
+    strata: Ints
 
     @property
     def parameters(self) -> int:
@@ -118,7 +119,7 @@ class _Gaussian:
         return scores
 
 
-def _design(continuous: Floats, discrete: Codes) -> tuple[Floats, Codes]:
+def _design(continuous: Floats, discrete: Ints) -> tuple[Floats, Ints]:
     """Return terms for a regression, and strata of the discrete columns.
 
     Each stratum gets a curved surface of its own if there is room. Otherwise the curves are shared before the slopes
@@ -131,7 +132,7 @@ def _design(continuous: Floats, discrete: Codes) -> tuple[Floats, Codes]:
         knots = (-1.0, 0.0, 1.0) if width <= 2 else (0.0,)
         curved = np.hstack([*(np.maximum(continuous - knot, 0) for knot in knots), products(continuous, 6)])
     room = min(_MAX_TERMS, max(rows / 8, 16))
-    strata, rest = stratify(discrete, max(room / linear.shape[1], min(6, rows / (10 * linear.shape[1]))))
+    strata, rest = exact_strata(discrete, max(room / linear.shape[1], min(6, rows / (10 * linear.shape[1]))))
     count = strata.max() + 1
     if count * (linear.shape[1] + curved.shape[1]) <= min(_MAX_TERMS / 2, rows / 50):
         linear, curved = np.hstack([linear, curved]), curved[:, :0]

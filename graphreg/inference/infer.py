@@ -11,7 +11,7 @@ from graphreg.errors import DataError, GraphregError
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph, Dag, Role
 from graphreg.independence import ConditionalTest, LoggedGraph, Variable, read_variable
-from graphreg.independence.variables import Codes, Floats
+from graphreg.independence.variables import Floats, Ints
 from graphreg.inference.equivalence import Family, factorization, markov_equivalent, separating_intervention
 from graphreg.inference.mixture import Candidates, posterior
 from graphreg.inference.report import Indistinguishable, InferenceReport
@@ -140,7 +140,7 @@ def _shared_nodes(
     ] * bool(unused)
 
 
-def _users(table: Table, by: str) -> tuple[Codes, list[str]]:
+def _users(table: Table, by: str) -> tuple[Ints, list[str]]:
     """Number the users in the order in which they first appear."""
     users, ids = user_ids(table, by)
     if "" in ids:
@@ -162,10 +162,10 @@ def _group_chances(
     groups: Mapping[frozenset[Family], list[str]],
     logged: Mapping[str, LoggedGraph],
     variables: Mapping[str, Variable],
-    users: Codes,
+    users: Ints,
     seed: int,
     progress: Callable[[str, int, int], None],
-) -> tuple[Floats, Codes]:
+) -> tuple[Floats, Ints]:
     """Return each user's probability of each group of candidates, and the number of their rows that counted."""
     # A conditional that all candidates share says nothing of the graph, however much users differ in it.
     common = frozenset.intersection(*groups)
@@ -186,7 +186,7 @@ def _group_chances(
 
 
 def _unlike_users(
-    families: frozenset[Family], variables: Mapping[str, Variable], users: Codes, holders: Codes, seed: int
+    families: frozenset[Family], variables: Mapping[str, Variable], users: Ints, holders: Ints, seed: int
 ) -> list[str]:
     """Return the nodes whose mechanism is not the same for all the `holders` of one graph, judging by some of them."""
     rng = np.random.default_rng(seed)

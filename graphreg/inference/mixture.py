@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from graphreg.independence import MIN_EFFECT, Variable
-from graphreg.independence.variables import Codes, Floats
+from graphreg.independence.variables import Floats, Ints
 from graphreg.inference.equivalence import Family
 from graphreg.inference.families import Conditional, conditionals
 
@@ -48,7 +48,7 @@ class Candidates:
 def posterior(
     candidates: Candidates,
     variables: Mapping[str, Variable],
-    users: Codes,
+    users: Ints,
     *,
     seed: int,
     progress: Callable[[str, int, int], None],
@@ -97,14 +97,14 @@ def posterior(
 @dataclass(frozen=True, eq=False)
 class _Fit:
     shares: Floats  # (users, components)
-    models: Codes  # (components,)
+    models: Ints  # (components,)
     score: float
 
 
 class _Mixture:
     """The conditionals of every model, over some rows."""
 
-    def __init__(self, candidates: Candidates, variables: Mapping[str, Variable], rows: Codes, members: Codes) -> None:
+    def __init__(self, candidates: Candidates, variables: Mapping[str, Variable], rows: Ints, members: Ints) -> None:
         taken = {node: variable.take(rows) for node, variable in variables.items()}
         built = {
             (node, given): conditionals(taken[node], Variable.join([taken[other] for other in given], len(rows)))
@@ -117,11 +117,11 @@ class _Mixture:
         self._nested, self._members = candidates.nested, members
         self.users, self.models = int(members.max()) + 1, len(self._factors)
 
-    def row_scores(self, models: Codes, weights: Floats) -> Floats:
+    def row_scores(self, models: Ints, weights: Floats) -> Floats:
         """Fit each component to its column of weights, and return the log-likelihoods as (rows, components)."""
         return np.stack([self._scores(model, weights[:, index]) for index, model in enumerate(models)], axis=1)
 
-    def fit(self, shares: Floats, models: Codes) -> _Fit:
+    def fit(self, shares: Floats, models: Ints) -> _Fit:
         """Run EM from given responsibilities and models, moving a component off a model that its users refute."""
         for _ in range(3):
             fit = self._converge(shares, models)
@@ -165,7 +165,7 @@ class _Mixture:
     def _scores(self, model: int, weights: Floats) -> Floats:
         return np.asarray(np.sum([factor.log_likelihood(weights) for factor in self._factors[model]], axis=0))
 
-    def _converge(self, shares: Floats, models: Codes) -> _Fit:
+    def _converge(self, shares: Floats, models: Ints) -> _Fit:
         total = -np.inf
         for step in range(_MAX_STEPS):
             by_row = self.row_scores(models, shares[self._members])

@@ -1,5 +1,6 @@
 """Which graph each user holds, as far as their rows tell."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,10 +76,11 @@ class InferenceReport:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain JSON values."""
-        counts = self._counts()
+        counts = Counter(self.assignments.values())
+        shares = zip(self.graphs, self.probabilities.mean(axis=0).tolist(), strict=True)
         users = zip(self.assignments.items(), self.probabilities.tolist(), self.rows.tolist(), strict=True)
         return {
-            "graphs": {name: {"users": counts[name], "share": share} for name, share in self._shares().items()},
+            "graphs": {name: {"users": counts[name], "share": share} for name, share in shares},
             "unassigned": counts[""],
             "min_probability": self.min_probability,
             "min_rows": self.min_rows,
@@ -97,7 +99,7 @@ class InferenceReport:
         }
 
     def __str__(self) -> str:
-        counts, total = self._counts(), len(self.assignments)
+        counts, total = Counter(self.assignments.values()), len(self.assignments)
         width = max(map(len, (*self.graphs, "no graph")))
         lines = [f"{total - counts['']:,} of {total:,} users get a graph."]
         lines += [f"  {name:<{width}}  {counts[name]:>7,}" for name in self.graphs]
@@ -108,10 +110,3 @@ class InferenceReport:
             )
         told = [*(pair.explanation for pair in self.indistinguishable), *self.notes]
         return "\n".join([*lines, *[""] * bool(told), *told])
-
-    def _counts(self) -> dict[str, int]:
-        given = list(self.assignments.values())
-        return {name: given.count(name) for name in (*self.graphs, "")}
-
-    def _shares(self) -> dict[str, float]:
-        return dict(zip(self.graphs, self.probabilities.mean(axis=0).tolist(), strict=True))

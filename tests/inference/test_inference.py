@@ -9,7 +9,7 @@ from experiments.graph_checks_tables import FIGURE_8, binary, continuous, popula
 from graphreg import parse_graph, save_graph
 from graphreg.cli import main
 from graphreg.errors import GraphregError
-from graphreg.evaluation import mixture
+from graphreg.inference import mixture
 from graphreg.inference.infer import infer_graphs
 from graphreg.tables import read_users
 

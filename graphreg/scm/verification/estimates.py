@@ -1,4 +1,4 @@
-"""Gaps between environments, estimated from samples.
+"""The size of gaps between environments, as probabilities, estimated from samples.
 
 The largest of many noisy differences is too large even where all are truly 0. So one half of the rows chooses where
 to look, and the other half measures there: the estimate then has an honest standard error, and no upward bias.
@@ -11,7 +11,6 @@ import numpy as np
 
 from graphreg.scm.mechanisms import Array
 
-MAX_LEVELS = 32  # a numeric column with more distinct values is continuous
 _MAX_CELLS = 256
 _MAX_STRATA = 32
 _REGRESSION_SLACK = 0.01  # for the bias that is left when two regressions stand in for exact conditioning
@@ -58,21 +57,19 @@ def mean(column: Array) -> Estimate:
     return Estimate(float(column.mean()), float(column.std() / np.sqrt(len(column))))
 
 
+def cells(columns: Sequence[Array], rows: int, most: int = _MAX_CELLS) -> Array | None:
+    """Number the joint values of some columns; None if they have over `most`, or one is an amount."""
+    from graphreg.strata import exact_strata  # it loads torch, which drawing rows does not need
+
+    codes, left_out = exact_strata(design(columns, rows), most)
+    # A count of many values is an amount too: a shift of it shows in no single value.
+    amounts = (exact_strata(design([one], rows), _MAX_STRATA)[1] for one in columns if one.dtype.kind in "fiu")
+    return None if left_out or any(amounts) else codes
+
+
 def discrete(column: Array) -> bool:
     """Whether a sampled column holds categories."""
-    return column.dtype.kind not in "fiu" or len(np.unique(column)) <= MAX_LEVELS
-
-
-def cells(columns: Sequence[Array], rows: int, limit: int = _MAX_CELLS) -> Array | None:
-    """Number the joint values of some columns; None if one is continuous, or they have over `limit`."""
-    codes = np.zeros(rows, dtype=int)
-    for column in columns:
-        if not discrete(column):
-            return None
-        codes = _codes(codes * rows + _codes(column))
-        if codes.max() >= limit:
-            return None
-    return codes
+    return column.dtype.kind not in "fiu" or cells([column], len(column)) is not None
 
 
 def design(columns: Sequence[Array], rows: int) -> Array:

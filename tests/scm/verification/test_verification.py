@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from graphreg import GraphregError, Node, load_graph, parse_graph
 from graphreg.scm import SCM, Function, Table, believer_from_skeptic, random_scm, save_scm, verify
@@ -199,6 +200,13 @@ def test_sampling_sees_a_change_of_spread_alone():
         verify(scm, graph=parse_graph("edges: [e -> y -> x]"), rows=5000).independences["conditional"].verdict
         == "denied"
     )
+
+
+def test_sampling_sees_a_shift_of_a_count_that_no_single_value_shows():
+    count = Function(lambda p, noise: binom.ppf(noise, 400, 0.4 + 0.05 * p["y"] + 0.01 * p["e"]), noise="uniform")
+    scm = SCM(parse_graph("edges: [e -> x, y -> x]"), {"e": Table([0.5, 0.5]), "y": Table([0.5, 0.5]), "x": count})
+    claim = verify(scm, graph=parse_graph("edges: [e -> y -> x]"), rows=5000).independences["conditional"]
+    assert claim.verdict == "denied" and claim.gap > 0.1
 
 
 @pytest.mark.parametrize(("effect", "verdict"), [(0, "holds"), (1, "denied")])
