@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from experiments.graph_checks_tables import BLOCKS, FIGURE_8, STEADY, binary, blocks, continuous, spread
+from experiments.support.graph_checks_tables import BLOCKS, FIGURE_8, STEADY, binary, blocks, continuous, spread
 from graphreg import parse_graph, save_graph
 from graphreg.checking.check import check
 from graphreg.cli import main

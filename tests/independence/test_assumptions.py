@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from experiments.graph_checks_tables import FIGURE_8, STEADY, binary, spread
+from experiments.support.graph_checks_tables import FIGURE_8, STEADY, binary, spread
 from graphreg import derive, parse_graph
 from graphreg.independence import refuted_assumptions
 from graphreg.tables import as_table

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from experiments.graph_checks_tables import FIGURE_8, binary, continuous, population
+from experiments.support.graph_checks_tables import FIGURE_8, binary, continuous, population
 from graphreg import parse_graph, save_graph
 from graphreg.cli import main
 from graphreg.errors import GraphregError

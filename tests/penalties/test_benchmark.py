@@ -2,7 +2,8 @@
 
 import pytest
 
-from experiments import penalty_peers, penalty_speed
+from experiments.benchmarks import penalty_speed
+from experiments.support import penalty_peers
 from graphreg.penalties import mmd
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from experiments.reporting import make_parser, markdown_table, percent, progress, publish
-from experiments.subclasses import SIZES, draw, fit
+from experiments.paper.subclasses import SIZES, draw, fit
+from experiments.support.reporting import make_parser, markdown_table, percent, progress, publish
 
 METHODS = {"λ > 0": "penalty alone", "defaults": "defaults"}
 STEPS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.25)

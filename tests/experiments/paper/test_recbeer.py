@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 
 import graphreg
-from experiments.recbeer.__main__ import main
-from experiments.recbeer.embeddings import MINILM, embed, encode_pretrained
-from experiments.recbeer.fashions import FASHIONS, intervention_space, split_users
-from experiments.recbeer.features import past_features
-from experiments.recbeer.reviews import ASPECTS, read_texts, review_table
-from experiments.recbeer.rolling import schemes
+from experiments.paper.recbeer.__main__ import main
+from experiments.paper.recbeer.embeddings import MINILM, embed, encode_pretrained
+from experiments.paper.recbeer.fashions import FASHIONS, intervention_space, split_users
+from experiments.paper.recbeer.features import past_features
+from experiments.paper.recbeer.reviews import ASPECTS, read_texts, review_table
+from experiments.paper.recbeer.rolling import schemes
 
 YEAR = 365 * 86_400
 

@@ -1,6 +1,6 @@
 import pytest
 
-from experiments import subclasses
+from experiments.paper import subclasses
 
 
 @pytest.fixture(scope="module")

@@ -16,8 +16,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import graphreg
-from experiments.recfashion_data import FASHION_MNIST, SPREAD, Items, Table, load_items, show
-from experiments.reporting import GRAPHS, make_parser, markdown_table, percent, progress, publish
+from experiments.support.recfashion_data import FASHION_MNIST, SPREAD, Items, Table, load_items, show
+from experiments.support.reporting import GRAPHS, make_parser, markdown_table, percent, progress, publish
 
 ANCHOR = 0.8  # the text tests at this rate, and the figure's caption trains at it
 FLIPPED = 0.2

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from experiments.recbeer.reviews import ASPECTS
+from experiments.paper.recbeer.reviews import ASPECTS
 
 
 def past_features(reviews: pd.DataFrame) -> pd.DataFrame:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 import graphreg
-from experiments.recbeer.embeddings import BERT, MINILM
-from experiments.recbeer.fashions import FASHIONS, split_users
-from experiments.reporting import GRAPHS, progress
+from experiments.paper.recbeer.embeddings import BERT, MINILM
+from experiments.paper.recbeer.fashions import FASHIONS, split_users
+from experiments.support.reporting import GRAPHS, progress
 
 TEST_YEARS = tuple(range(2006, 2013))
 

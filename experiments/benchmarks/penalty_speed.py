@@ -24,7 +24,7 @@ import torch
 from torch import Tensor, nn
 
 import graphreg
-from experiments import penalty_peers
+from experiments.support import penalty_peers
 from graphreg.penalties import InvariancePenalty, coral, mmd
 
 Name = TypeVar("Name", bound=Hashable)

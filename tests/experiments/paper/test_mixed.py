@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from experiments import mixed
-from experiments.subclasses import draw
+from experiments.paper import mixed
+from experiments.paper.subclasses import draw
 
 
 @pytest.mark.parametrize("impurity", [0, 0.25])

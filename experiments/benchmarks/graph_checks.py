@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator, default_rng
 
-import graphreg
-from experiments.graph_checks_tables import (
+from experiments.support.graph_checks_tables import (
     BLOCKS,
     FIGURE_8,
     STEADY,
@@ -24,9 +23,7 @@ from experiments.graph_checks_tables import (
     population,
     spread,
 )
-from graphreg.checking.check import check
-from graphreg.graph import CausalGraph
-from graphreg.inference.infer import infer_graphs
+from graphreg import CausalGraph, GraphRegClassifier, check, infer_graphs
 
 DRAWS: dict[str, Draw] = {"binary": binary, "continuous": continuous}
 ROWS, USERS, ROWS_EACH = 5000, 400, 50
@@ -79,7 +76,7 @@ def study_inference(seeds: int) -> None:
 
 def shifted_accuracy(train: pd.DataFrame, test: pd.DataFrame, users: dict[str, str]) -> float:
     """Fit with a users table, and score on the same users' rows in new environments."""
-    model = graphreg.GraphRegClassifier(FIGURE_8, "user", users=users, default_graph="believer", baseline=False)
+    model = GraphRegClassifier(FIGURE_8, "user", users=users, default_graph="believer", baseline=False)
     with warnings.catch_warnings(action="ignore"):
         return float(np.mean(model.fit(train).predict(test) == test.y))
 

@@ -11,12 +11,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import graphreg
-from experiments.recbeer.embeddings import Encode, embed, encode_pretrained
-from experiments.recbeer.fashions import FASHIONS, SHARP_CHANGES, intervention_space
-from experiments.recbeer.features import past_features
-from experiments.recbeer.reviews import read_texts, review_table
-from experiments.recbeer.rolling import SIZES, Catalog, Scheme, rolling_accuracy, schemes
-from experiments.reporting import GRAPHS, make_parser, markdown_table, percent, positive, publish
+from experiments.paper.recbeer.embeddings import Encode, embed, encode_pretrained
+from experiments.paper.recbeer.fashions import FASHIONS, SHARP_CHANGES, intervention_space
+from experiments.paper.recbeer.features import past_features
+from experiments.paper.recbeer.reviews import read_texts, review_table
+from experiments.paper.recbeer.rolling import SIZES, Catalog, Scheme, rolling_accuracy, schemes
+from experiments.support.reporting import GRAPHS, make_parser, markdown_table, percent, positive, publish
 
 SAMPLE = GRAPHS.parent.parent / "shared" / "data" / "beeradvocate_sample.txt.gz"
 PAPER_REVIEWS = 2_924_127

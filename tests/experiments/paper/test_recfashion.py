@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 import graphreg
-from experiments import recfashion
-from experiments.recfashion_data import MNIST_IMAGES, MNIST_LABELS, Items, load_items, show, tint
+from experiments.paper import recfashion
+from experiments.support.recfashion_data import MNIST_IMAGES, MNIST_LABELS, Items, load_items, show, tint
 
 STYLES = """\
 id,gender,masterCategory,subCategory,articleType,baseColour,season,year,usage,productDisplayName

@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import graphreg
-from experiments.reporting import GRAPHS, make_parser, markdown_table, percent, progress, publish
+from experiments.support.reporting import GRAPHS, make_parser, markdown_table, percent, progress, publish
 from graphreg.scm import load_scm, verify
 
 USERS = {"believer": GRAPHS / "fig5_believer.yaml", "skeptic": GRAPHS / "fig5_skeptic.dot"}

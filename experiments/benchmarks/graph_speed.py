@@ -1,4 +1,4 @@
-"""Processor time of graph work at scale:  python experiments/graph_speed.py
+"""Processor time of graph work at scale:  python -m experiments.graph_speed
 
 It derives objectives on munin, the 1,041-node network in pgmpy's wheel (Andreassen et al.), and partitions 100,000
 users over a folder of 1,000 graph files, half of them YAML and half DOT.

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from experiments.recbeer.reviews import Review, read_reviews, read_texts, review_table
+from experiments.paper.recbeer.reviews import Review, read_reviews, read_texts, review_table
 from graphreg import DataError
 
 RATEBEER = {

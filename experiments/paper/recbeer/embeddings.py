@@ -1,6 +1,7 @@
 """Review texts as vectors of a pretrained encoder, cached on disk."""
 
 import json
+import os
 from collections.abc import Callable, Sequence
 from functools import cache
 from hashlib import sha256
@@ -11,9 +12,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from experiments.reporting import progress
+from experiments.support.reporting import progress
 from graphreg import GraphregError
-from graphreg.files import replacing
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 BERT = "google-bert/bert-base-uncased"
@@ -47,9 +47,9 @@ def embed(model: str, texts: Sequence[str], folder: Path, encode: Encode = encod
         shard = list(texts[start : start + SHARD])
         file = folder / f"{sha256(json.dumps([model, TOKENS, shard]).encode()).hexdigest()[:32]}.npy"
         if not file.exists():
-            vectors = encode(model, shard)
-            with replacing(file) as scratch:
-                np.save(scratch, vectors)
+            folder.mkdir(parents=True, exist_ok=True)
+            np.save(scratch := file.with_suffix(f".{os.getpid()}.npy"), encode(model, shard))
+            scratch.replace(file)
         shards.append(np.load(file))
     return np.concatenate(shards)
 

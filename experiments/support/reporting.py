@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from matplotlib.figure import Figure
 
-GRAPHS = Path(__file__).resolve().parent.parent / "graphs"
+GRAPHS = Path(__file__).resolve().parents[2] / "graphs"
 Step = TypeVar("Step")
 
 

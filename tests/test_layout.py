@@ -1,0 +1,67 @@
+"""Rules of the layout that import-linter's contracts cannot state."""
+
+import ast
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+import grimp
+import networkx as nx
+import pytest
+
+import graphreg
+
+EXPERIMENTS = Path(__file__).parents[1] / "experiments"
+
+
+def circles(*, annotations):
+    """Imports inside functions count too. The root is left out: it loads each name on demand."""
+    imports = grimp.build_graph("graphreg", exclude_type_checking_imports=not annotations, cache_dir=None)
+    modules = imports.modules - {"graphreg"}
+    graph = nx.DiGraph({name: imports.find_modules_directly_imported_by(name) for name in modules})
+    assert graph.has_edge("graphreg.scm.model", "graphreg.scm.sampling")
+    return {name for circle in nx.strongly_connected_components(graph) if len(circle) > 1 for name in circle}
+
+
+def test_no_module_is_in_an_import_circle():
+    assert circles(annotations=False) == set()
+
+
+def test_annotations_hide_no_circle():
+    """The exception: the modules that put an `Objective` into words name its type, and it calls them."""
+    assert {name for name in circles(annotations=True) if not name.startswith("graphreg.objective.")} == set()
+
+
+def dotted_names(file):
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (f"{getattr(node, 'module', '')}.{each.name}".lstrip(".") for each in node.names)
+        elif isinstance(node, ast.Attribute):
+            yield ast.unparse(node)
+
+
+def test_the_experiments_use_public_names_alone():
+    public = {
+        f"{module.__name__}.{name}"
+        for module in (graphreg, graphreg.penalties, graphreg.scm)
+        for name in module.__all__
+    }
+    public |= {"graphreg.penalties", "graphreg.scm", "graphreg.__version__"}
+    used = {name for file in EXPERIMENTS.rglob("*.py") for name in dotted_names(file)}
+    ours = {match[0] for name in used if (match := re.match(r"graphreg(\.penalties|\.scm)?\.\w+", name))}
+    assert "graphreg.GraphRegClassifier" in ours
+    assert ours - public == set()
+    private = {name for name in used if re.search(r"(?<!^self)\._(?!fields$)[a-z]", name)}  # _fields is NamedTuple's
+    assert private == set()
+
+
+@pytest.mark.parametrize(
+    ("folder", "names"),
+    [
+        ("paper", ["subclasses", "mixed", "recfashion", "recbeer.__main__"]),
+        ("benchmarks", ["fit_speed", "graph_checks", "graph_speed", "penalty_speed", "shift_tasks"]),
+    ],
+)
+def test_an_experiments_command_does_not_name_its_folder(folder, names):
+    for name in names:
+        assert Path(find_spec(f"experiments.{name}").origin).is_relative_to(EXPERIMENTS / folder)
