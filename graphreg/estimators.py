@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,65 +26,37 @@ from graphreg.training.candidates import Progress
 from graphreg.training.fitting import fit_model, make_routing
 
 
+@dataclass(eq=False, repr=False)
 class _GraphReg(BaseEstimator):
     _task: ClassVar[str]
 
-    def __init__(
-        self,
-        graphs: GraphSource | None = None,
-        by: str | None = None,
-        *,
-        users: Any = None,
-        default_graph: str | None = None,
-        grouping: str = "graph",
-        min_rows: int = 200,
-        constraint: str | None = None,
-        method: str = "auto",
-        weight: str | float | Schedule = "auto",
-        distance: str = "mmd",
-        penalize: str = "output",
-        plain_penalty: bool = False,
-        model: str = "auto",
-        hidden: Sequence[int] = (64, 64),
-        encoder: EncoderFactory | None = None,
-        epochs: float | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        baseline: bool = True,
-        seed: int = 0,
-        device: str = "cpu",
-        autocast: bool = False,
-        distributed: bool = False,
-        feature_names: Sequence[str] | None = None,
-        read_options: ReadOptions | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self.graphs = graphs
-        self.by = by
-        self.users = users
-        self.default_graph = default_graph
-        self.grouping = grouping
-        self.min_rows = min_rows
-        self.constraint = constraint
-        self.method = method
-        self.weight = weight
-        self.distance = distance
-        self.penalize = penalize
-        self.plain_penalty = plain_penalty
-        self.model = model
-        self.hidden = hidden
-        self.encoder = encoder
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.baseline = baseline
-        self.seed = seed
-        self.device = device
-        self.autocast = autocast
-        self.distributed = distributed
-        self.feature_names = feature_names
-        self.read_options = read_options
-        self.progress = progress
+    graphs: GraphSource | None = None
+    by: str | None = None
+    _: KW_ONLY
+    users: Any = None
+    default_graph: str | None = None
+    grouping: str = "graph"
+    min_rows: int = 200
+    constraint: str | None = None
+    method: str = "auto"
+    weight: str | float | Schedule = "auto"
+    distance: str = "mmd"
+    penalize: str = "output"
+    plain_penalty: bool = False
+    model: str = "auto"
+    hidden: Sequence[int] = (64, 64)
+    encoder: EncoderFactory | None = None
+    epochs: float | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    baseline: bool = True
+    seed: int = 0
+    device: str = "cpu"
+    autocast: bool = False
+    distributed: bool = False
+    feature_names: Sequence[str] | None = None
+    read_options: ReadOptions | None = None
+    progress: Progress | None = None
 
     def fit(self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train one model for each partition. Each warning of the summary is also raised as a ``UserWarning``.

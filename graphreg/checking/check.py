@@ -50,10 +50,6 @@ def check(
     options : ReadOptions, optional
     progress : callable, optional
         Called with a task's name, the steps done, and their total.
-
-    Returns
-    -------
-    CheckReport
     """
     if not (0 < level < 1 and min_effect >= 0 and max_rows >= 1):
         raise GraphregError("level must lie between 0 and 1, min_effect be at least 0, and max_rows at least 1.")

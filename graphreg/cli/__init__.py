@@ -27,6 +27,7 @@ COMMANDS = (
     "simulate",
     "verify",
 )
+_HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True}
 
 
 def _stop(message: str, status: int) -> NoReturn:
@@ -65,7 +66,7 @@ class _Program(click.Group):
             _stop(f"error: {where}{error.strerror or error}. Any earlier file of that name is unchanged.", 2)
 
 
-@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.group(cls=_Program, context_settings=_HELP)
 @click.version_option(__version__, prog_name="graphreg")
 def main() -> None:
     """Predict people's choices under distribution shift, with the objective that their causal graph implies.

@@ -2,19 +2,19 @@
 
 import click
 
-from graphreg.cli.graph_options import role_options
+from graphreg.cli.graph_options import loaded_graph
 from graphreg.cli.output import spare_inputs
-from graphreg.formats import load_graph, save_graph
+from graphreg.formats import save_graph
+from graphreg.graph import CausalGraph
 
 
 @click.command("convert")
-@click.argument("source", metavar="IN")
+@click.argument("graph", metavar="IN")
 @click.argument("target", metavar="OUT")
-@role_options
-def command(source: str, target: str, environment: str | None, label: str | None) -> None:
+@loaded_graph
+def command(graph: CausalGraph, target: str) -> None:
     """Write the graph in IN to OUT, in the format that its suffix names: .yaml, .dot, .dagitty or .gml."""
-    graph = load_graph(source, environment=environment, label=label)
-    spare_inputs(target, source)
+    spare_inputs(target, graph.source)
     save_graph(graph, target)
     click.echo(
         f"wrote {target} with every edge, role, column and flag. Comments, positions, an SCM's mechanisms and "

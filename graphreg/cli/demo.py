@@ -37,7 +37,7 @@ def _simulate(environments: dict[str, tuple[float, float]], seed: list[int], row
 
 
 @click.command("demo")
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=0)
 @json_option
 def command(seed: int, as_json: bool) -> None:
     """Simulate believers and skeptics, derive their objectives, and compare robust with plain training."""

@@ -4,21 +4,21 @@ import json
 
 import click
 
-from graphreg.cli.graph_options import role_options
+from graphreg.cli.graph_options import loaded_graph
 from graphreg.cli.output import json_option, show
-from graphreg.formats import load_graph
+from graphreg.graph import CausalGraph
 from graphreg.objective import derive
 
 
 @click.command("derive")
 @click.argument("graph")
-@role_options
+@loaded_graph
 @click.option("--latex", is_flag=True, help="Print the formula for LaTeX's math mode.")
 @click.option("--torch", is_flag=True, help="Print the lines that add the objective to your own torch loop.")
 @json_option
-def command(graph: str, environment: str | None, label: str | None, latex: bool, torch: bool, as_json: bool) -> None:
+def command(graph: CausalGraph, latex: bool, torch: bool, as_json: bool) -> None:
     """Print the objective that GRAPH implies, and the path behind each part."""
-    objective = derive(load_graph(graph, environment=environment, label=label))
+    objective = derive(graph)
     texts = {"latex": objective.latex()} if latex else {}
     if torch:
         texts["torch"] = objective.torch_code()

@@ -1,11 +1,13 @@
 """``graphreg draw``."""
 
+from typing import Any
+
 import click
 
-from graphreg.cli.graph_options import population_options, role_options
+from graphreg.cli.graph_options import loaded_graphs, population_options
 from graphreg.cli.output import spare_inputs
 from graphreg.drawing import VIEWS, draw
-from graphreg.formats import load_graphs
+from graphreg.graph import CausalGraph
 from graphreg.population import partition
 
 
@@ -19,23 +21,10 @@ from graphreg.population import partition
 )
 @click.option("--why", metavar="NODE", help="Highlight the path that decides this node.")
 @population_options
-@role_options
-def command(
-    graphs: str,
-    output: str,
-    view: str | None,
-    why: str | None,
-    users: str | None,
-    default_graph: str | None,
-    grouping: str,
-    environment: str | None,
-    label: str | None,
-) -> None:
+@loaded_graphs
+def command(graphs: dict[str, CausalGraph], output: str, view: str | None, why: str | None, **population: Any) -> None:
     """Draw GRAPHS, a file or a folder, with the objective that each implies."""
-    loaded = load_graphs(graphs, environment=environment, label=label)
-    spare_inputs(output, users, *(graph.source for graph in loaded.values()))
-    if users is None and grouping == "graph":
-        draw(loaded, output, view=view, why=why)
-    else:
-        draw(partition(loaded, users=users, default_graph=default_graph, grouping=grouping), output, view=view, why=why)
+    spare_inputs(output, population["users"], *(graph.source for graph in graphs.values()))
+    ungrouped = population["users"] is None and population["grouping"] == "graph"
+    draw(graphs if ungrouped else partition(graphs, **population), output, view=view, why=why)
     click.echo(f"wrote {output}", err=True)

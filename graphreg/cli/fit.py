@@ -1,17 +1,14 @@
 """``graphreg fit``."""
 
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from graphreg.cli.output import json_option, progress_bar, show
 from graphreg.cli.table_options import table_options
 from graphreg.cli.training_options import launched, training_options
-from graphreg.formats import load_graphs
-
-if TYPE_CHECKING:
-    from graphreg.tables import ReadOptions
+from graphreg.graph import CausalGraph
 
 
 @click.command("fit")
@@ -23,29 +20,18 @@ if TYPE_CHECKING:
 @json_option
 @table_options
 def command(
-    graphs: str,
-    data: str,
-    output: str,
-    by: str | None,
-    users: str | None,
-    default_graph: str | None,
-    environment: str | None,
-    label: str | None,
-    as_json: bool,
-    read_options: "ReadOptions",
-    **options: Any,
+    graphs: dict[str, CausalGraph], data: str, output: str, read_options: Any, as_json: bool, **options: Any
 ) -> None:
     """Train one model for each partition of GRAPHS, a file or a folder, on the table DATA."""
-    loaded = load_graphs(graphs, environment=environment, label=label)
     with launched(options) as (settings, leads):
         from graphreg.model.storage import check_destination, save_model
         from graphreg.training.fitting import fit_model, make_routing, open_data
 
         if leads:
             check_destination(output)
-        routing = make_routing(loaded, by, users, default_graph, read_options)
+        routing = make_routing(graphs, options["by"], options["users"], options["default_graph"], read_options)
         with progress_bar() if leads else nullcontext() as progress:
-            model = fit_model(loaded, open_data(data, loaded, read_options), routing, settings, progress=progress)
+            model = fit_model(graphs, open_data(data, graphs, read_options), routing, settings, progress=progress)
     if leads:
         save_model(model, output)
         click.echo(f"Saved the model in {output}", err=True)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from graphreg.cli.graph_options import default_graph_option
 from graphreg.cli.output import spare_inputs
 from graphreg.cli.table_options import table_options
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 @click.argument("data")
 @click.option("-o", "--output", required=True, metavar="FILE", help="A CSV or Parquet file for the predictions.")
 @click.option("--users", metavar="FILE", help="A table of further users and their graphs.")
-@click.option("--default-graph", metavar="NAME", help="The graph of users who have none.")
+@default_graph_option
 @table_options
 def command(
     model: str, data: str, output: str, users: str | None, default_graph: str | None, read_options: "ReadOptions"

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from graphreg.cli.graph_options import population_options, role_options, stacked
+from graphreg.cli.graph_options import loaded_graphs, population_options, stacked
 from graphreg.errors import GraphregError
 from graphreg.settings import CHOICES, Settings
 
@@ -17,7 +17,7 @@ _DEFAULTS = Settings()
 
 def _option(name: str, help: str, **details: Any) -> Any:
     choices = {"type": click.Choice(list(filter(None, CHOICES[name])))} if name in CHOICES else {}
-    details = {"default": getattr(_DEFAULTS, name), "show_default": True, **choices, **details}
+    details = {"default": getattr(_DEFAULTS, name), **choices, **details}
     return click.option(f"--{name.replace('_', '-')}", help=help, **details)
 
 
@@ -32,7 +32,7 @@ def _widths(context: click.Context, parameter: click.Parameter, text: str) -> tu
 training_options = stacked(
     click.option("--by", metavar="COLUMN", help="The column that names each row's graph or, with --users, its user."),
     population_options,
-    role_options,
+    loaded_graphs,
     _option("task", "Under auto, a label of fractions or of over 20 numbers is continuous."),
     _option("weight", "auto; a number, for the penalty alone; or a schedule such as 0:100,0.5:1.", callback=_weight),
     _option("method", "The ways of meeting a constraint that the automatic search may use."),
@@ -54,7 +54,8 @@ training_options = stacked(
 
 @contextmanager
 def launched(options: dict[str, Any]) -> Iterator[tuple[Settings, bool]]:
-    """Yield the settings, and whether this process leads. Under torchrun, join the other ranks first."""
+    """Yield the settings among the options, and whether this process leads. Under torchrun, join the others first."""
+    options = {name: value for name, value in options.items() if name in vars(_DEFAULTS)}
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield Settings(**options), True
         return

@@ -2,5 +2,3 @@
 
 from graphreg.drawing.picture import Picture
 from graphreg.drawing.views import VIEWS, draw, to_graphviz
-
-__all__ = ["VIEWS", "Picture", "draw", "to_graphviz"]

@@ -2,14 +2,3 @@
 
 from graphreg.formats.graph_files import GraphSource, dump_graph, load_graph, load_graphs, parse_graph, save_graph
 from graphreg.formats.networkx_graphs import from_networkx, to_networkx
-
-__all__ = [
-    "GraphSource",
-    "dump_graph",
-    "from_networkx",
-    "load_graph",
-    "load_graphs",
-    "parse_graph",
-    "save_graph",
-    "to_networkx",
-]

@@ -154,8 +154,7 @@ def _read(text: str, format: str | None, source: str | None, default_name: str) 
     if len(set(re.findall(r'\b(\w++)"? ?(?=->)|-> ?"?(?=(\w++))', text))) > 3 * MAX_NODES:
         raise GraphFileError(TOO_MANY_NODES, source)
     module, reader, _ = _format(format or _guess_format(text))
-    graph: CausalGraph = getattr(import_module(f"graphreg.formats.{module}"), reader)(text, source, default_name)
-    return graph
+    return getattr(import_module(f"graphreg.formats.{module}"), reader)(text, source, default_name)
 
 
 def _guess_format(text: str) -> str:

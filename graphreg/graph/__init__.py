@@ -4,5 +4,3 @@ from graphreg.graph.causal_graph import CausalGraph, CycleError
 from graphreg.graph.dag import Dag
 from graphreg.graph.nodes import Node, Role, clean_name, default_role
 from graphreg.graph.paths import GraphPath, Separation
-
-__all__ = ["CausalGraph", "CycleError", "Dag", "GraphPath", "Node", "Role", "Separation", "clean_name", "default_role"]

@@ -5,16 +5,3 @@ from graphreg.independence.dependence import MIN_EFFECT, ConditionalTest, Depend
 from graphreg.independence.implications import Independence, LoggedGraph
 from graphreg.independence.sample import Sample
 from graphreg.independence.variables import Variable, read_variable
-
-__all__ = [
-    "MIN_EFFECT",
-    "ConditionalTest",
-    "Dependence",
-    "Independence",
-    "LoggedGraph",
-    "Sample",
-    "Variable",
-    "read_variable",
-    "refuted_assumptions",
-    "told_p_value",
-]

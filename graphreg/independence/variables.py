@@ -42,9 +42,6 @@ class Variable:
     complete: NDArray[np.bool_]
     lossless: bool = True
 
-    def __len__(self) -> int:
-        return len(self.complete)
-
     @property
     def constant(self) -> bool:
         return not self.continuous.shape[1] and not self.discrete.shape[1]

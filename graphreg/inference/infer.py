@@ -54,10 +54,6 @@ def infer_graphs(
     options : ReadOptions, optional
     progress : callable, optional
         Called with a task's name, the steps done, and their total.
-
-    Returns
-    -------
-    InferenceReport
     """
     if not 0.5 < min_probability <= 1:
         raise GraphregError(f"min_probability must be above 0.5 and at most 1, not {min_probability}.")

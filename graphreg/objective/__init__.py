@@ -5,17 +5,3 @@ from graphreg.objective.derivation import derive
 from graphreg.objective.objective import Objective
 from graphreg.objective.partitions import GROUPINGS, Partition, Partitions, partition_graphs
 from graphreg.objective.parts import Constraint, Mend, Reason, Rejection
-
-__all__ = [
-    "GROUPINGS",
-    "Constraint",
-    "Mend",
-    "Objective",
-    "Partition",
-    "Partitions",
-    "Reason",
-    "Rejection",
-    "data_graph",
-    "derive",
-    "partition_graphs",
-]

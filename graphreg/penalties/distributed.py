@@ -26,8 +26,7 @@ def shard_sizes(rows: Tensor, group: "dist.ProcessGroup") -> list[int]:
 
 def gather_rows(rows: Tensor, sizes: Sequence[int], group: "dist.ProcessGroup") -> Tensor:
     """Join the ranks' rows in rank order, such that gradients are right once they are averaged over the ranks."""
-    joined: Tensor = _Gather.apply(rows, sizes, group)  # type: ignore[no-untyped-call]
-    return joined
+    return _Gather.apply(rows, sizes, group)  # type: ignore[no-untyped-call]
 
 
 def gather_blocks(blocks: Sequence[Block], group: "dist.ProcessGroup") -> tuple[list[Block], list[int]]:

@@ -14,8 +14,7 @@ def wants_gradient(features: Tensor) -> bool:
 def with_gradient(features: Tensor, value: Tensor, gradient: Tensor | None) -> Tensor:
     """Return `value` as a function of `features` that has this gradient, and refuses a second derivative."""
     # Even with no gradient: forward-mode differentiation then raises, where it would take a bare value for a constant.
-    joined: Tensor = _Known.apply(features, value, gradient)  # type: ignore[no-untyped-call]
-    return joined
+    return _Known.apply(features, value, gradient)  # type: ignore[no-untyped-call]
 
 
 def first_order(features: Tensor, gradient: Tensor) -> Tensor:
@@ -25,8 +24,7 @@ def first_order(features: Tensor, gradient: Tensor) -> Tensor:
     """
     if not torch.is_grad_enabled():
         return gradient
-    guarded: Tensor = _Final.apply(features, gradient)  # type: ignore[no-untyped-call]
-    return guarded
+    return _Final.apply(features, gradient)  # type: ignore[no-untyped-call]
 
 
 class _Known(torch.autograd.Function):

@@ -97,8 +97,7 @@ class Discrete(Mechanism):
     def __call__(self, parents: Columns, noise: Array) -> Array:
         """Return the value in whose share of the unit interval each noise falls."""
         bounds = np.cumsum(self.probabilities(parents), axis=-1)[..., :-1]
-        column: Array = np.asarray(self.values)[(noise[:, None] >= bounds).sum(axis=-1)]
-        return column
+        return np.asarray(self.values)[(noise[:, None] >= bounds).sum(axis=-1)]
 
 
 class Table(Discrete):

@@ -9,22 +9,3 @@ from graphreg.tables.routing import Routing, read_users, user_ids
 from graphreg.tables.source import Source
 from graphreg.tables.table import Table
 from graphreg.tables.writing import write_table
-
-__all__ = [
-    "ReadOptions",
-    "Routing",
-    "Source",
-    "Table",
-    "as_table",
-    "bind",
-    "bind_optional",
-    "codes",
-    "expected_columns",
-    "find_column",
-    "find_columns",
-    "numbers",
-    "open_source",
-    "read_users",
-    "user_ids",
-    "write_table",
-]

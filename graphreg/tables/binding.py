@@ -10,11 +10,9 @@ from graphreg.tables.spelling import NameIndex, listed, matches, natural_order, 
 from graphreg.tables.table import Table
 
 
-def expected_columns(graphs: CausalGraph | Iterable[CausalGraph] | Mapping[str, CausalGraph]) -> list[str]:
+def expected_columns(graphs: CausalGraph | Mapping[str, CausalGraph]) -> list[str]:
     """List the column names and patterns that some graphs use."""
-    several = (
-        [graphs] if isinstance(graphs, CausalGraph) else graphs.values() if isinstance(graphs, Mapping) else graphs
-    )
+    several = graphs.values() if isinstance(graphs, Mapping) else [graphs]
     nodes = (node for graph in several for node in graph.nodes if node.role.logged)
     return list(dict.fromkeys(pattern for node in nodes for pattern in _written(node)))
 

@@ -110,7 +110,7 @@ def complete_categories(table: Table, name: str, what: str, *, known: Sequence[s
         row = int(marked.argmax())
         cell = found.names[found.codes[row]]
         raise DataError(
-            f"{table.place(row)}: the {_role(what)} is {'infinite' if 'inf' in cell.lower() else 'missing'}: the "
+            f"{table.place(row)}: the {what} is {'infinite' if 'inf' in cell.lower() else 'missing'}: the "
             f"column {shown(name)} has {shown(cell)}. Fill it in or remove the row. If that is a value like any other, "
             f"pass --categorical {shown(name)}."
         )
@@ -149,13 +149,9 @@ def codes(table: Table, columns: Sequence[str], what: str) -> tuple[NDArray[np.i
 def missing_error(table: Table, name: str, row: int, what: str) -> DataError:
     """Describe a row that lacks its label or environment."""
     return DataError(
-        f"{table.place(row)}: the {_role(what)} is missing: the column {shown(name)} has no value (it is empty or "
+        f"{table.place(row)}: the {what} is missing: the column {shown(name)} has no value (it is empty or "
         "NaN). Fill it in or remove the row."
     )
-
-
-def _role(what: str) -> str:
-    return what.removeprefix("the ")
 
 
 def _order(text: str) -> tuple[bool, float, str]:

@@ -55,15 +55,11 @@ class ParquetSource(Source):
         self.columns = tuple(names)
         self._origin = Origin(self.name, options, files=tuple(files))
 
-    def chunks(
-        self, columns: Sequence[str] | None = None, *, shuffle_seed: int | None = None, shard: tuple[int, int] = (0, 1)
-    ) -> Iterator[Table]:
+    def chunks(self, columns: Sequence[str] | None = None, *, shard: tuple[int, int] = (0, 1)) -> Iterator[Table]:
         rank, world = shard
         sizes = [sum(group.rows for group in self._groups[other::world]) for other in range(world)]
         by_group = min(sizes) >= 0.9 * max(sizes)  # otherwise every rank reads every group, and keeps its own rows
         groups = self._groups[rank::world] if by_group else self._groups
-        if shuffle_seed is not None:
-            groups = [groups[index] for index in np.random.default_rng(shuffle_seed).permutation(len(groups))]
         pieces = (piece for group in groups for piece in self._read(group, columns))
         yield from _joined(pieces if by_group else (piece.take(piece.positions % world == rank) for piece in pieces))
 

@@ -50,17 +50,11 @@ def open_source(
     return MemorySource(_from_memory(data, feature_names, options))
 
 
-def as_table(
-    data: Any,
-    *,
-    feature_names: Sequence[str] | None = None,
-    expected: Iterable[str] = (),
-    options: ReadOptions | None = None,
-) -> Table:
+def as_table(data: Any, **how: Any) -> Table:
     """Read a whole table into memory. The parameters are those of `open_source`."""
     if isinstance(data, Table):
         return data
-    source = open_source(data, feature_names=feature_names, expected=expected, options=options)
+    source = open_source(data, **how)
     return source.take(np.arange(source.rows))
 
 

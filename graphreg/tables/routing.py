@@ -59,9 +59,6 @@ class Routing:
                     f"which is not one of the graphs.{self._hint(graph)}"
                 )
 
-    def __hash__(self) -> int:
-        return hash((self.graphs, self.by, self.default))
-
     def assign(self, table: Table) -> NDArray[np.int64]:
         """Return each row's index into `graphs`."""
         fallback = -1 if self.default is None else self._index.find(self.default)

@@ -27,20 +27,16 @@ class Source(ABC):
     rows: int
 
     @abstractmethod
-    def chunks(
-        self, columns: Sequence[str] | None = None, *, shuffle_seed: int | None = None, shard: tuple[int, int] = (0, 1)
-    ) -> Iterator[Table]:
+    def chunks(self, columns: Sequence[str] | None = None, *, shard: tuple[int, int] = (0, 1)) -> Iterator[Table]:
         """Yield the rows in tables of bounded size, each with its `positions` in the whole.
 
         Parameters
         ----------
         columns : sequence of str, optional
             The only columns to read.
-        shuffle_seed : int, optional
-            Visit the rows in a random order. Parquet's row groups are shuffled, and the rows of each stay in order.
         shard : (int, int)
-            A rank and the number of ranks. The ranks' parts are disjoint, make up the whole, and do not depend on
-            the seed. They may differ in their number of chunks.
+            A rank and the number of ranks. The ranks' parts are disjoint, and make up the whole. They may differ
+            in their number of chunks.
         """
 
     @abstractmethod
@@ -66,13 +62,9 @@ class MemorySource(Source):
         self._table = table.renumbered()
         self.name, self.columns, self.rows = table.name, table.columns, len(table)
 
-    def chunks(
-        self, columns: Sequence[str] | None = None, *, shuffle_seed: int | None = None, shard: tuple[int, int] = (0, 1)
-    ) -> Iterator[Table]:
+    def chunks(self, columns: Sequence[str] | None = None, *, shard: tuple[int, int] = (0, 1)) -> Iterator[Table]:
         table = self._table.select(columns)
         rows = np.arange(shard[0], self.rows, shard[1])
-        if shuffle_seed is not None:
-            rows = np.random.default_rng(shuffle_seed).permutation(rows)
         size = chunk_rows(table.cells_per_row)
         for start in range(0, len(rows), size):
             yield table.take(rows[start : start + size])

@@ -66,9 +66,6 @@ class Table:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def __repr__(self) -> str:
-        return f"<Table {self.name}: {len(self)} rows, {len(self.columns)} columns>"
-
     @property
     def name(self) -> str:
         """What messages call the table."""
@@ -142,16 +139,12 @@ class Table:
 
     @staticmethod
     def concat(tables: Iterable["Table"]) -> "Table":
-        """Stack tables that have the same columns. Rows of one source keep their places."""
+        """Stack tables of one source that have the same columns. Their rows keep their places."""
         first, *rest = parts = list(tables)
         if not rest:
             return first
         cells = {name: Column.concat([part._cells[part._known(name)] for part in parts]) for name in first.columns}
-        positions = np.concatenate([part.positions for part in parts])
-        if all(part.origin is first.origin for part in rest):
-            return Table(cells, first.origin, positions)
-        name = " and ".join(dict.fromkeys(part.name for part in parts))
-        return Table(cells, Origin(name, first.options), np.arange(len(positions)))
+        return Table(cells, first.origin, np.concatenate([part.positions for part in parts]))
 
     def _known(self, name: str) -> str:
         if name not in self._cells:

@@ -30,7 +30,7 @@ def test_chunks_come_in_order_and_are_bounded(opened):
 
 
 def test_shards_make_up_the_whole(opened):
-    parts = [Table.concat(opened.chunks(["row"], shuffle_seed=rank, shard=(rank, 3))) for rank in range(3)]
+    parts = [Table.concat(opened.chunks(["row"], shard=(rank, 3))) for rank in range(3)]
     assert min(map(len, parts)) > 300
     whole = Table.concat(parts)
     assert numbers(whole, "row").tolist() == whole.positions.tolist()

@@ -89,8 +89,7 @@ def boosted(inputs: Array, target: Array, *, classify: bool) -> Callable[[Array]
     # These fits are small, and on a busy machine OpenMP's threads wait for each other ten times longer than they work.
     one_thread = ThreadpoolController().wrap(limits=1, user_api="openmp")
     one_thread(model.fit)(inputs, target)
-    predict: Callable[[Array], Array] = one_thread(model.predict)
-    return predict
+    return one_thread(model.predict)
 
 
 def sampled_gap(environment: Array, targets: Sequence[Array], given: Sequence[Array]) -> Estimate:
