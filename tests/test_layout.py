@@ -14,22 +14,13 @@ import graphreg
 EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 
 
-def circles(*, annotations):
-    """Imports inside functions count too. The root is left out: it loads each name on demand."""
-    imports = grimp.build_graph("graphreg", exclude_type_checking_imports=not annotations, cache_dir=None)
+def test_no_module_is_in_an_import_circle():
+    """Imports inside functions count too, and those for annotations. The root loads each name on demand."""
+    imports = grimp.build_graph("graphreg", cache_dir=None)
     modules = imports.modules - {"graphreg"}
     graph = nx.DiGraph({name: imports.find_modules_directly_imported_by(name) for name in modules})
     assert graph.has_edge("graphreg.scm.model", "graphreg.scm.sampling")
-    return {name for circle in nx.strongly_connected_components(graph) if len(circle) > 1 for name in circle}
-
-
-def test_no_module_is_in_an_import_circle():
-    assert circles(annotations=False) == set()
-
-
-def test_annotations_hide_no_circle():
-    """The exception: the modules that put an `Objective` into words name its type, and it calls them."""
-    assert {name for name in circles(annotations=True) if not name.startswith("graphreg.objective.")} == set()
+    assert [circle for circle in nx.strongly_connected_components(graph) if len(circle) > 1] == []
 
 
 def dotted_names(file):

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from graphreg.errors import ObjectiveError
 from graphreg.graph import CausalGraph, Role
-from graphreg.objective.data_graph import integrate
+from graphreg.objective.integration import integrate
 from graphreg.objective.objective import Objective
 from graphreg.objective.parts import Constraint, Invariance, Status, UserClass
 from graphreg.objective.targets import Targets, find_targets, whole
@@ -62,8 +62,12 @@ def derive(graph: CausalGraph, *, environment: str | None = None, label: str | N
         data_graph=integration.data,
         stable=targets.stable,
         user_class=_user_class(graph, label),
-        _witnesses=Witnesses(integration, targets, environment, label, derive),
+        _witnesses=Witnesses(integration, targets, environment, label, _status),
     )
+
+
+def _status(graph: CausalGraph) -> Status:
+    return derive(graph).status
 
 
 def _required_roles(graph: CausalGraph) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from graphreg.graph import CausalGraph, Role
-from graphreg.objective.data_graph import data_graph
+from graphreg.objective.integration import data_graph
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,13 @@
 """An objective in words."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from graphreg.objective.findings import Findings
+from graphreg.objective.notation import TEXT
 from graphreg.objective.parts import Reason, Rejection
 
-if TYPE_CHECKING:
-    from graphreg.objective.objective import Objective
 
-
-def headline(objective: "Objective") -> str:
+def headline(objective: Findings) -> str:
     """Say in one sentence what the graph asks for, or why it gives nothing to train."""
     name, kind = objective.graph.name, objective.user_class
     opening = f"{name} is {kind}." if kind else f"{name}:"
@@ -21,27 +19,27 @@ def headline(objective: "Objective") -> str:
             "and no conditioning set makes the rest independent of it."
         )
     needless = "No penalty is needed. " if objective.status == "none_needed" else ""
-    return f"{opening} {needless}Minimize  {objective.formula()}"
+    return f"{opening} {needless}Minimize  {TEXT.formula(objective)}"
 
 
-def explain(objective: "Objective") -> str:
+def explain(objective: Findings) -> str:
     """Write the headline, a line per node, and what would be wrong."""
     return "\n  ".join([headline(objective), *_node_lines(objective), *remarks(objective)])
 
 
-def by_action(objective: "Objective") -> list[Reason]:
+def by_action(objective: Findings) -> list[Reason]:
     """Return the reasons in the order in which they are told: keep, penalize, drop."""
     return sorted(objective.reasons, key=lambda reason: ("keep", "penalize", "drop").index(reason.action))
 
 
-def _node_lines(objective: "Objective") -> Iterator[str]:
+def _node_lines(objective: Findings) -> Iterator[str]:
     width = max((len(reason.node) for reason in objective.reasons), default=0)
     for reason in by_action(objective):
         path = f":  {reason.path}" if reason.path.arrows else ""
         yield f"{reason.action:9} {reason.node:{width}}   {reason.text}{path}"
 
 
-def remarks(objective: "Objective") -> Iterator[str]:
+def remarks(objective: Findings) -> Iterator[str]:
     """Yield the sentences that follow the nodes: wrong penalties, limits, mends and warnings."""
     yield from (_refutation(rejection, objective) for rejection in objective.rejected)
     if objective.context:
@@ -60,7 +58,7 @@ def remarks(objective: "Objective") -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in objective.warnings)
 
 
-def _refutation(rejection: Rejection, objective: "Objective") -> str:
+def _refutation(rejection: Rejection, objective: Findings) -> str:
     constraint = rejection.constraint
     kind = "label-conditional" if constraint.given else "marginal"
     on = "" if constraint.features == objective.inputs else f" on {', '.join(constraint.features)}"

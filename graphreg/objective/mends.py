@@ -1,37 +1,27 @@
-"""Changes to a graph that would turn a refusal into an objective, each checked by deriving it."""
+"""Changes to a graph that may turn a refusal into an objective."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from graphreg.graph import CausalGraph, Role
-from graphreg.objective.parts import Mend
-
-if TYPE_CHECKING:
-    from graphreg.objective.objective import Objective
+from graphreg.graph import CausalGraph, GraphPath, Role
 
 # Derivations tried, times the size of the graph. Up to about 150 nodes and edges, every single change is tried.
 _EFFORT = 40_000
+_Change = tuple[str, CausalGraph]  # in words, and the graph that results
 
 
-def find_mends(objective: "Objective", derive: Callable[[CausalGraph], "Objective"]) -> tuple[Mend, ...]:
-    """Return the single changes that give a valid objective, and leaving all culprits out if that does."""
-    graph = objective.graph
+def changes(graph: CausalGraph, culprits: Sequence[str], paths: Iterable[GraphPath]) -> Iterator[_Change]:
+    """Yield the single changes, those along `paths` first, and then leaving all culprits out."""
     budget = max(4, _EFFORT // (len(graph.nodes) + len(graph.edges)))
-    changes = list(islice(_single_changes(objective), budget))
-    if len(objective.culprits) > 1:
-        left_out = (replace(graph.node(name), role=Role.LATENT) for name in objective.culprits)
-        changes.append((f"leave {', '.join(objective.culprits)} out (role: latent)", graph.replace(*left_out)))
-    derived = ((change, derive(changed)) for change, changed in changes)
-    return tuple(Mend(change, result.graph, result.status) for change, result in derived if result.trainable)
+    yield from islice(_single_changes(graph, culprits, {name for path in paths for name in path.nodes}), budget)
+    if len(culprits) > 1:
+        left_out = (replace(graph.node(name), role=Role.LATENT) for name in culprits)
+        yield f"leave {', '.join(culprits)} out (role: latent)", graph.replace(*left_out)
 
 
-def _single_changes(objective: "Objective") -> Iterator[tuple[str, CausalGraph]]:
-    graph = objective.graph
-    paths = [rejection.path for rejection in objective.rejected] or [reason.path for reason in objective.reasons]
-    suspects = {name for path in paths for name in path.nodes}
-    for name in objective.culprits:
+def _single_changes(graph: CausalGraph, culprits: Sequence[str], suspects: set[str]) -> Iterator[_Change]:
+    for name in culprits:
         yield f"leave {name} out (role: latent)", graph.replace(replace(graph.node(name), role=Role.LATENT))
     for node in sorted(graph.nodes, key=lambda node: node.name not in suspects):
         if node.role is Role.FEATURE or node.role.unobserved:

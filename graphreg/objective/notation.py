@@ -3,12 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from graphreg.graph.paths import display_name
-
-if TYPE_CHECKING:
-    from graphreg.objective.objective import Objective
+from graphreg.objective.findings import Findings
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,7 @@ class Notation:
     given: str = " | {names}"
     penalty: str = "λ · {totals}Σ_k MMD²({encoder} in k, {encoder} elsewhere{given})"
 
-    def terms(self, objective: "Objective") -> list[str]:
+    def terms(self, objective: Findings) -> list[str]:
         """Return the loss, and then a term with an encoder of its own for each constraint."""
         template = self.numbered_encoder if len(objective.constraints) > 1 else self.encoder
         encoders = [
@@ -40,7 +37,7 @@ class Notation:
             terms.append(self.penalty.format(totals=totals, encoder=encoder, given=given))
         return terms
 
-    def formula(self, objective: "Objective") -> str:
+    def formula(self, objective: Findings) -> str:
         """Return the sum of the terms."""
         return self.plus.join(self.terms(objective))
 

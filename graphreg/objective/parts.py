@@ -6,6 +6,7 @@ from typing import Any, Literal
 from graphreg.graph import CausalGraph, GraphPath
 
 Status = Literal["enforce", "none_needed", "none_valid", "no_signal"]
+TRAINABLE: tuple[Status, ...] = ("enforce", "none_needed")
 Invariance = Literal["conditional", "marginal"]
 UserClass = Literal["causal", "anti-causal", "mixed"]
 Action = Literal["keep", "penalize", "drop"]

@@ -1,14 +1,10 @@
 """An objective as the Python lines that add it to a torch training loop."""
 
-from typing import TYPE_CHECKING
-
+from graphreg.objective.findings import Findings
 from graphreg.objective.parts import Constraint
 
-if TYPE_CHECKING:
-    from graphreg.objective.objective import Objective
 
-
-def torch_code(objective: "Objective") -> str:
+def torch_code(objective: Findings) -> str:
     """Write a module that defines ``robust_loss``. Names appear only through `repr`, so none can end a line."""
     notes = [f"# The objective of {objective.graph.name!r}. The network reads {list(objective.inputs)!r}."]
     if objective.drop:

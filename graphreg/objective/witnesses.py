@@ -4,17 +4,13 @@ from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from graphreg.graph import CausalGraph, GraphPath, Role
 from graphreg.graph.dag import Trail
 from graphreg.graph.paths import BACKWARD, FORWARD
-from graphreg.objective.data_graph import Integration
-from graphreg.objective.parts import Constraint, Reason, Rejection
+from graphreg.objective.integration import Integration
+from graphreg.objective.parts import Constraint, Reason, Rejection, Status
 from graphreg.objective.targets import Targets, whole
-
-if TYPE_CHECKING:
-    from graphreg.objective.objective import Objective
 
 
 @dataclass(frozen=True)
@@ -25,7 +21,7 @@ class Witnesses:
     targets: Targets
     environment: str
     label: str
-    derive: Callable[[CausalGraph], "Objective"]
+    status_of: Callable[[CausalGraph], Status]
 
     def reasons(self) -> Iterator[Reason]:
         """Say why each feature and unseen node is treated as it is."""

@@ -1,0 +1,89 @@
+"""What a derivation finds, before any of it is put into words."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from graphreg.graph import CausalGraph
+from graphreg.objective.mends import changes
+from graphreg.objective.parts import TRAINABLE, Constraint, Invariance, Mend, Reason, Rejection, Status, UserClass
+from graphreg.objective.witnesses import Witnesses
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The facts of an `Objective`, which documents them."""
+
+    status: Status
+    invariance: Invariance | None
+    keep: tuple[str, ...]
+    penalize: tuple[str, ...]
+    drop: tuple[str, ...]
+    constraints: tuple[Constraint, ...]
+    environment: str
+    label: str
+    graph: CausalGraph = field(compare=False, repr=False)
+    data_graph: CausalGraph = field(compare=False, repr=False)
+    stable: bool = field(compare=False, repr=False)
+    user_class: UserClass | None = field(compare=False, repr=False)
+    _witnesses: Witnesses = field(compare=False, repr=False)
+
+    @property
+    def trainable(self) -> bool:
+        """Whether the status is ``enforce`` or ``none_needed``."""
+        return self.status in TRAINABLE
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The features that the predictor reads."""
+        return tuple(sorted(self.keep + self.penalize))
+
+    @property
+    def context(self) -> tuple[str, ...]:
+        """The features that a constraint is given. Training needs their columns even where they are dropped."""
+        return tuple(sorted({name for constraint in self.constraints for name in constraint.given} - {self.label}))
+
+    @property
+    def culprits(self) -> tuple[str, ...]:
+        """The features that need a penalty and have no valid one."""
+        covered = {name for constraint in self.constraints for name in constraint.features}
+        return tuple(name for name in self.penalize if name not in covered)
+
+    @cached_property
+    def reasons(self) -> tuple[Reason, ...]:
+        """Why each feature and unseen node is kept, penalized or dropped."""
+        return tuple(self._witnesses.reasons())
+
+    def reason(self, node: str) -> Reason | None:
+        """Return the reason for one node; None if it is no feature and not unseen."""
+        name = self.graph.node(node).name
+        return next((reason for reason in self.reasons if reason.node == name), None)
+
+    @cached_property
+    def rejected(self) -> tuple[Rejection, ...]:
+        """The marginal and label-conditional constraints that would be wrong, each with its open path."""
+        groups = [self.inputs] if self.inputs else []
+        if self.invariance is None and self.penalize:
+            groups = [*((name,) for name in self.culprits), *(constraint.features for constraint in self.constraints)]
+        found = (self._witnesses.rejection(group, given) for group in groups for given in ((self.label,), ()))
+        return tuple(rejection for rejection in found if rejection)
+
+    @cached_property
+    def mends(self) -> tuple[Mend, ...]:
+        """For a refusal, the changes to the graph that would give a valid objective."""
+        if self.trainable:
+            return ()
+        paths = [rejection.path for rejection in self.rejected] or [reason.path for reason in self.reasons]
+        tried = changes(self.graph, self.culprits, paths)
+        mends = (Mend(change, graph, self._witnesses.status_of(graph)) for change, graph in tried)
+        return tuple(mend for mend in mends if mend.status in TRAINABLE)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Signs of a forgotten edge."""
+        dag = self.graph.dag
+        return tuple(
+            f"{self.graph.place(name)}: {name} has no edges, so {consequence}. Is an edge missing?"
+            for names, consequence in ((self.graph.features, "it is dropped"), ([self.environment], "nothing shifts"))
+            for name in names
+            if not dag.parents[name] and not dag.children[name]
+        )
