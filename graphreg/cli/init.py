@@ -18,10 +18,11 @@ if TYPE_CHECKING:
 @click.argument("data")
 @click.option("--environment", required=True, multiple=True, metavar="COLUMN", help="What shifts. May be repeated.")
 @click.option("--label", required=True, metavar="COLUMN", help="The choice to predict.")
+@click.option("--ordered", is_flag=True, help="The environments follow one another in time.")
 @click.option("-o", "--output", metavar="FILE", help="Write the graph here, and not to standard output.")
 @table_options
 def command(
-    data: str, environment: tuple[str, ...], label: str, output: str | None, read_options: "ReadOptions"
+    data: str, environment: tuple[str, ...], label: str, ordered: bool, output: str | None, read_options: "ReadOptions"
 ) -> None:
     """Write a starter graph file for the table DATA."""
     from graphreg.proposal.starter import starter_graph
@@ -30,7 +31,8 @@ def command(
     if output and Path(output).exists():
         raise DataError(f"{output} exists already, and may hold your edits. Remove it, or choose another name.")
     source = open_source(data, expected=[*environment, label], options=read_options)
-    graph, text, left_out = starter_graph(source, environment, label, Path(output or data).name.partition(".")[0])
+    name = Path(output or data).name.partition(".")[0]
+    graph, text, left_out = starter_graph(source, environment, label, name, ordered)
     for line in left_out:
         click.echo(line, err=True)
     if output is None:

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from io import StringIO
 
-from graphreg.formats.draft import Draft, NodeDraft, stated
+from graphreg.formats.draft import FLAG_KEYS, Draft, NodeDraft, stated
 from graphreg.graph import Node, Role
 
 _ROLE_FLAGS = {role.value: role for role in Role} | {
@@ -20,7 +20,8 @@ _DAGITTY_LETTERS = {"e": "exposure", "o": "outcome", "a": "adjusted", "s": "sele
 
 @lru_cache(maxsize=1024)
 def _near_miss(key: str, cutoff: float) -> list[str]:
-    return get_close_matches(key, _OUR_KEYS, n=1, cutoff=cutoff)
+    # Other tools write "order" and "border", so only a slip of one letter counts as "ordered".
+    return get_close_matches(key, _OUR_KEYS, n=1, cutoff=cutoff) or get_close_matches(key, ["ordered"], cutoff=0.9)
 
 
 def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | None, line: int | None) -> None:
@@ -36,8 +37,9 @@ def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | No
         node.role, node.line = draft.role(said, line), line
     elif key == "columns":
         draft.columns(node, _split_columns(said, draft, line), line)
-    elif key == "atomic":
-        node.atomic = draft.flag(key, said, line)
+    elif key in FLAG_KEYS:
+        setattr(node, key, draft.flag(key, said, line))
+        node.line = line
     elif key == "observed":
         node.role = node.role if draft.flag(key, said, line) else node.role or Role.LATENT
     elif key in _ROLE_FLAGS and (key != "label" or value is None):
@@ -48,7 +50,7 @@ def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | No
     elif near := _near_miss(key, 0.75):
         raise draft.error(f'unknown attribute "{written}". Did you mean "{near[0]}"?', line)
     elif value is None and key not in _IGNORED_FLAGS:
-        raise draft.error(f'unknown attribute "{written}". Write atomic, or a role: {", ".join(Role)}.', line)
+        raise draft.error(f'unknown attribute "{written}". Write atomic, ordered, or a role: {", ".join(Role)}.', line)
 
 
 def refuse_misplaced(draft: Draft, written: str, owner: str, line: int | None) -> None:

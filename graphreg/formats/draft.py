@@ -12,6 +12,7 @@ from graphreg.graph.nodes import flaw_in, role_named
 
 ARROWS = {"->": "->", "→": "->", "⟶": "->", "<-": "<-", "←": "<-", "⟵": "<-", "<->": "<->", "↔": "<->", "⟷": "<->"}
 UNDIRECTED = "an edge has no direction. Write a -> b for a cause, or a <-> b for a hidden common cause."
+FLAG_KEYS = ("atomic", "ordered")  # the keys of a node that are true or false
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -24,6 +25,7 @@ class NodeDraft:
     role: Role | None = None
     columns: tuple[str, ...] = ()
     atomic: bool = False
+    ordered: bool = False
 
 
 class Draft:
@@ -107,8 +109,8 @@ class Draft:
             raise self.error("the graph is empty. Add edges, such as e -> x and x -> y.", None)
         declared = {node.role for node in self.nodes.values() if node.role}
         nodes = [
-            Node(node.name, node.role or default_role(node.name, declared), node.columns, node.atomic, node.line)
-            for node in self.nodes.values()
+            Node(name, node.role or default_role(name, declared), node.columns, node.atomic, node.line, node.ordered)
+            for name, node in self.nodes.items()
         ]
         self._check(self.name or "", None)
         try:
@@ -125,6 +127,4 @@ def stated(node: Node) -> dict[str, str | list[str] | bool]:
         fields["role"] = node.role.value
     if node.columns:
         fields["columns"] = list(node.columns)
-    if node.atomic:
-        fields["atomic"] = True
-    return fields
+    return fields | {key: True for key in FLAG_KEYS if getattr(node, key)}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphreg.formats.attributes import apply_attribute
 from graphreg.formats.confounders import CONFOUNDER, fold_confounders, with_confounders
-from graphreg.formats.draft import UNDIRECTED, Draft, NodeDraft
+from graphreg.formats.draft import FLAG_KEYS, UNDIRECTED, Draft, NodeDraft, stated
 from graphreg.graph import CausalGraph, Role, clean_name
 
 if TYPE_CHECKING:
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 def to_networkx(graph: CausalGraph) -> "nx.DiGraph":
     """Return a graph as a ``networkx.DiGraph``, on which networkx's d-separation gives the same answers.
 
-    Each node has the attribute ``role``, and ``columns`` and ``atomic`` where they are set. A latent also has DoWhy's
-    ``observed="no"``. Each ``a <-> b`` becomes a latent parent of both with ``confounder=True``.
+    Each node has the attribute ``role``, and ``columns``, ``atomic`` and ``ordered`` where they are set. A latent also
+    has DoWhy's ``observed="no"``. Each ``a <-> b`` becomes a latent parent of both with ``confounder=True``.
 
     >>> list(to_networkx(CausalGraph([("e", "x")], confounded=[("x", "y")])).edges)
     [('U1', 'x'), ('U1', 'y'), ('e', 'x')]
@@ -28,8 +28,7 @@ def to_networkx(graph: CausalGraph) -> "nx.DiGraph":
     for node in directed.nodes:
         attributes = {
             "role": node.role.value,
-            "columns": list(node.columns),
-            "atomic": node.atomic,
+            **stated(node),
             "observed": "no" if node.role is Role.LATENT else None,
             CONFOUNDER: node.name in confounders,
         }
@@ -77,7 +76,7 @@ def from_networkx(graph: "nx.DiGraph", *, environment: str | None = None, label:
 
 
 def _describe(draft: Draft, node: NodeDraft, attributes: Mapping[str, Any]) -> None:
-    for key in ("observed", "latent", "role", "atomic", "columns"):
+    for key in ("observed", "latent", "role", *FLAG_KEYS, "columns"):
         if (value := attributes.get(key)) is None:
             continue
         if key != "columns" or isinstance(value, str):

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
 from graphreg.formats.blocks import group_blocks, read_blocks
-from graphreg.formats.draft import Draft, stated
+from graphreg.formats.draft import FLAG_KEYS, Draft, stated
 from graphreg.formats.yaml_edges import read_edges, write_name
 from graphreg.formats.yaml_tree import Value, read_tree
 from graphreg.graph import CausalGraph
@@ -61,11 +61,11 @@ def _read_node(name: str, value: Value, draft: Draft) -> None:
     if isinstance(value.content, str) and not value.empty:
         node.role = draft.role(value.content, value.line)
         return
-    for key, field in value.mapping(f"node {name}", ("role", "columns", "atomic")).items():
+    for key, field in value.mapping(f"node {name}", ("role", "columns", *FLAG_KEYS)).items():
         if key == "role":
             node.role = draft.role(field.text(key), field.line)
-        elif key == "atomic":
-            node.atomic = draft.flag(key, field.text(key), field.line)
+        elif key in FLAG_KEYS:
+            setattr(node, key, draft.flag(key, field.text(key), field.line))
         else:
             draft.columns(node, [column.text("a column") for column in field.items(key)], field.line)
 

@@ -1,7 +1,7 @@
 """The causal graph that a user declares."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from graphreg import notebook
@@ -109,6 +109,13 @@ class CausalGraph:
                     f"{' and '.join(holders)} have the role {role}, which only one node may have. "
                     + ("List several columns on one node." if role is Role.ENVIRONMENT else "Keep one."),
                 )
+        for node in self.nodes:
+            if node.ordered and node.role is not Role.ENVIRONMENT:
+                raise refuse(
+                    node.name,
+                    f"{node.name} is ordered and has the role {node.role}, but only the environment is put in time "
+                    "order. Remove `ordered`, or give this node the role environment.",
+                )
         for name in self.with_role(Role.SELECTION):
             if children := self.dag.children[name]:
                 raise refuse(
@@ -192,8 +199,8 @@ class CausalGraph:
         }
         if len(set(chosen.values())) < len(chosen):
             raise GraphregError(f"{self.source or self.name}: {label} cannot be both the environment and the label.")
-        demoted = [replace(node, role=Role.FEATURE) for node in self.nodes if node.role in chosen]
-        return self.replace(*demoted, *(replace(node, role=role) for role, node in chosen.items())) if chosen else self
+        demoted = [node._recast(Role.FEATURE) for node in self.nodes if node.role in chosen]
+        return self.replace(*demoted, *(node._recast(role) for role, node in chosen.items())) if chosen else self
 
     def d_separated(self, a: Names, b: Names, given: Names = ()) -> Separation:
         """Say whether the graph makes `a` independent of `b` given `given`.

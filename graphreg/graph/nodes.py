@@ -4,7 +4,7 @@ import glob
 import re
 import unicodedata
 from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from graphreg.errors import GraphFileError, did_you_mean
@@ -77,6 +77,8 @@ class Node:
         Whether the environment, if it moves the node at all, leaves no part of it alone.
     line : int or None
         Where its file declares it.
+    ordered : bool
+        Whether the environment's values follow one another in time.
     """
 
     name: str
@@ -84,6 +86,7 @@ class Node:
     columns: tuple[str, ...] = ()
     atomic: bool = False
     line: int | None = field(default=None, compare=False, repr=False)
+    ordered: bool = False
 
     def __post_init__(self) -> None:
         columns = [self.columns] if isinstance(self.columns, str) else self.columns
@@ -92,6 +95,10 @@ class Node:
         object.__setattr__(self, "columns", tuple(dict.fromkeys(map(clean_name, columns))))
         if flaw := flaw_in(self.name):
             raise GraphFileError(flaw)
+
+    def _recast(self, role: Role) -> "Node":
+        """Return the node in another role, without what only its old one may have."""
+        return replace(self, role=role, ordered=self.ordered and role is Role.ENVIRONMENT)
 
     @property
     def patterns(self) -> tuple[str, ...]:

@@ -104,7 +104,8 @@ def partition_graphs(
         raise GraphregError(f'There is no grouping "{grouping}". Choose from {", ".join(GROUPINGS)}.')
     # Many users may hold one graph object, and hashing a graph costs as much as reading it.
     distinct = {id(graph): graph for graph in graphs.values()}
-    first = representatives(distinct.values())
+    # An order in time is a fact of the table and parts no users, so a graph that states it stands for the others.
+    first = representatives(sorted(distinct.values(), key=lambda graph: not any(node.ordered for node in graph.nodes)))
     derived = {graph: derive(graph) for graph in dict.fromkeys(first.values())}
     numbers: dict[Hashable, int] = {}
     group = {graph: numbers.setdefault(GROUPINGS[grouping](derived[graph]), len(numbers)) for graph in derived}

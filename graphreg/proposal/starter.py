@@ -19,7 +19,7 @@ _ADVICE = """\
 
 
 def starter_graph(
-    source: Source, environment: Sequence[str], label: str, name: str
+    source: Source, environment: Sequence[str], label: str, name: str, ordered: bool
 ) -> tuple[CausalGraph, str, list[str]]:
     """Return the graph, its commented YAML, and a line for each column that was left out."""
     if len({*environment, label}) <= len(environment):
@@ -32,7 +32,10 @@ def starter_graph(
     if not features:
         raise DataError(f"{source.name} has no usable column besides the environment and the label. Add a feature.")
     roles = {"e": (Role.ENVIRONMENT, places), "y": (Role.LABEL, [choice]), "x": (Role.FEATURE, features)}
-    nodes = [Node(name, role, tuple(map(glob.escape, columns))) for name, (role, columns) in roles.items()]
+    nodes = [
+        Node(name, role, tuple(map(glob.escape, columns)), ordered=ordered and role is Role.ENVIRONMENT)
+        for name, (role, columns) in roles.items()
+    ]
     graph = CausalGraph([("e", "x"), ("y", "x")], confounded=[("e", "y")], nodes=nodes, name=name)
     return graph, _ADVICE + "".join(f"# {line}\n" for line in left_out) + dump_graph(graph), left_out
 

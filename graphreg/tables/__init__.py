@@ -2,6 +2,7 @@
 
 from graphreg.tables.binding import bind, bind_optional, expected_columns, find_column, find_columns
 from graphreg.tables.categories import codes
+from graphreg.tables.environments import environment_codes
 from graphreg.tables.numeric import numbers
 from graphreg.tables.options import ReadOptions
 from graphreg.tables.reading import as_table, open_source

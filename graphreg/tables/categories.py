@@ -18,7 +18,7 @@ MAX_CATEGORIES = 10_000
 TRUTH_WORDS = {"0": False, "no": False, "n": False, "false": False, "1": True, "yes": True, "y": True, "true": True}
 
 _WHOLE = re.compile(r"(-?[1-9][0-9]*|0)(?:\.0*)?")
-_NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]{0,15})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
+NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]{0,15})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
 _FULL_STOP = re.compile(r"(?<=[^\W\d_]{2})\.$")
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.(\d*?)0*)?(Z|[+-]\d\d:?\d\d)?")
 
@@ -31,7 +31,7 @@ def canonical(text: str) -> str:
     """
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
-    if _NUMBER.fullmatch(text):
+    if NUMBER.fullmatch(text):
         number = float(text)
         return str(int(number)) if number.is_integer() and abs(number) < EXACT_INTEGERS else repr(number)
     if stamp := _TIMESTAMP.fullmatch(text):
@@ -80,7 +80,7 @@ def categories(table: Table, name: str, *, verbatim: bool = False, limit: int | 
     verbatim = verbatim or table.is_verbatim(name)
     spelled = [tidy(cell) for cell in cells.to_pylist()]
     if column.is_text and table.options.decimal == ",":
-        spelled = [text.replace(",", ".") if _NUMBER.fullmatch(text.replace(",", ".")) else text for text in spelled]
+        spelled = [text.replace(",", ".") if NUMBER.fullmatch(text.replace(",", ".")) else text for text in spelled]
     gaps = {"", *map(value_key, table.options.missing)}
     counts = np.bincount(indices, minlength=len(spelled))
     named: list[str | None] = [None] * len(spelled)
@@ -102,7 +102,7 @@ def complete_categories(table: Table, name: str, what: str, *, known: Sequence[s
         return found
     keys = [fold(text) for text in found.names]
     others = [key for key in keys if key not in NUMERIC_GAP_MARKERS]
-    numeric = others and all(key in TRUTH_WORDS or _NUMBER.fullmatch(key) for key in others)
+    numeric = others and all(key in TRUTH_WORDS or NUMBER.fullmatch(key) for key in others)
     markers = (*(NUMERIC_GAP_MARKERS if numeric else GAP_MARKERS), "inf", "-inf")
     allowed = set(map(fold, known))
     marked = np.array([key in markers and key not in allowed for key in keys], dtype=bool)[found.codes]
@@ -134,16 +134,20 @@ def codes(table: Table, columns: Sequence[str], what: str) -> tuple[NDArray[np.i
     names : tuple of str
         The combinations in sorted order. Chunks of one source give one combination the same name.
     """
-    combined = np.zeros(len(table), dtype=np.int64)
+    return combined([complete_categories(table, name, what) for name in columns], len(table))
+
+
+def combined(columns: Sequence[Categories], rows: int) -> tuple[NDArray[np.int64], tuple[str, ...]]:
+    """Number and name the combinations of some columns' values, in the order of the first column, then the second."""
+    numbered = np.zeros(rows, dtype=np.int64)
     parts: list[tuple[str, ...]] = [()]
-    for name in columns:
-        found = complete_categories(table, name, what)
+    for found in columns:
         width = len(found.names)
-        present, combined = np.unique(combined * width + found.codes, return_inverse=True)
+        present, numbered = np.unique(numbered * width + found.codes, return_inverse=True)
         parts = [(*parts[code // width], found.names[code % width]) for code in present]
     if len(columns) > 1:  # quoted, so that two combinations never share a name
         parts = [tuple(repr(text) if "," in text or "'" in text else text for text in part) for part in parts]
-    return combined, tuple(", ".join(part) for part in parts)
+    return numbered, tuple(", ".join(part) for part in parts)
 
 
 def missing_error(table: Table, name: str, row: int, what: str) -> DataError:
@@ -155,4 +159,4 @@ def missing_error(table: Table, name: str, row: int, what: str) -> DataError:
 
 
 def _order(text: str) -> tuple[bool, float, str]:
-    return (False, float(text), text) if _NUMBER.fullmatch(text) else (True, 0.0, text)
+    return (False, float(text), text) if NUMBER.fullmatch(text) else (True, 0.0, text)

@@ -27,12 +27,15 @@ class Column:
         The source's own type says that these are categories.
     fault : str or None
         Why the column cannot be used. It is raised on use, so that a column that nobody needs does no harm.
+    levels : tuple of str
+        The order of the categories, where the source's own type gives one.
     """
 
     cells: Any
     untyped: bool = False
     categorical: bool = False
     fault: str | None = None
+    levels: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -71,7 +74,8 @@ class Column:
         else:
             cells = np.concatenate([part.cells for part in parts])
         untyped = all(part.untyped or not part.is_text for part in parts)
-        return Column(cells, untyped, all(part.categorical for part in parts))
+        levels = parts[0].levels if all(part.levels == parts[0].levels for part in parts) else ()
+        return Column(cells, untyped, all(part.categorical for part in parts), levels=levels)
 
 
 _UNEVEN = "holds arrays that are missing or differ in shape; give every row an array of one shape"
@@ -117,7 +121,8 @@ def _from_arrow(cells: Any) -> Column:
         cells = cells.combine_chunks()
     kind = cells.type
     if pa.types.is_dictionary(kind):
-        return replace(_from_arrow(cells.dictionary_decode()), categorical=True)
+        levels = _from_arrow(cells.dictionary).text().to_pylist() if kind.ordered else ()
+        return replace(_from_arrow(cells.dictionary_decode()), categorical=True, levels=tuple(levels))
     if isinstance(cells, pa.FixedShapeTensorArray):
         return Column(cells.to_numpy_ndarray())
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):

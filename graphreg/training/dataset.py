@@ -13,7 +13,7 @@ from graphreg.encoding import LabelEncoding, Task, average
 from graphreg.errors import DataError
 from graphreg.objective import Objective, Partitions
 from graphreg.settings import Settings
-from graphreg.tables import Routing, Source, bind, bind_optional, codes, find_column
+from graphreg.tables import Routing, Source, bind, bind_optional, environment_codes, find_column
 from graphreg.training.plan import Member
 
 
@@ -31,6 +31,8 @@ class Dataset:
         The label: class codes, or numbers in their own units.
     weight : Tensor of shape (rows,)
         A row of weight 0 plays no part.
+    ordered : bool
+        Whether `environments` follow one another in time.
     """
 
     source: Source
@@ -42,6 +44,7 @@ class Dataset:
     environment: Tensor
     values: NDArray[np.int64 | np.float64]
     weight: Tensor
+    ordered: bool
 
     @classmethod
     def read(
@@ -81,7 +84,9 @@ class Dataset:
                 f'{source.name}: the label "{labels[0]}" has one class, {encoding.classes[0]}, so there is nothing to '
                 "learn. Include rows of the other choice."
             )
-        environment, names = codes(keys, places, "environment")
+        timed = [each for each in members.values() if any(node.ordered for node in each.objective.graph.nodes)]
+        places = timed[0].binding.get(timed[0].objective.environment, ()) if timed else places  # in that node's order
+        environment, names, ordered = environment_codes(keys, places, bool(timed and places))
         graph, weight = torch.from_numpy(routing.assign(keys)), _weights(sample_weight, source)
         return cls(
             source,
@@ -93,6 +98,7 @@ class Dataset:
             torch.from_numpy(environment),
             encoding.transform(keys),
             weight,
+            ordered,
         )
 
     @cached_property

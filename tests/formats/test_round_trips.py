@@ -17,7 +17,13 @@ pytestmark = pytest.mark.filterwarnings("ignore:dagitty cannot escape")
 FORMATS = ["yaml", "dot", "dagitty", "gml"]
 ODD_ROLES = CausalGraph(
     [("y", "e"), ("x_bar", "year")],
-    nodes=[Node("y"), Node("e", "label"), Node("x_bar"), Node("year", "environment", ("a\nb", "c\td")), "alone"],
+    nodes=[
+        Node("y"),
+        Node("e", "label"),
+        Node("x_bar"),
+        Node("year", "environment", ("a\nb", "c\td"), ordered=True),
+        "alone",
+    ],
 )
 GRAPHS = [ODD_ROLES, awkward_graph(), *(awkward_graph([name]) for name in AWKWARD_NAMES), *map(random_graph, range(40))]
 
