@@ -18,10 +18,14 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Fold:
-    """The environments that one pair of fits was tested on, and the summary of graphreg's fit."""
+    """The environments that one pair of fits was tested on, and the summary of graphreg's fit.
+
+    With `past_only`, the fits saw no later environment either.
+    """
 
     environments: tuple[str, ...]
     summary: FitSummary
+    past_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -184,6 +188,8 @@ class Evaluation:
                 unseen.setdefault(warning, []).extend(fold.environments)
         if len(self.folds) == 1:
             return tuple(unseen)
+        if self.folds[0].past_only:
+            return tuple(f"from the past of {', '.join(names[:8])}: {warning}" for warning, names in unseen.items())
         return tuple(f"without {', '.join(names[:8])}: {warning}" for warning, names in unseen.items())
 
     def to_dict(self) -> dict[str, Any]:

@@ -8,15 +8,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from graphreg.errors import DataError, GraphregError
+from graphreg.errors import DataError
 from graphreg.evaluation.comparison import MODELS, Evaluation, Fold
+from graphreg.evaluation.designs import forward, leave_out
 from graphreg.evaluation.metrics import Scores
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph
 from graphreg.model.model import Model
 from graphreg.objective import Partitions, partition_graphs
 from graphreg.settings import Settings
-from graphreg.tables import ReadOptions, Source, bind, bind_optional, codes
+from graphreg.tables import ReadOptions, Source, bind, bind_optional, environment_codes
 from graphreg.training.candidates import Progress
 from graphreg.training.dataset import Dataset
 from graphreg.training.fitting import fit_dataset, make_routing, open_data
@@ -40,6 +41,8 @@ def evaluate(
 ) -> Evaluation:
     """Leave each environment out in turn, and compare graphreg there with plain training on every feature.
 
+    Where the environments are ordered it goes forward in time: each is predicted from those before it alone.
+
     Parameters
     ----------
     graphs : CausalGraph, path, or a mapping or list of them
@@ -48,7 +51,7 @@ def evaluate(
     test : the same kinds, optional
         Train once on all of `data`, and test on this instead.
     folds : int
-        With more environments than this, several are left out at a time.
+        With more environments than this, several are tested at a time.
     by, users, default_graph, feature_names, read_options, progress, **options
         As for `GraphRegClassifier`; `task` may also say "classification" or "regression".
 
@@ -63,7 +66,7 @@ def evaluate(
     dataset = Dataset.read(open_data(data, loaded, read_options, feature_names), partitions, routing, settings)
     contest = _Contest(loaded, partitions, dataset, settings, progress)
     if test is None:
-        return contest.leave_out(folds)
+        return contest.across_environments(folds)
     return contest.test_on(open_data(test, loaded, read_options, feature_names))
 
 
@@ -75,27 +78,31 @@ class _Contest:
     settings: Settings
     progress: Progress | None
 
-    def leave_out(self, folds: int) -> Evaluation:
+    def across_environments(self, folds: int) -> Evaluation:
         dataset, count = self.dataset, len(self.dataset.environments)
-        if folds < 2:
-            raise GraphregError(f"folds is {folds}. Give 2 or more.")
         if count < 2:
             raise DataError(f"{dataset.source.name} has one environment, so none can be left out. Pass --test FILE.")
-        folds, environment = min(folds, count), dataset.environment.numpy()
-        fits, parts = [], list[_Part]()
-        for fold in range(folds):
-            names, held_out = dataset.environments[fold::folds], environment % folds == fold
+        design, splits = forward(dataset, folds, self._least_past) if dataset.ordered else leave_out(dataset, folds)
+        environment, fits, parts = dataset.environment.numpy(), [], list[_Part]()
+        for trained, tested in splits:
+            names = tuple(dataset.environments[at] for at in tested)
             without = f"without {names[0]}" + f" and {len(names) - 1} more" * (len(names) > 1)
+            which = f"before {names[0]}" if dataset.ordered else without
+            weight = torch.from_numpy(np.isin(environment, trained)).float()
             try:
-                models = self._fit(replace(dataset, weight=torch.from_numpy(~held_out).float()), f"{without}, ")
+                models = self._fit(replace(dataset, weight=weight), f"{which}, ")
             except DataError as error:
-                raise DataError(f"{without}: {error} To train on every environment, pass --test FILE.") from None
-            fits.append(Fold(names, models["graphreg"].summary))
-            parts += _predictions(models, dataset.source, held_out)
-        design = (
-            "Each environment was left out in turn." if folds == count else f"{count} environments in {folds} folds."
-        )
+                raise DataError(f"{which}: {error} To train on every environment, pass --test FILE.") from None
+            fits.append(Fold(names, models["graphreg"].summary, past_only=dataset.ordered))
+            parts += _predictions(models, dataset.source, np.isin(environment, tested))
         return self._evaluation(design, fits, dataset.environments, environment, dataset.values, parts)
+
+    @property
+    def _least_past(self) -> int:
+        """The fewest environments to train on: a constraint compares two."""
+        if self.settings.constraint is not None:
+            return 1 + (self.settings.constraint != "none")
+        return 1 + any(objective.constraints for part in self.partitions for objective in part.objectives)
 
     def test_on(self, source: Source) -> Evaluation:
         objective = self.partitions[0].objectives[0]
@@ -104,7 +111,7 @@ class _Contest:
         if not source.rows:
             raise DataError(f"{source.name} has no rows to test on.")
         keys = source.take(np.arange(source.rows), [*columns, *places])
-        environment, names = codes(keys, places, "environment")
+        environment, names, _ = environment_codes(keys, places, self.dataset.ordered)
         truth, names = self.dataset.encoding.transform(keys), names if places else ("test",)
         models = self._fit(self.dataset, "")
         parts = list(_predictions(models, source, np.ones(source.rows, dtype=bool)))

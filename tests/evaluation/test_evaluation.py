@@ -59,3 +59,53 @@ def test_a_continuous_label_is_judged_by_its_error():
 def test_two_environments_leave_too_few_for_a_penalty():
     with pytest.raises(graphreg.DataError, match=r"one environment.*--test"):
         graphreg.evaluate(GRAPH, log([3, 1]))
+
+
+IN_TIME = GRAPH.replace(graphreg.Node("e", "environment", ordered=True))
+
+
+def weeks(count):
+    return log(np.linspace(3, 1, count)).assign(e=lambda rows: "week " + (rows.e + 8).astype(str))
+
+
+def test_ordered_environments_are_scored_by_a_model_of_their_past(tmp_path):
+    table = weeks(4)
+    found = graphreg.evaluate(IN_TIME, table, model="linear")
+    assert [fold.environments for fold in found.folds] == [("week 10",), ("week 11",)]
+    assert str(found).startswith("Forward in time: week 10 to week 11 were predicted from earlier environments alone")
+    own = graphreg.GraphRegClassifier(IN_TIME, model="linear").fit(table[:1400]).predict_proba(table[1400:2100])
+    np.testing.assert_allclose(found.scores["graphreg"][:700], own, atol=1e-5)
+    graphreg.write_report(found, tmp_path / "report.html")
+    assert "the fit before week 10" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "tested"),
+    [
+        (3, {"constraint": "none"}, [[9], [10]]),
+        (3, {}, [[10]]),
+        (8, {"folds": 3}, [[10, 11], [12, 13], [14, 15]]),
+        (8, {"folds": 1}, [[12, 13, 14, 15]]),
+    ],
+)
+def test_going_forward_starts_where_there_is_enough_past(count, options, tested):
+    found = graphreg.evaluate(IN_TIME, weeks(count), model="linear", method="projection", **options)
+    assert [[int(name.split()[1]) for name in fold.environments] for fold in found.folds] == tested
+
+
+def test_dates_go_forward_unasked_and_a_warning_names_its_fits():
+    table = log([3, 2, 1, 2]).assign(e=lambda rows: pd.to_datetime(rows.e, unit="D"))
+    table["x_core"] = np.random.default_rng(0).normal(size=len(table))  # so that the fits have something to warn of
+    found = graphreg.evaluate(GRAPH, table, model="linear", method="projection")
+    assert [row.environment for row in found.by_environment] == ["1970-01-03", "1970-01-04"]
+    assert found.warnings and all(warning.startswith("from the past of 1970-01-0") for warning in found.warnings)
+
+
+def test_two_ordered_environments_leave_nothing_to_test_a_constraint_on():
+    with pytest.raises(graphreg.DataError, match=r"2 environments in time order.*--test"):
+        graphreg.evaluate(IN_TIME, weeks(2))
+
+
+def test_a_test_table_needs_no_column_of_time():
+    found = graphreg.evaluate(IN_TIME, weeks(2), test=weeks(1).drop(columns="e"), model="linear")
+    assert found.environment_names == ("test",)
