@@ -1,6 +1,6 @@
 """Time the penalties beside DoWhy's and geomloss's, and print the tables of docs/performance.md.
 
-    pip install -e ".[benchmark]"
+    pip install -e ".[benchmark,dowhy]"
     python -m experiments.penalty_speed
 
 Every time is of a forward and a backward pass, in float32, conditional on a binary label. The contenders of a row take
@@ -157,7 +157,7 @@ def main() -> None:
     if min(options.threads) < 1:
         parser.error("--threads must be at least 1")
     if not (find_spec("dowhy") and find_spec("geomloss")):
-        parser.error('the peers are missing. Install them with: pip install -e ".[benchmark]"')
+        parser.error('the peers are missing. Install them with: pip install -e ".[benchmark,dowhy]"')
 
     versions = ", ".join(f"{name} {version(name)}" for name in ("torch", "dowhy", "geomloss"))
     print(f"{platform.machine()}, {os.cpu_count()} cores, {versions}\n")

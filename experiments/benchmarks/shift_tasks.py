@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -205,6 +205,60 @@ def no_shift(rng: Generator) -> Task:
     return Task({"graph": ANTICAUSAL}, *environments(draw, [(), (), ()], [()]), slack=1.0)
 
 
+def traces(strength: float, rows: int, size: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A label, and columns of which the first is its stable trace and the second its shifting one."""
+    y = rng.integers(2, size=rows)
+    z = rng.normal(size=(rows, size))
+    z[:, 0] += 2 * y - 1
+    z[:, 1] += (2 * y - 1) * strength
+    return y, z
+
+
+def drift(rng: Generator, rows: int = 8000, rotated: bool = False) -> Task:
+    """The stable trace also drifts, by a twentieth of a deviation: too little to be worth giving it up."""
+    mix = rotation(4, rng) if rotated else np.eye(4)
+
+    def draw(moved: float, strength: float) -> pd.DataFrame:
+        y, z = traces(strength, rows, 4, rng)
+        z[:, 0] += moved
+        return table(y, x=z @ mix, core=z[:, :1])
+
+    train, test = [(0, 2), (0.05, 1), (0.1, 1.5)], [(0.15, -1.5), (0.15, 1.5)]
+    return Task({"graph": ANTICAUSAL}, *environments(draw, train, test), slack=1.5)
+
+
+def drift_large(rng: Generator) -> Task:
+    """More rows must not make the model worse."""
+    return drift(rng, rows=80_000)
+
+
+def drift_rotated(rng: Generator) -> Task:
+    """Both traces are mixed into every column."""
+    return replace(drift(rng, rotated=True), slack=2.0)
+
+
+def wide(rng: Generator) -> Task:
+    """The two traces lie among 300 columns."""
+    return replace(anticausal(rng, size=300), slack=2.5)
+
+
+def noisy_categories(rng: Generator) -> Task:
+    """Three columns of 1,000 categories that mean nothing."""
+
+    def draw(strength: float) -> pd.DataFrame:
+        y, z = traces(strength, 2000, 2, rng)
+        noise = {f"x_shop{k}": [f"s{i}" for i in rng.integers(1000, size=len(y))] for k in range(3)}
+        return table(y, x=z, core=z[:, :1]).assign(**noise)
+
+    return Task({"graph": ANTICAUSAL}, *environments(draw, [(2,), (1,), (1.5,)], [(-1.5,), (1.5,)]))
+
+
+def repeated_rows(rng: Generator) -> Task:
+    """Each training row is logged ten times."""
+    task = anticausal(rng)
+    return replace(task, train=pd.concat([task.train.sample(900, random_state=rng)] * 10), slack=6.0)
+
+
 def coupon(rng: Generator, file: Path, spurious: tuple[str, str] = ("expiration", "1d")) -> Task:
     """Real survey rows, resampled so that one column's tie to the choice flips. The shift is imposed."""
     column, value = spurious
@@ -239,6 +293,12 @@ TASKS: dict[str, Callable[[Generator], Task]] = {
         unseen,
         two_constraints,
         no_shift,
+        drift,
+        drift_large,
+        drift_rotated,
+        wide,
+        noisy_categories,
+        repeated_rows,
     )
 }
 
