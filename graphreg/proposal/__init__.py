@@ -1,1 +1,1 @@
-"""A first graph for a table."""
+"""A graph proposed from a table: which columns' tie to the label is steady, and which shifts."""
