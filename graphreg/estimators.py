@@ -1,5 +1,6 @@
 """The scikit-learn face of graphreg."""
 
+import math
 import os
 import warnings
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ from graphreg.tables import ReadOptions, Source, as_table, bind_optional, expect
 from graphreg.training.candidates import Progress
 from graphreg.training.fitting import fit_model, make_routing
 
+_GROUPS = "(groups)"  # the column that an array of groups is put in
+
 
 @dataclass(eq=False, repr=False)
 class _GraphReg(BaseEstimator):
@@ -37,6 +40,8 @@ class _GraphReg(BaseEstimator):
     default_graph: str | None = None
     grouping: str = "graph"
     min_rows: int = 200
+    groups: str | None = None
+    reach: float = 10.0
     constraint: str | None = None
     method: str = "auto"
     weight: str | float | Schedule = "auto"
@@ -58,7 +63,9 @@ class _GraphReg(BaseEstimator):
     read_options: ReadOptions | None = None
     progress: Progress | None = None
 
-    def fit(self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None, groups: Any = None
+    ) -> Self:
         """Train one model for each partition. Each warning of the summary is also raised as a ``UserWarning``.
 
         Parameters
@@ -69,6 +76,8 @@ class _GraphReg(BaseEstimator):
             By default, the label's column in `X`.
         sample_weight : array of shape (rows,), optional
             Weights of the loss. A row of weight 0 is left out; the constraints count all others alike.
+        groups : str, or array of shape (rows,), optional
+            In place of the estimator's own `groups`: a column's name, or each row's group.
         """
         if self.graphs is None:
             raise GraphregError(f'{type(self).__name__} needs a graph, as in {type(self).__name__}("shopper.yaml").')
@@ -85,6 +94,10 @@ class _GraphReg(BaseEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None, and {source.name} has no "
                 "column for the graph's label. Pass y, or add that column."
             )
+        if groups is not None:
+            if not isinstance(groups, str):
+                source, groups = open_source(as_table(source).with_column(_GROUPS, groups)), _GROUPS
+            settings = replace(settings, groups=groups)
         self._model = fit_model(graphs, source, routing, settings, sample_weight=sample_weight, progress=self.progress)
         for warning in self._model.summary.warnings:
             warnings.warn(warning, stacklevel=2)
@@ -173,6 +186,11 @@ class GraphRegClassifier(ClassifierMixin, _GraphReg):
         Which users share a model.
     min_rows : int
         A smaller partition is served by a model of all the users who share its objective.
+    groups : str, optional
+        The column of a user, an item or a text that recurs. Its rows stay on one side of every split.
+    reach : float
+        Withstand shifts this many times as large as those between the training environments. 0 is plain training,
+        and ``inf`` asks for exact constraints.
     constraint : {"marginal", "conditional", "none"}, optional
         For comparisons: this one constraint on all feature nodes, in place of the derived objective.
     method : {"auto", "projection", "penalty"}
@@ -185,8 +203,8 @@ class GraphRegClassifier(ClassifierMixin, _GraphReg):
         Whether the penalty sees an encoder's output or its last hidden layer.
     plain_penalty : bool
         Use equation 4 of Feder et al. as written, without the safeguards of `InvariancePenalty`.
-    model : {"auto", "linear", "mlp"}
-        Under "auto", a network is taken only where it clearly beats the linear model on held-out rows.
+    model : {"auto", "linear", "trees", "mlp"}
+        "auto" blends a linear model with boosted trees, and with a network where the inputs suit one.
     hidden : sequence of int
         The widths of the network's layers.
     encoder : callable, optional
@@ -251,6 +269,7 @@ def load_model(path: StrPath, *, encoder: EncoderFactory | None = None) -> Graph
     model = read_model(path, encoder)
     kind = GraphRegRegressor if model.label.classes is None else GraphRegClassifier
     options = {name: value for name, value in model.settings.items() if name != "task"}
+    options["reach"] = float(options.get("reach", math.inf))  # format 1 held its constraints exactly
     routing = model.routing
     estimator = kind(
         dict(model.graphs), routing.by, users=routing.users, default_graph=routing.default, encoder=encoder, **options

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
@@ -12,7 +13,7 @@ Schedule = Sequence[tuple[float, float]]
 EncoderFactory = Callable[[dict[str, tuple[int, ...]]], Any]
 
 CHOICES: dict[str, tuple[str | None, ...]] = {
-    "model": ("auto", "linear", "mlp"),
+    "model": ("auto", "linear", "trees", "mlp"),
     "method": ("auto", "projection", "penalty"),
     "constraint": (None, "marginal", "conditional", "none"),
     "distance": ("mmd", "coral"),
@@ -28,6 +29,8 @@ class Settings:
     task: str = "auto"
     grouping: str = "graph"
     min_rows: int = 200
+    groups: str | None = None
+    reach: float = 10.0
     constraint: str | None = None
     method: str = "auto"
     weight: str | float | Schedule = "auto"
@@ -67,8 +70,25 @@ class Settings:
                 "encoder must be a function that builds a new torch module, since each partition and trial needs its "
                 "own: encoder=lambda shapes: MyModule(shapes)."
             )
+        with suppress(TypeError, ValueError):  # JSON has no infinity, so a saved model spells it
+            object.__setattr__(self, "reach", float(self.reach))
+        if not (isinstance(self.reach, float) and self.reach >= 0):
+            raise GraphregError(f"reach is {self.reach!r}. Give a number that is 0 or more, or inf.")
+        if not isinstance(self.groups, str | None):
+            raise GraphregError("groups names a column. Pass an array of groups to fit, as fit(X, y, groups=...).")
+        if (
+            self.model == "trees"
+            and not self.encoder
+            and (self.method == "penalty" or any(w for _, w in self.schedule or ()))
+        ):
+            raise GraphregError("the penalty needs gradients, which trees lack. Leave it out, or use linear or mlp.")
         if self.schedule is not None and self.method == "projection":
             raise GraphregError("a projection has no weight. Leave the weight out, or use the method penalty.")
+
+    @property
+    def forced(self) -> str | None:
+        """The constraint that replaces the derived objective, if any. A reach of 0 asks for none."""
+        return "none" if not self.reach and self.schedule is None else self.constraint
 
     @property
     def schedule(self) -> Schedule | None:
@@ -95,4 +115,8 @@ class Settings:
         saved = {name: value.item() if hasattr(value, "item") else value for name, value in saved.items()}
         schedule = self.schedule
         weight = "auto" if schedule is None else schedule[0][1] if len(schedule) == 1 else schedule
-        return saved | {"weight": weight, "hidden": list(map(int, self.hidden))}
+        return saved | {
+            "weight": weight,
+            "reach": "inf" if self.reach == math.inf else self.reach,
+            "hidden": list(map(int, self.hidden)),
+        }

@@ -71,7 +71,7 @@ def encoded():
 
     def encode(table, classes=2):
         columns = tuple(table.filter(like="x_"))
-        encoding = FeatureEncoding.fit(as_table(table), columns)
+        encoding = FeatureEncoding.fit(as_table(table), columns, coded=True)
         label, environment = torch.tensor(table.y.to_numpy()), torch.tensor(table.e.to_numpy())
         stratum = label if classes else torch.zeros_like(environment)
         cells = Cells(environment, stratum, torch.zeros(len(table), 0), table.e.max() + 1, max(classes, 1))

@@ -35,17 +35,25 @@ class Cells:
             self, environment=self.environment[rows], stratum=self.stratum[rows], covariates=self.covariates[rows]
         )
 
+    def means(self, values: Tensor) -> Tensor:
+        """Give each row the mean of its cell."""
+        return _means(values, self.code, self.strata * self.environments)[self.code]
+
+    def stratum_means(self, values: Tensor) -> Tensor:
+        """Map (rows, width) to (strata, width)."""
+        return _means(values, self.stratum, self.strata)
+
     def residuals(self, values: Tensor) -> Tensor:
         """Return `values`, of shape (rows, width), less all that the constraint is given, in float64.
 
         Quantile strata alone would leave a continuous label's trace in each stratum, and where the environment moves
         the label, that trace would pass for a shift. So the covariates are regressed out too, stratum by stratum.
         """
-        left = _centered(values.double(), self.stratum, self.strata)
+        left = values.double() - self.stratum_means(values.double())[self.stratum]
         terms = self.covariates.shape[1]
         if not terms:
             return left
-        covariates = _centered(self.covariates.double(), self.stratum, self.strata)
+        covariates = self.covariates.double() - self.stratum_means(self.covariates.double())[self.stratum]
         left = _regressed(left, covariates)
         for stratum in (torch.bincount(self.stratum) > 5 * terms).nonzero()[:, 0]:
             rows = self.stratum == stratum
@@ -70,9 +78,9 @@ def cell_sums(values: Tensor, code: Tensor) -> Tensor:
     return sums[sizes > 0] / sizes[sizes > 0, None].to(values.dtype).sqrt()
 
 
-def _centered(values: Tensor, group: Tensor, groups: int) -> Tensor:
+def _means(values: Tensor, group: Tensor, groups: int) -> Tensor:
     sums = values.new_zeros(groups, values.shape[1]).index_add_(0, group, values)
-    return values - (sums / torch.bincount(group, minlength=groups).clamp_min(1)[:, None])[group]
+    return sums / torch.bincount(group, minlength=groups).clamp_min(1)[:, None]
 
 
 def _regressed(values: Tensor, covariates: Tensor) -> Tensor:

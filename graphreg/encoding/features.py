@@ -1,4 +1,4 @@
-"""Turning feature columns into the matrix that a network reads."""
+"""Turning feature columns into the matrix that a learner reads."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,9 @@ from graphreg.tables.numeric import holds_numbers, numbers
 from graphreg.tables.spelling import shown
 from graphreg.tables.table import Table
 
-#: Only the commonest categories of a column get an input of their own, which bounds the matrix's width.
+#: The code of a category that training did not see.
+UNKNOWN = -1
+#: Only the commonest categories of a one-hot column get an input of their own, which bounds the matrix's width.
 MAX_ONE_HOT = 1_000
 _FARTHEST = 1e6  # in deviations; beyond it float32 would overflow inside the network
 
@@ -76,6 +78,20 @@ class _Category:
 
 
 @dataclass(frozen=True)
+class _Codes:
+    """A category as one whole number, however many values it has. The commonest comes first, and missing last."""
+
+    kind: ClassVar[str] = "codes"
+    shape: ClassVar[tuple[int, ...]] = (1,)
+    values: tuple[str, ...]
+    indicator: bool
+
+    def write(self, table: Table, name: str, out: Matrix) -> None:
+        found = categories(table, name, verbatim=True, limit=None)
+        out[:, 0] = found.among(self.values, missing=len(self.values) if self.indicator else UNKNOWN)
+
+
+@dataclass(frozen=True)
 class _Array:
     kind: ClassVar[str] = "array"
     shape: tuple[int, ...]
@@ -96,8 +112,8 @@ class _Array:
             )
 
 
-_Encoding = _Constant | _Number | _Category | _Array
-_KINDS: dict[str, type[_Encoding]] = {"constant": _Constant, "number": _Number, "category": _Category, "array": _Array}
+_Encoding = _Constant | _Number | _Category | _Codes | _Array
+_KINDS: dict[str, type[_Encoding]] = {each.kind: each for each in (_Constant, _Number, _Category, _Codes, _Array)}
 
 
 @dataclass(frozen=True)
@@ -105,7 +121,8 @@ class FeatureEncoding:
     """The fitted encoding of some columns. Make one with `fit` or `from_dict`.
 
     Numbers are standardized, and a missing one becomes the mean, with an indicator beside it if training had any.
-    Categories are one-hot: missing is one of them, and one that is new is all zeros. Arrays are only flattened.
+    Missing is one of a column's categories. They are one-hot, where a new one is all zeros; or `coded`, where it
+    is `UNKNOWN`. Arrays are only flattened.
     """
 
     columns: tuple[str, ...]
@@ -113,9 +130,9 @@ class FeatureEncoding:
     _missing: tuple[str, ...] = ()
 
     @classmethod
-    def fit(cls, table: Table, columns: Sequence[str]) -> "FeatureEncoding":
+    def fit(cls, table: Table, columns: Sequence[str], *, coded: bool = False) -> "FeatureEncoding":
         """Learn each column's kind, and its scale or its categories."""
-        return cls(tuple(columns), tuple(_fit_column(table, name) for name in columns), table.options.missing)
+        return cls(tuple(columns), tuple(_fit_column(table, name, coded) for name in columns), table.options.missing)
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -130,8 +147,22 @@ class FeatureEncoding:
 
     @cached_property
     def kinds(self) -> dict[str, str]:
-        """Whether each column is a ``number``, a ``category``, an ``array`` or a ``constant``."""
+        """Each column's kind: ``number``, ``codes``, one-hot ``category``, ``array`` or ``constant``."""
         return {name: encoding.kind for name, encoding in zip(self.columns, self._encodings, strict=True)}
+
+    @cached_property
+    def levels(self) -> dict[str, int]:
+        """How many codes each coded column has."""
+        pairs = zip(self.columns, self._encodings, strict=True)
+        return {name: len(each.values) + each.indicator for name, each in pairs if isinstance(each, _Codes)}
+
+    def describe(self, column: str) -> str:
+        """Say how a column is read."""
+        encoding = self._encodings[self.columns.index(column)]
+        if isinstance(encoding, _Constant | _Array):
+            return "constant" if isinstance(encoding, _Constant) else f"array of {' × '.join(map(str, encoding.shape))}"
+        told = "number" if isinstance(encoding, _Number) else f"category of {len(encoding.values):,}"
+        return told + ", with gaps" * encoding.indicator
 
     def indices(self, columns: Sequence[str]) -> list[int]:
         """Return the places of some columns in the matrix, in the order given."""
@@ -154,13 +185,6 @@ class FeatureEncoding:
         for name, encoding, where in zip(found, self._encodings, self.slices.values(), strict=True):
             encoding.write(table, name, matrix[:, where])
         return matrix
-
-    def values(self, table: Table) -> Matrix:
-        """Give each number or category one value a row: its standard score, or its place among the categories."""
-        matrix, values = self.transform(table), np.zeros((len(table), len(self.columns)), dtype=np.float32)
-        for at, (name, where) in enumerate(self.slices.items()):
-            values[:, at] = matrix[:, where].argmax(1) if self.kinds[name] == "category" else matrix[:, where.start]
-        return values
 
     def to_dict(self) -> dict[str, Any]:
         """Describe the encoding in plain JSON."""
@@ -196,7 +220,7 @@ def _outlier_bounds(values: NDArray[np.float64]) -> tuple[float, float] | None:
         return None if values.std() <= 4 * values.clip(*bounds).std() else bounds
 
 
-def _fit_column(table: Table, name: str) -> _Encoding:
+def _fit_column(table: Table, name: str, coded: bool) -> _Encoding:
     if shape := table.column(name).shape:
         return _Array(shape)
     if holds_numbers(table, name):
@@ -216,5 +240,7 @@ def _fit_column(table: Table, name: str) -> _Encoding:
     if len(found.names) + gaps < 2:
         return _Constant()
     counts = np.bincount(found.codes[found.codes >= 0])
-    commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_ONE_HOT])
-    return _Category(tuple(found.names[index] for index in commonest), gaps)
+    commonest = np.argsort(-counts, kind="stable")
+    if not coded:
+        return _Category(tuple(found.names[index] for index in np.sort(commonest[:MAX_ONE_HOT])), gaps)
+    return _Codes(tuple(found.names[index] for index in commonest), gaps)

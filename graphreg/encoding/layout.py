@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from graphreg.encoding.features import FeatureEncoding
+from graphreg.encoding.features import UNKNOWN, FeatureEncoding
 from graphreg.encoding.task import Task
 
 
@@ -42,4 +42,10 @@ class Layout:
         for name, where in self.encoding.slices.items():
             if self.encoding.kinds[name] == "array":
                 scale[where] = float((inputs[:, where] - center[where]).square().mean().sqrt()) or 1.0
+        center[self.coded] = UNKNOWN
         return center, scale
+
+    @property
+    def coded(self) -> list[int]:
+        """The places of the matrix that hold codes, and not numbers."""
+        return self.encoding.indices(list(self.encoding.levels))

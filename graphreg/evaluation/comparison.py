@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreg.evaluation.metrics import LOWER_IS_BETTER, Metrics, Scores, measure, resampled_errors
+from graphreg.evaluation.metrics import LOWER_IS_BETTER, resampled_errors
+from graphreg.model.metrics import Metrics, Scores, measure
 from graphreg.model.summary import FitSummary
 from graphreg.objective import Partitions
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from graphreg.errors import DataError
 from graphreg.evaluation.comparison import MODELS, Evaluation, Fold
 from graphreg.evaluation.designs import forward, leave_out
-from graphreg.evaluation.metrics import Scores
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph
+from graphreg.model.metrics import Scores
 from graphreg.model.model import Model
 from graphreg.objective import Partitions, partition_graphs
 from graphreg.settings import Settings

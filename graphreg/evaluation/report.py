@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreg.evaluation.comparison import Comparison, Evaluation
-from graphreg.evaluation.metrics import LOWER_IS_BETTER, Metrics
+from graphreg.evaluation.metrics import LOWER_IS_BETTER
 from graphreg.evaluation.report_charts import trade_off
 from graphreg.files import StrPath
+from graphreg.model.metrics import Metrics
 from graphreg.pages import charts, write_page
 from graphreg.pages.fragments import FRAGMENTS
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from graphreg.encoding import Layout, Rows
 from graphreg.learners.workers import Workers
@@ -39,11 +39,17 @@ class Learner(nn.Module, ABC):
 
     Attributes
     ----------
+    prior : float
+        Its weight in a blend, against the others', before held-out rows are asked.
+    follows_drift : bool
+        Whether later environments weigh more in its training, where they are ordered.
     calibrated : bool
         Whether training left its outputs on the right scale. If not, held-out rows set that.
     """
 
     kind: ClassVar[str]
+    prior: ClassVar[float] = 1.0
+    follows_drift: ClassVar[bool] = False
     calibrated = True
 
     def __init__(self, layout: Layout, encoder: EncoderFactory | None = None, **sizes: Any) -> None:
@@ -62,10 +68,6 @@ class Learner(nn.Module, ABC):
     def resume(self, stream: Stream, job: Job) -> Self | None:
         """Return a copy that went on training over more rows than fit in memory; None if it cannot."""
         return None
-
-    @abstractmethod
-    def codes(self, inputs: Tensor) -> list[Tensor]:
-        """Return, for each constraint, what it is asked of: the output, or the block's own part in it."""
 
     def frozen(self) -> Self:
         """Get ready to predict. In float64, a row's prediction does not depend on the rows that it is batched with."""

@@ -2,13 +2,16 @@
 
 from typing import Any, Self
 
+import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 
 from graphreg.encoding import Layout, Rows
 from graphreg.encoding.task import clearly_below
 from graphreg.learners.learner import Job
 from graphreg.learners.neural.descent import Parts
+from graphreg.learners.neural.embeddings import Embeddings
 from graphreg.learners.neural.stepped import SteppedLearner
 from graphreg.learners.solvers import ridge_solution
 from graphreg.settings import EncoderFactory
@@ -20,13 +23,14 @@ FIRST_LENGTH = 0.5  # of the weights: short enough for a few dozen steps to turn
 class Linear(SteppedLearner):
     """Solved to its optimum, unless a penalty or a number of epochs asks for gradient steps."""
 
-    kind = "linear"
+    kind, follows_drift = "linear", True
     rate = 0.02
     ridge: float | None = None
 
     def __init__(self, layout: Layout, encoder: EncoderFactory | None = None, **sizes: Any) -> None:
         super().__init__(layout)
         self.layer = nn.Linear(layout.encoding.width, layout.task.outputs)
+        self.effects = Embeddings(layout.encoding, layout.encoding.columns, layout.task.outputs)
 
     @classmethod
     def untrained(cls, layout: Layout, rows: Rows, job: Job) -> Self:
@@ -63,8 +67,16 @@ class Linear(SteppedLearner):
     @classmethod
     def _solved(cls, layout: Layout, rows: Rows, ridge: float, job: Job) -> Self:
         learner = super().untrained(layout, rows, job).eval()
-        solution = ridge_solution(learner.standardized(rows.inputs), rows.label, rows.weight, layout.task, ridge)
-        learner.layer.load_state_dict(dict(zip(("weight", "bias"), solution, strict=True)))
+        design, table = learner.standardized(rows.inputs).numpy(), learner.effects.table
+        if table is not None:
+            used = learner.effects.rows(rows.inputs).numpy()
+            starts = np.arange(0, used.size + 1, used.shape[1], dtype=np.int32)
+            flags = (used > 0).ravel().astype(np.float32), used.ravel().astype(np.int32), starts
+            design = sparse.hstack([sparse.csr_array(design), sparse.csr_array(flags, (len(rows), len(table.weight)))])
+        weights, learner.layer.bias.data = ridge_solution(design, rows, layout.task, ridge)
+        learner.layer.weight.data = weights[:, : layout.encoding.width].contiguous()
+        if table is not None:
+            table.weight.data = weights[:, layout.encoding.width :].T.contiguous()
         learner.ridge = ridge
         return learner
 
@@ -73,10 +85,12 @@ class Linear(SteppedLearner):
         return self.layer.bias
 
     def parts(self, inputs: Tensor) -> Parts:
-        scaled = self.standardized(inputs)
-        codes = [output := self.layer(scaled)]
-        if not self.layout.joint:  # each block's code is its term in the sum
-            codes = [
-                scaled[:, span] @ self.layer.weight[:, span].T for span in map(self.layout.span, self.layout.blocks)
-            ]
+        scaled, effects = self.standardized(inputs), self.effects(inputs)
+        output = self.layer(scaled) + effects.sum(1)
+        codes = [output] if self.layout.joint else [self._term(block, scaled, effects) for block in self.layout.blocks]
         return Parts(output, codes, codes)
+
+    def _term(self, block: tuple[str, ...], scaled: Tensor, effects: Tensor) -> Tensor:
+        """Return a block's term in the sum."""
+        span, coded = self.layout.span(block), [at for at, name in enumerate(self.effects.columns) if name in block]
+        return scaled[:, span] @ self.layer.weight[:, span].T + effects[:, coded].sum(1)

@@ -1,4 +1,4 @@
-"""Ridge and logistic regression by scikit-learn, in the shapes that torch modules hold."""
+"""Calling scikit-learn's solvers, and reading their results in the shapes that torch modules hold."""
 
 import warnings
 from typing import Any
@@ -9,24 +9,33 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
 
-from graphreg.encoding import Task
+from graphreg.encoding import Rows, Task
+
+UNSEEN_LOGIT = -12.0  # of a class that has no training row
 
 
-def ridge_solution(design: Any, label: Tensor, weight: Tensor, task: Task, ridge: float) -> tuple[Tensor, Tensor]:
-    """Minimize the summed loss plus `ridge` times half the squared weights.
+def output_map(rows: Rows, task: Task) -> tuple[Tensor, Tensor]:
+    """Return the matrix and the bias that turn scikit-learn's outputs into ours.
 
-    Returns the weights, of shape (outputs, width), and the bias. A class with no rows keeps its tiny base rate.
+    It knows only the classes that it saw, and of two it gives the second one's logit against the first.
     """
-    weights, bias = torch.zeros(task.outputs, design.shape[1]), task.constant(label, weight).clone()
-    present = torch.zeros(1, dtype=torch.int64) if task.continuous else label.unique()
-    if not task.continuous and len(present) < 2:
-        return weights, bias
+    if task.outputs == 1:
+        return torch.ones(1, 1), torch.zeros(1)
+    present = rows.label.unique()
+    bias = torch.full((task.outputs,), UNSEEN_LOGIT).index_fill_(0, present, 0)
+    return torch.eye(task.outputs)[present[1:] if len(present) == 2 else present], bias
+
+
+def ridge_solution(design: Any, rows: Rows, task: Task, ridge: float) -> tuple[Tensor, Tensor]:
+    """Minimize the summed loss plus `ridge` times half the squared weights. `design` is an array, or a sparse one.
+
+    Returns the weights, of shape (outputs, width), and the bias.
+    """
+    if rows.label.min() == rows.label.max():
+        return torch.zeros(task.outputs, design.shape[1]), task.constant(rows.label, rows.weight)
     solver = Ridge(ridge) if task.continuous else LogisticRegression(C=1 / ridge, max_iter=300)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        solver.fit(design.numpy(), label.numpy(), sample_weight=weight.numpy())
-    # With two classes, scikit-learn gives the second one's logit against the first.
-    filled = slice(None) if task.outputs == 1 else present[-1:] if len(present) == 2 else present
-    bias -= bias[present[0]].clone() if task.outputs > 1 and len(present) == 2 else 0
-    weights[filled] = torch.from_numpy(np.atleast_2d(solver.coef_)).float()
-    bias[filled] = torch.from_numpy(np.atleast_1d(solver.intercept_)).float()
-    return weights, bias
+        solver.fit(design, rows.label.numpy(), sample_weight=rows.weight.numpy())
+    matrix, bias = output_map(rows, task)
+    weights, intercept = np.atleast_2d(solver.coef_), np.atleast_1d(solver.intercept_)
+    return matrix.T @ torch.tensor(weights).float(), torch.tensor(intercept).float() @ matrix + bias

@@ -20,11 +20,12 @@ class Calibration(nn.Module):
         self.register_buffer("offset", torch.zeros(outputs))
 
     @classmethod
-    @torch.enable_grad()
-    def fit(cls, output: Tensor, rows: Rows, task: Task) -> Self:
-        """Minimize the loss of `output` on `rows`. Few rows leave it near the identity."""
-        log_gain, offset = torch.zeros((), requires_grad=True), torch.zeros(task.outputs, requires_grad=True)
-        optimizer = torch.optim.LBFGS([log_gain, offset], max_iter=50, line_search_fn="strong_wolfe")
+    def fit(cls, output: Tensor, rows: Rows, task: Task, gain: Tensor | None = None) -> Self:
+        """Minimize the loss of `output` on `rows`; by the offset alone, if `gain` is given. Few rows change little."""
+        log_gain = torch.zeros((), requires_grad=True) if gain is None else gain.log()
+        offset = torch.zeros(task.outputs, requires_grad=True)
+        free = [part for part in (log_gain, offset) if part.requires_grad]
+        optimizer = torch.optim.LBFGS(free, max_iter=50, line_search_fn="strong_wolfe")
 
         def objective() -> Tensor:
             optimizer.zero_grad()

@@ -27,9 +27,14 @@ def upgraded(entry: Mapping[str, Any], state: State) -> tuple[dict[str, Any], St
         "calibration.gain": state["gain"],
         "calibration.offset": state["offset"],
     }
-    described = {key: told[key] for key in ("blocks", "joint", "directions")}
-    described |= {"encoding": entry["encoding"], "learner": told["kind"], "sizes": {"hidden": told["hidden"]}}
-    return described, tensors
+    term = {
+        "share": 1.0,
+        "directions": told["directions"],
+        "learner": told["kind"],
+        "sizes": {"hidden": told["hidden"]},
+    }
+    described = {"encoding": entry["encoding"], "blocks": told["blocks"], "joint": told["joint"], "terms": [term]}
+    return described, {f"terms.0.{name}": value for name, value in tensors.items()}
 
 
 def _folded(state: State, blocks: int, joint: bool) -> State:

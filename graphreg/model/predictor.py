@@ -1,9 +1,9 @@
 """The torch module of one partition."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -16,24 +16,44 @@ from graphreg.settings import EncoderFactory
 from graphreg.tables import Table
 
 
-class Predictor(nn.Module):
-    """A row is encoded, loses what shifts, goes through the learner, and is calibrated."""
+class Term(nn.Module):
+    """Encoded rows lose what shifts, go through a learner, and are calibrated."""
 
     def __init__(self, removal: Removal, learner: Learner, calibration: Calibration) -> None:
         super().__init__()
-        self.encoding = learner.layout.encoding
-        self.removal, self.learner = deepcopy(removal).double(), deepcopy(learner).frozen()
-        self.calibration = deepcopy(calibration).double()
+        self.removal, self.learner, self.calibration = removal, learner, calibration
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Map (rows, width) to (rows, outputs)."""
+        return self.calibration(self.learner(self.removal(inputs)))
+
+    def frozen(self) -> "Term":
+        """Return a copy that is ready to predict."""
+        term = deepcopy(self)
+        return Term(term.removal.double(), term.learner.frozen(), term.calibration.double())
+
+
+class Predictor(nn.Module):
+    """A weighted mean of terms that read the same encoded columns."""
+
+    def __init__(self, terms: Sequence[Term], shares: Sequence[float]) -> None:
+        super().__init__()
+        self.layout, self.shares = terms[0].learner.layout, tuple(shares)
+        self.encoding, self.terms = self.layout.encoding, nn.ModuleList(term.frozen() for term in terms)
+
+    def __iter__(self) -> Iterator[tuple[float, Term]]:
+        """Yield each term after its share."""
+        return zip(self.shares, cast(Iterable[Term], self.terms), strict=True)
 
     @cached_property
     def used(self) -> FeatureEncoding:
         """The encoding of the columns that the fit did not drop."""
-        slices = self.encoding.slices
-        return self.encoding.select([name for name, where in slices.items() if self.removal.mask[where].any()])
+        read = torch.stack([term.removal.mask for _, term in self]).any(0)
+        return self.encoding.select([name for name, where in self.encoding.slices.items() if read[where].any()])
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map encoded rows, (rows, width) in float64, to (rows, outputs)."""
-        return self.calibration(self.learner(self.removal(inputs)))
+        return torch.stack([share * term(inputs) for share, term in self]).sum(0)
 
     @torch.no_grad()
     def predict(self, table: Table) -> Tensor:
@@ -44,14 +64,20 @@ class Predictor(nn.Module):
 
     def to_dict(self) -> dict[str, Any]:
         """Describe, in plain JSON, all but the tensors."""
-        layout = self.learner.layout
+        terms = [
+            {
+                "share": share,
+                "directions": len(term.removal.writes),
+                "learner": term.learner.kind,
+                "sizes": term.learner.sizes,
+            }
+            for share, term in self
+        ]
         return {
             "encoding": self.encoding.to_dict(),
-            "blocks": layout.blocks,
-            "joint": layout.joint,
-            "directions": len(self.removal.writes),
-            "learner": self.learner.kind,
-            "sizes": self.learner.sizes,
+            "blocks": self.layout.blocks,
+            "joint": self.layout.joint,
+            "terms": terms,
         }
 
     @classmethod
@@ -59,5 +85,12 @@ class Predictor(nn.Module):
         """Undo `to_dict`. The tensors are then to be loaded."""
         encoding = FeatureEncoding.from_dict(saved["encoding"])
         layout = Layout(encoding, task, tuple(map(tuple, saved["blocks"])), saved["joint"])
-        learner = LEARNERS[saved["learner"]](layout, encoder, **saved["sizes"])
-        return cls(Removal(encoding.width, saved["directions"]), learner, Calibration(task.outputs))
+        terms = [
+            Term(
+                Removal(encoding.width, term["directions"]),
+                LEARNERS[term["learner"]](layout, encoder, **term["sizes"]),
+                Calibration(task.outputs),
+            )
+            for term in saved["terms"]
+        ]
+        return cls(terms, [term["share"] for term in saved["terms"]])

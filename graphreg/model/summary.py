@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class ConstraintSummary:
-    """How one constraint was met, and the dependence on the environment that is left on held-out rows.
+    """How one constraint was met, and the dependence on the environment that is left.
 
     Attributes
     ----------
@@ -26,7 +26,17 @@ class ConstraintSummary:
 
 @dataclass(frozen=True)
 class TrialSummary:
-    """One candidate model on the held-out rows. `dependence` and `p_value` are those of its worst constraint."""
+    """One candidate model on the held-out rows.
+
+    Attributes
+    ----------
+    dependence, p_value : float
+        Those of its worst constraint.
+    chosen : bool
+        Whether it has the largest `share` of the model.
+    stressed_loss : float or None
+        Its loss under the worst shift within the reach.
+    """
 
     model: str
     method: str
@@ -37,6 +47,43 @@ class TrialSummary:
     p_value: float
     collapsed: bool
     chosen: bool
+    share: float | None = None
+    stressed_loss: float | None = None
+    removed: str = ""
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """What became of one column. Figures that a model of format 1 did not record are None.
+
+    Attributes
+    ----------
+    read_as : str
+    fate : {"kept", "shrunk", "dropped"}
+    worth, plain_worth : float or None
+        How much the held-out loss rises when the column is shuffled, as a share of a constant's loss: in this model,
+        and in plain training.
+    shift : float or None
+        How far it lies from the other environments in the farthest one, in its own deviations.
+    """
+
+    name: str
+    node: str
+    read_as: str
+    fate: str
+    reason: str
+    worth: float | None = None
+    plain_worth: float | None = None
+    shift: float | None = None
+
+
+@dataclass(frozen=True)
+class StressPoint:
+    """Both models' held-out log-loss, or RMSE, under a shift `size` times as large as those that training showed."""
+
+    size: float
+    graphreg: float
+    plain: float
 
 
 @dataclass(frozen=True)
@@ -47,9 +94,21 @@ class PartitionSummary:
     ----------
     rows, trained_on, held_out : int
         Its own rows; the rows behind its model, with any that it borrowed; and those of them that judged the model.
+    model : str
+        The kind of learner that has the largest share.
     metric : {"accuracy", "r2"}
     score, plain_score : float or None
         The metric on held-out training rows, for this model and for plain training on every feature.
+    log_loss, auc, rmse, plain_log_loss, plain_auc, plain_rmse : float or None
+        Further metrics on those rows, as far as they suit the label.
+    dropped : tuple of str
+        The nodes that the graph drops, and the columns that the fit does.
+    validation : str
+        Which rows were held out.
+    blend : tuple of (str, float)
+        Each kind of learner's share of the model.
+    break_even : float or None
+        The size of shift from which this model's loss is below plain training's; None if no shift gets there.
     """
 
     name: str
@@ -68,6 +127,17 @@ class PartitionSummary:
     trials: tuple[TrialSummary, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    validation: str = ""
+    blend: tuple[tuple[str, float], ...] = ()
+    log_loss: float | None = None
+    auc: float | None = None
+    rmse: float | None = None
+    plain_log_loss: float | None = None
+    plain_auc: float | None = None
+    plain_rmse: float | None = None
+    columns: tuple[ColumnSummary, ...] = ()
+    stress: tuple[StressPoint, ...] = ()
+    break_even: float | None = None
 
     @property
     def given_up(self) -> float | None:
@@ -77,20 +147,31 @@ class PartitionSummary:
     def to_dict(self) -> dict[str, Any]:
         """Return the summary as plain JSON values."""
         told = {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()}
-        return told | {"given_up": self.given_up}
+        return told | {"given_up": self.given_up, "blend": dict(self.blend)}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "PartitionSummary":
         """Undo `to_dict`."""
         told: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}
         del told["given_up"]
-        told["constraints"] = tuple(ConstraintSummary(**entry) for entry in saved["constraints"])
-        told["trials"] = tuple(TrialSummary(**entry) for entry in saved["trials"])
+        kinds = {
+            "constraints": ConstraintSummary,
+            "trials": TrialSummary,
+            "columns": ColumnSummary,
+            "stress": StressPoint,
+        }
+        told |= {key: tuple(kind(**entry) for entry in saved.get(key, ())) for key, kind in kinds.items()}
+        told["blend"] = tuple(saved.get("blend", {}).items())
         return cls(**told)
 
     def _lines(self) -> Iterator[tuple[str, str]]:
-        if self.inputs:
-            yield "inputs", ", ".join(self.inputs) + f"; dropped {', '.join(self.dropped)}" * bool(self.dropped)
+        if len(self.blend) > 1:
+            yield "blend", ", ".join(f"{share:.0%} {kind}" for kind, share in self.blend)
+        if self.inputs or self.dropped:
+            yield (
+                "inputs",
+                (", ".join(self.inputs) or "none") + f"; dropped {_shortened(self.dropped)}" * bool(self.dropped),
+            )
             if not self.constraints:
                 yield "constraint", "none, so it was trained plainly on these inputs"
         for each in self.constraints:
@@ -99,7 +180,10 @@ class PartitionSummary:
             plain = ""
             if each.plain_dependence is not None:
                 plain = f"; unconstrained {each.plain_dependence:.2%} (p = {each.plain_p_value:.3f})"
-            yield "dependence", f"{each.dependence:.2%} left on held-out rows (p = {each.p_value:.3f}){plain}"
+            where = "" if self.validation else " on held-out rows"  # as format 1 measured it
+            yield "dependence", f"{each.dependence:.2%} left{where} (p = {each.p_value:.3f}){plain}"
+        if self.validation:
+            yield "held out", self.validation
         if self.score is not None:
             told = f"{self.score:.3f} on {self.held_out:,} held-out rows"
             if self.given_up is not None:
@@ -108,13 +192,30 @@ class PartitionSummary:
                     f"; plain training {self.plain_score:.3f}, so {abs(self.given_up):.3f} {change} before any shift"
                 )
             yield self.metric, told
+        for name in ("log_loss", "auc", "rmse"):
+            if (value := getattr(self, name)) is not None:
+                theirs = getattr(self, f"plain_{name}")
+                yield (
+                    name.replace("_", "-"),
+                    f"{value:.4g}" + ("" if theirs is None else f"; plain training {theirs:.4g}"),
+                )
+        if self.break_even:
+            yield (
+                "pays off",
+                f"once a shift is {self.break_even:.2g} times as large as those between these environments",
+            )
         yield from (("note", note) for note in self.notes)
         yield from (("WARNING", warning) for warning in self.warnings)
 
     def __str__(self) -> str:
         where = f" in {self.environments} environment{'s' * (self.environments != 1)}" if self.environments else ""
         lines = (f"  {key:11} {text}" for key, text in self._lines())
-        return "\n".join([f"{self.name}: {self.rows:,} rows{where}, {self.model} model", *lines])
+        model = "blended" if len(self.blend) > 1 else self.model
+        return "\n".join([f"{self.name}: {self.rows:,} rows{where}, {model} model", *lines])
+
+
+def _shortened(names: tuple[str, ...], most: int = 20) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,13 @@ class Removal(nn.Module):
         self.register_buffer("reads", torch.zeros(width, directions))
         self.register_buffer("writes", torch.zeros(directions, width))
 
+    @classmethod
+    def of_everything(cls, width: int) -> "Removal":
+        """Return the removal that leaves nothing to read."""
+        removal = cls(width)
+        removal.mask[:] = False
+        return removal
+
     def forward(self, inputs: Tensor) -> Tensor:
         """Map (rows, width) to (rows, width)."""
         kept = inputs if self.mask.all() else torch.where(self.mask, inputs, self.center)

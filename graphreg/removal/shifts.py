@@ -7,6 +7,7 @@ spreads differ. What is found is taken out of the inputs, so no model trained on
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from scipy.special import betaincc
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from graphreg.encoding import Cells, Task
 from graphreg.encoding.cells import cell_sums
+from graphreg.removal.gaps import design_effect
 from graphreg.removal.removal import Removed
 from graphreg.strata import FEW_VALUES
 
@@ -23,9 +25,23 @@ MAX_SPREAD_DIRECTIONS = 4
 MAX_DROPPED = 20
 DRAWS = 20
 MARGIN = 4.0  # a shift must stand this many deviations above its permutations
-LEAST_SHARE = 5e-4  # and the environment must explain this much of the direction's variance
 OUTLIER = 0.01  # how often a random direction may single out a column
 OWN_SHIFT = 0.9  # a column that holds this much of a shift is that shift
+
+
+class Moves(NamedTuple):
+    """How rows were moved by their environments: by ``amounts @ directions``.
+
+    Attributes
+    ----------
+    amounts : Tensor of shape (rows, directions)
+    measured, believed : Tensor of shape (directions, width)
+        The directions as these rows show them, and less their sampling noise.
+    """
+
+    amounts: Tensor
+    measured: Tensor
+    believed: Tensor
 
 
 @dataclass(frozen=True)
@@ -37,12 +53,15 @@ class BlockMap:
     mask : Tensor of shape (width,)
     reads : Tensor of shape (width, directions)
     writes : Tensor of shape (directions, width)
+    moves : Moves or None
+        The shifts in the mean, of which it projects out the believed ones.
     """
 
     mask: Tensor
     reads: Tensor
     writes: Tensor
     removed: Removed
+    moves: Moves | None = None
 
     @classmethod
     def nothing(cls, width: int) -> "BlockMap":
@@ -75,21 +94,46 @@ class _Whitening:
         return cls(axes / variances.sqrt(), (axes * variances.sqrt()).T, variances)
 
 
+@dataclass(frozen=True)
+class _Chance:
+    """Shuffled cells, the noise that dependent rows add to theirs, and the least strength that matters."""
+
+    shuffles: list[Tensor]
+    inflation: float
+    floor: float
+
+    def bar(self, statistic: Callable[[Tensor], Tensor]) -> float:
+        drawn = torch.stack([statistic(code) for code in self.shuffles])
+        return float(drawn.mean()) + max(MARGIN * float(drawn.std()), self.floor)
+
+
 def find_shifts(
-    values: Tensor, label: Tensor, task: Task, cells: Cells, columns: Mapping[str, slice], seed: int
+    values: Tensor,
+    label: Tensor,
+    task: Task,
+    cells: Cells,
+    columns: Mapping[str, slice],
+    least: float,
+    group: Tensor | None,
+    seed: int,
 ) -> tuple[BlockMap, BlockMap]:
     """Return the removal of shifting columns and means, and that removal with shifting spreads added.
 
     `values` is one block of shape (rows, width), scaled to about unit variance, and `columns` says where the table's
-    columns lie in it.
+    columns lie in it. A shift of under about `least` deviations is left.
     """
     removal = BlockMap.nothing(values.shape[1])
+    if not columns:
+        return removal, removal
     left = cells.residuals(values)
-    shuffles = cells.shuffled(DRAWS, torch.Generator().manual_seed(seed))
+    inflation = design_effect(left, cells, group)
+    # The farthest environment lies about twice as far from the others as a typical one from the mean.
+    floor = (least / 2) ** 2 * len(values) / inflation
+    chance = _Chance(cells.shuffled(DRAWS, torch.Generator().manual_seed(seed)), inflation, floor)
     few_valued = {name: _few_valued(values[:, where]) for name, where in columns.items()}
     while True:
         whitening = _Whitening.of(removal(left))
-        shifts = _mean_shifts(removal(left) @ whitening.forward, cells.code, shuffles)
+        shifts = _mean_shifts(removal(left) @ whitening.forward, cells.code, chance)
         candidates = {name: where for name, where in columns.items() if name not in removal.removed.columns}
         if not len(shifts) or len(removal.removed.columns) == MAX_DROPPED:
             break
@@ -101,9 +145,13 @@ def find_shifts(
     if len(shifts):
         predictive = _label_axes(removal(values.double()) @ whitening.forward, label, task)
         denoised = torch.stack([_denoised(shift, predictive, whitening.variances) for shift in shifts])
-        removal = replace(_without(removal, whitening, denoised), removed=replace(removal.removed, means=len(shifts)))
+        lengths = shifts.norm(dim=1, keepdim=True)
+        amounts = cells.means(removal(left) @ whitening.forward @ (shifts / lengths).T)
+        moves = Moves(amounts, *(directions / lengths @ whitening.backward for directions in (shifts, denoised)))
+        removed = replace(removal.removed, means=len(shifts))
+        removal = replace(_without(removal, whitening, denoised), removed=removed, moves=moves)
     whitening = _Whitening.of(removal(left), MAX_SPREAD_WIDTH)
-    spreads = _spread_shifts(removal(left) @ whitening.forward, cells, shuffles)
+    spreads = _spread_shifts(removal(left) @ whitening.forward, cells, chance)
     return removal, replace(
         _without(removal, whitening, spreads), removed=replace(removal.removed, spreads=len(spreads))
     )
@@ -119,17 +167,13 @@ def _few_valued(column: Tensor) -> bool:
     return all(len(entry.unique()) <= FEW_VALUES for entry in column[:5_000].T)
 
 
-def _bar(statistic: Callable[[Tensor], Tensor], shuffles: list[Tensor], rows: int) -> float:
-    chance = torch.stack([statistic(code) for code in shuffles])
-    return max(float(chance.mean() + MARGIN * chance.std()), float(chance.mean()) + LEAST_SHARE * rows)
-
-
-def _mean_shifts(white: Tensor, code: Tensor, shuffles: list[Tensor]) -> Tensor:
+def _mean_shifts(white: Tensor, code: Tensor, chance: _Chance) -> Tensor:
     """Return the directions of shifting mean, shape (shifts, width), each with a noise of one per coordinate."""
     if not white.shape[1]:
         return white[:0]
     _, strengths, directions = torch.linalg.svd(cell_sums(white, code), full_matrices=False)
-    bar = _bar(lambda code: torch.linalg.svdvals(cell_sums(white, code))[0] ** 2, shuffles, len(white))
+    strengths = strengths / chance.inflation**0.5
+    bar = chance.bar(lambda code: torch.linalg.svdvals(cell_sums(white, code))[0] ** 2)
     return (strengths[:, None] * directions)[strengths**2 > bar]
 
 
@@ -194,9 +238,9 @@ def _denoised(shift: Tensor, predictive: Tensor, variances: Tensor) -> Tensor:
     return trusted + (1 - 1 / total).clamp_min(1e-3) * (shift - trusted)
 
 
-def _spread_shifts(white: Tensor, cells: Cells, shuffles: list[Tensor]) -> Tensor:
+def _spread_shifts(white: Tensor, cells: Cells, chance: _Chance) -> Tensor:
     """Return the directions of shifting variance. Where many shift, it is no matter for a projection: return none."""
-    rows, width = white.shape
+    width = white.shape[1]
     if not width:
         return white[:0]
     single = white.float()
@@ -211,7 +255,9 @@ def _spread_shifts(white: Tensor, cells: Cells, shuffles: list[Tensor]) -> Tenso
         return total.double()
 
     strengths, directions = torch.linalg.eigh(scatter(cells.code))
-    found = directions.T[strengths > _bar(lambda code: torch.linalg.eigvalsh(scatter(code))[-1], shuffles, rows)]
+    found = directions.T[
+        strengths / chance.inflation > chance.bar(lambda code: torch.linalg.eigvalsh(scatter(code))[-1])
+    ]
     return found if len(found) <= MAX_SPREAD_DIRECTIONS else found[:0]
 
 

@@ -1,97 +1,143 @@
 """Training candidate models. Nothing here knows how they will be judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 
 from graphreg.encoding import Layout, Rows
-from graphreg.learners import LEARNERS, Job, Learner, Workers
+from graphreg.learners import Job, Learner, Workers
+from graphreg.learners.learner import Stream
 from graphreg.model.calibration import Calibration
-from graphreg.model.predictor import Predictor
+from graphreg.model.predictor import Term
 from graphreg.removal import Removal
 from graphreg.settings import Schedule, Settings
+from graphreg.training.streaming import batches_in_memory
+from graphreg.training.validation import Split
 
 Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """One way to meet the constraints: a kind of learner, what is removed before it, and the penalty on it."""
+    """A learner, what is removed before it, and the penalty on it."""
 
-    kind: str
+    learner: type[Learner]
     removal: Removal
     schedule: Schedule | None = None
 
     @property
     def method(self) -> str:
-        """The name of the way."""
+        """The name of the way in which it meets the constraints."""
         used = [name for name, on in (("projection", any(self.removal.removed)), ("penalty", self.schedule)) if on]
         return " and ".join(used) or "none"
 
-    def cleaned(self, rows: Rows) -> Rows:
-        """Return rows as the learner reads them."""
-        return replace(rows, inputs=self.removal(rows.inputs))
-
     def __str__(self) -> str:
         weights = " then ".join(f"{weight:g}" for _, weight in self.schedule or ())
-        return self.kind + ", projected" * any(self.removal.removed) + f", weight {weights}" * bool(weights)
+        return self.learner.kind + ", projected" * any(self.removal.removed) + f", weight {weights}" * bool(weights)
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
-    """A recipe, trained."""
-
-    recipe: Recipe
-    learner: Learner
-    calibration: Calibration
-
-    @torch.no_grad()
-    def output(self, rows: Rows) -> Tensor:
-        """Return the calibrated output."""
-        return self.calibration(self.learner(self.recipe.removal(rows.inputs)))
-
-    @torch.no_grad()
-    def codes(self, rows: Rows) -> list[Tensor]:
-        """Return what each constraint is asked of."""
-        return self.learner.codes(self.recipe.removal(rows.inputs))
-
-    def predictor(self) -> Predictor:
-        """Return the module to keep."""
-        return Predictor(self.recipe.removal, self.learner, self.calibration)
-
-    def calibrated(self, rows: Rows, workers: Workers) -> Self:
-        """Calibrate on `rows`, if the learner needs that."""
-        raw = replace(self, calibration=Calibration(self.learner.layout.task.outputs))
-        if self.learner.calibrated:
-            return raw
-        task = self.learner.layout.task
-        return replace(self, calibration=workers.agree(lambda: Calibration.fit(raw.output(rows), rows, task)))
-
-
-@dataclass(frozen=True)
 class Trainer:
-    """Trains recipes on one split of a partition's rows."""
+    """Trains recipes on one split of a partition's rows.
+
+    Attributes
+    ----------
+    recency : Tensor of shape (environments,), or None
+        Each environment's weight for the learners that follow drift.
+    """
 
     name: str
     layout: Layout
-    training: Rows
-    held_out: Rows
+    rows: Rows
+    split: Split
+    recency: Tensor | None
     settings: Settings
     workers: Workers
     progress: Progress
 
-    def job(self, recipe: Recipe) -> Job:
-        """Say how a recipe's learner is to be trained."""
-        task = f"{self.name}: {recipe}"
-        return Job(self.settings, self.workers, recipe.schedule, lambda done, total: self.progress(task, done, total))
+    @cached_property
+    def held_out(self) -> Rows:
+        return self.rows.take(self.split.held_out)
 
-    def train(self, recipe: Recipe) -> Candidate:
-        """Train a recipe on the training rows."""
-        job = self.job(recipe)
+    def train(self, recipe: Recipe) -> "Trained":
+        """Train a recipe on the training side."""
+        job, training = self._job(recipe), self.prepared(recipe, self.rows.take(self.split.training))
         job.report(0, 1)
-        sides = map(recipe.cleaned, (self.training, self.held_out))
-        learner = LEARNERS[recipe.kind].fit(self.layout, next(sides), next(sides), job)
-        return Candidate(recipe, learner, Calibration(self.layout.task.outputs)).calibrated(self.held_out, self.workers)
+        held_out = replace(self.held_out, inputs=recipe.removal(self.held_out.inputs))
+        learner = recipe.learner.fit(self.layout, training, held_out, job)
+        # The gain needs rows that the learner has not seen. The base rate of a held-out environment is its own, though.
+        gain = self._calibration(learner, held_out, None).gain
+        return Trained(self, recipe, Term(recipe.removal, learner, self._calibration(learner, training, gain)))
+
+    def refit(self, trained: "Trained", rows: Rows) -> Term:
+        """Give a trained recipe `rows`, which include the held-out ones.
+
+        A network is not trained again, since a rerun could differ. It goes on, if it has missed whole environments.
+        """
+        job, term, rows = self._job(trained.recipe), trained.term, self.prepared(trained.recipe, rows)
+        learner = term.learner.refit(rows, job)
+        if learner is None and self.split.by_environment:
+            learner = term.learner.resume(batches_in_memory(rows, self.settings, self.workers), job)
+        return (
+            Term(term.removal, learner, self._calibration(learner, rows, term.calibration.gain))
+            if learner is not None
+            else term
+        )
+
+    def resume(self, recipe: Recipe, term: Term, stream: Stream) -> Term:
+        """Go on over a stream of prepared rows, if the learner can."""
+        learner = term.learner.resume(stream, self._job(recipe))
+        if learner is None:
+            return term
+        return Term(term.removal, learner, self._calibration(learner, self.prepared(recipe, self.rows), None))
+
+    def prepared(self, recipe: Recipe, rows: Rows) -> Rows:
+        """Return rows as a recipe's learner trains on them."""
+        weight = rows.weight
+        if self.recency is not None and recipe.learner.follows_drift:
+            weight = weight * self.recency[rows.environment]
+        return replace(rows, inputs=recipe.removal(rows.inputs), weight=weight)
+
+    def report(self, task: str, done: int = 0, total: int = 1) -> None:
+        """Tell the progress, after the partition's name."""
+        self.progress(f"{self.name}: {task}", done, total)
+
+    def _job(self, recipe: Recipe) -> Job:
+        return Job(self.settings, self.workers, recipe.schedule, partial(self.report, str(recipe)))
+
+    def _calibration(self, learner: Learner, rows: Rows, gain: Tensor | None) -> Calibration:
+        if learner.calibrated:
+            return Calibration(self.layout.task.outputs)
+        output = torch.no_grad()(learner)(rows.inputs)
+        return self.workers.agree(lambda: Calibration.fit(output, rows, self.layout.task, gain))
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A recipe, with the term that the training side gave it."""
+
+    trainer: Trainer
+    recipe: Recipe
+    term: Term
+
+    @cached_property
+    def output(self) -> Tensor:
+        """Its output on the held-out rows."""
+        return self.trainer.workers.agree(lambda: torch.no_grad()(self.term)(self.trainer.held_out.inputs))
+
+    @cached_property
+    def final(self) -> Term:
+        """The term that all the trainer's rows give it."""
+        return self.trainer.refit(self, self.trainer.rows)
+
+
+#: A weighted mean of trained recipes. The weights add up to 1.
+Blend = Mapping[Trained, float]
+
+
+def held_out_output(blend: Blend) -> Tensor:
+    """Return a blend's output on the held-out rows."""
+    return torch.stack([share * trained.output for trained, share in blend.items()]).sum(0)

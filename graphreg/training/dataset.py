@@ -13,7 +13,8 @@ from graphreg.encoding import LabelEncoding, Task, average
 from graphreg.errors import DataError
 from graphreg.objective import Objective, Partitions
 from graphreg.settings import Settings
-from graphreg.tables import Routing, Source, bind, bind_optional, environment_codes, find_column
+from graphreg.tables import Routing, Source, Table, bind, bind_optional, environment_codes, find_column
+from graphreg.tables.categories import distinct_cells
 from graphreg.training.plan import Member
 
 
@@ -33,6 +34,8 @@ class Dataset:
         A row of weight 0 plays no part.
     ordered : bool
         Whether `environments` follow one another in time.
+    group : Tensor of int64, shape (rows,), or None
+        Rows with the same code stay on one side of every split.
     """
 
     source: Source
@@ -45,6 +48,7 @@ class Dataset:
     values: NDArray[np.int64 | np.float64]
     weight: Tensor
     ordered: bool
+    group: Tensor | None
 
     @classmethod
     def read(
@@ -77,7 +81,8 @@ class Dataset:
         if not source.rows:
             raise DataError(f"{source.name} has no rows (0 samples). Training needs some.")
         by = [find_column(source, routing.by, "it says which graph a row follows")] if routing.by else []
-        keys = source.take(np.arange(source.rows), list(dict.fromkeys([*labels, *places, *by])))
+        groups = [find_column(source, settings.groups, "its rows are held out together")] if settings.groups else []
+        keys = source.take(np.arange(source.rows), list(dict.fromkeys([*labels, *places, *by, *groups])))
         encoding = LabelEncoding.fit(keys, labels[0], settings.task)
         if encoding.classes is not None and len(encoding.classes) < 2:
             raise DataError(
@@ -99,6 +104,7 @@ class Dataset:
             encoding.transform(keys),
             weight,
             ordered,
+            _groups(keys, groups[0]) if groups else None,
         )
 
     @cached_property
@@ -136,7 +142,7 @@ class Dataset:
 def _nodes(objective: Objective, source: Source, settings: Settings) -> list[str]:
     """List the nodes that need columns. Plain training needs no environment, but is stratified by one that is there."""
     nodes = [objective.label, *objective.graph.features, objective.environment]
-    spared = settings.constraint == "none" and not bind_optional(objective.graph, source, objective.environment)
+    spared = settings.forced == "none" and not bind_optional(objective.graph, source, objective.environment)
     return nodes[:-1] if spared else nodes
 
 
@@ -146,6 +152,13 @@ def _shared(members: Mapping[str, Member], role: str) -> tuple[str, ...]:
         told = "; ".join(f"{name} has {', '.join(found) or 'none'}" for found, name in columns.items())
         raise DataError(f"the graphs of one model must name the same columns for the {role}: {told}. Make them agree.")
     return next(iter(columns))
+
+
+def _groups(keys: Table, column: str) -> Tensor:
+    """Number a column's values. A row that has none is a group of its own."""
+    found, cells = distinct_cells(keys.scalars(column))
+    blank = np.array([not cell.strip() for cell in cells.to_pylist()])
+    return torch.from_numpy(np.where(blank[found], len(cells) + np.arange(len(keys)), found))
 
 
 def _weights(sample_weight: ArrayLike | None, source: Source) -> Tensor:

@@ -18,8 +18,9 @@ from graphreg.settings import Settings
 from graphreg.tables import ReadOptions, Routing, Source, expected_columns, open_source, read_users
 from graphreg.training.candidates import Progress
 from graphreg.training.dataset import Dataset
-from graphreg.training.partition import NothingToCompareError, Outcome, PartitionFit
+from graphreg.training.partition import Outcome, fit_partition
 from graphreg.training.plan import make_plan
+from graphreg.training.sample import NothingToCompareError, PartitionRows
 
 FEW_ROWS = 30  # a partition this small that cannot be trained does not stop the others
 
@@ -73,7 +74,7 @@ def fit_dataset(
     for part in partitions:
         alike.setdefault(keys[part.name], []).append(part)
         if rows[part.name]:  # a refusal should come before any training
-            make_plan([dataset.members[name] for name in part.graphs], settings.constraint)
+            make_plan([dataset.members[name] for name in part.graphs], settings.forced)
 
     outcomes: list[Outcome] = []
     fitted: dict[tuple[str, ...], tuple[int | None, PartitionSummary]] = {}
@@ -87,9 +88,8 @@ def fit_dataset(
             title = names[0] if len(names) == 1 else f"{part.name} and those like it"
             try:
                 with _own_state(workers):
-                    outcome = PartitionFit(title, members, dataset, settings, workers, progress or _quiet).run(
-                        keep_plain
-                    )
+                    own = PartitionRows(title, members, dataset, settings)
+                    outcome = fit_partition(own, workers, progress or _quiet, keep_plain)
             except NothingToCompareError:
                 if not small or not sum(map(rows.__getitem__, names)) < FEW_ROWS <= max(rows.values()):
                     raise

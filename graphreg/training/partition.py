@@ -1,53 +1,29 @@
 """Fitting the model of one partition."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import torch
-from torch import Tensor
+from threadpoolctl import ThreadpoolController
 
-from graphreg.encoding import Cells, FeatureEncoding, Layout, Rows
 from graphreg.encoding.task import clearly_below
-from graphreg.errors import DataError
-from graphreg.graph import CausalGraph
-from graphreg.independence import refuted_assumptions
 from graphreg.learners import Workers
-from graphreg.model.predictor import Predictor
+from graphreg.model.predictor import Predictor, Term
 from graphreg.model.summary import PartitionSummary
-from graphreg.settings import Settings
-from graphreg.tables import Table
-from graphreg.training.candidates import Candidate, Progress, Trainer
-from graphreg.training.dataset import Dataset
-from graphreg.training.placement import place
-from graphreg.training.plan import Member, Plan, make_plan
+from graphreg.training.candidates import Blend, Progress, Trained, Trainer
+from graphreg.training.copies import row_groups
+from graphreg.training.plan import Block, Rule
+from graphreg.training.sample import PartitionRows
 from graphreg.training.search import Search
-from graphreg.training.selection import Figures
-from graphreg.training.streaming import shuffled_batches
-from graphreg.training.validation import held_out_rows
-from graphreg.training.verdict import constraint_summaries, trial_summaries, worries
+from graphreg.training.streaming import batches_from_disk
+from graphreg.training.stress import Probe
+from graphreg.training.validation import recency, split_rows
+from graphreg.training.verdict import Verdict
 
-# The search holds this many rows in memory, or fewer of a wide table; the rest are streamed afterwards.
-SEARCH_ROWS, LEAST_SEARCH_ROWS, SEARCH_CELLS = 100_000, 20_000, 30_000_000
-SMALL_LAYER = 64 * 256
-
-
-class NothingToCompareError(DataError):
-    """A partition's rows give its constraint nothing to compare."""
-
-
-@contextmanager
-def _threads_for(width: int, settings: Settings) -> Iterator[None]:
-    """Keep a small network to one thread: it gains nothing from more, and crawls if their cores are busy."""
-    threads = torch.get_num_threads()
-    if settings.encoder is None and max(a * b for a, b in pairwise([width, *settings.hidden])) <= SMALL_LAYER:
-        torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+SMALL_LAYER, SMALL_TABLE = 64 * 256, 1_000_000  # weights, and cells
 
 
 @dataclass(frozen=True)
@@ -59,198 +35,88 @@ class Outcome:
     plain: Predictor | None
 
 
-@dataclass(frozen=True)
-class PartitionFit:
-    """Trains one model on the rows of some graphs."""
+def fit_partition(rows: PartitionRows, workers: Workers, progress: Progress, keep_plain: bool) -> Outcome:
+    """Search, compare with plain training, and give the chosen model every row."""
+    with _threads_for(rows):
+        rows.check()
+        search = plain = _search(rows, workers, progress)
+        if set(rows.plan.inputs) != set(rows.plan.features) and (rows.settings.baseline or keep_plain):
+            plain = _plain_search(rows, search)
+        summary = Verdict(rows, search, plain if rows.settings.baseline else None).summary()
+        predictor = _finished(rows, search.trainer, search.chosen)
+        if keep_plain and plain.baseline != search.chosen:
+            return Outcome(predictor, summary, _finished(rows, plain.trainer, plain.baseline))
+        return Outcome(predictor, summary, predictor if keep_plain else None)
 
-    name: str
-    members: Sequence[Member]
-    dataset: Dataset
-    settings: Settings
-    workers: Workers
-    progress: Progress
 
-    def run(self, keep_plain: bool) -> Outcome:
-        """Search, compare with plain training, and train the chosen model on every row."""
-        with _threads_for(self._sample.cells_per_row, self.settings):
-            return self._run(keep_plain)
+def _search(rows: PartitionRows, workers: Workers, progress: Progress) -> Search:
+    dataset, settings, layout = rows.dataset, rows.settings, rows.layout(rows.plan)
+    encoded = rows.encoded(rows.sample, layout)
+    group = row_groups(layout, encoded, None if dataset.group is None else dataset.group[rows.sample.positions])
+    # A penalty has to see every environment.
+    whole = not (layout.blocks and (settings.schedule or settings.method == "penalty"))
+    split = split_rows(encoded, dataset.task, group, settings.seed, dataset.ordered, whole)
+    weights = recency(encoded.environment, len(rows.environments)) if dataset.ordered else None
+    trainer = Trainer(rows.name, layout, encoded, split, weights, settings, workers, progress)
+    probes = [
+        Probe(None if layout.joint else block, cells) for block, cells in zip(layout.blocks, encoded.cells, strict=True)
+    ]
+    return Search(trainer, probes, group)
 
-    def _run(self, keep_plain: bool) -> Outcome:
-        self._check()
-        plan, settings = self._plan, self.settings
-        search = plain_search = self._search(plan, self.name)
-        chosen = search.choose()
-        unconstrained = search.plain[0] if settings.baseline or not settings.schedule or not plan.blocks else None
-        if set(plan.inputs) != set(plan.features) and (settings.baseline or keep_plain):
-            plain_search = self._search(plan.plain, f"{self.name}, plain")
-        baseline = plain_search.plain[0] if settings.baseline and settings.constraint != "none" else None
 
-        notes = []
-        classes = self.dataset.encoding.classes
-        if settings.task == "auto" and classes is not None and len(classes) > 2 and classes.dtype.kind in "iuf":
-            notes.append(
-                f"the label's {len(classes)} numbers are taken as classes. For amounts, use --task regression."
-            )
-        is_plain = keep_plain and chosen is plain_search.plain[0]
-        chosen, final = self._finished(search, chosen, notes)
-        predictor, plain = final.predictor(), None
-        if keep_plain:
-            plain = predictor if is_plain else self._finished(plain_search, plain_search.plain[0], [])[1].predictor()
-        if not self._held_out.any():
-            notes.append("there are too few rows to hold any out, so these figures come from the training rows.")
-        used = {node for member in self.members for node in self._input_nodes(member)}
-        features = {node for member in self.members for node in member.objective.graph.features}
-        summary = PartitionSummary(
-            name=self.name,
-            graphs=(),
-            rows=len(self._positions),
-            trained_on=len(self._positions),
-            held_out=len(search.trainer.held_out),
-            environments=len(self._environments),
-            model=final.recipe.kind,
-            inputs=tuple(sorted(used)),
-            dropped=tuple(sorted(features - used)),
-            constraints=tuple(constraint_summaries(search, plan, chosen, unconstrained)),
-            metric="r2" if self.dataset.task.continuous else "accuracy",
-            score=chosen.score,
-            plain_score=baseline.score if baseline else None,
-            trials=tuple(trial_summaries(search, chosen)),
-            notes=tuple(notes),
-            warnings=(*worries(search, plan, chosen, unconstrained), *self._graph_warnings()),
-        )
-        return Outcome(predictor, summary, plain)
+def _plain_search(rows: PartitionRows, search: Search) -> Search:
+    """Set up plain training on every feature, with the same split. Its shifts include those of the dropped columns."""
+    layout, other, probes = rows.layout(rows.plan.plain), search.trainer, list(search.probes)
+    if not any(probe.columns is None for probe in probes):
+        dropped = tuple(column for column in rows.plan.features if column not in rows.plan.inputs)
+        given_label = Rule(tuple(member.index for member in rows.members), True)
+        probes.append(Probe(dropped, rows.cells(Block(dropped, (given_label,), ""))))
+    shared = other.split, other.recency, other.settings, other.workers, other.progress
+    return Search(
+        Trainer(f"{rows.name}, plain", layout, rows.encoded(rows.sample, layout), *shared), probes, search.group
+    )
 
-    def _input_nodes(self, member: Member) -> tuple[str, ...]:
-        return member.objective.graph.features if self.settings.constraint else member.objective.inputs
 
-    @cached_property
-    def _plan(self) -> Plan:
-        return make_plan(self.members, self.settings.constraint)
+def _finished(rows: PartitionRows, trainer: Trainer, blend: Blend) -> Predictor:
+    """Give each term of a blend the rows that it has not seen, as far as its learner can take them."""
+    if (table := rows.larger_sample()) is None:
+        terms, seen = [trained.final for trained in blend], len(rows.sample)
+    else:
+        larger, seen = rows.encoded(table, trainer.layout), len(table)
+        del table
+        terms = [trainer.refit(trained, larger) for trained in blend]
+        del larger
+    if len(rows.positions) > len(rows.sample):
+        terms = [_streamed(rows, trained, term, seen) for trained, term in zip(blend, terms, strict=True)]
+    return Predictor(terms, list(blend.values()))
 
-    @cached_property
-    def _positions(self) -> Tensor:
-        return self.dataset.positions(self.members)
 
-    @cached_property
-    def _environments(self) -> Tensor:
-        return self.dataset.environment[self._positions].unique()
+def _streamed(rows: PartitionRows, trained: Trained, term: Term, seen: int) -> Term:
+    """Go on over all the rows, unless the term was solved on them. Keep the result unless it is clearly worse."""
+    trainer, recipe, workers = trained.trainer, trained.recipe, trained.trainer.workers
+    if term.learner.calibrated and seen == len(rows.positions):
+        return term
+    chunks = (trainer.prepared(recipe, chunk) for chunk in rows.chunks(trainer.layout, (workers.rank, workers.size)))
+    stream = batches_from_disk(chunks, len(rows.positions), trainer.rows, trainer.settings, workers, trainer.report)
+    resumed, judges = trainer.resume(recipe, term, stream), trainer.held_out
+    with torch.no_grad():
+        before, after = (trainer.layout.task.losses(each(judges.inputs), judges.label) for each in (term, resumed))
+    return term if workers.agree(lambda: clearly_below(before, after, judges.weight)) else resumed
 
-    @cached_property
-    def _columns(self) -> list[str]:
-        first = self.members[0]
-        keys = (first.binding.get(node, ()) for node in (first.objective.label, first.objective.environment))
-        return list(dict.fromkeys([*self._plan.features, *(column for columns in keys for column in columns)]))
 
-    @cached_property
-    def _sample(self) -> Table:
-        positions, source = self._positions, self.dataset.source
-        if len(positions) > LEAST_SEARCH_ROWS:
-            width = source.take(positions[:1].numpy(), self._columns).cells_per_row
-            limit = min(SEARCH_ROWS, max(LEAST_SEARCH_ROWS, SEARCH_CELLS // width))
-            generator = torch.Generator().manual_seed(self.settings.seed)
-            positions = positions[torch.randperm(len(positions), generator=generator)[:limit]].sort().values
-        return source.take(positions.numpy(), self._columns)
+@contextmanager
+def _threads_for(rows: PartitionRows) -> Iterator[None]:
+    """Keep small work to one thread: it gains nothing from more, and crawls if their cores are busy."""
+    threads, settings, width = torch.get_num_threads(), rows.settings, rows.sample.cells_per_row
+    small_network = (
+        settings.encoder is None and max(a * b for a, b in pairwise([width, *settings.hidden])) <= SMALL_LAYER
+    )
+    with _thread_pools().limit(limits=1 if small_network and len(rows.sample) * width <= SMALL_TABLE else None):
+        torch.set_num_threads(1 if small_network else threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
-    @cached_property
-    def _held_out(self) -> Tensor:
-        positions, dataset = torch.tensor(self._sample.positions), self.dataset
-        keys = Rows(positions, dataset.label[positions], dataset.weight[positions], dataset.environment[positions])
-        return held_out_rows(keys, dataset.task, self.settings.seed)
 
-    @cached_property
-    def _cells(self) -> list[tuple[Cells, Tensor]]:
-        return [place(block, self.dataset, self._positions, self._sample) for block in self._plan.blocks]
-
-    def _rows(self, table: Table, layout: Layout) -> Rows:
-        dataset, positions = self.dataset, torch.tensor(table.positions)
-        environment = torch.searchsorted(self._environments, dataset.environment[positions])
-        cells = []
-        for whole, covariates in self._cells[: len(layout.blocks)]:
-            own = whole.take(torch.searchsorted(self._positions, positions))
-            cells.append(replace(own, covariates=covariates) if table is self._sample else own)
-        inputs = torch.from_numpy(layout.encoding.transform(table))
-        return Rows(inputs, dataset.label[positions], dataset.weight[positions], environment, tuple(cells))
-
-    def _search(self, plan: Plan, name: str) -> Search:
-        blocks = tuple(block.columns for block in plan.blocks)
-        layout = Layout(FeatureEncoding.fit(self._sample, plan.inputs), self.dataset.task, blocks, plan.joint)
-        rows = self._rows(self._sample, layout)
-        training = rows.take(~self._held_out)
-        held_out = rows.take(self._held_out) if self._held_out.any() else training
-        return Search(Trainer(name, layout, training, held_out, self.settings, self.workers, self.progress))
-
-    def _check(self) -> None:
-        """Refuse a partition in which a constraint has nothing to compare."""
-        dataset, schedule = self.dataset, self.settings.schedule
-        if not self._plan.blocks or (schedule and not any(weight for _, weight in schedule)):
-            return
-        where = f"{dataset.source.name}: partition {self.name}"
-        plainly = "or train plainly with --constraint none"
-        if len(self._environments) < 2:
-            raise NothingToCompareError(
-                f'{where} has rows of one environment, "{dataset.environments[int(self._environments[0])]}", and its '
-                f"penalty compares environments. Add rows of another, {plainly}."
-            )
-        label = dataset.label[self._positions]
-        if label.min() == label.max():
-            classes = dataset.encoding.classes
-            only = "one value" if classes is None else f"one class, {classes[int(label[0])]}"
-            raise NothingToCompareError(
-                f"{where} has {only}, so no penalty can help. Add rows of another choice, {plainly}."
-            )
-        for block, (cells, _) in zip(self._plan.blocks, self._cells, strict=True):
-            code, sizes = cells.code.unique(return_counts=True)
-            if not (torch.bincount(code[sizes > 1] // cells.environments) > 1).any():
-                raise NothingToCompareError(
-                    f"{where} cannot be held to {block.text}: no two environments have two rows each that are alike "
-                    f"in what is given. Group the environment into fewer values, add rows, {plainly}."
-                )
-
-    def _graph_warnings(self) -> Iterator[str]:
-        """Warn of forgotten edges, and of data that denies what an objective rests on."""
-        holders: dict[CausalGraph, list[Member]] = {}
-        for member in self.members:
-            holders.setdefault(member.objective.graph, []).append(member)
-        graph = self.dataset.graph[self._sample.positions]
-        for members in holders.values():
-            objective = members[0].objective
-            yield from objective.warnings
-            own = torch.isin(graph, torch.tensor([member.index for member in members])).numpy()
-            if self.settings.constraint is None and own.any():
-                yield from refuted_assumptions(objective, self._sample.take(own), seed=self.settings.seed)
-
-    def _finished(self, search: Search, chosen: Figures, notes: list[str]) -> tuple[Figures, Candidate]:
-        """Give the chosen candidate the rows that it has not seen, where its learner can take them."""
-        candidate, trainer = search.tried[chosen], search.trainer
-        if len(self._positions) > len(self._sample):
-            return self._streamed(search, chosen, notes)
-        rows, recipe = self._rows(self._sample, trainer.layout), candidate.recipe
-        if any(recipe.removal.removed) and candidate.learner.calibrated:
-            alike = (found for found in search.removals(rows) if found.removed == recipe.removal.removed)
-            recipe = replace(recipe, removal=next(alike, recipe.removal))
-        learner = candidate.learner.refit(recipe.cleaned(rows), trainer.job(recipe))
-        return chosen, replace(candidate, recipe=recipe, learner=learner) if learner else candidate
-
-    def _streamed(self, search: Search, chosen: Figures, notes: list[str]) -> tuple[Figures, Candidate]:
-        candidate, trainer, source = search.tried[chosen], search.trainer, self.dataset.source
-        wanted = torch.zeros(source.rows, dtype=torch.bool)
-        wanted[self._positions] = True
-        wanted[torch.tensor(self._sample.positions)[self._held_out]] = False
-
-        def chunks() -> Iterator[Rows]:
-            for chunk in source.chunks(self._columns, shard=(self.workers.rank, self.workers.size)):
-                if (mine := wanted.numpy()[chunk.positions]).any():
-                    yield candidate.recipe.cleaned(self._rows(chunk.take(mine), trainer.layout))
-
-        stream = shuffled_batches(trainer, chunks, int(wanted.sum()))
-        learner = candidate.learner.resume(stream, trainer.job(candidate.recipe)) or candidate.learner
-        continued = search.judge(replace(candidate, learner=learner).calibrated(trainer.held_out, self.workers))
-        note = f"the method was chosen on {len(self._sample):,} rows"
-        if (
-            clearly_below(chosen.losses, continued.losses, trainer.held_out.weight)
-            or continued.violated > chosen.violated
-        ):
-            notes.append(f"{note}, and that model was kept: training on all rows did worse on the held-out ones.")
-            return chosen, candidate
-        notes.append(f"{note}, and training then went on over all of them.")
-        return continued, search.tried[continued]
+_thread_pools = cache(ThreadpoolController)

@@ -41,8 +41,11 @@ def _cut(rule: Rule, dataset: Dataset, positions: Tensor, sample: Table, most: i
     encoding = FeatureEncoding.fit(sample, rule.columns)
     matrix = torch.from_numpy(encoding.transform(sample))
     scalars = [name for name in rule.columns if encoding.kinds[name] in ("number", "category")]
-    cut = encoding.select(scalars[:MAX_CUT])
-    columns = list(torch.from_numpy(cut.values(dataset.source.take(positions.numpy(), cut.columns))).unbind(1))
+    cut = FeatureEncoding.fit(sample, scalars[:MAX_CUT], coded=True)
+    values = torch.from_numpy(cut.transform(dataset.source.take(positions.numpy(), cut.columns)))
+    columns = [
+        values[:, at.start].long() if name in cut.levels else values[:, at.start] for name, at in cut.slices.items()
+    ]
     given = [matrix[:, encoding.slices[name].start] for name in scalars if encoding.kinds[name] == "number"]
     within = Codes.single(len(positions))
     if rule.label and dataset.task.continuous:

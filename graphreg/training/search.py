@@ -1,131 +1,220 @@
-"""Choosing how to meet the constraints, from the training environments alone.
+"""Which candidates are tried, from the training environments alone. `selection` then chooses among them.
 
-Held-out loss cannot choose, since it rewards exactly the signal that will shift. So the ways are tried in order of
-how little room they leave for that signal, and the first that passes a held-out test of dependence is taken:
-
-1. Remove what shifts from the inputs, in closed form, and train plainly on the rest.
-2. If dependence is left, add the kernel penalty, at rising weights.
-3. If the removal left nothing to predict from, use the penalty alone.
+The candidates are the constant; the learners on all inputs; and the learners behind each removal that the shifts call
+for, down to dropping every constrained column. The penalty is slow, so it is tried only where a network suits the
+inputs, and no useful candidate withstands the reach.
 """
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from graphreg.encoding import Rows
-from graphreg.encoding.task import clearly_below
-from graphreg.removal import Removal, find_removals
-from graphreg.training.candidates import Candidate, Recipe, Trainer
-from graphreg.training.dependence import LeakTest
-from graphreg.training.selection import LEAST_SKILL_KEPT, Figures, select
+import torch
+from torch import Tensor
+
+from graphreg.learners import Constant, Linear
+from graphreg.removal import Removal, Shifts
+from graphreg.training.candidates import Blend, Recipe, Trained, Trainer, held_out_output
+from graphreg.training.lineup import Lineup
+from graphreg.training.selection import Evidence, StressTest, select
+from graphreg.training.stress import Probe, Shift, measure_shift, part_of
 
 WEIGHTS = (3.0, 10.0, 30.0, 100.0, 300.0)
-LEAST_ROWS_FOR_NETWORK = 400
+HOPELESS = 1.5  # times a constant's loss: where a line does so badly under stress, slower learners would too
+LEAST_USE = 0.05  # of what plain training gains over the base rate
+MOST_SINGLE_COLUMNS = (
+    6  # of a block, that are also stressed alone: their shifts might cancel in training, and not later
+)
 
 
-@dataclass
+@dataclass(eq=False)
 class Search:
-    """Decides which candidates to train, and remembers each by its figures."""
+    """Tries candidates on one trainer's rows.
+
+    Attributes
+    ----------
+    probes : sequence of Probe
+        One for each constraint.
+    group : Tensor of shape (rows,), or None
+        Rows with the same code are not independent.
+    """
 
     trainer: Trainer
-    tried: dict[Figures, Candidate] = field(default_factory=dict)
-    found_shift: bool = False
-
-    def judge(self, candidate: Candidate) -> Figures:
-        """Measure a candidate on the held-out rows."""
-        rows, training, task = self.trainer.held_out, self.trainer.training, self.trainer.layout.task
-
-        def measure() -> Figures:
-            leaks = tuple(test(code) for test, code in zip(self._tests, candidate.codes(rows), strict=False))
-            constant = task.constant(training.label, training.weight)
-            return Figures.of(candidate.output(rows), constant, leaks, rows, task, bool(candidate.recipe.schedule))
-
-        self.tried[figures := self.trainer.workers.agree(measure)] = candidate
-        return figures
-
-    def removals(self, rows: Rows) -> tuple[Removal, Removal]:
-        """Find what shifts in `rows`: in columns and means, and in spreads as well."""
-        trainer, settings = self.trainer, self.trainer.settings
-        trainer.progress(f"{trainer.name}: looking for what shifts", 0, 1)
-        return trainer.workers.agree(lambda: find_removals(trainer.layout, rows, settings.seed, bool(settings.encoder)))
-
-    def violated_in_training(self, figures: Figures, confirming: bool = True) -> bool:
-        """Tell whether the training rows deny a constraint; if `confirming`, one that the held-out rows deny too."""
-        rows = self.trainer.training
-        triples = zip(figures.leaks, self.tried[figures].codes(rows), rows.cells, strict=False)
-        asked = [(code, cells) for leak, code, cells in triples if leak.violated or not confirming]
-        return self.trainer.workers.agree(lambda: any(LeakTest(cells)(code).violated for code, cells in asked))
+    probes: Sequence[Probe]
+    group: Tensor | None
+    candidates: list[Blend] = field(default_factory=list)
+    _parts: dict[tuple[Trained, tuple[str, ...] | None], Tensor] = field(default_factory=dict)
+    _shifts: dict[tuple[tuple[tuple[Trained, float], ...], Probe], Shift] = field(default_factory=dict)
 
     @cached_property
-    def plain(self) -> list[Figures]:
-        """The models that read the same inputs with nothing removed and no penalty."""
-        return self._unpenalized(self._nothing)
+    def chosen(self) -> Blend:
+        """The model to keep."""
+        return mixed(self.shares, self.candidates)
 
-    def choose(self) -> Figures:
-        """Return the figures of the model to keep."""
-        schedule = self.trainer.settings.schedule
+    @cached_property
+    def shares(self) -> list[float]:
+        """Each candidate's share in the model. Asking for them runs the search."""
+        settings, schedule = self.trainer.settings, self.trainer.settings.schedule
         if not self.trainer.layout.blocks or (schedule and not any(weight for _, weight in schedule)):
-            return self.plain[0]
+            self.candidates = [self.constant, self.plain]
+            return self._select(0.0)
         if schedule:
-            return self._run(Recipe(self._fixed_kind or self._kind(self.plain[0]), self._nothing, schedule))
-        return self._choose_freely()
+            recipe = Recipe(self.lineup.for_penalty(self._nothing), self._nothing, schedule)
+            self.candidates = [self.constant, {self.trainer.train(recipe): 1.0}]
+            return self._select(0.0)
+        self.candidates = [self.constant, self.plain]
+        if settings.method == "penalty":
+            self._penalize(self._nothing)
+        else:
+            self._remove()
+        return self._select(settings.reach)
 
     @cached_property
-    def _tests(self) -> list[LeakTest]:
-        return list(map(LeakTest, self.trainer.held_out.cells))
+    def lineup(self) -> Lineup:
+        return Lineup(self.trainer)
+
+    @cached_property
+    def constant(self) -> Blend:
+        """The base rate."""
+        return {self.trainer.train(Recipe(Constant, Removal.of_everything(self.trainer.layout.encoding.width))): 1.0}
+
+    @cached_property
+    def plain(self) -> Blend:
+        """The learners on all inputs, with nothing removed and no penalty."""
+        return self.lineup.blend(self._nothing)
+
+    @cached_property
+    def baseline(self) -> Blend:
+        """What plain training returns."""
+        return mixed(self._select(0.0, [self.constant, self.plain]), [self.constant, self.plain])
+
+    @cached_property
+    def shifts(self) -> Shifts:
+        trainer = self.trainer
+        return Shifts(trainer.layout, trainer.rows, self.group, trainer.settings.seed, bool(trainer.settings.encoder))
+
+    @cached_property
+    def removals(self) -> list[Removal]:
+        """The removals that the shifts call for."""
+        trainer = self.trainer
+        trainer.report("looking for what shifts")
+        return trainer.workers.agree(lambda: self.shifts.removals(trainer.settings.reach))
+
+    def part(self, blend: Blend, columns: tuple[str, ...] | None) -> Tensor:
+        """Return the part of a blend's output that is owed to some columns, or all of it, for every row.
+
+        The shape is (2, rows, outputs): the second is how much of that the inputs' shifting directions account for.
+        """
+        for trained in blend:
+            if (trained, columns) not in self._parts:
+                self._parts[trained, columns] = self._part(trained, columns)
+        return torch.stack([share * self._parts[trained, columns] for trained, share in blend.items()]).sum(0)
+
+    def stress_test(self, blends: Sequence[Blend], stressed: bool = True) -> StressTest:
+        """Return the criterion for some blends."""
+        trainer, probes = self.trainer, self._probes if stressed else []
+        evidence = [
+            Evidence(held_out_output(blend), [[self._shift(blend, probe) for probe in own] for own in probes])
+            for blend in blends
+        ]
+        strata = [own[0].cells.stratum[trainer.split.held_out] for own in probes]
+        return StressTest(evidence, trainer.held_out, strata, trainer.layout.task, trainer.settings.reach == torch.inf)
+
+    def losses(self, blend: Blend) -> tuple[float, float]:
+        """Return a blend's held-out loss, and its stressed loss."""
+        test, reach = self.stress_test([blend]), self.trainer.settings.reach
+        return self.trainer.workers.agree(lambda: (test(torch.ones(1), 0), test(torch.ones(1), reach)))
+
+    def _select(self, reach: float, blends: Sequence[Blend] | None = None) -> list[float]:
+        blends, trainer = blends or self.candidates, self.trainer
+        test = self.stress_test(blends, stressed=reach > 0)
+        return trainer.workers.agree(lambda: select(test, len(blends), reach, len(trainer.held_out)))
+
+    def _remove(self) -> None:
+        hopeless = HOPELESS * self.losses(self.constant)[0]
+        for removal in (removal for removal in self.removals if removal.mask.any()):
+            # The line goes first: it is quick, and it cannot read what a projection leaves of a shift in curves.
+            scout = [] if self.lineup.named else [{self.lineup.trained(Linear, removal): 1.0}]
+            if not (scout and self.losses(scout[0])[1] > hopeless):
+                blend = self.lineup.blend(removal)
+                scout = [blend, *(line for line in scout if len(removal.writes) and line != blend)]
+            self.candidates += scout
+        settings = self.trainer.settings
+        if settings.method == "auto" and settings.model != "trees" and (settings.encoder or self.lineup.measured):
+            self._penalize_if_needed()
+
+    def _penalize_if_needed(self) -> None:
+        """Try the penalty unless some candidate is of use, and keeps half of that under stress."""
+        (base, _), (plain, _), *_ = figures = list(map(self.losses, self.candidates))
+        useful = [at for at, (loss, _) in enumerate(figures) if base - loss > LEAST_USE * abs(base - plain)]
+        if useful and all(base - figures[at][1] < (base - figures[at][0]) / 2 for at in useful):
+            removals = [next(iter(self.candidates[at])).recipe.removal for at in useful]
+            self._penalize(max(removals, key=lambda removal: len(removal.writes)))
+
+    def _penalize(self, removal: Removal) -> None:
+        """Raise the weight until no shift is left, and once more; or until the loss alone rules the model out."""
+        learner, still = self.lineup.for_penalty(removal), 0
+        for weight in WEIGHTS:
+            best = min(self.losses(blend)[1] for blend in self.candidates)
+            self.candidates.append({self.trainer.train(Recipe(learner, removal, ((0.0, weight),))): 1.0})
+            loss, stressed = self.losses(self.candidates[-1])
+            still += stressed <= loss
+            if still == 2 or loss > best:
+                break
 
     @cached_property
     def _nothing(self) -> Removal:
         return Removal(self.trainer.layout.encoding.width)
 
+    @cached_property
+    def _probes(self) -> list[list[Probe]]:
+        """For each constraint its own probe, and one for each of the columns that carry the largest shifts alone."""
+        if not self._searching:
+            return [[probe] for probe in self.probes]
+        singles = self.trainer.workers.agree(lambda: self.shifts.lone_columns(self.trainer.settings.reach))
+        return [
+            [
+                probe,
+                *(replace(probe, columns=(name,)) for name in names[:MOST_SINGLE_COLUMNS] if (name,) != probe.columns),
+            ]
+            for probe, names in zip(self.probes, singles, strict=True)
+        ]
+
+    def _shift(self, blend: Blend, probe: Probe) -> Shift:
+        if (key := (tuple(blend.items()), probe)) not in self._shifts:
+            shift = measure_shift(*self.part(blend, probe.columns), probe.cells, self.group)
+            self._shifts[key] = shift._replace(part=shift.part[self.trainer.split.held_out])
+        return self._shifts[key]
+
+    def _part(self, trained: Trained, columns: tuple[str, ...] | None) -> Tensor:
+        layout, inputs, mask = self.trainer.layout, self.trainer.rows.inputs, trained.recipe.removal.mask
+        read = [name for name in columns or layout.encoding.columns if mask[layout.encoding.slices[name]].any()]
+        if not read:
+            return inputs.new_zeros(2, len(inputs), layout.task.outputs)
+        # A model is surer of the rows that it trained on, which would pass for a shift if whole environments were not.
+        term = torch.no_grad()(trained.final if self.trainer.split.by_environment else trained.term)
+        parts = [term(each) if columns is None else part_of(term, each, layout.encoding, read) for each in self._inputs]
+        return torch.stack([parts[-1], parts[-1] - parts[0]])
+
+    @cached_property
+    def _inputs(self) -> tuple[Tensor, ...]:
+        """The rows' inputs; and before them, where directions shift, the same with those shifts undone."""
+        trainer = self.trainer
+        aligned = (
+            trainer.workers.agree(lambda: self.shifts.aligned(trainer.settings.reach)) if self._searching else None
+        )
+        return aligned or (trainer.rows.inputs,)
+
     @property
-    def _fixed_kind(self) -> str | None:
-        settings = self.trainer.settings
-        return "encoder" if settings.encoder else None if settings.model == "auto" else settings.model
+    def _searching(self) -> bool:
+        return bool(self.trainer.layout.blocks) and not self.trainer.settings.schedule
 
-    def _kind(self, figures: Figures) -> str:
-        return self.tried[figures].recipe.kind
 
-    def _run(self, recipe: Recipe) -> Figures:
-        return self.judge(self.trainer.train(recipe))
-
-    def _unpenalized(self, removal: Removal) -> list[Figures]:
-        """Train each allowed kind of model plainly. A network comes first only if it clearly beats the linear one."""
-        first, held_out = self._run(Recipe(self._fixed_kind or "linear", removal)), self.trainer.held_out
-        if self._fixed_kind or len(self.trainer.training) < LEAST_ROWS_FOR_NETWORK:
-            return [first]
-        network = self._run(Recipe("mlp", removal))
-        # The same rows stopped and calibrated the network, which flatters it where they are few.
-        errors = 2.0 if len(held_out) >= 500 else 4.0
-        return [network, first] if clearly_below(network.losses, first.losses, held_out.weight, errors) else [first]
-
-    def _choose_freely(self) -> Figures:
-        settings, plain = self.trainer.settings, self.plain
-        removal, candidates = self._nothing, plain
-        if settings.method != "penalty":
-            shallow, deep = self.removals(self.trainer.training)
-            self.found_shift = any(deep.removed)
-            if self.found_shift:
-                removal, candidates = deep, self._unpenalized(deep)
-            if candidates[0].collapsed and deep.removed != shallow.removed:
-                removal, candidates = shallow, self._unpenalized(shallow) if any(shallow.removed) else plain
-        best = candidates[0]
-        if settings.method == "projection" or plain[0].collapsed:
-            return best
-        # A penalty can only remove dependence that the training rows show. Asking them also screens out false alarms.
-        if not best.collapsed and not (best.violated and self.violated_in_training(best)):
-            return best
-        if best.collapsed:
-            penalized = self._ladder(self._kind(plain[0]), self._nothing) if plain[0].violated else [plain[0]]
-        else:
-            penalized = self._ladder(self._kind(best), removal)
-        return select([*reversed(candidates), *penalized], plain[0], self.trainer.held_out)
-
-    def _ladder(self, kind: str, removal: Removal) -> list[Figures]:
-        """Raise the weight until the test passes, and then once more: the first weight to pass is often too small."""
-        steps: list[Figures] = []
-        for weight in WEIGHTS:
-            steps.append(self._run(Recipe(kind, removal, [(0.0, weight)])))
-            if steps[-1].collapsed or sum(not step.violated for step in steps) == 2:
-                break
-        passing = [step for step in steps if not step.violated and not step.collapsed]
-        return [step for step in passing if step.skill >= LEAST_SKILL_KEPT * passing[0].skill][-1:] or steps
+def mixed(shares: Sequence[float], blends: Sequence[Blend]) -> Blend:
+    """Return a blend of blends, with the largest share first."""
+    total: dict[Trained, float] = defaultdict(float)
+    for blend, share in zip(blends, shares, strict=True):
+        for trained, own in blend.items():
+            total[trained] += share * own
+    return {trained: share for trained, share in sorted(total.items(), key=lambda pair: -pair[1]) if share}

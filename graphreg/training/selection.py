@@ -1,87 +1,130 @@
-"""Choosing among candidates, from their figures on held-out rows alone."""
+"""Choosing among candidates: pure functions of their held-out outputs, and of how those shift.
 
-from collections.abc import Sequence
+The one criterion is the *stressed loss*. Each shift that a candidate's output showed between the training environments
+is multiplied by the reach, and added to the held-out outputs or taken from them. The worst loss that results is the
+stressed loss. At a reach of 0 it is the held-out loss, which alone would reward exactly the signal that will shift.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
+import torch
 from torch import Tensor
 
 from graphreg.encoding import Rows, Task, average
-from graphreg.encoding.task import clearly_below
-from graphreg.training.dependence import Leak
+from graphreg.training.stress import Shift
 
-PLAIN_GAIN = 0.1  # of a constant's loss: one outlier can swamp a standard error, so a large gain needs no test
-LEAST_SKILL_KEPT = 0.5  # a candidate that keeps less of another's skill has begun to collapse
-MOST_LEAK = 0.5  # a model that passes is taken to keep no more of the shifting signal than this
+TENTHS = 10  # a blend's shares are coarse, so that a sliver of a shifting model cannot creep in
+FARTHEST = 4  # environments, whose shifts are tried
+STRESSED_ROWS = 3_000
+EXACT_REACH = 1_000.0  # stands in for an infinite one
+TRIFLE = (
+    0.05  # of the output's deviation: with enough rows any shift is significant, but no exact constraint minds this
+)
 
 
-@dataclass(frozen=True, eq=False)
-class Figures:
-    """How a candidate did on the held-out rows.
+@dataclass(frozen=True)
+class Evidence:
+    """All that selection knows of a candidate.
 
     Attributes
     ----------
-    losses : Tensor of shape (held-out rows,)
-    leaks : tuple of Leak
-        One for each constraint.
-    skill : float
-        How far its loss is below that of a constant.
+    output : Tensor of shape (held-out rows, outputs)
+    shifts : for each constraint, a sequence of Shift
+        Of the constraint's columns together, and then of some alone. Their parts are those of the held-out rows.
     """
 
-    losses: Tensor
-    loss: float
-    score: float
-    leaks: tuple[Leak, ...]
-    skill: float
-    collapsed: bool
-    penalized: bool
-
-    @classmethod
-    def of(
-        cls, output: Tensor, constant: Tensor, leaks: tuple[Leak, ...], rows: Rows, task: Task, penalized: bool
-    ) -> "Figures":
-        """Score an output against that of a constant."""
-        losses, base = (task.losses(each, rows.label) for each in (output, constant.expand_as(output)))
-        loss, skill = (float(average(values, rows.weight)) for values in (losses, base - losses))
-        collapsed = skill < PLAIN_GAIN * (loss + skill) and not clearly_below(losses, base, rows.weight, 1.0)
-        return cls(losses, loss, task.score(output, rows.label, rows.weight), leaks, skill, collapsed, penalized)
-
-    @property
-    def violated(self) -> bool:
-        """Whether any constraint is still violated."""
-        return any(leak.violated for leak in self.leaks)
-
-    @property
-    def share(self) -> float:
-        """The largest share of dependence among the constraints."""
-        return max((leak.share for leak in self.leaks), default=0.0)
+    output: Tensor
+    shifts: Sequence[Sequence[Shift]] = ()
 
 
-def select(candidates: Sequence[Figures], plain: Figures, held_out: Rows) -> Figures:
-    """Take the earliest sound candidate that no later one clearly beats; failing that, the least dependent."""
-    useful = [each for each in candidates if not each.collapsed]
-    sound = [each for each in useful if not each.violated]
-    if not sound:
-        # A constant is independent of everything, so the least dependent must still be worth having.
-        bar = LEAST_SKILL_KEPT * max((each.skill for each in useful), default=0.0)
-        return min((each for each in useful if each.skill >= bar), key=lambda each: each.share, default=candidates[0])
-    chosen = sound[0]
-    for each in sound[1:]:
-        leak = _unseen_leak(each, plain, held_out) if each.penalized and not chosen.penalized else 0.0
-        leaky = chosen.losses + leak * (plain.losses - chosen.losses)
-        if all(clearly_below(each.losses, losses, held_out.weight, 3.0) for losses in (chosen.losses, leaky)):
-            chosen = each
-    return chosen
+class StressTest:
+    """The stressed loss of any blend of some candidates.
 
-
-def _unseen_leak(penalized: Figures, plain: Figures, held_out: Rows) -> float:
-    """Return the share of plain training's gain that a penalized model could owe to the shift, and still pass.
-
-    A penalty trades dependence for loss, so it keeps what the test is too blunt to see, which is much where the
-    environments differ little. Dependence grows as the square of the signal kept, and the loss is a parabola in it.
+    Parameters
+    ----------
+    candidates : sequence of Evidence
+    rows : Rows
+        The held-out ones.
+    strata : for each constraint, a Tensor of shape (held-out rows,)
     """
-    if not plain.violated:
-        return 0.0
-    freedom = max(len(cells.code.unique()) - len(cells.stratum.unique()) for cells in held_out.cells)
-    resolution = 2 * freedom**0.5 / len(held_out)  # about the least share that the test finds
-    kept = min(MOST_LEAK, float(((penalized.share + resolution) / plain.share) ** 0.5))
-    return kept * (2 - kept)
+
+    def __init__(
+        self, candidates: Sequence[Evidence], rows: Rows, strata: Sequence[Tensor], task: Task, exact: bool = False
+    ) -> None:
+        self._rows, self._task, self._outputs = rows, task, torch.stack([each.output for each in candidates])
+        self._some = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:STRESSED_ROWS]
+        self._moves = []
+        for at, stratum in enumerate(strata):
+            probes = zip(*(each.shifts[at] for each in candidates), strict=True)
+            moves = torch.cat([self._moves_of(shifts, stratum[self._some]) for shifts in probes], 1)
+            if exact:
+                sizes = moves.square().mean((2, 3), keepdim=True).sqrt()
+                moves *= sizes > TRIFLE * self._outputs.std(1).mean(1).view(-1, 1, 1, 1)
+            if (moves := moves[:, moves.any(3).any(2).any(0)]).numel():
+                self._moves.append(moves)
+
+    def __call__(self, shares: Tensor, reach: float) -> float:
+        """Return a blend's stressed loss. What the worst shift of each constraint costs is added up."""
+        output = torch.tensordot(shares, self._outputs, 1)
+        loss = float(average(self._task.losses(output, self._rows.label), self._rows.weight))
+        for moves in self._moves if reach else ():
+            move = min(reach, EXACT_REACH) * torch.tensordot(shares, moves, 1)
+            losses = self._losses(output[self._some] + torch.cat([move[:1] * 0, move, -move]))
+            loss += float(losses.max() - losses[0])
+        return loss
+
+    def _moves_of(self, shifts: Sequence[Shift], stratum: Tensor) -> Tensor:
+        """Return how the farthest environments move each output, of shape (candidates, moves, rows, outputs)."""
+        share, moves = torch.bincount(stratum, minlength=shifts[0].means.shape[1]).float(), []
+        for field in ("means", "spreads"):
+            gaps = torch.stack([getattr(shift, field) for shift in shifts])
+            sizes = gaps.square().sum(3) @ share
+            farthest = (
+                (sizes / sizes.amax(1, keepdim=True).clamp_min(1e-20)).amax(0).argsort(descending=True, stable=True)
+            )
+            moves.append(gaps[:, farthest[:FARTHEST]][:, :, stratum])
+        parts = torch.stack([shift.part[self._some] for shift in shifts])
+        return torch.cat([moves[0], moves[1] * parts[:, None]], 1)
+
+    def _losses(self, outputs: Tensor) -> Tensor:
+        label, weight = self._rows.label[self._some], self._rows.weight[self._some]
+        losses = self._task.losses(outputs.flatten(0, 1), label.repeat(len(outputs)))
+        return losses.view(len(outputs), -1) @ weight / weight.sum()
+
+
+def select(test: StressTest, candidates: int, reach: float, rows: int) -> list[float]:
+    """Return each candidate's share in the blend of least stressed loss.
+
+    It is never above that of the best candidate alone. A blend must gain more than fitting `rows` rows by chance would.
+    """
+    alone = [test(shares, reach) for shares in torch.eye(candidates)]
+    start = [TENTHS * (at == alone.index(min(alone))) for at in range(candidates)]
+    return _descend(lambda shares: test(shares, reach), start, least_gain=4 * min(alone) / rows)
+
+
+def weigh_learners(
+    outputs: Sequence[Tensor], priors: Sequence[float], pull: float, rows: Rows, task: Task
+) -> list[float]:
+    """Return the shares of some learners that read the same inputs, by their held-out loss.
+
+    One split is a noisy judge, so a blend also pays `pull` times its squared distance from the prior shares.
+    """
+    test, prior = StressTest(list(map(Evidence, outputs)), rows, (), task), torch.tensor(priors) / sum(priors)
+    unit = max(test(prior, 0), 1e-12)
+    start = [TENTHS] + [0] * (len(outputs) - 1)
+    return _descend(lambda shares: test(shares, 0) / unit + pull * float((shares - prior).square().sum()), start)
+
+
+def _descend(cost: Callable[[Tensor], float], tenths: list[int], least_gain: float = 0.0) -> list[float]:
+    """Move a tenth at a time from one candidate to another, always where it gains the most."""
+    best, least = torch.tensor(tenths), cost(torch.tensor(tenths) / TENTHS)
+    unit = torch.eye(len(tenths), dtype=torch.int64)
+    while True:
+        steps = [best - unit[giver] + unit[taker] for giver, taker in permutations(range(len(best)), 2) if best[giver]]
+        costs = [cost(step / TENTHS) for step in steps]
+        if not min(costs, default=math.inf) < least - least_gain:
+            return [count / TENTHS for count in best.tolist()]
+        best, least = steps[costs.index(min(costs))], min(costs)

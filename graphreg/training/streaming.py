@@ -1,7 +1,7 @@
 """Going on to all the rows, where a partition has more than the search holds in memory."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,40 +10,58 @@ import numpy as np
 import torch
 
 from graphreg.encoding import Rows
-from graphreg.training.candidates import Trainer
+from graphreg.learners import Workers
+from graphreg.learners.learner import Stream
+from graphreg.settings import Settings
 
 BUCKET_CELLS = 16_000_000
 BATCH = 2_048
+LEAST_STEPS = 200
 
 
-def shuffled_batches(trainer: Trainer, chunks: Callable[[], Iterator[Rows]], rows: int) -> Iterator[tuple[Rows, float]]:
-    """Yield this rank's share of each batch of `rows` rows, of which `chunks` yields its own, and the share done.
+def batches_in_memory(rows: Rows, settings: Settings, workers: Workers) -> Stream:
+    """Yield this rank's share of each batch, for a short pass over rows that every rank holds."""
+    generator, size = torch.Generator().manual_seed(settings.seed), settings.batch_size or BATCH
+    steps = max(LEAST_STEPS, len(rows) // size)
+    for step in range(steps):
+        batch = torch.randperm(len(rows), generator=generator)[:size]
+        yield rows.take(batch[workers.rank :: workers.size]), step / steps
+
+
+def batches_from_disk(
+    chunks: Iterable[Rows],
+    rows: int,
+    like: Rows,
+    settings: Settings,
+    workers: Workers,
+    progress: Callable[[str, int, int], None],
+) -> Stream:
+    """Yield this rank's share of each batch of `rows` rows, of which `chunks` are its own. They are `like` those.
 
     Files are usually sorted, often by environment, and a batch must mix environments. So each row is first dealt
     at random to one of several scratch files, each small enough to shuffle in memory.
     """
-    workers, settings = trainer.workers, trainer.settings
     generator = torch.Generator().manual_seed(settings.seed + workers.rank)
-    buckets = math.ceil(rows * trainer.training.inputs.shape[1] / BUCKET_CELLS)
+    buckets = math.ceil(rows * like.inputs.shape[1] / BUCKET_CELLS)
     steps = math.ceil(rows / buckets / (settings.batch_size or BATCH))
     visits = buckets * math.ceil(settings.epochs or 1)
-    empty = trainer.training.take(torch.arange(0))
+    empty = like.take(torch.arange(0))
     empty = replace(empty, cells=tuple(replace(cells, covariates=torch.zeros(0, 0)) for cells in empty.cells))
     with TemporaryDirectory(prefix="graphreg-") as folder:
         files = [Path(folder, str(bucket)) for bucket in range(buckets)]
         dealt = pieces = 0
-        for chunk in chunks():
+        for chunk in chunks:
             for file, chosen in zip(files, _dealt(len(chunk), buckets, generator), strict=True):
                 with file.open("ab") as stream:
                     for tensor in chunk.take(chosen).tensors():
                         np.save(stream, tensor.numpy())
             dealt, pieces = dealt + len(chunk), pieces + 1
-            trainer.progress(f"{trainer.name}: shuffling all rows", dealt * workers.size, rows)
+            progress("shuffling all rows", dealt * workers.size, rows)
         for visit in range(visits):
             bucket = _read(files[visit % buckets], pieces, empty)
             for step, batch in enumerate(_dealt(len(bucket), steps, generator)):
                 yield bucket.take(batch), (visit * steps + step) / (visits * steps)
-            trainer.progress(f"{trainer.name}: training on all rows", visit + 1, visits)
+            progress("training on all rows", visit + 1, visits)
 
 
 def _dealt(count: int, hands: int, generator: torch.Generator) -> tuple[torch.Tensor, ...]:

@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 import graphreg
-from graphreg.evaluation.metrics import measure
+from graphreg.model.metrics import measure
 
 GRAPH = graphreg.parse_graph('nodes: {x: {columns: "x_*"}}\nedges: [e -> x, y -> x]')
 

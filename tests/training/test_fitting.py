@@ -5,7 +5,7 @@ from torch import nn
 
 import graphreg
 from graphreg import DataError, GraphRegClassifier, GraphregError, ObjectiveError
-from graphreg.training import partition, streaming
+from graphreg.training import sample, streaming
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BLOCK = 'nodes:\n  x: {columns: ["x_*"]}\n'
@@ -113,7 +113,7 @@ def test_bad_options_are_named(anticausal, traces, options):
 def test_a_seed_reproduces_the_run_and_leaves_torchs_own_state_alone(anticausal, traces):
     table, state = traces([2, 0.5]), torch.get_rng_state()
     first, again, other = (
-        GraphRegClassifier(anticausal, model="mlp", weight=10, epochs=5, seed=seed).fit(table).predict_proba(table)
+        GraphRegClassifier(anticausal, model="mlp", weight=10, epochs=40, seed=seed).fit(table).predict_proba(table)
         for seed in (1, 1, 2)
     )
     assert np.array_equal(first, again)
@@ -161,8 +161,9 @@ def test_a_module_that_takes_no_dict_gets_one_tensor(anticausal, traces):
 
 @pytest.mark.parametrize("options", [{}, {"weight": 100, "epochs": 30}], ids=["defaults", "penalty"])
 def test_rows_beyond_the_search_are_streamed_even_if_sorted(anticausal, traces, tmp_path, monkeypatch, options):
-    monkeypatch.setattr(partition, "LEAST_SEARCH_ROWS", 6000)
-    monkeypatch.setattr(partition, "SEARCH_ROWS", 6000)
+    monkeypatch.setattr(sample, "LEAST_SEARCH_ROWS", 6000)
+    monkeypatch.setattr(sample, "SEARCH_ROWS", 6000)
+    monkeypatch.setattr(sample, "REFIT_ROWS", 8000)
     monkeypatch.setattr(streaming, "BUCKET_CELLS", 30_000)
     traces([2, 0.5], rows=10_000).sort_values(["e", "y"]).to_parquet(tmp_path / "log.parquet", row_group_size=2500)
     model = linear(anticausal, **options).fit(tmp_path / "log.parquet")

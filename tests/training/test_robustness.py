@@ -159,7 +159,6 @@ def test_heart_disease_across_hospitals(shared, graphs):
     low, high = found.interval["difference"]["accuracy"]
     assert low < 0 < high, "graphreg and plain training are level here, within the noise"
     assert found.mean["graphreg"]["accuracy"] > 0.73
-    assert {fold.summary.partitions[0].model for fold in found.folds} == {"linear"}
 
 
 @pytest.mark.parametrize("flaw", ["a wild cell", "a category of many values"])

@@ -9,10 +9,12 @@ from torch import Tensor, nn
 
 from graphreg.encoding import Layout
 from graphreg.learners.neural.descent import Parts
+from graphreg.learners.neural.embeddings import Embeddings
 from graphreg.learners.neural.stepped import SteppedLearner
 from graphreg.settings import EncoderFactory
 
 Shapes = dict[str, tuple[int, ...]]
+EMBEDDING = 8  # numbers for each category
 
 
 class Network(SteppedLearner):
@@ -30,10 +32,12 @@ class Network(SteppedLearner):
         groups = [layout.encoding.columns] if joint else [layout.kept, *layout.blocks]
         parts = [{column: layout.encoding.shapes[column] for column in group} for group in groups]
         self.widths, code, joined = list(map(width_of, parts)), outputs if joint else max(2, outputs), 0
+        self.embeddings = nn.ModuleList(Embeddings(layout.encoding, group, EMBEDDING, 0.1) for group in groups)
         self.towers, self.bottlenecks = nn.ModuleList(), nn.ModuleList()
         for at, part in enumerate(parts):
             whole = at == 0 and not joint  # kept columns reach the head without a bottleneck
-            tower, size = self.tower(part, () if whole else hidden, encoder)
+            embedded = {name: (1 + EMBEDDING,) for name in part if name in layout.encoding.levels}
+            tower, size = self.tower(part | embedded, () if whole else hidden, encoder)
             self.towers.append(tower)
             self.bottlenecks.append(nn.Identity() if whole else nn.Linear(size, code))
             joined += size if whole else code
@@ -51,7 +55,10 @@ class Network(SteppedLearner):
         return [layer for layer in (*self.bottlenecks, *self.head.modules()) if isinstance(layer, nn.Linear)][-1].bias
 
     def parts(self, inputs: Tensor) -> Parts:
-        pieces = self.standardized(inputs).split(self.widths, 1)
+        pieces = [
+            torch.cat([numbers, embed(inputs).flatten(1)], 1) if embed.columns else numbers
+            for numbers, embed in zip(self.standardized(inputs).split(self.widths, 1), self.embeddings, strict=True)
+        ]
         hidden = [tower(piece) for tower, piece in zip(self.towers, pieces, strict=True)]
         codes = [bottleneck(piece) for bottleneck, piece in zip(self.bottlenecks, hidden, strict=True)]
         first = 0 if self.layout.joint else 1

@@ -17,12 +17,15 @@ class SteppedLearner(Learner, Differentiable):
 
     center: Tensor
     scale: Tensor
+    numeric: Tensor
     decay: ClassVar[float] = 0.0
 
     def __init__(self, layout: Layout, encoder: EncoderFactory | None = None, **sizes: Any) -> None:
         super().__init__(layout, encoder, **sizes)
         self.register_buffer("center", torch.zeros(layout.encoding.width))
         self.register_buffer("scale", torch.ones(layout.encoding.width))
+        self.register_buffer("numeric", torch.ones(layout.encoding.width), persistent=False)
+        self.numeric[layout.coded] = 0
 
     @classmethod
     def untrained(cls, layout: Layout, rows: Rows, job: Job) -> Self:
@@ -47,12 +50,8 @@ class SteppedLearner(Learner, Differentiable):
         return learner
 
     def standardized(self, inputs: Tensor) -> Tensor:
-        """Center and scale the inputs."""
-        return (inputs - self.center) / self.scale
-
-    def codes(self, inputs: Tensor) -> list[Tensor]:
-        parts = [self.parts(batch).codes for batch in inputs.split(1_024)]
-        return [torch.cat(pieces) for pieces in zip(*parts, strict=True)]
+        """Center and scale the numbers. Codes become zeros, since they are read by embeddings."""
+        return (inputs - self.center) * (self.numeric / self.scale)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Predict in batches, which bounds the memory of a wide network."""

@@ -1,0 +1,93 @@
+"""Which learners are worth their time, and how they share one model."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from graphreg.encoding.task import clearly_below
+from graphreg.learners import EncoderNetwork, Learner, Linear, Network, SmallTrees, Trees
+from graphreg.removal import Removal
+from graphreg.strata import is_continuous
+from graphreg.training.candidates import Blend, Recipe, Trained, Trainer
+from graphreg.training.selection import weigh_learners
+
+NAMED: dict[str, tuple[type[Learner], ...]] = {"linear": (Linear,), "trees": (SmallTrees, Trees), "mlp": (Network,)}
+LEAST_ROWS_FOR_TREES, LEAST_ROWS_FOR_NETWORK = 100, 400
+LARGE_TABLE = 1_000_000  # cells: large trees are slow here, and not grown where a line beats the small ones
+WIDE_ARRAYS = 64  # inputs: in an image or an embedding no single one means much, and trees split on single ones
+MEASURED_SHARE = 0.9  # of the inputs: among flags and categories, a network does not catch up with trees
+PULL = 0.3  # towards the learners' prior shares, when up to FEW_JUDGES independent parts are held out
+FEW_JUDGES, ROWS_PER_JUDGE = 4, 25
+
+
+@dataclass
+class Lineup:
+    """Trains the learners behind each removal, each once."""
+
+    trainer: Trainer
+    _trained: dict[Recipe, Trained] = field(default_factory=dict)
+
+    def blend(self, removal: Removal) -> Blend:
+        """Return the best model without a penalty."""
+        members, trainer = [self.trained(learner, removal) for learner in self._learners(removal)], self.trainer
+        outputs, priors = [each.output for each in members], [each.recipe.learner.prior for each in members]
+        split, rows = trainer.split, trainer.held_out
+        judges = split.environments if split.by_environment else len(rows) / ROWS_PER_JUDGE
+        pull = PULL * min(1, FEW_JUDGES / judges)
+        shares = trainer.workers.agree(lambda: weigh_learners(outputs, priors, pull, rows, trainer.layout.task))
+        return {member: share for member, share in zip(members, shares, strict=True) if share}
+
+    def trained(self, learner: type[Learner], removal: Removal) -> Trained:
+        """Return one learner without a penalty."""
+        if (recipe := Recipe(learner, removal)) not in self._trained:
+            self._trained[recipe] = self.trainer.train(recipe)
+        return self._trained[recipe]
+
+    def for_penalty(self, removal: Removal) -> type[Learner]:
+        """Return the learner to penalize: the network, only if it clearly beats the linear model."""
+        if self.named:
+            return self.named[0]
+        return Network if self._rows >= LEAST_ROWS_FOR_NETWORK and self._beats(Network, Linear, removal) else Linear
+
+    @property
+    def named(self) -> tuple[type[Learner], ...]:
+        """The learners that the user asked for, if any."""
+        settings = self.trainer.settings
+        return (EncoderNetwork,) if settings.encoder else NAMED.get(settings.model, ())
+
+    @cached_property
+    def measured(self) -> bool:
+        """Whether nearly all inputs are arrays or continuous numbers, which a network can mix to advantage."""
+        encoding, inputs = self.trainer.layout.encoding, self.trainer.rows.inputs[:2_000]
+        numbers = [where.start for name, where in encoding.slices.items() if encoding.kinds[name] == "number"]
+        return (
+            self._array_inputs + sum(bool(is_continuous(inputs[:, at])) for at in numbers)
+            >= MEASURED_SHARE * encoding.width
+        )
+
+    def _learners(self, removal: Removal) -> list[type[Learner]]:
+        rows = self.trainer.rows
+        if rows.label[self.trainer.split.training].unique().numel() < 2:
+            return [Linear]
+        if self.named:
+            return list(self.named)
+        wide = self._array_inputs > WIDE_ARRAYS
+        trees = NAMED["trees"] if self._rows >= LEAST_ROWS_FOR_TREES and not (wide and self.measured) else ()
+        if trees and rows.inputs.numel() > LARGE_TABLE and self._beats(Linear, SmallTrees, removal):
+            trees = (SmallTrees,)
+        # Where the trees find no more than a line does, there is no curve for a network to find either.
+        curved = self.measured and any(self._beats(each, Linear, removal) for each in trees)
+        return [Linear, *trees, *[Network] * (self._rows >= LEAST_ROWS_FOR_NETWORK and (wide or curved))]
+
+    def _beats(self, learner: type[Learner], other: type[Learner], removal: Removal) -> bool:
+        rows, task = self.trainer.held_out, self.trainer.layout.task
+        ours, theirs = (task.losses(self.trained(each, removal).output, rows.label) for each in (learner, other))
+        return self.trainer.workers.agree(lambda: clearly_below(ours, theirs, rows.weight))
+
+    @property
+    def _rows(self) -> int:
+        return int(self.trainer.split.training.sum())
+
+    @property
+    def _array_inputs(self) -> int:
+        encoding = self.trainer.layout.encoding
+        return len(encoding.indices([name for name, kind in encoding.kinds.items() if kind == "array"]))

@@ -1,0 +1,86 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics import log_loss
+
+import graphreg
+from graphreg.encoding import Rows, Task
+from graphreg.training.copies import row_groups
+from graphreg.training.validation import recency, split_rows
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+STABLE = graphreg.parse_graph('nodes: {x: {columns: "x_*"}}\nedges: [e -> x -> y]')
+
+
+def split(sizes, group=None, ordered=False, seed=0):
+    environment = torch.repeat_interleave(torch.tensor(sizes))
+    rows = Rows(environment, torch.arange(len(environment)) % 2, torch.ones(len(environment)), environment)
+    found = split_rows(rows, Task(2), group, seed, ordered)
+    return found, set(environment.tolist()) - set(environment[found.training].tolist())
+
+
+def test_whole_environments_are_held_out_and_the_latest_if_they_are_ordered():
+    assert split([100] * 8, ordered=True)[1] == {6, 7}
+    assert split([100] * 2, ordered=True)[1] == {1}
+    unseen = [frozenset(split([100] * 8, seed=seed)[1]) for seed in range(5)]
+    assert {len(each) for each in unseen} == {2} and len(set(unseen)) > 1
+
+
+@pytest.mark.parametrize("sizes", [[500], [300] * 3, [2000, 10, 10, 10]])
+def test_rows_are_held_out_where_environments_are_too_few_or_too_small(sizes):
+    found, unseen = split(sizes)
+    assert not unseen
+    assert float(found.held_out.float().mean()) == pytest.approx(0.2, abs=0.01)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("sizes", [[1200], [150] * 8])
+@pytest.mark.parametrize("groups", [10, 100, 600])
+def test_no_group_is_on_both_sides(sizes, groups, ordered):
+    group = torch.randint(groups, (1200,), generator=torch.Generator().manual_seed(0))
+    found, _ = split(sizes, group, ordered)
+    assert found.held_out.sum() > 50 and found.training.sum() > 200
+    assert not set(group[found.training].tolist()) & set(group[found.held_out].tolist())
+
+
+def test_later_environments_weigh_more_and_the_mean_weight_stays():
+    environment = torch.repeat_interleave(torch.tensor([50, 200, 10, 90]))
+    weight = recency(environment, 4)
+    assert (weight.diff() > 0).all()
+    assert float(weight[environment].mean()) == pytest.approx(1)
+
+
+def noise(rows, seed):
+    generator = np.random.default_rng(seed)
+    table = pd.DataFrame(generator.normal(size=(rows, 8))).add_prefix("x_")
+    return table.assign(y=generator.integers(2, size=rows), e=generator.integers(3, size=rows))
+
+
+def test_copies_are_found_but_not_rows_that_are_alike_by_chance(encoded):
+    assert len(row_groups(*encoded(pd.concat([noise(50, 0)] * 3)), None).unique()) == 50
+    assert len(row_groups(*encoded(pd.concat([noise(50, 0)[["x_0", "y", "e"]]] * 3)), None).unique()) == 50
+    flags = (noise(2000, 0)[["x_0", "x_1", "x_2"]] > 0).astype(int)
+    assert row_groups(*encoded(flags.assign(y=flags.x_0, e=0)), None) is None
+
+
+@pytest.mark.parametrize("model", ["auto", "trees", "mlp"])
+def test_noise_that_was_logged_ten_times_is_not_learned(model):
+    fitted, fresh = (
+        graphreg.GraphRegClassifier(STABLE, model=model).fit(pd.concat([noise(300, 0)] * 10)),
+        noise(2000, 1),
+    )
+    assert fitted.summary_.partitions[0].score < 0.7
+    assert log_loss(fresh.y, fitted.predict_proba(fresh)) < 0.72
+
+
+def test_groups_keep_a_model_from_memorizing_its_users():
+    generator = np.random.default_rng(0)
+    table = pd.concat([noise(200, 0).assign(user=[f"u{at}" for at in range(200)])] * 10)
+    table["x_0"] += generator.normal(size=len(table))
+    assert graphreg.GraphRegClassifier(STABLE).fit(table).summary_.partitions[0].score > 0.9
+    named = graphreg.GraphRegClassifier(STABLE, groups="user").fit(table)
+    passed = graphreg.GraphRegClassifier(STABLE).fit(table.drop(columns="user"), groups=table.user)
+    assert named.summary_.partitions[0].score == passed.summary_.partitions[0].score < 0.7
+    with pytest.raises(graphreg.DataError, match='Did you mean "user"'):
+        graphreg.GraphRegClassifier(STABLE, groups="usr").fit(table)
