@@ -99,13 +99,14 @@ class Trees(Learner):
     @classmethod
     def _grown(cls, layout: Layout, rows: Rows, held_out: Rows | None, rounds: int, job: Job) -> Self:
         learner, continuous = cls._reader(layout, rows), layout.task.continuous
+        unit = float(rows.weight.mean())
         booster = (HistGradientBoostingRegressor if continuous else HistGradientBoostingClassifier)(
             learning_rate=RATE,
             max_iter=rounds,
             max_leaf_nodes=cls.leaves,
             max_features=cls.share_of_inputs,
             min_samples_leaf=LEAST_LEAF,
-            l2_regularization=L2 * (4 if continuous else 1),  # the log-loss has a quarter of the curvature
+            l2_regularization=L2 * (4 if continuous else 1) / unit,  # the log-loss has a quarter of the curvature
             categorical_features=torch.arange(len(learner.places)).lt(len(learner.slots)).numpy(),
             early_stopping=bool(held_out),
             n_iter_no_change=PATIENCE,
@@ -113,7 +114,7 @@ class Trees(Learner):
         )
         inputs, arguments = learner.read(rows.inputs).numpy(), {}
         if rows.weight.min() < rows.weight.max():
-            inputs, arguments["sample_weight"] = _coarsened(inputs), rows.weight.numpy()
+            inputs, arguments["sample_weight"] = _coarsened(inputs), (rows.weight / unit).numpy()
         if held_out:
             arguments |= {"X_val": learner.read(held_out.inputs).numpy(), "y_val": held_out.label.numpy()}
             arguments["sample_weight_val"] = held_out.weight.numpy()

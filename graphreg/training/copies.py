@@ -10,8 +10,8 @@ from graphreg.encoding import Layout, Rows
 from graphreg.strata import FEW_VALUES, Codes
 
 
-def row_groups(layout: Layout, rows: Rows, declared: Tensor | None) -> Tensor | None:
-    """Number the sets of rows that must stay together: copies, and those of one `declared` group; or return None.
+def copies(layout: Layout, rows: Rows) -> Codes:
+    """Give the copies of a row one code, and every other row its own.
 
     Rows are copies if they are identical, and chance does not explain that. In a table of a few flags every row has
     its like, and holding out all of those would leave the model nothing to go on.
@@ -28,10 +28,14 @@ def row_groups(layout: Layout, rows: Rows, declared: Tensor | None) -> Tensor | 
         own = alike * (values.bound > FEW_VALUES and place not in coded)  # a measurement does not recur by chance
         expected *= (torch.bincount(values.values)[values.values] - own) / len(rows)
     copied &= expected < 1
-    if not copied.any():
-        return declared
-    copy = torch.where(copied, pattern.values, pattern.bound + torch.arange(len(rows)))
-    return Codes.of(copy if declared is None else _joined(copy, Codes.of(declared).values)).values
+    return Codes.of(torch.where(copied, pattern.values, pattern.bound + torch.arange(len(rows))))
+
+
+def row_groups(copy: Codes, declared: Tensor | None) -> Tensor | None:
+    """Number the sets of rows that must stay together: copies, and those of one `declared` group; or return None."""
+    if copy.bound == len(copy.values):
+        return None if declared is None else Codes.of(declared).values
+    return copy.values if declared is None else _joined(copy.values, Codes.of(declared).values)
 
 
 def _hashed(inputs: Tensor) -> Tensor:

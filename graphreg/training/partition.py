@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
@@ -14,7 +14,7 @@ from graphreg.learners import Workers
 from graphreg.model.predictor import Predictor, Term
 from graphreg.model.summary import PartitionSummary
 from graphreg.training.candidates import Blend, Progress, Trained, Trainer
-from graphreg.training.copies import row_groups
+from graphreg.training.copies import copies, row_groups
 from graphreg.training.plan import Block, Rule
 from graphreg.training.sample import PartitionRows
 from graphreg.training.search import Search
@@ -52,7 +52,10 @@ def fit_partition(rows: PartitionRows, workers: Workers, progress: Progress, kee
 def _search(rows: PartitionRows, workers: Workers, progress: Progress) -> Search:
     dataset, settings, layout = rows.dataset, rows.settings, rows.layout(rows.plan)
     encoded = rows.encoded(rows.sample, layout)
-    group = row_groups(layout, encoded, None if dataset.group is None else dataset.group[rows.sample.positions])
+    copy = copies(layout, encoded)
+    # Copies are no new evidence, so they must not outweigh the learners' regularization.
+    encoded = replace(encoded, weight=encoded.weight * (copy.bound / len(encoded)))
+    group = row_groups(copy, None if dataset.group is None else dataset.group[rows.sample.positions])
     # A penalty has to see every environment.
     whole = not (layout.blocks and (settings.schedule or settings.method == "penalty"))
     split = split_rows(encoded, dataset.task, group, settings.seed, dataset.ordered, whole)
@@ -71,10 +74,8 @@ def _plain_search(rows: PartitionRows, search: Search) -> Search:
         dropped = tuple(column for column in rows.plan.features if column not in rows.plan.inputs)
         given_label = Rule(tuple(member.index for member in rows.members), True)
         probes.append(Probe(dropped, rows.cells(Block(dropped, (given_label,), ""))))
-    shared = other.split, other.recency, other.settings, other.workers, other.progress
-    return Search(
-        Trainer(f"{rows.name}, plain", layout, rows.encoded(rows.sample, layout), *shared), probes, search.group
-    )
+    encoded = replace(rows.encoded(rows.sample, layout), weight=other.rows.weight)
+    return Search(replace(other, name=f"{rows.name}, plain", layout=layout, rows=encoded), probes, search.group)
 
 
 def _finished(rows: PartitionRows, trainer: Trainer, blend: Blend) -> Predictor:

@@ -135,7 +135,7 @@ class Search:
         hopeless = HOPELESS * self.losses(self.constant)[0]
         for removal in (removal for removal in self.removals if removal.mask.any()):
             # The line goes first: it is quick, and it cannot read what a projection leaves of a shift in curves.
-            scout = [] if self.lineup.named else [{self.lineup.trained(Linear, removal): 1.0}]
+            scout: list[Blend] = [] if self.lineup.named else [{self.lineup.trained(Linear, removal): 1.0}]
             if not (scout and self.losses(scout[0])[1] > hopeless):
                 blend = self.lineup.blend(removal)
                 scout = [blend, *(line for line in scout if len(removal.writes) and line != blend)]
@@ -183,7 +183,8 @@ class Search:
 
     def _shift(self, blend: Blend, probe: Probe) -> Shift:
         if (key := (tuple(blend.items()), probe)) not in self._shifts:
-            shift = measure_shift(*self.part(blend, probe.columns), probe.cells, self.group)
+            part, response = self.part(blend, probe.columns)
+            shift = measure_shift(part, response, probe.cells, self.group)
             self._shifts[key] = shift._replace(part=shift.part[self.trainer.split.held_out])
         return self._shifts[key]
 

@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss
 
 import graphreg
 from graphreg.encoding import Rows, Task
-from graphreg.training.copies import row_groups
+from graphreg.training.copies import copies
 from graphreg.training.validation import recency, split_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -58,10 +58,10 @@ def noise(rows, seed):
 
 
 def test_copies_are_found_but_not_rows_that_are_alike_by_chance(encoded):
-    assert len(row_groups(*encoded(pd.concat([noise(50, 0)] * 3)), None).unique()) == 50
-    assert len(row_groups(*encoded(pd.concat([noise(50, 0)[["x_0", "y", "e"]]] * 3)), None).unique()) == 50
+    assert copies(*encoded(pd.concat([noise(50, 0)] * 3))).bound == 50
+    assert copies(*encoded(pd.concat([noise(50, 0)[["x_0", "y", "e"]]] * 3))).bound == 50
     flags = (noise(2000, 0)[["x_0", "x_1", "x_2"]] > 0).astype(int)
-    assert row_groups(*encoded(flags.assign(y=flags.x_0, e=0)), None) is None
+    assert copies(*encoded(flags.assign(y=flags.x_0, e=0))).bound == 2000
 
 
 @pytest.mark.parametrize("model", ["auto", "trees", "mlp"])
