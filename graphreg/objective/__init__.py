@@ -4,4 +4,4 @@ from graphreg.objective.derivation import derive
 from graphreg.objective.integration import data_graph
 from graphreg.objective.objective import Objective
 from graphreg.objective.partitions import GROUPINGS, Partition, Partitions, partition_graphs
-from graphreg.objective.parts import Constraint, Mend, Reason, Rejection
+from graphreg.objective.parts import Adaptation, Constraint, Mend, Reason, Rejection

@@ -40,7 +40,7 @@ def _node_lines(objective: Findings) -> Iterator[str]:
 
 
 def remarks(objective: Findings) -> Iterator[str]:
-    """Yield the sentences that follow the nodes: wrong penalties, limits, mends and warnings."""
+    """Yield the sentences that follow the nodes: wrong penalties, limits, adapting, mends and warnings."""
     yield from (_refutation(rejection, objective) for rejection in objective.rejected)
     if objective.context:
         yield f"Training conditions on {', '.join(objective.context)}, so it needs those columns."
@@ -48,6 +48,8 @@ def remarks(objective: Findings) -> Iterator[str]:
         yield f"P({objective.label} | inputs) is the same in every environment, though the inputs themselves may move."
     if objective.status == "none_needed" and not objective.stable and objective.invariance is None:
         yield f"No penalty applies to these inputs, but P({objective.label} | inputs) may still shift."
+    if objective.trainable:
+        yield from objective.adaptation.reasons[:2]  # the base rate, and the first word on the shifting parts
     if objective.status == "none_valid":
         yield from (f"Still valid:  {constraint}" for constraint in objective.constraints)
     if objective.mends:

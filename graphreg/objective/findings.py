@@ -4,8 +4,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from graphreg.graph import CausalGraph
+from graphreg.objective.adaptation import NO_MODEL, find_adaptation
 from graphreg.objective.mends import changes
-from graphreg.objective.parts import TRAINABLE, Constraint, Invariance, Mend, Reason, Rejection, Status, UserClass
+from graphreg.objective.parts import (
+    TRAINABLE,
+    Adaptation,
+    Constraint,
+    Invariance,
+    Mend,
+    Reason,
+    Rejection,
+    Status,
+    UserClass,
+)
 from graphreg.objective.witnesses import Witnesses
 
 
@@ -66,6 +77,11 @@ class Findings:
             groups = [*((name,) for name in self.culprits), *(constraint.features for constraint in self.constraints)]
         found = (self._witnesses.rejection(group, given) for group in groups for given in ((self.label,), ()))
         return tuple(rejection for rejection in found if rejection)
+
+    @cached_property
+    def adaptation(self) -> Adaptation:
+        """What can be adapted to a new environment without its labels."""
+        return find_adaptation(self._witnesses) if self.trainable else NO_MODEL
 
     @cached_property
     def mends(self) -> tuple[Mend, ...]:

@@ -85,6 +85,7 @@ class Objective(Findings):
             "constraints": [constraint.to_dict() for constraint in self.constraints],
             "reasons": {name: why[name] for name in self.inputs},
             "rejected": [rejection.to_dict() for rejection in self.rejected],
+            "adaptation": self.adaptation.to_dict(),
             "culprits": list(self.culprits),
             "mends": [mend.to_dict() for mend in self.mends],
             "warnings": list(self.warnings),

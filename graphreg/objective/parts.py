@@ -1,6 +1,6 @@
 """The values that an objective is made of."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from graphreg.graph import CausalGraph, GraphPath
@@ -10,6 +10,7 @@ TRAINABLE: tuple[Status, ...] = ("enforce", "none_needed")
 Invariance = Literal["conditional", "marginal"]
 UserClass = Literal["causal", "anti-causal", "mixed"]
 Action = Literal["keep", "penalize", "drop"]
+Adaptable = Literal["base_rate", "shifting_part", "both", "nothing", "not_needed"]
 
 
 @dataclass(frozen=True)
@@ -85,3 +86,39 @@ class Mend:
     def to_dict(self) -> dict[str, Any]:
         """Return the change and its status."""
         return {"change": self.change, "status": self.status}
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """What unlabelled rows of a new environment can teach the invariant model.
+
+    Attributes
+    ----------
+    status : {"base_rate", "shifting_part", "both", "nothing", "not_needed"}
+        It is ``not_needed`` where the invariant model is already the best in every environment.
+    base_rate : bool
+        Whether the label's base rate shifts, and a new one is all that the invariant model needs to stay right.
+    relearn : tuple of str
+        Features whose tie to the label can be relearned, together: the shifting part of one that is in `anchor`, and
+        all of any other. Where there is an anchor, each input outside it is among them.
+    blocked : tuple of str
+        Features with an unused part that bears on the label, and that only labels can bring into use.
+    anchor : tuple of str
+        The inputs whose prediction stands in for the label; of a penalized one, its core.
+    carries : {"posterior", "likelihood"} or None
+        What is the same in every environment: P(label | anchor), or else P(anchor | label). None without an anchor.
+    reasons : tuple of str
+        Sentences with the separation or the open path: on the base rate, on `relearn`, and then on `blocked`.
+    """
+
+    status: Adaptable
+    base_rate: bool = False
+    relearn: tuple[str, ...] = ()
+    blocked: tuple[str, ...] = ()
+    anchor: tuple[str, ...] = ()
+    carries: Literal["posterior", "likelihood"] | None = None
+    reasons: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the adaptation as plain JSON values."""
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()}

@@ -53,8 +53,8 @@ class Witnesses:
             return None
         turns = zip(path.arrows, path.nodes[1:], path.arrows[1:], strict=False)
         indirect = [node for into, node, out in turns if (into, out) == (FORWARD, BACKWARD) and node not in known]
-        opened_by = self._told(split.path_to(indirect[0], openers).reversed()) if indirect else None
-        return Rejection(Constraint(features, given, self.label), self._told(path), opened_by)
+        opened_by = self.told(split.path_to(indirect[0], openers).reversed()) if indirect else None
+        return Rejection(Constraint(features, given, self.label), self.told(path), opened_by)
 
     @cached_property
     def _chosen(self) -> dict[str, str]:
@@ -72,14 +72,15 @@ class Witnesses:
     def _from_environment(self) -> Trail:
         return self.integration.declared.dag.descendants([self.environment])
 
-    def _told(self, path: GraphPath) -> GraphPath:
+    def told(self, path: GraphPath) -> GraphPath:
+        """Retell a path among cores and added edges in the user's own names and edges."""
         merged = [name for name, _ in groupby(map(whole, path.nodes))]
         return self.integration.as_declared(self.integration.data.dag.path(merged))
 
     def _shift(self, name: str) -> GraphPath:
         dag = self.integration.data.dag
         downward = dag.path_to(name, self.targets.shifted)
-        return self._told(dag.path_to(downward.nodes[0], self.targets.sources).then(downward))
+        return self.told(dag.path_to(downward.nodes[0], self.targets.sources).then(downward))
 
     def _kept(self, name: str) -> Reason:
         given = {*self.targets.chosen, *self._selection} & self.targets.pruning.parents.keys() - {name}
@@ -88,13 +89,13 @@ class Witnesses:
         text = "it bears on the label, and the environment does not move it directly"
         if self.targets.stable:
             text = "its tie to the label is the same in every environment"
-        return Reason(name, "keep", text, self._told(path))
+        return Reason(name, "keep", text, self.told(path))
 
     def _reopens(self, target: str) -> Reason:
         given = {target, *self.targets.admitted[: self.targets.reopening[target]], *self._selection}
         path = self.targets.split.open_path([self.environment], {self.label}, given)
         assert path is not None, "a target is refused only if it opens a path"
-        return Reason(whole(target), "drop", "using it would tie the label to the environment", self._told(path))
+        return Reason(whole(target), "drop", "using it would tie the label to the environment", self.told(path))
 
     def _uninformative(self, name: str) -> Reason:
         graph = self.integration.declared

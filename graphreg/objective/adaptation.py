@@ -1,0 +1,143 @@
+"""What unlabelled rows of a new environment can teach a model.
+
+An *anchor* is a set of inputs A whose tie to the label carries over: P(y | A) or P(A | y) is the same everywhere. Its
+prediction is a noisy label that stays right in the new environment. If the rest F is independent of A given the label
+and the environment, then there
+
+    P(A, F) = Σ_y P(A | y) P(y, F),
+
+and this linear system gives P(y, F) from unlabelled rows (Eastwood et al., *Spuriosity Didn't Kill the Classifier*).
+With nothing in F it gives the base rate (Saerens et al., *Adjusting the Outputs of a Classifier*).
+"""
+
+from collections.abc import Iterator, Set
+
+from graphreg.graph import Dag, GraphPath, Role
+from graphreg.objective.parts import Adaptable, Adaptation
+from graphreg.objective.targets import whole
+from graphreg.objective.witnesses import Witnesses
+
+NO_MODEL = Adaptation("nothing", reasons=("There is no invariant model to adapt.",))
+
+
+def find_adaptation(witnesses: Witnesses) -> Adaptation:
+    """Say what can be adapted without labels, for an objective that can be trained."""
+    return _Search(witnesses).adaptation()
+
+
+def _side_by_side(split: Dag) -> Dag:
+    """Let each split node stand for its shifting part alone: its core causes the node's children, and not the node."""
+    links = {(core, node) for core, node in split.edges if whole(core) == node}
+    onward = [(core, child) for core, node in links for child in split.children[node]]
+    return Dag(split.parents, [*(edge for edge in split.edges if edge not in links), *onward])
+
+
+class _Search:
+    """The separations that decide an adaptation. A *part* is a core, a shifting part, or a node that is not split."""
+
+    def __init__(self, witnesses: Witnesses) -> None:
+        self.witnesses, self.environment, self.label = witnesses, witnesses.environment, witnesses.label
+        graph = witnesses.integration.data
+        self.dag, self.inputs = _side_by_side(witnesses.targets.split), frozenset(witnesses.targets.chosen)
+        self.selection = set(graph.with_role(Role.SELECTION))
+        self.fixed = {self.label, self.environment, *self.selection}
+        self.moving = self.dag.connected([self.environment], {self.label, *self.selection})
+        self.parts: dict[str, set[str]] = {name: set() for name in graph.features}
+        for part in self.dag.parents:
+            if whole(part) in self.parts:
+                self.parts[whole(part)].add(part)
+
+    def adaptation(self) -> Adaptation:
+        unused = self._informative({name: parts - self.inputs for name, parts in self.parts.items()})
+        anchor = self._anchor(self.inputs, set())
+        tied = self._tied(anchor)
+        for parts in unused.values():
+            if not tied.isdisjoint(parts) and (smaller := self._anchor(anchor, parts)):
+                anchor, tied = smaller, self._tied(smaller)
+
+        free = {name: parts for name, parts in unused.items() if anchor and tied.isdisjoint(parts)}
+        outside = {whole(part) for part in self.inputs - anchor if anchor}
+        relearn = tuple(sorted({*outside, *self._informative(free | {n: self.parts[n] for n in outside})}))
+        blocked = {name: parts for name, parts in unused.items() if name not in free}
+        base_rate = self.moving.isdisjoint(self.inputs) and not self._predicts_alike(self.inputs)
+        status: Adaptable = "not_needed" if self._predicts_alike(self.inputs) and not blocked else "nothing"
+        if relearn or base_rate:
+            status = "both" if relearn and base_rate else "base_rate" if base_rate else "shifting_part"
+        return Adaptation(
+            status=status,
+            base_rate=base_rate,
+            relearn=relearn,
+            blocked=tuple(blocked),
+            anchor=tuple(sorted(map(whole, anchor))),
+            carries=None if not anchor else "posterior" if self._predicts_alike(anchor) else "likelihood",
+            reasons=(self._base_rate_reason(), *self._relearning_reasons(anchor, relearn, blocked)),
+        )
+
+    def _anchor(self, inputs: Set[str], apart: set[str]) -> Set[str]:
+        """Shrink `inputs` until they carry over, and are separated from `apart` and from the inputs that left."""
+        while inputs:
+            leaving = inputs & self._tied(apart)
+            if not leaving and not self._predicts_alike(inputs):
+                leaving = inputs & self.moving
+            if not leaving:
+                break
+            inputs, apart = inputs - leaving, {part for gone in leaving for part in self.parts[whole(gone)]}
+        return inputs
+
+    def _tied(self, parts: Set[str]) -> set[str]:
+        return self.dag.connected(parts, self.fixed)
+
+    def _predicts_alike(self, inputs: Set[str]) -> bool:
+        return self.environment not in self.dag.connected([self.label], {*inputs, *self.selection})
+
+    def _informative(self, offered: dict[str, set[str]]) -> dict[str, set[str]]:
+        """Keep the nodes whose parts bear on the label within an environment, beyond the inputs and each other."""
+        given = {self.environment, *self.selection, *self.inputs}.union(*offered.values())
+        bearing = self.dag.connected([self.label], given)
+        return {name: parts for name, parts in sorted(offered.items()) if not bearing.isdisjoint(parts)}
+
+    def _base_rate_reason(self) -> str:
+        label, environment = self.label, self.environment
+        if self._predicts_alike(self.inputs):
+            return f"A new base rate needs no correction:  {label} ⊥ {environment} | {self._named(self.inputs)}."
+        if rejection := self.witnesses.rejection(tuple(map(whole, self.inputs)), (label,)):
+            return f"A new base rate alone cannot correct the model:  {rejection.path}  is open given {label}."
+        return f"Unlabelled rows give the new base rate:  {self._named(self.inputs)} ⊥ {environment} | {label}."
+
+    def _relearning_reasons(
+        self, anchor: Set[str], relearn: tuple[str, ...], blocked: dict[str, set[str]]
+    ) -> Iterator[str]:
+        anchored = set(map(whole, anchor))
+
+        def named(*names: str) -> str:
+            shares = {"the shifting part of": anchored.intersection(names), "all of": set(names) - anchored}
+            return " and ".join(f"{share} {', '.join(sorted(some))}" for share, some in shares.items() if some)
+
+        if relearn:
+            yield (
+                f"Unlabelled rows can relearn {named(*relearn)}:  "
+                f"separated from {self._named(anchor)} given {self.label} and {self.environment}."
+            )
+        if blocked and not anchor:
+            yield f"Relearning {', '.join(blocked)} needs labels: no input's tie to {self.label} carries over."
+            return
+        colliders = self.dag.ancestors(self.fixed)
+        for name, parts in blocked.items():
+            path = self.dag.open_path(parts, anchor, self.fixed, colliders)
+            assert path is not None, "a node is blocked only if it is tied to the anchor"
+            yield (
+                f"Relearning {named(name)} needs labels:  {self._told(path)}  "
+                f"ties it to {self._named({path.nodes[-1]})} given {self.label} and {self.environment}."
+            )
+
+    def _told(self, path: GraphPath) -> GraphPath:
+        """Tell a path. One that joins two parts of x through the hidden cause of ``x ↔ y`` goes by way of y."""
+        nodes = [*path.nodes[:1]]
+        for before, node, after in zip(path.nodes, path.nodes[1:], path.nodes[2:], strict=False):
+            if whole(before) == whole(after) and whole(node) not in self.witnesses.integration.data:
+                nodes += [node, min(set(map(whole, self.dag.children[node])) - {whole(after)})]
+            nodes.append(node)
+        return self.witnesses.told(self.dag.path([*nodes, path.nodes[-1]]))
+
+    def _named(self, inputs: Set[str]) -> str:
+        return ", ".join(part if part == whole(part) else f"φ({whole(part)})" for part in sorted(inputs, key=whole))
