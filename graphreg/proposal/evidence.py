@@ -22,6 +22,7 @@ _EXCUSE = 3  # in real tables the ties of valuable traits move by up to about th
 _LEVEL = 0.05  # the chance of distrusting any column of a table in which no tie moves
 _TRIFLE = 0.015  # of the label's variance; a weaker tie does little harm even when reversed
 _INEXCUSABLE = 0.06  # of the label's variance; a trait's moving part explains less, in real tables of some size
+_LEAST_LEFT = 0.01  # so that even a table's only column can be distrusted
 _STRONG = 0.25  # no weaker column can be a leak
 _FOLDS = 5
 
@@ -131,28 +132,30 @@ def _measure(column: Reading, sample: Sample, fold: Codes) -> _Tie:
 
 
 def _judge(measured: Mapping[str, _Tie], sample: Sample) -> dict[str, Evidence]:
-    telling = {name: tie for name, tie in measured.items() if tie.strength > _trifle(sample)}
-    total = sum(tie.strength for tie in telling.values())
-    # A mistake costs the column's worth, so one that holds all the signal needs ten times the evidence.
-    moving = [
-        name
-        for name, tie in telling.items()
-        if tie.move.p_value < _LEVEL / len(telling) * 0.1 ** (tie.strength / total) and tie.move.size > _REVERSIBLE
-    ]
-    supports = Support({name: tie.scores for name, tie in measured.items()}, sample)
-    kin = supports.kin(moving)
     found = {name: Evidence("steady", "says little alone", tie.strength) for name, tie in measured.items()}
+    telling = {name: tie for name, tie in measured.items() if tie.strength > _trifle(sample)}
+    if sample.environments == 1:
+        return found | {name: replace(found[name], reason=f"explains {telling[name].strength:.1%}") for name in telling}
+    links = Support({name: tie.scores for name, tie in measured.items()}, sample)
+    kin = links.kin([name for name, tie in telling.items() if tie.move.p_value < _LEVEL])
+    supports = {name: links.of(name, kin.get(name, ())) for name in telling}
+    bars = {name: _bar(supports[name], tie.strength) for name, tie in telling.items()}
+    suspicion, total = sum(bar**-2 for bar in bars.values()), sum(tie.strength for tie in telling.values())
     for name, tie in telling.items():
-        size, explains = tie.move.size, f"explains {tie.strength:.1%}"
-        if sample.environments == 1:
-            found[name] = Evidence("steady", explains, tie.strength)
-            continue
-        support = supports.of(name, kin.get(name, ()))
-        verdict: Verdict = "shifting" if name in moving and size > _bar(support, tie.strength) else "steady"
-        if name not in moving:
-            how = f"its tie may move by {size:.0%}, or that is noise" if size > _REVERSIBLE else "no move seen"
+        # The level is spent mostly on the columns that could fail. A mistake costs the column's worth, so the level
+        # also shrinks with the share of the signal that would be left.
+        left = max(1 - tie.strength / total, _LEAST_LEFT)
+        sure = tie.move.p_value < _LEVEL * bars[name] ** -2 / suspicion * left
+        size, support = tie.move.size, supports[name]
+        verdict: Verdict = "steady"
+        if size <= _REVERSIBLE:
+            how = "no move seen"
+        elif not sure:
+            how = f"its tie may move by {size:.0%}, or that is noise"
+        elif size <= bars[name]:
+            how = f"its tie moves by {size:.0%}, but it has support {support:.0%}"
         else:
-            link = "with" if verdict == "shifting" else "but it has"
-            how = f"its tie moves by {size:.0%}, {link} support {support:.0%}"
-        found[name] = Evidence(verdict, f"{explains}; {how}", tie.strength, size, tie.move.p_value, support)
+            verdict, how = "shifting", f"its tie moves by {size:.0%}, with support {support:.0%}"
+        reason = f"explains {tie.strength:.1%}; {how}"
+        found[name] = Evidence(verdict, reason, tie.strength, size, tie.move.p_value, support)
     return found
