@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
+from graphreg.adaptation.adapt import adapt_model
 from graphreg.errors import DataError, GraphregError
 from graphreg.files import StrPath
 from graphreg.formats import GraphSource, load_graphs
@@ -151,6 +153,31 @@ class _GraphReg(BaseEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict each row with its partition's model. It needs no environment, label or dropped column."""
         return self._fitted.decide(self._scores(X))
+
+    def adapt(self, X: Any, y: ArrayLike | None = None) -> Self:
+        """Return a new model for the environment that `X` comes from, as far as the graph allows.
+
+        What the fit set aside is restored where it is shown to have held, and relearned where it has moved. Whatever
+        cannot be told stays as it was. The new model's `summary_` says which. It always starts from the invariant
+        model, even if this one was adapted before.
+
+        Parameters
+        ----------
+        X : DataFrame, mapping of names to arrays, 2-d array, or path
+            New rows, with the columns that the fit dropped too.
+        y : array of shape (rows,), optional
+            Their labels, with None or NaN for a row that has none. A label's column in `X` is not read.
+        """
+        source, labels = self._source(X), None
+        if y is not None:
+            labels = as_table({self._fitted.label.column: y}, options=self.read_options)
+            if len(labels) != source.rows:
+                raise DataError(
+                    f"y has {len(labels)} values, but X has {source.rows} rows. Give None for a row with no label."
+                )
+        adapted = copy(self)
+        adapted._model = adapt_model(self._fitted, source, labels)
+        return adapted
 
     def predict_partition(self, X: Any) -> NDArray[Any]:
         """Return the name of each row's partition."""

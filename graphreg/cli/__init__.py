@@ -21,6 +21,7 @@ COMMANDS = (
     "convert",
     "fit",
     "predict",
+    "adapt",
     "evaluate",
     "check",
     "infer",

@@ -51,6 +51,16 @@ class Task:
         logits = output.double()
         return (torch.cat([torch.zeros_like(logits), logits], 1) if self.classes == 2 else logits).softmax(1)
 
+    def expected(self, output: Tensor) -> Tensor:
+        """Return the mean that an output gives to `indicators`, in float64."""
+        return output.double() if self.continuous else self.probabilities(output)[:, -self.outputs :]
+
+    def indicators(self, label: Tensor) -> Tensor:
+        """Return the label as (rows, outputs), in float64: a number, a flag, or a flag for each class."""
+        if self.continuous:
+            return label[:, None].double()
+        return functional.one_hot(label, self.classes)[:, -self.outputs :].double()
+
     def score(self, output: Tensor, label: Tensor, weight: Tensor) -> float:
         """Return the accuracy, or R²."""
         if not self.continuous:

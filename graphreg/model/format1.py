@@ -6,6 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from graphreg.model.pieces import Pieces
+from graphreg.model.predictor import Predictor
+from graphreg.model.reserve import Reserve
+
 State = dict[str, Tensor]
 _RENAMED = {"encoders": "towers", "codes": "bottlenecks", "head": "head"}
 
@@ -35,6 +39,13 @@ def upgraded(entry: Mapping[str, Any], state: State) -> tuple[dict[str, Any], St
     }
     described = {"encoding": entry["encoding"], "blocks": told["blocks"], "joint": told["joint"], "terms": [term]}
     return described, {f"terms.0.{name}": value for name, value in tensors.items()}
+
+
+def reserve(predictor: Predictor) -> Reserve:
+    """Return what a predictor alone says of what was set aside. Format 1 kept no plain model, and no figures."""
+    ((_, term),), layout = predictor, predictor.layout
+    dropped = [name for name in layout.encoding.columns if name not in predictor.used.columns]
+    return Reserve(predictor, None, Pieces.of(layout, dropped, term.removal, layout, None), predictor.shares, 0)
 
 
 def _folded(state: State, blocks: int, joint: bool) -> State:

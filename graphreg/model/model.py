@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from graphreg.encoding import LabelEncoding
 from graphreg.graph import CausalGraph
 from graphreg.model.predictor import Predictor
+from graphreg.model.reserve import AdaptedPredictor, Adjustment, Reserve
 from graphreg.model.summary import FitSummary
 from graphreg.tables import Routing, Source, Table, find_columns
 
@@ -45,6 +47,10 @@ class Model:
         A continuous label is ``center + scale * output``.
     base_output : tuple of float
         The best output for a row of which nothing is known.
+    predictors, reserves : tuple of Predictor, tuple of Reserve
+        The invariant predictors, which adapting never changes, and what each has set aside for it.
+    adjustments : mapping
+        What adapting found, by the predictor's index.
     """
 
     graphs: Mapping[str, CausalGraph]
@@ -57,11 +63,21 @@ class Model:
     predictors: tuple[Predictor, ...]
     summary: FitSummary
     settings: Mapping[str, Any]
+    reserves: tuple[Reserve, ...] = ()
+    adjustments: Mapping[int, Adjustment] = field(default_factory=dict)
+
+    @cached_property
+    def serving(self) -> tuple[Predictor | AdaptedPredictor, ...]:
+        """The modules that predict: each of `predictors`, or its adapted form."""
+        return tuple(
+            AdaptedPredictor(self.reserves[at], self.adjustments[at]) if at in self.adjustments else predictor
+            for at, predictor in enumerate(self.predictors)
+        )
 
     @property
     def columns(self) -> list[str]:
         """The columns that prediction reads."""
-        inputs = (column for predictor in self.predictors for column in predictor.used.columns)
+        inputs = (column for predictor in self.serving for column in predictor.used.columns)
         return list(dict.fromkeys([*inputs, *filter(None, [self.routing.by])]))
 
     def route(self, table: Table) -> NDArray[np.int64]:
@@ -69,18 +85,22 @@ class Model:
         home = {graph: at for at, part in enumerate(self.partitions) for graph in part.graphs}
         return np.array([home[graph] for graph in self.routing.graphs], dtype=np.int64)[self.routing.assign(table)]
 
+    def predictor_of(self, routed: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Turn indices into `partitions` into indices into `predictors`, with -1 for a partition that has none."""
+        return np.array([-1 if part.predictor is None else part.predictor for part in self.partitions])[routed]
+
     def scores(self, table: Table, routed: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
         """Return each class's probability, of shape (rows, classes), or the predicted numbers, of shape (rows,).
 
         `routed` is the result of `route`, if the caller has it.
         """
         routed = self.route(table) if routed is None else routed
-        serving = np.array([-1 if part.predictor is None else part.predictor for part in self.partitions])[routed]
+        serving = self.predictor_of(routed)
         output = torch.tensor(self.base_output, dtype=torch.float64).repeat(len(table), 1)
         for at in np.unique(serving):
             rows = np.flatnonzero(serving == at)
             if at >= 0:
-                output[rows] = self.predictors[at].predict(table if len(rows) == len(table) else table.take(rows))
+                output[rows] = self.serving[at].predict(table if len(rows) == len(table) else table.take(rows))
             else:
                 names = ", ".join(self.partitions[part].name for part in np.unique(routed[rows]))
                 warnings.warn(f"{names} had no rows to train on, so its rows get the base rate.", stacklevel=3)

@@ -58,9 +58,7 @@ class Predictor(nn.Module):
     @torch.no_grad()
     def predict(self, table: Table) -> Tensor:
         """Return the output for a table, which need not hold the dropped columns."""
-        inputs = torch.zeros(len(table), self.encoding.width, dtype=torch.float64)
-        inputs[:, self.encoding.indices(self.used.columns)] = torch.from_numpy(self.used.transform(table)).double()
-        return self(inputs)
+        return self(encoded(table, self.encoding, self.used))
 
     def to_dict(self) -> dict[str, Any]:
         """Describe, in plain JSON, all but the tensors."""
@@ -94,3 +92,10 @@ class Predictor(nn.Module):
             for term in saved["terms"]
         ]
         return cls(terms, [term["share"] for term in saved["terms"]])
+
+
+def encoded(table: Table, encoding: FeatureEncoding, used: FeatureEncoding) -> Tensor:
+    """Encode a table in float64, reading only the `used` columns. The others are zeros."""
+    inputs = torch.zeros(len(table), encoding.width, dtype=torch.float64)
+    inputs[:, encoding.indices(used.columns)] = torch.from_numpy(used.transform(table)).double()
+    return inputs

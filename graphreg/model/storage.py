@@ -7,10 +7,11 @@ cut short, the folder therefore still holds the whole earlier model.
 import hashlib
 import json
 import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
@@ -23,11 +24,13 @@ from graphreg.formats import dump_graph, parse_graph
 from graphreg.model import format1
 from graphreg.model.model import Model, PartitionRecord
 from graphreg.model.predictor import Predictor
+from graphreg.model.reserve import Adjustment, Reserve
 from graphreg.model.summary import FitSummary
 from graphreg.settings import EncoderFactory
 from graphreg.tables import Routing
 
 FORMAT = 2
+Module = TypeVar("Module", bound=torch.nn.Module)
 MANIFEST, SUMMARY = "model.json", "summary.txt"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
 
@@ -51,11 +54,12 @@ def save_model(model: Model, path: StrPath) -> None:
     """Write a model to a folder, in place of any model that is there."""
     check_destination(path)
     folder = Path(path)
-    tensors = {
-        f"{at}.{name}": value.contiguous().clone()
-        for at, predictor in enumerate(model.predictors)
-        for name, value in predictor.state_dict().items()
+    modules = {
+        **{str(at): predictor for at, predictor in enumerate(model.predictors)},
+        **{f"reserve{at}": reserve for at, reserve in enumerate(model.reserves)},
+        **{f"adjustment{at}": adjustment for at, adjustment in model.adjustments.items()},
     }
+    tensors = {name: value.contiguous().clone() for name, value in torch.nn.ModuleDict(modules).state_dict().items()}
     weights = safetensors.torch.save(tensors)
     weights_file = folder / _weights_name(weights)
     manifest = json.dumps(_describe(model, weights_file.name), indent=1, ensure_ascii=False)
@@ -93,6 +97,8 @@ def _describe(model: Model, weights: str) -> dict[str, Any]:
         "label": {**model.label.to_dict(), "center": model.center, "scale": model.scale, "base": model.base_output},
         "partitions": list(map(asdict, model.partitions)),
         "predictors": [predictor.to_dict() for predictor in model.predictors],
+        "reserves": [reserve.to_dict() for reserve in model.reserves],
+        "adjusted": list(model.adjustments),
         "summary": model.summary.to_dict(),
         "routing": model.routing.to_dict(),
     }
@@ -113,7 +119,8 @@ def read_model(path: StrPath, encoder: EncoderFactory | None = None) -> Model:
         weights = (folder / Path(saved["weights"]).name).read_bytes()
         if _weights_name(weights) != saved["weights"]:
             raise _damaged(folder, f"{saved['weights']} is cut short or changed")
-        return _restore(saved, safetensors.torch.load(weights), encoder, folder)
+        with torch.random.fork_rng([]):  # new modules draw their first weights
+            return _restore(saved, safetensors.torch.load(weights), encoder, folder)
     except GraphregError:
         raise
     except FileNotFoundError as error:
@@ -129,23 +136,39 @@ def _damaged(folder: Path, cause: str) -> DataError:
 def _restore(
     saved: dict[str, Any], tensors: dict[str, torch.Tensor], factory: EncoderFactory | None, folder: Path
 ) -> Model:
-    label, predictors = saved["label"], []
-    encoding = LabelEncoding.from_dict(label)
-    for at, entry in enumerate(saved["predictors"]):
-        state = {name.partition(".")[2]: value for name, value in tensors.items() if name.startswith(f"{at}.")}
-        if saved["format"] == 1:
-            entry, state = format1.upgraded(entry, state)
-        mend = "In Python, pass the same function again, as load_model(path, encoder=...)."
-        try:
-            with torch.random.fork_rng([]):
-                predictors.append(Predictor.from_dict(entry, encoding.task, factory))
-            predictors[-1].load_state_dict(state)
-        except GraphregError as error:
-            raise DataError(f"{folder}: {str(error).removesuffix('.')}. {mend}") from None
-        except RuntimeError as error:
-            if factory is None:
-                raise
-            raise DataError(f"{folder}: the saved weights do not fit this encoder. {mend} {error}") from None
+    label, states = saved["label"], defaultdict[str, dict[str, torch.Tensor]](dict)
+    encoding, mend = (
+        LabelEncoding.from_dict(label),
+        "In Python, pass the same function again, as load_model(path, encoder=...).",
+    )
+    for name, value in tensors.items():
+        states[name.partition(".")[0]][name.partition(".")[2]] = value
+
+    def loaded(name: str, module: Module) -> Module:
+        module.load_state_dict(states[name])
+        return module
+
+    predictors, reserves = [], []
+    try:
+        for at, entry in enumerate(saved["predictors"]):
+            if saved["format"] == 1:
+                entry, states[str(at)] = format1.upgraded(entry, states[str(at)])
+            predictors.append(loaded(str(at), Predictor.from_dict(entry, encoding.task, factory)))
+            if saved["format"] > 1:
+                reserves.append(
+                    loaded(f"reserve{at}", Reserve.from_dict(saved["reserves"][at], predictors[at], factory))
+                )
+            else:
+                reserves.append(format1.reserve(predictors[at]))
+    except GraphregError as error:
+        raise DataError(f"{folder}: {str(error).removesuffix('.')}. {mend}") from None
+    except RuntimeError as error:
+        if factory is None:
+            raise
+        raise DataError(f"{folder}: the saved weights do not fit this encoder. {mend} {error}") from None
+    adjustments = {
+        at: loaded(f"adjustment{at}", Adjustment(*reserves[at].ties.shape)) for at in saved.get("adjusted", ())
+    }
     return Model(
         {name: parse_graph(text, format="yaml") for name, text in saved["graphs"].items()},
         Routing.from_dict(saved["routing"]),
@@ -160,4 +183,6 @@ def _restore(
         tuple(predictors),
         FitSummary.from_dict(saved["summary"]),
         saved["settings"],
+        tuple(reserves),
+        adjustments,
     )

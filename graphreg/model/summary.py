@@ -87,6 +87,38 @@ class StressPoint:
 
 
 @dataclass(frozen=True)
+class AdaptationSummary:
+    """What adapting did to one partition.
+
+    Attributes
+    ----------
+    rows, labelled : int
+        The new rows that it used, and how many of them had a label.
+    restored, relearned, left : dict
+        The columns or directions that the fit had set aside, each with the reason for its fate.
+    base_rate : str
+        What became of the base rate.
+    """
+
+    rows: int
+    labelled: int
+    restored: dict[str, str]
+    relearned: dict[str, str]
+    left: dict[str, str]
+    base_rate: str
+    notes: tuple[str, ...] = ()
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        """Yield the text, each line after its heading."""
+        yield "adapted", f"to {self.rows:,} new rows, {self.labelled or 'none'} of them with labels"
+        yield "base rate", self.base_rate
+        for fate in ("restored", "relearned", "left"):
+            for name, reason in (getattr(self, fate) or {"nothing": ""}).items():
+                yield fate, name + f": {reason}" * bool(reason)
+        yield from (("note", note) for note in self.notes)
+
+
+@dataclass(frozen=True)
 class PartitionSummary:
     """The fit of one partition.
 
@@ -109,6 +141,8 @@ class PartitionSummary:
         Each kind of learner's share of the model.
     break_even : float or None
         The size of shift from which this model's loss is below plain training's; None if no shift gets there.
+    adaptation : AdaptationSummary or None
+        What adapting did. The other figures are those of the fit.
     """
 
     name: str
@@ -138,6 +172,7 @@ class PartitionSummary:
     columns: tuple[ColumnSummary, ...] = ()
     stress: tuple[StressPoint, ...] = ()
     break_even: float | None = None
+    adaptation: AdaptationSummary | None = None
 
     @property
     def given_up(self) -> float | None:
@@ -162,6 +197,8 @@ class PartitionSummary:
         }
         told |= {key: tuple(kind(**entry) for entry in saved.get(key, ())) for key, kind in kinds.items()}
         told["blend"] = tuple(saved.get("blend", {}).items())
+        if adaptation := saved.get("adaptation"):
+            told["adaptation"] = AdaptationSummary(**adaptation | {"notes": tuple(adaptation["notes"])})
         return cls(**told)
 
     def _lines(self) -> Iterator[tuple[str, str]]:
@@ -206,6 +243,7 @@ class PartitionSummary:
             )
         yield from (("note", note) for note in self.notes)
         yield from (("WARNING", warning) for warning in self.warnings)
+        yield from self.adaptation.lines() if self.adaptation else ()
 
     def __str__(self) -> str:
         where = f" in {self.environments} environment{'s' * (self.environments != 1)}" if self.environments else ""

@@ -46,9 +46,13 @@ class Shifts:
         whole = self.dropping(-math.inf, arrays=True)
         return [removal for removed, removal in (found | {whole.removed: whole}).items() if any(removed)]
 
+    def projection(self, reach: float) -> Removal:
+        """Return the removal of every column and mean whose shift is not harmless."""
+        return self._projections(HARMLESS / (reach or 1))[0]
+
     def lone_columns(self, reach: float) -> list[list[str]]:
         """List, for each block, the columns that carry a shift by themselves, with the largest shift first."""
-        removed = self._projections(HARMLESS / reach)[0].removed
+        removed = self.projection(reach).removed
         return [sorted(each.columns, key=lambda name: -self.sizes.get(name, 0)) for each in removed]
 
     def aligned(self, reach: float) -> tuple[Tensor, Tensor] | None:

@@ -68,10 +68,9 @@ def _category_views(codes: Tensor, layout: Layout, rows: Rows) -> list[Tensor]:
     levels = int(codes.max()) + 1
     views = [(codes[:, None] == torch.arange(min(levels, COMMON_LEVELS)))]
     if levels > COMMON_LEVELS:
-        label = rows.label[:, None]
-        label = (label if layout.task.continuous else label == torch.arange(layout.task.classes)).double()
+        label = layout.task.indicators(rows.label)
         label -= label.mean(0)
         totals = label.new_zeros(levels, label.shape[1]).index_add_(0, codes, label)
         said = (totals[codes] - label) / (torch.bincount(codes)[codes, None] + 4)
-        views.append(said[:, -layout.task.outputs :])
+        views.append(said)
     return views

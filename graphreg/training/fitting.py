@@ -113,6 +113,7 @@ def fit_dataset(
         tuple(outcome.predictor for outcome in outcomes),
         FitSummary(tuple(summaries)),
         settings.to_dict(),
+        tuple(outcome.reserve for outcome in outcomes),
     )
     return model, replace(model, predictors=tuple(outcome.plain or outcome.predictor for outcome in outcomes))
 

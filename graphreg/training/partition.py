@@ -12,10 +12,12 @@ from threadpoolctl import ThreadpoolController
 from graphreg.encoding.task import clearly_below
 from graphreg.learners import Workers
 from graphreg.model.predictor import Predictor, Term
+from graphreg.model.reserve import Reserve
 from graphreg.model.summary import PartitionSummary
 from graphreg.training.candidates import Blend, Progress, Trained, Trainer
 from graphreg.training.copies import copies, row_groups
 from graphreg.training.plan import Block, Rule
+from graphreg.training.reserving import make_reserve
 from graphreg.training.sample import PartitionRows
 from graphreg.training.search import Search
 from graphreg.training.streaming import batches_from_disk
@@ -28,9 +30,10 @@ SMALL_LAYER, SMALL_TABLE = 64 * 256, 1_000_000  # weights, and cells
 
 @dataclass(frozen=True)
 class Outcome:
-    """A partition's predictor and summary, and plain training's predictor if that was asked for."""
+    """A partition's predictor, reserve and summary, and plain training's predictor if that was asked for."""
 
     predictor: Predictor
+    reserve: Reserve
     summary: PartitionSummary
     plain: Predictor | None
 
@@ -42,11 +45,14 @@ def fit_partition(rows: PartitionRows, workers: Workers, progress: Progress, kee
         search = plain = _search(rows, workers, progress)
         if set(rows.plan.inputs) != set(rows.plan.features) and (rows.settings.baseline or keep_plain):
             plain = _plain_search(rows, search)
-        summary = Verdict(rows, search, plain if rows.settings.baseline else None).summary()
-        predictor = _finished(rows, search.trainer, search.chosen)
+        baseline = plain if rows.settings.baseline else None
+        summary = Verdict(rows, search, baseline).summary()
+        predictor = theirs = _finished(rows, search.trainer, search.chosen)
+        worth = {column.name: column.plain_worth or 0.0 for column in summary.columns}
+        reserve = make_reserve(rows, search, baseline, predictor, worth)
         if keep_plain and plain.baseline != search.chosen:
-            return Outcome(predictor, summary, _finished(rows, plain.trainer, plain.baseline))
-        return Outcome(predictor, summary, predictor if keep_plain else None)
+            theirs = _finished(rows, plain.trainer, plain.baseline)
+        return Outcome(predictor, reserve, summary, theirs if keep_plain else None)
 
 
 def _search(rows: PartitionRows, workers: Workers, progress: Progress) -> Search:

@@ -1,0 +1,68 @@
+"""Reading new rows for a fitted model."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from graphreg.adaptation.licence import Licence
+from graphreg.adaptation.unlabelled import NewRows, Unlabelled
+from graphreg.encoding import Rows
+from graphreg.errors import DataError
+from graphreg.model.model import Model
+from graphreg.model.predictor import encoded
+from graphreg.tables import Source, Table, find_column
+from graphreg.training.copies import copies
+
+MOST_ROWS, MOST_CELLS = 50_000, 10_000_000  # a few dozen coefficients gain nothing from more
+
+
+def sampled(model: Model, source: Source, first: NDArray[np.bool_] | None = None) -> Table:
+    """Draw as many rows as are of use, from all over the source. The rows marked `first` are taken before others."""
+    if not source.rows:
+        raise DataError(f"{source.name} has no rows. Give some from the new environment.")
+    width = max((reserve.layout.encoding.width for reserve in model.reserves), default=1)
+    size = min(MOST_ROWS * max(1, len(model.predictors)), MOST_CELLS // width)
+    order = np.random.default_rng(0).permutation(source.rows)
+    chosen = order[:size] if first is None else np.union1d(order[:size], order[first[order]][:size])
+    wanted = [name for reserve in model.reserves for name in reserve.layout.encoding.columns]
+    present = _present(source, [*wanted, *filter(None, [model.routing.by])])
+    return source.take(np.sort(chosen), list(dict.fromkeys(present.values())) or list(source.columns[:1]))
+
+
+def by_predictor(model: Model, table: Table) -> Iterator[tuple[int, Table]]:
+    """Yield each predictor's index with its rows, if it has any."""
+    serving = model.predictor_of(model.route(table))
+    for at in np.unique(serving[serving >= 0]).tolist():
+        yield at, table.take(serving == at)
+
+
+@torch.no_grad()
+def evidence(model: Model, predictor: int, table: Table) -> Unlabelled:
+    """Run a predictor's reserve on its new rows. They may lack the columns that the fit set aside."""
+    reserve, licence = model.reserves[predictor], Licence.of(model, predictor)
+    encoding, needed = reserve.layout.encoding, reserve.invariant.used.columns
+    absent = frozenset(encoding.columns) - {*needed, *_present(table, encoding.columns)}
+    inputs = encoded(table, encoding, encoding.select([name for name in encoding.columns if name not in absent]))
+    nothing: Tensor = torch.zeros(len(table), dtype=torch.int64)
+    independent = copies(reserve.layout, Rows(inputs.float(), nothing, nothing, nothing)).bound
+    summary = next(
+        told
+        for told, part in zip(model.summary.partitions, model.partitions, strict=True)
+        if part.predictor == predictor
+    )
+    worth = {column.name: column.plain_worth for column in summary.columns}
+    rows = NewRows(reserve(inputs, plain=not absent), independent, absent)
+    return Unlabelled(reserve, licence, rows, torch.tensor(model.base_output, dtype=torch.float64), worth)
+
+
+def _present(table: Table | Source, columns: Sequence[str]) -> dict[str, str]:
+    """Map those of some columns that a table has to its spelling of them."""
+    found = {}
+    for name in columns:
+        with suppress(DataError):
+            found[name] = name if name in table.columns else find_column(table, name, "")
+    return found

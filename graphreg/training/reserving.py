@@ -1,0 +1,101 @@
+"""Setting aside, at the end of a fit, what adapting will need."""
+
+import torch
+from torch import Tensor
+
+from graphreg.encoding import Cells, Rows, average
+from graphreg.model.calibration import Calibration
+from graphreg.model.pieces import COMMON_VALUES, Pieces
+from graphreg.model.predictor import Predictor
+from graphreg.model.reserve import Reserve
+from graphreg.removal import Removal
+from graphreg.training.candidates import Recipe
+from graphreg.training.sample import PartitionRows
+from graphreg.training.search import Search
+
+MOST_COLUMNS = 16  # that can be relearned; the most valuable are taken
+MOST_ROWS, SKETCH = 30_000, 1_000
+
+
+def make_reserve(
+    rows: PartitionRows, search: Search, plain: Search | None, predictor: Predictor, worth: dict[str, float]
+) -> Reserve:
+    """Build the reserve of a predictor that `search` chose. `plain` trained on every feature, if any search did."""
+    source, chosen = search.trainer.layout, search.chosen
+    if plain is not None and plain.baseline == chosen:
+        plain = None
+    trainer = (plain or search).trainer
+    layout, sample = trainer.layout, trainer.rows.take(_some(len(trainer.rows), MOST_ROWS))
+    removal = _set_aside(search)
+    columns = [name for name in layout.encoding.columns if name not in source.encoding.columns]
+    columns += [name for removed in removal.removed for name in removed.columns]
+    columns = sorted(
+        (name for name in columns if layout.encoding.kinds[name] != "constant"), key=lambda name: -worth[name]
+    )
+    teaching = sample
+    if any(layout.encoding.levels.get(name, 0) > COMMON_VALUES for name in columns):
+        # A wide category's rates would flatter themselves on the rows that gave them.
+        teaching, sample = (sample.take(torch.arange(first, len(sample), 2)) for first in (0, 1))
+    pieces = Pieces.of(layout, columns[:MOST_COLUMNS], removal, source, teaching)
+    strict = [
+        share * (trained.recipe.method != "none" or not any(removal.removed)) for trained, share in chosen.items()
+    ]
+    theirs = Predictor([each.final for each in plain.baseline], list(plain.baseline.values())) if plain else None
+    reserve = Reserve(predictor, theirs, pieces, strict, min(SKETCH, len(sample)))
+    _hide_all_but_the_anchor(reserve, rows, search)
+    _calibrate(reserve, search, sample)
+    _measure(reserve, sample)
+    reserve.rows += len(trainer.rows) if search.group is None else len(search.group.unique())
+    return reserve
+
+
+def _set_aside(search: Search) -> Removal:
+    """Return the least that a constrained part of the model does without. For a penalty, that is all that shifts."""
+    recipes: list[Recipe] = [trained.recipe for trained in search.chosen if trained.recipe.method != "none"]
+    collapsed = not any(trained.recipe.removal.mask.any() for trained in search.chosen)
+    if any(recipe.schedule for recipe in recipes) or (collapsed and search.trainer.layout.blocks):
+        return search.trainer.workers.agree(lambda: search.shifts.projection(search.trainer.settings.reach))
+    removals = [recipe.removal for recipe in recipes] or [Removal(search.trainer.layout.encoding.width)]
+    return max(removals, key=lambda removal: int(removal.mask.sum()) - len(removal.writes))
+
+
+def _hide_all_but_the_anchor(reserve: Reserve, rows: PartitionRows, search: Search) -> None:
+    layout = search.trainer.layout
+    anchors = [set(member.columns(member.objective.adaptation.anchor)) for member in rows.members]
+    if (anchor := set.intersection(*anchors)) and not rows.settings.forced:
+        reserve.hidden.center = layout.scaling(search.trainer.rows.inputs)[0].double()
+        reserve.hidden.mask[
+            layout.encoding.indices([name for name in reserve.invariant.used.columns if name not in anchor])
+        ] = False
+
+
+def _calibrate(reserve: Reserve, search: Search, sample: Rows) -> None:
+    """Make the anchor's probabilities true: stress has made them timid, and hiding columns has moved them."""
+    task, held_out = reserve.layout.task, search.trainer.held_out
+    with torch.no_grad():
+        inputs = reserve.hidden(held_out.inputs.double()).float()
+        shares = zip(reserve.anchor_shares, search.chosen, strict=True)
+        judged = torch.stack([share * trained.term(inputs) for share, trained in shares]).sum(0)
+        seen = reserve(sample.inputs.double(), plain=False).anchor.float()
+    reserve.calibration = Calibration.fit(seen, sample, task, Calibration.fit(judged, held_out, task).gain).double()
+    if task.continuous:
+        reserve.noise += average(
+            (reserve.calibration(judged) - held_out.label[:, None])[:, 0].square(), held_out.weight
+        )
+
+
+@torch.no_grad()
+def _measure(reserve: Reserve, rows: Rows) -> None:
+    task, views = reserve.layout.task, reserve(rows.inputs.double(), plain=False)
+    environments = int(rows.environment.max()) + 1
+    within = Cells(rows.environment * 0, rows.environment, torch.zeros(len(rows), 0), 1, environments).residuals
+    label, features, expected = map(within, (task.indicators(rows.label), views.features, task.expected(views.anchor)))
+    inverse = torch.linalg.pinv(label.T @ label, hermitian=True, rtol=1e-8)
+    reserve.ties = features.T @ label @ inverse
+    reserve.direct = (features - label @ reserve.ties.T).T @ expected / len(rows)
+    ranked = views.anchor[views.anchor[:, 0].argsort()]
+    reserve.sketch = ranked[((torch.arange(len(reserve.sketch)) + 0.5) * len(rows) / len(reserve.sketch)).long()]
+
+
+def _some(rows: int, most: int) -> Tensor:
+    return torch.randperm(rows, generator=torch.Generator().manual_seed(0))[:most]
