@@ -7,9 +7,10 @@ from graphreg.files import StrPath
 from graphreg.formats import load_graph
 from graphreg.graph import CausalGraph
 from graphreg.objective import Constraint
+from graphreg.scm.exact import NotEnumerable
 from graphreg.scm.files.loading import load_scm
 from graphreg.scm.model import SCM
-from graphreg.scm.verification.cores import Binding, bind
+from graphreg.scm.verification.cores import Binding, bind, shared_cause
 from graphreg.scm.verification.counterfactuals import Predictor, as_rule, change_rate
 from graphreg.scm.verification.evidence import DEFAULT_ROWS, Evidence, Method
 from graphreg.scm.verification.predictors import Rule, best_predictor, best_under_penalty
@@ -89,6 +90,7 @@ def verify(
         definition_1={name: claims.definition_1(name, rule) for name, rule in rules.items()},
         predictors={name: performance for name, (_, performance) in best.items()} | claims.wrong_penalty(),
         proposition_2=comparison,
+        adaptation=claims.adaptation(conditional),
         test_environments=model.test_environments,
         rows=rows,
         sampled_because=tuple(dict.fromkeys(evidence.obstacles)),
@@ -154,6 +156,43 @@ class _Claims:
         implied = name == "invariant" and self.binding.counterfactually_invariant
         reason = "a stable graph keeps features that shift" if name == "invariant" and not implied else ""
         return Claim(statement, implied, change_rate(self.evidence, rule), reason)
+
+    def adaptation(self, conditional: Claim) -> dict[str, Claim]:
+        """Check what adapting without labels rests on. The base rate rests on the `conditional` independence."""
+        adaptation, usable = self.objective.adaptation, self.binding.usable
+        claims = {"base_rate": conditional} if adaptation.base_rate else {}
+        if not adaptation.anchor or adaptation.status == "not_needed":
+            return claims
+        anchor = sorted(name for node in adaptation.anchor for name in usable[node])
+        sides = ([self.label], anchor) if adaptation.carries == "posterior" else (anchor, [self.label])
+        void = self._void(anchor)
+        gap = None if void else self.evidence.gap(*sides)
+        claims["anchor"] = Claim(self._statement(*sides), None if void else True, gap, void)
+        if adaptation.relearn:
+            causes = (
+                (node, shared_cause(self.evidence.scm, self.binding, node))
+                for node in adaptation.anchor
+                if node in adaptation.relearn
+            )
+            unmet = (
+                f"adapting assumes that {node} has independent parts, but {by} ties them" for node, by in causes if by
+            )
+            claims["relearn"] = self._apart(adaptation.relearn, anchor, next(unmet, ""))
+        if adaptation.blocked:
+            objection = f"relearning {_named(adaptation.blocked)} needs labels"
+            claims["blocked"] = self._apart(adaptation.blocked, anchor, objection)
+        return claims
+
+    def _apart(self, nodes: Sequence[str], anchor: Sequence[str], objection: str) -> Claim:
+        """Check that what some nodes hold beside the anchor is independent of it, given label and environment."""
+        rest = sorted({name for node in nodes for name in self.binding.members[node]}.difference(anchor))
+        statement = f"{_named(rest)} ⊥ {_named(anchor)} | {self.label}, {self.environment}"
+        if reason := self._void(anchor) or ("" if rest else "the shift reaches none of those variables"):
+            return Claim(statement, None, reason=reason)
+        try:
+            return Claim(statement, not objection, self.evidence.dependence(rest, anchor), objection)
+        except NotEnumerable as obstacle:
+            return Claim(statement, None, reason=f"not checked, since {obstacle}")
 
     def wrong_penalty(self) -> dict[str, Performance]:
         """Where one of the two penalties is derived and the other rejected, score training with the other."""

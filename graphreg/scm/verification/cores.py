@@ -67,6 +67,17 @@ def bind(scm: SCM, graph: CausalGraph) -> Binding:
     return Binding(objective, members, usable, leaking.keys().isdisjoint(objective.inputs))
 
 
+def shared_cause(scm: SCM, binding: Binding, node: str) -> str | None:
+    """Return a variable that ties a node's true core to its shifting part, by a way that the graph does not show."""
+    graph, core = binding.objective.graph, binding.usable[node]
+    shown = {scm.variables.environment, scm.variables.label}
+    for other in (each.name for each in graph.nodes if each.name != node):
+        shown.update(binding.members.get(other) or scm.blocks.get(other, [other]))
+    parts = core, set(binding.members[node]).difference(core)
+    of_core, of_rest = (scm._dag.ancestors(part, lambda name: name not in shown) for part in parts)
+    return min(of_core.keys() & of_rest.keys(), default=None)
+
+
 def _members(scm: SCM, graph: CausalGraph) -> dict[str, tuple[str, ...]]:
     owners = {scm.variables.environment: "the environment", scm.variables.label: "the label"}
     members = {node: _matches(scm, graph, node) for node in graph.features}

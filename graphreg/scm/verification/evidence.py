@@ -12,7 +12,7 @@ from graphreg.graph import Role
 from graphreg.scm.exact import Network, NotEnumerable
 from graphreg.scm.mechanisms import Array, Levels
 from graphreg.scm.model import SCM
-from graphreg.scm.verification.estimates import UNKNOWN, Estimate, discrete, sampled_gap
+from graphreg.scm.verification.estimates import UNKNOWN, Estimate, boosted, design, discrete, sampled_gap
 
 Method = Literal["auto", "exact", "sampling"]
 Answer = TypeVar("Answer")
@@ -81,6 +81,31 @@ class Evidence:
             lambda: self._exact_gap(targets, given, same_prior), lambda: self._sampled_gap(targets, given, same_prior)
         )
 
+    def dependence(self, targets: Sequence[str], anchor: Sequence[str]) -> Estimate:
+        """Return the most that `anchor` changes P(a value of `targets`), given the label and the environment.
+
+        A sample compares the rows where the anchor predicts a high label with those where it predicts a low one.
+        Where the method is ``exact`` and the figure is out of reach, this raises `NotEnumerable`.
+        """
+
+        def exact() -> Estimate:
+            table = self.joint([self.label, *anchor, *targets])
+            table = table.reshape(math.prod(table.shape[:2]), math.prod(table.shape[2 : 2 + len(anchor)]), -1)
+            return _largest_difference(table.swapaxes(0, 1))
+
+        def sampled() -> Estimate:
+            train, parts = self.sample(self.scm.train_environments, 1), self._each_environment()
+            known = design(_columns([train, *parts], anchor), 0)
+            predict = boosted(known[: self.rows], design([train[self.label]], 0)[:, 0], classify=False)
+            score = predict(known[self.rows :])
+            given = _columns(parts, [self.environment, self.label])
+            return sampled_gap(score > score.mean(), _columns(parts, targets), given)
+
+        return exact() if self.method == "exact" else self.either(exact, sampled)
+
+    def _each_environment(self) -> list[dict[str, Array]]:
+        return [self.sample((level,)) for level in self.scm.environments]
+
     def _exact_gap(self, targets: Sequence[str], given: Sequence[str], same_prior: bool) -> Estimate:
         table = self.joint([*given, *targets])
         table = table.reshape(len(table), -1, math.prod(table.shape[1 + len(given) :]))  # (environment, given, target)
@@ -88,23 +113,16 @@ class Evidence:
             priors = table.sum(axis=1, keepdims=True)
             shared = self.pooled(priors, self.scm.train_environments) * priors.all(axis=0)
             table = table * shared / np.where(priors > 0, priors, 1)
-        mass = table.sum(axis=2, keepdims=True)
-        chances = table / np.where(mass > 0, mass, 1)
-        # An environment that never shows a value of `given` has nothing to compare there.
-        spread = chances.max(axis=0) - np.where(mass > 0, chances, 1).min(axis=0)
-        return Estimate(max(0.0, float(spread.max())))
+        return _largest_difference(table)
 
     def _sampled_gap(self, targets: Sequence[str], given: Sequence[str], same_prior: bool) -> Estimate:
-        parts = [self.sample((level,)) for level in self.scm.environments]
+        parts = self._each_environment()
         if same_prior:
             parts = self._at_training_prior(parts)
-
-        def column(name: str) -> Array:
-            return np.concatenate([part[name] for part in parts])
-
-        if not len(environment := column(self.environment)):
+        [environment] = _columns(parts, [self.environment])
+        if not len(environment):
             return UNKNOWN
-        return sampled_gap(environment, list(map(column, targets)), list(map(column, given)))
+        return sampled_gap(environment, _columns(parts, targets), _columns(parts, given))
 
     def _at_training_prior(self, parts: list[dict[str, Array]]) -> list[dict[str, Array]]:
         """Drop rows at random until each part has the label's prior in training, over the classes that all have."""
@@ -117,3 +135,16 @@ class Evidence:
             kept = random.random(len(mark)) * odds.max() < mark @ odds
             thinned.append({name: column[kept] for name, column in part.items()})
         return thinned
+
+
+def _columns(parts: Sequence[dict[str, Array]], names: Sequence[str]) -> list[Array]:
+    return [np.concatenate([part[name] for part in parts]) for name in names]
+
+
+def _largest_difference(table: Array) -> Estimate:
+    """Compare P(target | given) between groups, in a joint with the axes (group, given, target)."""
+    mass = table.sum(axis=2, keepdims=True)
+    chances = table / np.where(mass > 0, mass, 1)
+    # A group that never shows a value of `given` has nothing to compare there.
+    spread = chances.max(axis=0) - np.where(mass > 0, chances, 1).min(axis=0)
+    return Estimate(max(0.0, float(spread.max())))

@@ -1,7 +1,7 @@
 """What `verify` finds."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from graphreg.objective import Objective
@@ -122,6 +122,9 @@ class Verification:
         The best ``plain`` and ``invariant`` predictors; beside a believed graph also ``true_invariant``; and in a
         small discrete SCM the best under the rejected ``marginal_penalty`` or ``conditional_penalty``.
     proposition_2 : Comparison or None
+    adaptation : dict
+        What adapting without labels rests on, as far as the objective speaks of it: ``base_rate``, ``anchor``,
+        ``relearn`` and ``blocked``.
     """
 
     scm: str
@@ -137,11 +140,13 @@ class Verification:
     test_environments: tuple[Level, ...]
     rows: int
     sampled_because: tuple[str, ...]
+    adaptation: Mapping[str, Claim] = field(default_factory=dict)
 
     @property
     def denied(self) -> tuple[Claim, ...]:
         """The claims that the graph implies and the numbers deny."""
-        return tuple(claim for _, claims in self._sections() for claim in claims if claim.verdict == "denied")
+        denied = (claim for _, claims in self._sections() for claim in claims if claim.verdict == "denied")
+        return tuple(dict.fromkeys(denied))  # adapting may rest on a claim of another section
 
     @property
     def method(self) -> str:
@@ -170,6 +175,7 @@ class Verification:
             "definition_1": {name: claim.to_dict() for name, claim in self.definition_1.items()},
             "predictors": {name: performance.to_dict() for name, performance in self.predictors.items()},
             "proposition_2": self.proposition_2 and self.proposition_2.to_dict(),
+            "adaptation": {name: claim.to_dict() for name, claim in self.adaptation.items()},
         }
 
     def __str__(self) -> str:
@@ -197,6 +203,7 @@ class Verification:
             ("Stability", [self.stability]),
             ("Lemma 1", [self.lemma_1]),
             ("Definition 1: how often the output differs between counterfactual twins", [*self.definition_1.values()]),
+            ("What adapting without labels rests on", list(dict.fromkeys(self.adaptation.values()))),
         ]
 
     def _heading(self) -> Iterator[str]:
