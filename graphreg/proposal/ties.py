@@ -15,6 +15,7 @@ from graphreg.proposal.sample import Sample
 _STEPS, _SETTLED = 15, 0.01  # of Newton's method
 _TINY = 1e-9
 _SLICES = 100  # of the label, each too thin to hold a tie of its own
+_POOLED = 5  # slices to a mean, so that its own noise is small
 _SURE = 0.2  # a p-value; lenient, since to overlook an innocent move costs a good column
 _LEAST_SPREAD = 0.05  # of a score's variance; keeps its logarithm finite where it is constant in an environment
 
@@ -63,7 +64,27 @@ def move(score: Floats, answer: Codes, sample: Sample, levels: Codes | None = No
     donor[alike.argsort(kind="stable")] = np.argsort(alike + draw)
     innocent = _heterogeneity(score[donor], answer, sample, None if levels is None else levels[donor])
     share = max(0.0, 1 - (innocent.variance / found.variance) ** 0.5) if innocent.p_value < _SURE else 1.0
-    return Move(found.size * share, found.p_value ** (share**2), found.variance * share**2)
+    beyond = Move(found.size * share, found.p_value ** (share**2), found.variance * share**2)
+    if not sample.continuous or found.p_value > _SURE:
+        return beyond
+    # Cutting a number in two loses evidence. The score's slope on the whole label has it, and needs no such allowance.
+    echo = _echo(score, alike, sample)
+    both = Move(min(found.size, echo.size), max(found.p_value**2, echo.p_value), found.variance)
+    return min(beyond, both, key=lambda each: each.p_value)
+
+
+def _echo(score: Floats, alike: Codes, sample: Sample) -> Move:
+    """Measure how far a score's slope on its own mean for each label moves. A cause's does, if its spread moves."""
+    place = sample.environment
+    expected, left = centered(score - centered(score, alike // _POOLED), place), centered(score, place)
+    slope = left @ expected / (expected @ expected + _TINY)
+    residual = left - slope * expected
+    noise = (np.bincount(place, residual**2) + residual.var()) / (np.bincount(place) + 1) * sample.copies + _TINY
+    pull, information = (
+        np.bincount(place, expected * terms)[:, None] / noise[:, None] for terms in (residual, expected)
+    )
+    variance, p = _scatter(pull, information, 0 * information)
+    return Move(float(np.sqrt(variance / (variance + slope**2 + _TINY))), float(p))
 
 
 def _heterogeneity(score: Floats, answer: Codes, sample: Sample, levels: Codes | None) -> Move:

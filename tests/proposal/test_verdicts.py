@@ -84,6 +84,13 @@ def test_the_move_is_that_of_the_true_log_odds(shop):
     assert found.support < 0.02
 
 
+def test_a_number_whose_spread_varies_neither_hides_a_move_nor_makes_one(shop):
+    table, level, generator = shop(task="number")
+    y, noise = table.y * (1 + level), generator.normal(size=len(table))
+    assert "echo" not in shifting(table.assign(y=y, echo=y / 3 + noise))
+    assert "echo" in shifting(table.assign(y=y, echo=y / 3 * (1.5 - 1.25 * level) + noise))
+
+
 def test_copies_of_one_echo_do_not_vouch_for_each_other(shop):
     table, level, generator = shop()
     echo = number(table.y.to_numpy(), level, generator)
