@@ -34,10 +34,11 @@ def told(path: GraphPath) -> str:
 
 _SUB = '<sub><font point-size="9">{}</font></sub>'.format
 _SIGMA = f'<font color="{INK}">Σ</font>'  # a span of its own stays beside its subscript in a viewer's narrower font
-_SUMS = "λ · {totals}" + _SIGMA + _SUB("k")
+_SUMS = "λ · {totals}" + _SIGMA + _SUB("{k}")
 _PICTURED = Notation(
     names=lambda names: escape(listed(names)),
     numbered_encoder="φ" + _SUB("{number}") + "({features})",
+    intercept=" + b" + _SUB("{names}"),
     total=_SIGMA + _SUB("{name}") + " ",
     penalty=_SUMS + " MMD²({encoder} in k, {encoder} elsewhere{given})",
 )
@@ -70,7 +71,9 @@ def summary(objective: Objective) -> str:
         "none_valid": "no valid penalty",
         "no_signal": "nothing to train",
     }
-    return " · ".join(filter(None, [objective.user_class, verdict[objective.status]]))
+    return " · ".join(
+        filter(None, [objective.user_class, verdict[objective.status], "rows weighed" * bool(objective.exposure)])
+    )
 
 
 def formula(objective: Objective, columns: int = 96) -> Block:

@@ -9,7 +9,7 @@ from graphreg.drawing.engine import Attributes, blank, measure, parsed, spell
 from graphreg.drawing.style import Emphasis, edge_look, node_look
 from graphreg.errors import GraphregError
 from graphreg.formats.attributes import node_attributes
-from graphreg.graph import CausalGraph, GraphPath, Node
+from graphreg.graph import CausalGraph, GraphPath, Node, Role
 from graphreg.graph.paths import BACKWARD, CONFOUNDED
 from graphreg.objective import Objective
 from graphreg.objective.parts import Action
@@ -98,8 +98,9 @@ def lay_out(panels: Sequence[Panel]) -> list[Block]:
         def key(name: str) -> str:
             return f"{number + 1}: {name}" if len(panels) > 1 else name
 
+        environments = [name for name, node in panel.nodes.items() if node.role is Role.ENVIRONMENT]
         shapes = (
-            Shape(centres[name], {**node_attributes(panel.nodes[name]), **room[name], **look}, key(name))
+            Shape(centres[name], {**node_attributes(panel.nodes[name], environments), **room[name], **look}, key(name))
             for name, look in looks[number].items()
         )
         curves = (

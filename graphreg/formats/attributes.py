@@ -1,12 +1,14 @@
 """What a node's attributes mean, in the formats that attach free keys to nodes."""
 
 import csv
+from collections.abc import Sized
 from difflib import get_close_matches
 from functools import lru_cache
 from io import StringIO
 
 from graphreg.formats.draft import FLAG_KEYS, Draft, NodeDraft, stated
 from graphreg.graph import Node, Role
+from graphreg.graph.nodes import is_number
 
 _ROLE_FLAGS = {role.value: role for role in Role} | {
     "outcome": Role.LABEL,
@@ -20,8 +22,9 @@ _DAGITTY_LETTERS = {"e": "exposure", "o": "outcome", "a": "adjusted", "s": "sele
 
 @lru_cache(maxsize=1024)
 def _near_miss(key: str, cutoff: float) -> list[str]:
-    # Other tools write "order" and "border", so only a slip of one letter counts as "ordered".
-    return get_close_matches(key, _OUR_KEYS, n=1, cutoff=cutoff) or get_close_matches(key, ["ordered"], cutoff=0.9)
+    # Other tools write "order" and "border", so only a slip of one letter counts as one of the later keys.
+    later = ["ordered", "drifts", "probability"]
+    return get_close_matches(key, _OUR_KEYS, n=1, cutoff=cutoff) or get_close_matches(key, later, cutoff=0.9)
 
 
 def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | None, line: int | None) -> None:
@@ -30,13 +33,16 @@ def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | No
     if value is None:
         key = _DAGITTY_LETTERS.get(key, key)
     draft.spend(written + (value or ""), line)
-    if key in ("role", "columns") and value is None:
+    if key in ("role", "columns", "probability") and value is None:
         raise draft.error(f"{key} needs a value, as in {key}=...", line)
     said = "true" if value is None else value
     if key == "role":
         node.role, node.line = draft.role(said, line), line
     elif key == "columns":
         draft.columns(node, _split_columns(said, draft, line), line)
+    elif key == "probability":
+        if not is_number(said):  # a number is another tool's note on the node
+            draft.probability(node, said, line)
     elif key in FLAG_KEYS:
         setattr(node, key, draft.flag(key, said, line))
         node.line = line
@@ -50,13 +56,15 @@ def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | No
     elif near := _near_miss(key, 0.75):
         raise draft.error(f'unknown attribute "{written}". Did you mean "{near[0]}"?', line)
     elif value is None and key not in _IGNORED_FLAGS:
-        raise draft.error(f'unknown attribute "{written}". Write atomic, ordered, or a role: {", ".join(Role)}.', line)
+        raise draft.error(
+            f'unknown attribute "{written}". Write {", ".join(FLAG_KEYS)}, or a role: {", ".join(Role)}.', line
+        )
 
 
 def refuse_misplaced(draft: Draft, written: str, owner: str, line: int | None) -> None:
     """Refuse a node's attribute on an edge or a graph, where it would silently do nothing."""
     draft.spend(written, line)
-    if _near_miss(written.casefold(), 0.8):
+    if _near_miss(written.casefold(), 0.8) not in ([], ["probability"]):  # other tools give edges a probability
         raise draft.error(f'"{written}" belongs to a node, not to {owner}. Move it to that node\'s own entry.', line)
 
 
@@ -74,9 +82,9 @@ def _join_columns(columns: list[str]) -> str:
     return text.getvalue().removesuffix("\r\n")
 
 
-def node_attributes(node: Node) -> dict[str, str]:
+def node_attributes(node: Node, environments: Sized) -> dict[str, str]:
     """Return what a file must say of a node, with each value as one text."""
     return {
-        key: _join_columns(value) if isinstance(value, list) else str(value).lower()
-        for key, value in stated(node).items()
+        key: _join_columns(value) if isinstance(value, list) else value if isinstance(value, str) else "true"
+        for key, value in stated(node, environments).items()
     }

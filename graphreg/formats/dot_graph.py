@@ -157,7 +157,7 @@ def _write(graph: CausalGraph, header: str, marks: dict[Role, str], confounded: 
     lines = []
     for node in graph.nodes:
         fields = [marks[node.role]] if node.role in marks else []
-        fields += [f"{key}={quote(value)}" for key, value in node_attributes(node).items()]
+        fields += [f"{key}={quote(value)}" for key, value in node_attributes(node, graph.environments).items()]
         lines.append(quote(node.name) + (f" [{', '.join(fields)}]" if fields else ""))
     lines += [f"{quote(a)} -> {quote(b)}" for a, b in graph.edges]
     lines += [confounded.format(quote(a), quote(b)) for a, b in graph.confounded]

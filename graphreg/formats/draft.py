@@ -1,6 +1,6 @@
 """A graph as a reader collects it, with the line of each part for messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from itertools import product
 
@@ -12,7 +12,7 @@ from graphreg.graph.nodes import flaw_in, role_named
 
 ARROWS = {"->": "->", "→": "->", "⟶": "->", "<-": "<-", "←": "<-", "⟵": "<-", "<->": "<->", "↔": "<->", "⟷": "<->"}
 UNDIRECTED = "an edge has no direction. Write a -> b for a cause, or a <-> b for a hidden common cause."
-FLAG_KEYS = ("atomic", "ordered")  # the keys of a node that are true or false
+FLAG_KEYS = ("atomic", "ordered", "drifts")  # the keys of a node that are true or false
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -26,6 +26,8 @@ class NodeDraft:
     columns: tuple[str, ...] = ()
     atomic: bool = False
     ordered: bool = False
+    probability: str | None = None
+    drifts: bool = False
 
 
 class Draft:
@@ -103,15 +105,19 @@ class Draft:
         for column in node.columns:
             self._check(column, line, column=True)
 
+    def probability(self, node: NodeDraft, written: str, line: int | None) -> None:
+        """Give a node the column of its probability."""
+        node.probability, node.line = clean_name(written), line
+        self._check(node.probability, line, column=True)
+
     def build(self, default_name: str) -> CausalGraph:
         """Return the finished graph."""
         if not self.nodes:
             raise self.error("the graph is empty. Add edges, such as e -> x and x -> y.", None)
         declared = {node.role for node in self.nodes.values() if node.role}
-        nodes = [
-            Node(name, node.role or default_role(name, declared), node.columns, node.atomic, node.line, node.ordered)
-            for name, node in self.nodes.items()
-        ]
+        for name, node in self.nodes.items():
+            node.role = node.role or default_role(name, declared)
+        nodes = [Node(**vars(node)) for node in self.nodes.values()]
         self._check(self.name or "", None)
         try:
             name = self.name or default_name
@@ -120,11 +126,13 @@ class Draft:
             raise self.error(cycle.cause, max(self.edges[edge] or 0 for edge in cycle.edges) or None) from None
 
 
-def stated(node: Node) -> dict[str, str | list[str] | bool]:
-    """Return what a file must say of a node: all that differs from the defaults."""
+def stated(node: Node, environments: Sized) -> dict[str, str | list[str] | bool]:
+    """Return what a file must say of a node: all that differs from the defaults. Among several, ``e`` has none."""
     fields: dict[str, str | list[str] | bool] = {}
-    if node.role is not default_role(node.name):
+    if node.role is not default_role(node.name) or (node.role is Role.ENVIRONMENT and len(environments) > 1):
         fields["role"] = node.role.value
     if node.columns:
         fields["columns"] = list(node.columns)
+    if node.probability:
+        fields["probability"] = node.probability
     return fields | {key: True for key in FLAG_KEYS if getattr(node, key)}

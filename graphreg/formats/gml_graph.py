@@ -103,7 +103,7 @@ def write_gml(graph: CausalGraph) -> str:
     numbers = {node.name: number for number, node in enumerate(directed.nodes)}
     lines = ["directed 1", f"name {quote(graph.name)}"]
     for node in directed.nodes:
-        fields = {"label": node.name, **node_attributes(node)}
+        fields = {"label": node.name, **node_attributes(node, graph.environments)}
         fields |= {"observed": "no"} if node.role is Role.LATENT else {}
         fields |= {CONFOUNDER: "true"} if node.name in confounders else {}
         spelt = " ".join(f"{key} {quote(value)}" for key, value in fields.items())

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def to_networkx(graph: CausalGraph) -> "nx.DiGraph":
     """Return a graph as a ``networkx.DiGraph``, on which networkx's d-separation gives the same answers.
 
-    Each node has the attribute ``role``, and ``columns``, ``atomic`` and ``ordered`` where they are set. A latent also
+    Each node has the attribute ``role``, and the other keys of a graph file where they are set. A latent also
     has DoWhy's ``observed="no"``. Each ``a <-> b`` becomes a latent parent of both with ``confounder=True``.
 
     >>> list(to_networkx(CausalGraph([("e", "x")], confounded=[("x", "y")])).edges)
@@ -28,7 +28,7 @@ def to_networkx(graph: CausalGraph) -> "nx.DiGraph":
     for node in directed.nodes:
         attributes = {
             "role": node.role.value,
-            **stated(node),
+            **stated(node, graph.environments),
             "observed": "no" if node.role is Role.LATENT else None,
             CONFOUNDER: node.name in confounders,
         }
@@ -76,7 +76,7 @@ def from_networkx(graph: "nx.DiGraph", *, environment: str | None = None, label:
 
 
 def _describe(draft: Draft, node: NodeDraft, attributes: Mapping[str, Any]) -> None:
-    for key in ("observed", "latent", "role", *FLAG_KEYS, "columns"):
+    for key in ("observed", "latent", "role", *FLAG_KEYS, "probability", "columns"):
         if (value := attributes.get(key)) is None:
             continue
         if key != "columns" or isinstance(value, str):

@@ -61,9 +61,11 @@ def _read_node(name: str, value: Value, draft: Draft) -> None:
     if isinstance(value.content, str) and not value.empty:
         node.role = draft.role(value.content, value.line)
         return
-    for key, field in value.mapping(f"node {name}", ("role", "columns", *FLAG_KEYS)).items():
+    for key, field in value.mapping(f"node {name}", ("role", "columns", *FLAG_KEYS, "probability")).items():
         if key == "role":
             node.role = draft.role(field.text(key), field.line)
+        elif key == "probability":
+            draft.probability(node, field.text(key), field.line)
         elif key in FLAG_KEYS:
             setattr(node, key, draft.flag(key, field.text(key), field.line))
         else:
@@ -73,7 +75,8 @@ def _read_node(name: str, value: Value, draft: Draft) -> None:
 def write_yaml(graph: CausalGraph) -> str:
     """Write a graph as YAML text."""
     joined = {name for edge in graph.edges + graph.confounded for name in edge}
-    nodes = {node.name: CommentedMap(stated(node)) for node in graph.nodes if stated(node) or node.name not in joined}
+    said = {node.name: stated(node, graph.environments) for node in graph.nodes}
+    nodes = {name: CommentedMap(fields) for name, fields in said.items() if fields or name not in joined}
     for fields in nodes.values():
         fields.fa.set_flow_style()
     document: dict[str, Any] = {"name": graph.name, **({"nodes": nodes} if nodes else {})}

@@ -11,7 +11,9 @@ from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.formats.limits import MAX_NESTING, MAX_VALUES, TOO_DEEP
 from graphreg.graph import clean_name
 
-_SPACING = re.compile(r"^[ \t\xa0-]*+(?:\w++:[ \t\xa0]*)?|[{,] ?(?:role|columns|atomic|ordered):\xa0", re.M)
+_SPACING = re.compile(
+    r"^[ \t\xa0-]*+(?:\w++:[ \t\xa0]*)?|[{,] ?(?:role|columns|atomic|ordered|drifts|probability):\xa0", re.M
+)
 _HINT = " Check the indentation and brackets, and put quotes around text that starts with * or { or holds a colon."
 
 

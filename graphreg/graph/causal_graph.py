@@ -7,7 +7,7 @@ from functools import cached_property
 from graphreg import notebook
 from graphreg.errors import GraphFileError, GraphregError, did_you_mean, place
 from graphreg.graph.dag import Dag, Edge
-from graphreg.graph.nodes import SINGLE_ROLES, Node, Role, clean_name, default_role
+from graphreg.graph.nodes import ROLE_KEYS, Node, Role, clean_name, default_role, is_number
 from graphreg.graph.paths import CONFOUNDED, GraphPath, Separation
 
 # Nodes that graphreg adds start with a space, which no user's name does; it also sorts them first.
@@ -102,26 +102,37 @@ class CausalGraph:
                 raise refuse(a, f"{a} <-> {b} joins a node to itself. Remove that edge.")
         if cycle := self.dag.cycle():
             raise CycleError(cycle, self.source)
-        for role in SINGLE_ROLES:
-            if len(holders := self.with_role(role)) > 1:
-                raise refuse(
-                    max(holders, key=lambda holder: self.node(holder).line or 0),
-                    f"{' and '.join(holders)} have the role {role}, which only one node may have. "
-                    + ("List several columns on one node." if role is Role.ENVIRONMENT else "Keep one."),
-                )
+        if len(labels := self.with_role(Role.LABEL)) > 1:
+            raise refuse(
+                max(labels, key=lambda holder: self.node(holder).line or 0),
+                f"{' and '.join(labels)} have the role label, which only one node may have. Keep one.",
+            )
         for node in self.nodes:
-            if node.ordered and node.role is not Role.ENVIRONMENT:
-                raise refuse(
-                    node.name,
-                    f"{node.name} is ordered and has the role {node.role}, but only the environment is put in time "
-                    "order. Remove `ordered`, or give this node the role environment.",
-                )
+            for key, (role, has, only) in ROLE_KEYS.items():
+                if getattr(node, key) and node.role is not role:
+                    raise refuse(
+                        node.name,
+                        f"{node.name} {has} and has the role {node.role}, but {only}. "
+                        f"Remove `{key}`, or give this node the role {role}.",
+                    )
+        weighed: dict[str, str] = {}
         for name in self.with_role(Role.SELECTION):
             if children := self.dag.children[name]:
                 raise refuse(
                     name,
                     f"the selection node {name} has the child {children[0]}. Being logged causes nothing: "
                     f"remove or reverse {name} -> {children[0]}.",
+                )
+            if (column := self.node(name).probability) is None:
+                continue
+            if not column or is_number(column):
+                cause = f'the probability of {name} is "{column}". Name the column that holds the chance of each row.'
+                raise refuse(name, cause)
+            if (first := weighed.setdefault(column, name)) != name:
+                raise refuse(
+                    name,
+                    f'{first} and {name} both have the probability "{column}", so it would count twice. '
+                    "Give each a column of its own, or merge them into one selection.",
                 )
 
     @cached_property
@@ -155,10 +166,25 @@ class CausalGraph:
         """Return the sorted names of the nodes that have `role`."""
         return tuple(node.name for node in self.nodes if node.role == role)
 
+    @cached_property
+    def environments(self) -> tuple[str, ...]:
+        """The sorted names of the environment nodes."""
+        return self.with_role(Role.ENVIRONMENT)
+
     @property
     def environment(self) -> str | None:
-        """The name of the environment node, if there is one."""
-        return next(iter(self.with_role(Role.ENVIRONMENT)), None)
+        """The name of the first environment node, if there is one."""
+        return next(iter(self.environments), None)
+
+    @property
+    def drifts(self) -> bool:
+        """Whether the label is marked as drifting."""
+        return any(node.drifts for node in self.nodes)
+
+    @property
+    def exposure(self) -> tuple[str, ...]:
+        """The sorted columns that selection nodes name as their probability."""
+        return tuple(sorted(node.probability for node in self.nodes if node.probability))
 
     @property
     def label(self) -> str | None:

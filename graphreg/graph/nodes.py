@@ -4,7 +4,7 @@ import glob
 import re
 import unicodedata
 from collections.abc import Container
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from graphreg.errors import GraphFileError, did_you_mean
@@ -33,14 +33,19 @@ class Role(StrEnum):
         return self in (Role.LATENT, Role.UNSEEN)
 
 
-SINGLE_ROLES = (Role.ENVIRONMENT, Role.LABEL)
+# The keys that belong to one role, and what they say of it.
+ROLE_KEYS = {
+    "ordered": (Role.ENVIRONMENT, "is ordered", "only the environment is put in time order"),
+    "drifts": (Role.LABEL, "drifts", "only the label has a base rate to drift"),
+    "probability": (Role.SELECTION, "has a probability", "only a selection has a chance of logging a row"),
+}
 _DEFAULT_ROLES = {"e": Role.ENVIRONMENT, "y": Role.LABEL, "x_bar": Role.UNSEEN, "xbar": Role.UNSEEN, "x̄": Role.UNSEEN}
 
 
 def default_role(name: str, declared: Container[Role] = ()) -> Role:
     """Return the role of a node that declares none, where other nodes declare the roles in `declared`."""
     role = _DEFAULT_ROLES.get(name, Role.FEATURE)
-    return Role.FEATURE if role in SINGLE_ROLES and role in declared else role
+    return Role.FEATURE if role in (Role.ENVIRONMENT, Role.LABEL) and role in declared else role
 
 
 def clean_name(name: str) -> str:
@@ -52,6 +57,11 @@ def flaw_in(name: str) -> str | None:
     """Say why a name cannot be printed or written to a file, if it cannot."""
     found = _INVISIBLE.search(name)
     return found and f"the name {name!r} holds the invisible character U+{ord(found[0]):04X}. Retype it."
+
+
+def is_number(written: str) -> bool:
+    """Tell a number from the name of a column."""
+    return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", written.strip()) is not None
 
 
 def role_named(written: str) -> Role:
@@ -79,6 +89,10 @@ class Node:
         Where its file declares it.
     ordered : bool
         Whether the environment's values follow one another in time.
+    probability : str or None
+        For a selection, the column that holds each row's chance of being logged.
+    drifts : bool
+        Whether the environment moves how common the label is, and nothing else about it.
     """
 
     name: str
@@ -87,18 +101,22 @@ class Node:
     atomic: bool = False
     line: int | None = field(default=None, compare=False, repr=False)
     ordered: bool = False
+    probability: str | None = None
+    drifts: bool = False
 
     def __post_init__(self) -> None:
         columns = [self.columns] if isinstance(self.columns, str) else self.columns
         object.__setattr__(self, "name", clean_name(self.name))
         object.__setattr__(self, "role", role_named(self.role))
         object.__setattr__(self, "columns", tuple(dict.fromkeys(map(clean_name, columns))))
+        object.__setattr__(self, "probability", self.probability and clean_name(str(self.probability)))
         if flaw := flaw_in(self.name):
             raise GraphFileError(flaw)
 
     def _recast(self, role: Role) -> "Node":
         """Return the node in another role, without what only its old one may have."""
-        return replace(self, role=role, ordered=self.ordered and role is Role.ENVIRONMENT)
+        kept = {key: getattr(self, key) for key, (owner, *_) in ROLE_KEYS.items() if owner is role}
+        return Node(self.name, role, self.columns, self.atomic, self.line, **kept)
 
     @property
     def patterns(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ With nothing in F it gives the base rate (Saerens et al., *Adjusting the Outputs
 """
 
 from collections.abc import Iterator, Set
+from typing import Literal
 
 from graphreg.graph import Dag, GraphPath, Role
 from graphreg.objective.parts import Adaptable, Adaptation
@@ -36,12 +37,13 @@ class _Search:
     """The separations that decide an adaptation. A *part* is a core, a shifting part, or a node that is not split."""
 
     def __init__(self, witnesses: Witnesses) -> None:
-        self.witnesses, self.environment, self.label = witnesses, witnesses.environment, witnesses.label
+        self.witnesses, self.environments, self.label = witnesses, witnesses.environments, witnesses.label
+        self.environment = ", ".join(self.environments)  # in words: a new environment is new in all of them
         graph = witnesses.integration.data
         self.dag, self.inputs = _side_by_side(witnesses.targets.split), frozenset(witnesses.targets.chosen)
         self.selection = set(graph.with_role(Role.SELECTION))
-        self.fixed = {self.label, self.environment, *self.selection}
-        self.moving = self.dag.connected([self.environment], {self.label, *self.selection})
+        self.fixed = {self.label, *self.environments, *self.selection}
+        self.moving = self.dag.connected(self.environments, {self.label, *self.selection})
         self.parts: dict[str, set[str]] = {name: set() for name in graph.features}
         for part in self.dag.parents:
             if whole(part) in self.parts:
@@ -61,8 +63,13 @@ class _Search:
         blocked = {name: parts for name, parts in unused.items() if name not in free}
         base_rate = self.moving.isdisjoint(self.inputs) and not self._predicts_alike(self.inputs)
         status: Adaptable = "not_needed" if self._predicts_alike(self.inputs) and not blocked else "nothing"
-        if relearn or base_rate:
-            status = "both" if relearn and base_rate else "base_rate" if base_rate else "shifting_part"
+        intercept: Literal["unlabelled", "labels"] | None = None
+        if self.witnesses.integration.data.drifts:
+            intercept = "unlabelled" if anchor else "labels"  # under a drift, only a likelihood carries over
+        rate = base_rate or intercept == "unlabelled"
+        if relearn or rate:
+            status = "both" if relearn and rate else "base_rate" if rate else "shifting_part"
+        on_rate = self._intercept_reason(anchor) if intercept else self._base_rate_reason()
         return Adaptation(
             status=status,
             base_rate=base_rate,
@@ -70,7 +77,8 @@ class _Search:
             blocked=tuple(blocked),
             anchor=tuple(sorted(map(whole, anchor))),
             carries=None if not anchor else "posterior" if self._predicts_alike(anchor) else "likelihood",
-            reasons=(self._base_rate_reason(), *self._relearning_reasons(anchor, relearn, blocked)),
+            reasons=(on_rate, *self._relearning_reasons(anchor, relearn, blocked)),
+            intercept=intercept,
         )
 
     def _anchor(self, inputs: Set[str], apart: set[str]) -> Set[str]:
@@ -88,11 +96,11 @@ class _Search:
         return self.dag.connected(parts, self.fixed)
 
     def _predicts_alike(self, inputs: Set[str]) -> bool:
-        return self.environment not in self.dag.connected([self.label], {*inputs, *self.selection})
+        return self.dag.connected([self.label], {*inputs, *self.selection}).isdisjoint(self.environments)
 
     def _informative(self, offered: dict[str, set[str]]) -> dict[str, set[str]]:
         """Keep the nodes whose parts bear on the label within an environment, beyond the inputs and each other."""
-        given = {self.environment, *self.selection, *self.inputs}.union(*offered.values())
+        given = {*self.environments, *self.selection, *self.inputs}.union(*offered.values())
         bearing = self.dag.connected([self.label], given)
         return {name: parts for name, parts in sorted(offered.items()) if not bearing.isdisjoint(parts)}
 
@@ -100,9 +108,17 @@ class _Search:
         label, environment = self.label, self.environment
         if self._predicts_alike(self.inputs):
             return f"A new base rate needs no correction:  {label} ⊥ {environment} | {self._named(self.inputs)}."
-        if rejection := self.witnesses.rejection(tuple(map(whole, self.inputs)), (label,)):
-            return f"A new base rate alone cannot correct the model:  {rejection.path}  is open given {label}."
+        for each in self.environments:
+            if rejection := self.witnesses.rejection(tuple(map(whole, self.inputs)), (label,), each):
+                return f"A new base rate alone cannot correct the model:  {rejection.path}  is open given {label}."
         return f"Unlabelled rows give the new base rate:  {self._named(self.inputs)} ⊥ {environment} | {label}."
+
+    def _intercept_reason(self, anchor: Set[str]) -> str:
+        if anchor:
+            return (
+                f"Unlabelled rows give the new intercept:  {self._named(anchor)} ⊥ {self.environment} | {self.label}."
+            )
+        return f"A new intercept needs labels: no input's own distribution given {self.label} carries over."
 
     def _relearning_reasons(
         self, anchor: Set[str], relearn: tuple[str, ...], blocked: dict[str, set[str]]

@@ -4,11 +4,14 @@ from collections import defaultdict
 
 from graphreg.errors import ObjectiveError
 from graphreg.graph import CausalGraph, Role
-from graphreg.objective.integration import integrate
+from graphreg.objective.integration import data_graph, integrate, reweighed
 from graphreg.objective.objective import Objective
 from graphreg.objective.parts import Constraint, Invariance, Status, UserClass
 from graphreg.objective.targets import Targets, find_targets, whole
 from graphreg.objective.witnesses import Witnesses
+
+_Given = tuple[str, ...]
+_Givens = dict[str, dict[str, _Given | None]]  # by feature, then by environment node; None where none is valid
 
 
 def derive(graph: CausalGraph, *, environment: str | None = None, label: str | None = None) -> Objective:
@@ -36,18 +39,14 @@ def derive(graph: CausalGraph, *, environment: str | None = None, label: str | N
         raise TypeError(f"derive takes a CausalGraph, not {type(graph).__name__}. Get one from load_graph(path).")
     graph = graph.with_roles(environment=environment, label=label)
     environment, label = _required_roles(graph)
-    integration = integrate(graph)
-    targets = find_targets(integration.data, environment, label)
+    integration = integrate(reweighed(graph))
+    targets = find_targets(integration.data, label)
     cores = [target for target in targets.chosen if target != whole(target)]
-    invariance, givens = _choose_givens(graph, targets, cores, environment, label)
-
-    grouped = defaultdict(list)
-    for feature, given in sorted(givens.items()):
-        grouped[given].append(feature)
+    invariance, givens = _choose_givens(integration.data, targets, cores, label)
     used = set(map(whole, targets.chosen))
     penalize = sorted(map(whole, cores))
     status: Status = "enforce" if cores else "none_needed"
-    if len(givens) < len(cores):
+    if any(None in needs.values() for needs in givens.values()):
         status = "none_valid"
     return Objective(
         status=status if used else "no_signal",
@@ -55,14 +54,17 @@ def derive(graph: CausalGraph, *, environment: str | None = None, label: str | N
         keep=tuple(sorted(used.difference(penalize))),
         penalize=tuple(penalize),
         drop=tuple(sorted({*graph.features, *graph.with_role(Role.UNSEEN)} - used)),
-        constraints=tuple(Constraint(tuple(grouped[given]), given, label) for given in sorted(grouped)),
+        constraints=_constraints(givens, label, several=len(graph.environments) > 1),
         environment=environment,
         label=label,
         graph=graph,
-        data_graph=integration.data,
-        stable=targets.stable,
+        data_graph=data_graph(graph) if graph.exposure else integration.data,
+        stable=targets.stable and not graph.drifts,
         user_class=_user_class(graph, label),
-        _witnesses=Witnesses(integration, targets, environment, label, _status),
+        _witnesses=Witnesses(integration, targets, graph.environments, label, _status),
+        environments=graph.environments,
+        exposure=graph.exposure,
+        drifts=graph.drifts,
     )
 
 
@@ -82,31 +84,52 @@ def _required_roles(graph: CausalGraph) -> tuple[str, str]:
 
 
 def _choose_givens(
-    graph: CausalGraph, targets: Targets, cores: list[str], environment: str, label: str
-) -> tuple[Invariance | None, dict[str, tuple[str, ...]]]:
-    """Return the invariance of all targets together, and the `given` of each feature that has a valid one."""
+    graph: CausalGraph, targets: Targets, cores: list[str], label: str
+) -> tuple[Invariance | None, _Givens]:
+    """Return the invariance of all targets together, and the `given` of each feature for each node that moves it."""
     if not targets.chosen:
         return None, {}
     selection = set(graph.with_role(Role.SELECTION))
     # Conditional comes first: a marginal penalty cannot see a flip that leaves the classes balanced.
-    simple: dict[Invariance, tuple[str, ...]] = {"conditional": (label,), "marginal": ()}
-    moved = {given: targets.split.connected([environment], {*given, *selection}) for given in simple.values()}
-    for invariance, given in simple.items():
-        if moved[given].isdisjoint(targets.chosen):
-            return invariance, dict.fromkeys(map(whole, cores), given)
+    simple: dict[Invariance, _Given] = {"conditional": (label,), "marginal": ()}
+    tied = {
+        environment: {given: targets.split.connected([environment], {*given, *selection}) for given in simple.values()}
+        for environment in graph.environments
+    }
+    if len(tied) == 1:
+        [environment] = tied
+        for invariance, given in simple.items():
+            if tied[environment][given].isdisjoint(targets.chosen):
+                return invariance, {whole(core): {environment: given} for core in cores}
 
-    allowed = {label, *graph.features} - targets.shifted.keys()
+    allowed = {environment: {label, *graph.features} - moved.keys() for environment, moved in targets.moved_by.items()}
 
-    def given_for(core: str) -> tuple[str, ...] | None:
-        for given in moved:
-            if core not in moved[given]:
+    def given_for(core: str, environment: str) -> _Given | None:
+        for given, connected in tied[environment].items():
+            if core not in connected:
                 return given
         for included in ({label, *selection}, selection):
-            if (found := targets.split.minimal_separator(core, environment, included, allowed)) is not None:
+            found = targets.split.minimal_separator(core, environment, included, allowed[environment])
+            if found is not None:
                 return tuple(sorted(found - selection))
         return None
 
-    return None, {whole(core): valid for core in cores if (valid := given_for(core)) is not None}
+    return None, {
+        whole(core): {name: given_for(core, name) for name, moved in targets.moved_by.items() if whole(core) in moved}
+        for core in cores
+    }
+
+
+def _constraints(givens: _Givens, label: str, *, several: bool) -> tuple[Constraint, ...]:
+    """Group the features that need the same of every node, so that any two constraints share all features or none."""
+    grouped = defaultdict(list)
+    for feature, needs in sorted(givens.items()):
+        grouped[tuple((name, given) for name, given in needs.items() if given is not None)].append(feature)
+    return tuple(
+        Constraint(tuple(grouped[needs]), given, label, environment, one_of_several=several)
+        for needs in sorted(grouped)
+        for environment, given in needs
+    )
 
 
 def _user_class(graph: CausalGraph, label: str) -> UserClass | None:

@@ -29,7 +29,7 @@ def _colour(declared: CausalGraph) -> _Coloured:
     graph = data_graph(declared)
     dag = graph.dag
     known: dict[str, Hashable] = {
-        node.name: (node.name, node.role, frozenset(node.patterns), node.atomic)
+        node.name: (node.name, node.role, frozenset(node.patterns), node.atomic, node.probability, node.drifts)
         for node in graph.nodes
         if node.role is not Role.LATENT
     }

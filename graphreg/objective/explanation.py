@@ -42,11 +42,21 @@ def _node_lines(objective: Findings) -> Iterator[str]:
 def remarks(objective: Findings) -> Iterator[str]:
     """Yield the sentences that follow the nodes: wrong penalties, limits, adapting, mends and warnings."""
     yield from (_refutation(rejection, objective) for rejection in objective.rejected)
+    if objective.exposure:
+        yield (
+            f"Each row is weighed by 1 / {' / '.join(objective.exposure)}, in the loss and in every penalty. "
+            f"That undoes the selection {', '.join(node.name for node in objective.graph.nodes if node.probability)}, "
+            "provided that every row had some chance of being logged."
+        )
+    if objective.drifts and objective.trainable:
+        yield f"{objective.label} drifts, so an intercept b is fitted for each environment."
+        if not objective._witnesses.targets.stable:
+            yield f"The graph also ties {objective.label} to the environment in a way that no intercept takes up."
     if objective.context:
         yield f"Training conditions on {', '.join(objective.context)}, so it needs those columns."
     if objective.stable and objective.keep and objective.invariance is None:
         yield f"P({objective.label} | inputs) is the same in every environment, though the inputs themselves may move."
-    if objective.status == "none_needed" and not objective.stable and objective.invariance is None:
+    if objective.status == "none_needed" and not objective._witnesses.targets.stable and objective.invariance is None:
         yield f"No penalty applies to these inputs, but P({objective.label} | inputs) may still shift."
     if objective.trainable:
         yield from objective.adaptation.reasons[:2]  # the base rate, and the first word on the shifting parts
@@ -64,6 +74,7 @@ def _refutation(rejection: Rejection, objective: Findings) -> str:
     constraint = rejection.constraint
     kind = "label-conditional" if constraint.given else "marginal"
     on = "" if constraint.features == objective.inputs else f" on {', '.join(constraint.features)}"
+    on += f" against {constraint.environment}" * constraint.one_of_several
     given = f" given {objective.label}" if constraint.given else ""
     because = ""
     if link := rejection.opened_by:

@@ -37,6 +37,9 @@ class Findings:
     stable: bool = field(compare=False, repr=False)
     user_class: UserClass | None = field(compare=False, repr=False)
     _witnesses: Witnesses = field(compare=False, repr=False)
+    environments: tuple[str, ...] = ()
+    exposure: tuple[str, ...] = ()
+    drifts: bool = False
 
     @property
     def trainable(self) -> bool:
@@ -54,10 +57,21 @@ class Findings:
         return tuple(sorted({name for constraint in self.constraints for name in constraint.given} - {self.label}))
 
     @property
+    def encoders(self) -> tuple[tuple[str, ...], ...]:
+        """The sets of features that the constraints are on. No two of them overlap."""
+        return tuple(dict.fromkeys(constraint.features for constraint in self.constraints))
+
+    @property
     def culprits(self) -> tuple[str, ...]:
         """The features that need a penalty and have no valid one."""
-        covered = {name for constraint in self.constraints for name in constraint.features}
-        return tuple(name for name in self.penalize if name not in covered)
+        return tuple(dict.fromkeys(name for name, _ in self._unmet))
+
+    @property
+    def _unmet(self) -> list[tuple[str, str]]:
+        """Each feature with an environment node that moves it, and against which no constraint holds it."""
+        met = {(name, constraint.environment) for constraint in self.constraints for name in constraint.features}
+        needed = ((name, environment) for name in self.penalize for environment in self._witnesses.movers(name))
+        return [pair for pair in needed if pair not in met]
 
     @cached_property
     def reasons(self) -> tuple[Reason, ...]:
@@ -72,10 +86,15 @@ class Findings:
     @cached_property
     def rejected(self) -> tuple[Rejection, ...]:
         """The marginal and label-conditional constraints that would be wrong, each with its open path."""
-        groups = [self.inputs] if self.inputs else []
+        groups = [(self.inputs, environment) for environment in self.environments if self.inputs]
         if self.invariance is None and self.penalize:
-            groups = [*((name,) for name in self.culprits), *(constraint.features for constraint in self.constraints)]
-        found = (self._witnesses.rejection(group, given) for group in groups for given in ((self.label,), ()))
+            groups = [((name,), environment) for name, environment in self._unmet]
+            groups += [(constraint.features, constraint.environment) for constraint in self.constraints]
+        found = (
+            self._witnesses.rejection(group, given, environment)
+            for group, environment in groups
+            for given in ((self.label,), ())
+        )
         return tuple(rejection for rejection in found if rejection)
 
     @cached_property
@@ -97,9 +116,11 @@ class Findings:
     def warnings(self) -> tuple[str, ...]:
         """Signs of a forgotten edge."""
         dag = self.graph.dag
+        idle = "nothing shifts" if len(self.environments) == 1 else "it moves nothing"
+        environments = () if self.drifts else self.environments  # a drift needs no edge
         return tuple(
             f"{self.graph.place(name)}: {name} has no edges, so {consequence}. Is an edge missing?"
-            for names, consequence in ((self.graph.features, "it is dropped"), ([self.environment], "nothing shifts"))
+            for names, consequence in ((self.graph.features, "it is dropped"), (environments, idle))
             for name in names
             if not dag.parents[name] and not dag.children[name]
         )

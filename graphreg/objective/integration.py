@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from graphreg.graph import CausalGraph, GraphPath, Role
 from graphreg.graph.dag import Edge
+from graphreg.objective.drift import unwritten_drift
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Integration:
     Attributes
     ----------
     declared, data : CausalGraph
+        Both have the edges that a drifting label implies.
     evidence : frozenset of str
         What the user sees before choosing.
     readers : dict
@@ -53,13 +55,33 @@ def integrate(graph: CausalGraph) -> Integration:
     dag, unseen = graph.dag, frozenset(graph.with_role(Role.UNSEEN))
     choice = dag.ancestors(graph.with_role(Role.LABEL), lambda node: graph.role(node) is Role.LATENT)
     readers = {node: hidden for node in choice if (hidden := unseen.intersection(dag.parents[node]))}
-    evidence = frozenset({*graph.with_role(Role.ENVIRONMENT), *graph.features} - dag.descendants(readers).keys())
+    evidence = frozenset({*graph.environments, *graph.features} - dag.descendants(readers).keys())
     removed = {(parent, reader) for reader, hidden in readers.items() for parent in hidden}
     added = {
         (seen, reader) for reader, hidden in readers.items() for seen in evidence & dag.connected(hidden, evidence)
     }
     data = graph.replace(edges=(set(graph.edges) - removed) | added) if readers else graph
+    directed, confounded = unwritten_drift(data)
+    if directed or confounded:
+        graph, data = (
+            each.replace(edges=[*each.edges, *directed], confounded=[*each.confounded, *confounded])
+            for each in (graph, data)
+        )
     return Integration(graph, data, evidence, readers)
+
+
+def reweighed(graph: CausalGraph) -> CausalGraph:
+    """Return the graph of the rows once each is weighed by its inverse chance: without the selections that name it."""
+    known = {node.name for node in graph.nodes if node.probability}
+    if not known:
+        return graph
+    return CausalGraph(
+        filter(known.isdisjoint, graph.edges),
+        confounded=filter(known.isdisjoint, graph.confounded),
+        nodes=(node for node in graph.nodes if node.name not in known),
+        name=graph.name,
+        source=graph.source,
+    )
 
 
 def data_graph(graph: CausalGraph) -> CausalGraph:

@@ -15,26 +15,32 @@ class Notation:
     names: Callable[[Sequence[str]], str] = ", ".join
     comma: str = ", "
     plus: str = " + "
-    loss: str = "loss(f({inputs}), {label})"
+    loss: str = "loss(f({inputs}){intercept}, {label})"
+    intercept: str = " + b[{names}]"
+    weighed: str = " / {name}"
+    member: str = "k∈{name}"
     encoder: str = "φ({features})"
     numbered_encoder: str = "φ{number}({features})"
     total: str = "Σ_{name} "
     given: str = " | {names}"
-    penalty: str = "λ · {totals}Σ_k MMD²({encoder} in k, {encoder} elsewhere{given})"
+    penalty: str = "λ · {totals}Σ_{k} MMD²({encoder} in k, {encoder} elsewhere{given})"
 
     def terms(self, objective: Findings) -> list[str]:
-        """Return the loss, and then a term with an encoder of its own for each constraint."""
-        template = self.numbered_encoder if len(objective.constraints) > 1 else self.encoder
-        encoders = [
-            template.format(number=number, features=self.names(constraint.features))
-            for number, constraint in enumerate(objective.constraints, 1)
-        ]
-        inputs = [self.names(objective.keep), *encoders] if objective.keep else encoders
-        terms = [self.loss.format(inputs=self.comma.join(inputs), label=self.names([objective.label]))]
-        for constraint, encoder in zip(objective.constraints, encoders, strict=True):
+        """Return the loss, and then a term for each constraint. Constraints on the same features share an encoder."""
+        template = self.numbered_encoder if len(objective.encoders) > 1 else self.encoder
+        encoders = {
+            features: template.format(number=number, features=self.names(features))
+            for number, features in enumerate(objective.encoders, 1)
+        }
+        inputs = self.comma.join([self.names(objective.keep)] * bool(objective.keep) + list(encoders.values()))
+        intercept = self.intercept.format(names=self.names(objective.environments)) if objective.drifts else ""
+        loss = self.loss.format(inputs=inputs, intercept=intercept, label=self.names([objective.label]))
+        terms = [loss + "".join(self.weighed.format(name=self.names([column])) for column in objective.exposure)]
+        for constraint in objective.constraints:
             totals = "".join(self.total.format(name=self.names([name])) for name in constraint.given)
             given = self.given.format(names=self.names(constraint.given)) if constraint.given else ""
-            terms.append(self.penalty.format(totals=totals, encoder=encoder, given=given))
+            k = self.member.format(name=self.names([constraint.environment])) if constraint.one_of_several else "k"
+            terms.append(self.penalty.format(totals=totals, k=k, encoder=encoders[constraint.features], given=given))
         return terms
 
     def formula(self, objective: Findings) -> str:
@@ -66,10 +72,12 @@ def _latex_name(name: str) -> str:
 TEXT = Notation()
 LATEX = Notation(
     names=lambda names: ", ".join(map(_latex_name, names)),
-    loss=r"\mathcal{{L}}\big(f({inputs}), {label}\big)",
+    loss=r"\mathcal{{L}}\big(f({inputs}){intercept}, {label}\big)",
+    intercept=r" + b_{{{names}}}",
+    member=r"k \in {name}",
     encoder=r"\phi({features})",
     numbered_encoder=r"\phi_{{{number}}}({features})",
     total=r"\sum_{{{name}}} ",
     given=r" \mid {names}",
-    penalty=r"\lambda {totals}\sum_{{k}} \mathrm{{MMD}}^2\big({encoder}_{{k}},\ {encoder}_{{\neg k}}{given}\big)",
+    penalty=r"\lambda {totals}\sum_{{{k}}} \mathrm{{MMD}}^2\big({encoder}_{{k}},\ {encoder}_{{\neg k}}{given}\big)",
 )

@@ -21,12 +21,19 @@ class Objective(Findings):
         There are constraints to meet; dropping is enough; a feature needs a penalty and no valid one exists; or no
         feature is left.
     invariance : {"conditional", "marginal"} or None
-        The independence from the environment that holds for all inputs together.
+        The independence from the environment that holds for all inputs together. None with several environment nodes.
     keep, penalize, drop : tuple of str
         Features used whole; features of which only the core may be used; nodes that are no input.
     constraints : tuple of Constraint
+        Each is against one environment node, so a feature that two nodes move is in two.
     environment, label : str
-        The names of those nodes.
+        The names of those nodes; of several environment nodes, the first.
+    environments : tuple of str
+        The names of all environment nodes.
+    exposure : tuple of str
+        The columns whose product is the chance that a row was logged. Rows are weighed by its inverse.
+    drifts : bool
+        Whether the model has an intercept for each environment.
     graph, data_graph : CausalGraph
         The graph as declared, and with the unseen nodes integrated out of the choice.
     stable : bool
@@ -76,7 +83,10 @@ class Objective(Findings):
             "invariance": self.invariance,
             "stable": self.stable,
             "environment": self.environment,
+            "environments": list(self.environments),
             "label": self.label,
+            "exposure": list(self.exposure),
+            "drifts": self.drifts,
             "formula": self.formula() if self.trainable else None,
             "keep": list(self.keep),
             "penalize": list(self.penalize),

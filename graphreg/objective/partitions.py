@@ -15,9 +15,20 @@ from graphreg.objective.objective import Objective
 
 def objective_key(objective: Objective) -> Hashable:
     """Return a value that is equal where two graphs ask for the same training on the same columns."""
-    used = sorted({*objective.inputs, *objective.context, objective.environment, objective.label})
+    used = sorted({*objective.inputs, *objective.context, *objective.environments, objective.label})
     columns = tuple(frozenset(objective.graph.node(name).patterns) for name in used)
-    return objective.status, objective.keep, objective.penalize, objective.constraints, columns
+    constraints = tuple(  # an environment node counts by its columns, whatever its name
+        (each.features, each.given, each.label, used.index(each.environment)) for each in objective.constraints
+    )
+    return (
+        objective.status,
+        objective.keep,
+        objective.penalize,
+        constraints,
+        columns,
+        objective.exposure,
+        objective.drifts,
+    )
 
 
 GROUPINGS: dict[str, Callable[[Objective], Hashable]] = {

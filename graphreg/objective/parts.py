@@ -1,6 +1,6 @@
 """The values that an objective is made of."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from graphreg.graph import CausalGraph, GraphPath
@@ -13,7 +13,7 @@ Action = Literal["keep", "penalize", "drop"]
 Adaptable = Literal["base_rate", "shifting_part", "both", "nothing", "not_needed"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Constraint:
     """What the model takes from `features` must be independent of the environment, given `given`.
 
@@ -24,18 +24,36 @@ class Constraint:
         Empty for a marginal constraint.
     label : str
         The name of the graph's label node, which `given` may hold.
+    environment : str
+        The environment node that it is against. One written by hand may name none, and then equals the same
+        constraint against any node.
+    one_of_several : bool
+        Whether the graph has other environment nodes, so that this one is told by its name.
     """
 
     features: tuple[str, ...]
     given: tuple[str, ...] = ()
     label: str = "y"
+    environment: str = ""
+    one_of_several: bool = field(default=False, repr=False, kw_only=True)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Constraint):
+            return NotImplemented
+        named = {self.environment, other.environment} - {""}
+        return (self.features, self.given, self.label) == (other.features, other.given, other.label) and len(named) < 2
+
+    def __hash__(self) -> int:
+        return hash((self.features, self.given, self.label))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the constraint as plain JSON values."""
-        return {"features": list(self.features), "given": list(self.given)}
+        against = {"environment": self.environment} if self.one_of_several else {}
+        return {"features": list(self.features), "given": list(self.given), **against}
 
     def __str__(self) -> str:
-        return f"φ({', '.join(self.features)}) ⊥ environment" + (f" | {', '.join(self.given)}" if self.given else "")
+        against = self.environment if self.one_of_several else "environment"
+        return f"φ({', '.join(self.features)}) ⊥ {against}" + (f" | {', '.join(self.given)}" if self.given else "")
 
 
 @dataclass(frozen=True)
@@ -109,6 +127,9 @@ class Adaptation:
         What is the same in every environment: P(label | anchor), or else P(anchor | label). None without an anchor.
     reasons : tuple of str
         Sentences with the separation or the open path: on the base rate, on `relearn`, and then on `blocked`.
+    intercept : {"unlabelled", "labels"} or None
+        Where the label drifts, the least that gives a new intercept. Unlabelled rows do so where the anchor carries
+        its likelihood: it gives the base rate, and the intercept is the one at which the mean prediction equals that.
     """
 
     status: Adaptable
@@ -118,6 +139,7 @@ class Adaptation:
     anchor: tuple[str, ...] = ()
     carries: Literal["posterior", "likelihood"] | None = None
     reasons: tuple[str, ...] = ()
+    intercept: Literal["unlabelled", "labels"] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the adaptation as plain JSON values."""

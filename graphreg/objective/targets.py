@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from graphreg.graph import CausalGraph, Dag, Role
 from graphreg.graph.dag import Trail
+from graphreg.objective.drift import drift_carriers
 
 _CORE = " core of "  # no user's name starts with a space
 
@@ -23,11 +24,13 @@ class Targets:
     split : Dag
         The data graph with a core above each shifted block.
     stable : bool
-        Whether some features separate the label from the environment.
+        Whether some features separate the label from the environments, but for a drift.
     sources : dict
-        The environment and its unobserved causes, each with the step towards the environment.
+        The environments and their unobserved causes, each with the step towards an environment.
     shifted : dict
         The sources and what they move, each with the step towards a source.
+    moved_by : dict
+        For each environment node, the part of `shifted` that its own sources reach without passing another.
     admitted : list of str
         The targets before pruning, in the order of their admission.
     reopening : dict
@@ -42,21 +45,27 @@ class Targets:
     stable: bool
     sources: Trail
     shifted: Trail
+    moved_by: dict[str, Trail]
     admitted: list[str]
     reopening: dict[str, int]
     chosen: list[str]
     pruning: Dag
 
 
-def find_targets(graph: CausalGraph, environment: str, label: str) -> Targets:
+def find_targets(graph: CausalGraph, label: str) -> Targets:
     """Find the stable set of a data graph, split what shifts, and prune what says nothing about the label."""
     dag, selection = graph.dag, set(graph.with_role(Role.SELECTION))
     features = [node for node in dag.order() if graph.role(node) is Role.FEATURE]
-    sources = dag.ancestors([environment], lambda node: graph.role(node).unobserved)
+    environments, carriers = set(graph.environments), drift_carriers(graph)
+    sources = sources_of(graph, environments)
 
-    found = _stable_set(dag, features, sources.keys(), environment, label, selection)
+    found = _stable_set(_less_drift(dag, label, carriers), features, sources.keys(), environments, label, selection)
     stable_set = found or set()
-    shifted = dag.descendants(sources, lambda node: node != label and node not in stable_set)
+    walls = {label, *stable_set, *environments}
+    shifted = dag.descendants(sources, lambda node: node not in walls)
+    moved_by = {
+        name: dag.descendants(sources_of(graph, [name]), lambda node: node not in walls) for name in graph.environments
+    }
 
     cores = {
         node: _CORE + node
@@ -75,28 +84,40 @@ def find_targets(graph: CausalGraph, environment: str, label: str) -> Targets:
         admitted, reopening = candidates, dict[str, int]()
         pruning = split.without(sources.keys() | (selection & shifted.keys()))
     else:
-        admitted, reopening = _admit(split, sorted(found), candidates, environment, label, selection)
-        pruning = split
+        pruning = _less_drift(split, label, carriers)
+        admitted, reopening = _admit(pruning, sorted(found), candidates, environments, label, selection)
     informative = pruning.connected([label], {*admitted, *selection})
     chosen = [target for target in admitted if target in informative]
-    return Targets(split, found is not None, sources, shifted, admitted, reopening, chosen, pruning)
+    return Targets(split, found is not None, sources, shifted, moved_by, admitted, reopening, chosen, pruning)
+
+
+def sources_of(graph: CausalGraph, environments: Iterable[str]) -> Trail:
+    """Return some environment nodes, and what reaches them through unobserved nodes alone."""
+    return graph.dag.ancestors(environments, lambda node: graph.role(node).unobserved)
+
+
+def _less_drift(dag: Dag, label: str, carriers: Set[str]) -> Dag:
+    """Cut the label's ties that an intercept for each environment stands for."""
+    if not carriers:
+        return dag
+    return Dag(dag.parents, (edge for edge in dag.edges if label not in edge or carriers.isdisjoint(map(whole, edge))))
 
 
 def _stable_set(
-    dag: Dag, features: list[str], sources: Set[str], environment: str, label: str, selection: set[str]
+    dag: Dag, features: list[str], sources: Set[str], environments: set[str], label: str, selection: set[str]
 ) -> set[str] | None:
     """Return features that separate the label from the environment, or None if no set of them does."""
-    start = set(features) & dag.ancestors({environment, label, *selection}).keys()
-    if environment in dag.connected([label], start | selection):
+    start = set(features) & dag.ancestors({*environments, label, *selection}).keys()
+    if environments & dag.connected([label], start | selection):
         return None
     moved = dag.descendants(sources, lambda node: node != label)
     others = sorted((node for node in features if node not in start), key=lambda node: node in moved)
-    grown, _ = _admit(dag, sorted(start), others, environment, label, selection)
+    grown, _ = _admit(dag, sorted(start), others, environments, label, selection)
     return start | (set(grown) & dag.connected([label], {*grown, *selection}))
 
 
 def _admit(
-    dag: Dag, start: list[str], candidates: Iterable[str], environment: str, label: str, selection: set[str]
+    dag: Dag, start: list[str], candidates: Iterable[str], environments: set[str], label: str, selection: set[str]
 ) -> tuple[list[str], dict[str, int]]:
     """Extend a separator of environment and label by each candidate in turn that leaves it a separator.
 
@@ -105,15 +126,16 @@ def _admit(
     """
     admitted, refused = list(start), {}
     given = {*start, *selection}
-    reach: dict[str, set[str]] = {}
+    reach: dict[frozenset[str], set[str]] = {}
+    ends = frozenset(environments), frozenset([label])
 
-    def reaches(end: str, node: str) -> bool:
+    def reaches(end: frozenset[str], node: str) -> bool:
         if end not in reach:
-            reach[end] = dag.connected([end], given)
+            reach[end] = dag.connected(end, given)
         return node in reach[end]
 
     for node in candidates:
-        if reaches(environment, node) and reaches(label, node):
+        if all(reaches(end, node) for end in ends):
             refused[node] = len(admitted)
             continue
         admitted.append(node)

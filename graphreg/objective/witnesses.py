@@ -10,7 +10,7 @@ from graphreg.graph.dag import Trail
 from graphreg.graph.paths import BACKWARD, FORWARD
 from graphreg.objective.integration import Integration
 from graphreg.objective.parts import Constraint, Reason, Rejection, Status
-from graphreg.objective.targets import Targets, whole
+from graphreg.objective.targets import Targets, sources_of, whole
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Witnesses:
 
     integration: Integration
     targets: Targets
-    environment: str
+    environments: tuple[str, ...]
     label: str
     status_of: Callable[[CausalGraph], Status]
 
@@ -31,19 +31,23 @@ class Witnesses:
             if self._chosen.get(name) == name:
                 yield self._kept(name)
             elif name in self._chosen:
-                yield Reason(name, "penalize", "the environment moves part of it", self._shift(name))
+                yield Reason(name, "penalize", f"{self._who_moves(name)} part of it", self._shift(name))
             elif name in targets.shifted and graph.node(name).atomic:
-                yield Reason(name, "drop", "the environment moves it, and it is atomic", self._shift(name))
+                yield Reason(name, "drop", f"{self._who_moves(name)} it, and it is atomic", self._shift(name))
             elif name in reopening:
                 yield self._reopens(reopening[name])
             else:
                 yield self._uninformative(name)
         yield from map(self._unseen, graph.with_role(Role.UNSEEN))
 
-    def rejection(self, features: tuple[str, ...], given: tuple[str, ...]) -> Rejection | None:
-        """Refute the claim that what is used of `features` is independent of the environment given `given`."""
+    def movers(self, name: str) -> list[str]:
+        """Return the environment nodes that move a node."""
+        return [environment for environment, moved in self.targets.moved_by.items() if name in moved]
+
+    def rejection(self, features: tuple[str, ...], given: tuple[str, ...], environment: str) -> Rejection | None:
+        """Refute the claim that what is used of `features` is independent of `environment` given `given`."""
         split, known = self.targets.split, {*given, *self._selection}
-        start, goal = [self._chosen[name] for name in features], {self.environment}
+        start, goal = [self._chosen[name] for name in features], {environment}
         # Arrows also meet where a core joins its own block, which a reader cannot see in their graph.
         openers = split.ancestors(known)
         path = split.open_path(start, goal, known, openers.keys() - self.targets.shifted.keys() | known)
@@ -54,7 +58,8 @@ class Witnesses:
         turns = zip(path.arrows, path.nodes[1:], path.arrows[1:], strict=False)
         indirect = [node for into, node, out in turns if (into, out) == (FORWARD, BACKWARD) and node not in known]
         opened_by = self.told(split.path_to(indirect[0], openers).reversed()) if indirect else None
-        return Rejection(Constraint(features, given, self.label), self.told(path), opened_by)
+        constraint = Constraint(features, given, self.label, environment, one_of_several=len(self.environments) > 1)
+        return Rejection(constraint, self.told(path), opened_by)
 
     @cached_property
     def _chosen(self) -> dict[str, str]:
@@ -70,17 +75,25 @@ class Witnesses:
 
     @cached_property
     def _from_environment(self) -> Trail:
-        return self.integration.declared.dag.descendants([self.environment])
+        return self.integration.declared.dag.descendants(self.environments)
 
     def told(self, path: GraphPath) -> GraphPath:
         """Retell a path among cores and added edges in the user's own names and edges."""
         merged = [name for name, _ in groupby(map(whole, path.nodes))]
         return self.integration.as_declared(self.integration.data.dag.path(merged))
 
+    @cached_property
+    def _sources(self) -> dict[str, Trail]:
+        return {name: sources_of(self.integration.data, [name]) for name in self.environments}
+
+    def _who_moves(self, name: str) -> str:
+        movers = self.movers(name) if len(self.environments) > 1 else ["the environment"]
+        return f"{' and '.join(movers)} move{'s' * (len(movers) == 1)}"
+
     def _shift(self, name: str) -> GraphPath:
-        dag = self.integration.data.dag
-        downward = dag.path_to(name, self.targets.shifted)
-        return self.told(dag.path_to(downward.nodes[0], self.targets.sources).then(downward))
+        dag, mover = self.integration.data.dag, self.movers(name)[0]
+        downward = dag.path_to(name, self.targets.moved_by[mover])
+        return self.told(dag.path_to(downward.nodes[0], self._sources[mover]).then(downward))
 
     def _kept(self, name: str) -> Reason:
         given = {*self.targets.chosen, *self._selection} & self.targets.pruning.parents.keys() - {name}
@@ -89,11 +102,12 @@ class Witnesses:
         text = "it bears on the label, and the environment does not move it directly"
         if self.targets.stable:
             text = "its tie to the label is the same in every environment"
+            text += ", but for the intercept" * self.integration.data.drifts
         return Reason(name, "keep", text, self.told(path))
 
     def _reopens(self, target: str) -> Reason:
         given = {target, *self.targets.admitted[: self.targets.reopening[target]], *self._selection}
-        path = self.targets.split.open_path([self.environment], {self.label}, given)
+        path = self.targets.pruning.open_path(self.environments, {self.label}, given)
         assert path is not None, "a target is refused only if it opens a path"
         return Reason(whole(target), "drop", "using it would tie the label to the environment", self.told(path))
 

@@ -11,6 +11,7 @@ from graphreg.formats import load_graph
 from graphreg.formats.blocks import DIVISIBLE_ROLES
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.objective import data_graph
+from graphreg.objective.integration import reweighed
 from graphreg.objective.targets import find_targets
 from graphreg.scm.mechanisms import BINARY, Discrete, Levels, Logistic, Lookup, Score, Table
 from graphreg.scm.model import SCM
@@ -59,7 +60,7 @@ def _split(graph: CausalGraph) -> tuple[CausalGraph, dict[str, tuple[str, str]]]
     shifted: Container[str] = ()
     sources: Container[str] = ()
     if graph.environment and graph.label:
-        targets = find_targets(graph, graph.environment, graph.label)
+        targets = find_targets(reweighed(graph), graph.label)
         shifted, sources = targets.shifted, targets.sources
     taken = {node.name for node in graph.nodes}
 

@@ -14,7 +14,8 @@ def expected_columns(graphs: CausalGraph | Mapping[str, CausalGraph]) -> list[st
     """List the column names and patterns that some graphs use."""
     several = graphs.values() if isinstance(graphs, Mapping) else [graphs]
     nodes = (node for graph in several for node in graph.nodes if node.role.logged)
-    return list(dict.fromkeys(pattern for node in nodes for pattern in _written(node)))
+    chances = (column for graph in several for column in graph.exposure)
+    return list(dict.fromkeys([*(pattern for node in nodes for pattern in _written(node)), *chances]))
 
 
 def bind(graph: CausalGraph, table: Table | Source, nodes: Iterable[str]) -> dict[str, tuple[str, ...]]:

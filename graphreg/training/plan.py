@@ -78,6 +78,12 @@ def make_plan(members: Sequence[Member], constraint: str | None) -> Plan:
     first, everyone = members[0], tuple(member.index for member in members)
     if not features:
         raise ObjectiveError(f"{first.objective.graph.name}: the graph has no feature to predict from. Add one.")
+    for objective in (member.objective for member in members):
+        if len(objective.environments) > 1 or objective.exposure or objective.drifts:
+            raise ObjectiveError(
+                f"{objective.graph.name}: fit does not train a graph with several environment nodes, a probability "
+                "or a drifting label. Use the lines of `graphreg derive --torch` in a loop of your own."
+            )
     if constraint == "none":
         return Plan(features, (), True, features)
     if constraint is not None:

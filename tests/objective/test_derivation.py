@@ -59,7 +59,10 @@ def test_every_mend_derives_a_valid_objective(objectives):
     refusals = [objective for objective in objectives if not objective.trainable]
     for objective in refusals:
         for mend in objective.mends:
-            assert naive_objective(mend.graph)["status"] == mend.status and mend.status in ("enforce", "none_needed")
+            # A latent with no children selects nothing.
+            weighed = [node.name for node in mend.graph.nodes if node.probability]
+            unselected = mend.graph.replace(*(graphreg.Node(name, "latent") for name in weighed))
+            assert naive_objective(unselected)["status"] == mend.status and mend.status in ("enforce", "none_needed")
             assert mend.change in objective.explain()
     assert sum(bool(objective.mends) for objective in refusals) > 50
 

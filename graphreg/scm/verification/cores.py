@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.graph import CausalGraph, Role
 from graphreg.objective import Objective, derive
-from graphreg.objective.targets import find_targets
 from graphreg.scm.model import SCM
 
 
@@ -51,7 +50,7 @@ def bind(scm: SCM, graph: CausalGraph) -> Binding:
     members = _members(scm, graph)
 
     data = objective.data_graph.dag
-    shifted = find_targets(objective.data_graph, objective.environment, objective.label).shifted
+    shifted = objective._witnesses.targets.shifted
     # In a stable graph the shift stops at some features, which are used whole although the environment moves them.
     stops = {node for node in members if node not in shifted and any(p in shifted for p in data.parents[node])}
     stopping = {name for node in stops for name in members[node]}
