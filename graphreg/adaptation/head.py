@@ -10,14 +10,6 @@ from torch import Tensor
 from graphreg.encoding import Task
 
 
-def whitening(centered: Tensor) -> Tensor:
-    """Return the matrix that makes some centered features uncorrelated, of unit variance, and free of copies."""
-    scale = centered.square().mean(0).sqrt()
-    scale = torch.where(scale > 1e-9, scale, torch.inf)
-    variances, axes = torch.linalg.eigh((centered / scale).T @ (centered / scale) / len(centered))
-    return (axes / variances.sqrt())[:, variances > 1e-3] / scale[:, None]
-
-
 def fit_head(
     task: Task,
     start: Tensor,

@@ -55,7 +55,7 @@ def evidence(model: Model, predictor: int, table: Table) -> Unlabelled:
         if part.predictor == predictor
     )
     worth = {column.name: column.plain_worth for column in summary.columns}
-    rows = NewRows(reserve(inputs, plain=not absent), independent, absent)
+    rows = NewRows(inputs, reserve(inputs, plain=not absent), independent, absent)
     return Unlabelled(reserve, licence, rows, torch.tensor(model.base_output, dtype=torch.float64), worth)
 
 

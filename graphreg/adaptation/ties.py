@@ -11,12 +11,13 @@ import torch
 from scipy.special import chdtri
 from torch import Tensor
 
-from graphreg.adaptation.head import whitening
 from graphreg.encoding import Task
+from graphreg.encoding.whitening import whitening
 from graphreg.model.reserve import Reserve
 
 LEVEL = 0.002  # how often chance alone may pass for a tie, in one piece of several
 LEAST_SIGNAL = 0.002  # of the label's variance: an anchor that explains less says nothing
+LINED_UP = 0.2  # of a piece's link to the anchor's inputs: the share that may pass for a tie to the label
 DOUBT = 0.3  # the share by which a direct link may differ from training's
 # Training's weight on a piece does more good than harm while its tie keeps half its strength. At twice, it is another.
 LEAST_HELD, MOST_HELD = 0.5, 2.0
@@ -29,9 +30,9 @@ class Tie:
 
     Attributes
     ----------
-    status : {"held", "moved", "unclear", "impossible", "constant"}
-        "unclear" is where no tie stands out from the noise, and "impossible" where the one that is implied is stronger
-        than any could be, so that the piece must depend on the anchor directly.
+    status : {"held", "moved", "unclear", "entangled", "impossible", "constant"}
+        "unclear" is where no tie stands out from the noise, and "entangled" where none stands out from the piece's
+        link to the anchor's inputs. "impossible" is where the implied tie is stronger than any could be.
     ratio, error : float or None
         Its tie along that of training, as a multiple of it, with the standard error. None if training showed none.
     covariance : Tensor of shape (features, outputs)
@@ -63,8 +64,12 @@ class TieTest:
         """The largest share of the label's variance that the anchor explains."""
         return float(self._signal.max()) if len(self._signal) else 0.0
 
-    def __call__(self, span: slice) -> Tie:
-        """Judge the piece whose features lie in `span`."""
+    def __call__(self, span: slice, entangled: float = 0.0) -> Tie:
+        """Judge the piece whose features lie in `span`.
+
+        `entangled` is the share of it that the anchor's inputs explain, though the label does not. Some of that may
+        line up with the anchor, now or in training, so a tie must stand out from it as well as from the noise.
+        """
         features, reserve = self._features[:, span], self._reserve
         white, nothing = whitening(features), torch.zeros_like(self._seen[span])
         if not white.shape[1] or not self.signal:
@@ -73,13 +78,13 @@ class TieTest:
         seen, direct = (white.T @ each[span] @ self._axes / self._signal for each in (self._seen, reserve.direct))
         now, before = seen - direct, white.T @ reserve.ties[span] @ self._label @ self._axes
         variance = 1 / (self._rows * self._signal) + DOUBT**2 * direct.square()
-        evidence = (now.square() / variance).sum(0)
+        evidence = (now.square() / (variance + LINED_UP * entangled / self._signal)).sum(0)
         shrunk = now * (1 - chdtri(len(now), LEVEL) / evidence).clamp_min(0) ** 0.5
         ratio = error = None
         if float(before.square().sum() * reserve.rows) > chdtri(before.numel(), LEVEL):
             precision = float((before.square() / variance).sum())
             ratio, error = float((before * now / variance).sum()) / precision, precision**-0.5
-        status = "moved" if shrunk.any() else "unclear"
+        status = "moved" if shrunk.any() else "entangled" if LINED_UP * entangled * self._rows > 1 else "unclear"
         if ratio is not None and error is not None and ratio - 2 * error > LEAST_HELD and ratio < MOST_HELD:
             aside = ((now - ratio * before).square() / variance).sum() - chdtri(now.numel(), LEVEL)
             status = "held" if aside < (ratio / error) ** 2 / 2 else status

@@ -11,11 +11,15 @@ from graphreg.adaptation.base_rate import BaseRate, estimate_base_rate
 from graphreg.adaptation.head import fit_head
 from graphreg.adaptation.licence import Licence
 from graphreg.adaptation.ties import Tie, TieTest
+from graphreg.encoding.whitening import whitened
 from graphreg.model.pieces import Piece
 from graphreg.model.reserve import Adjustment, Reserve, Views
 
 LEAST_ROWS = 30
 RIDGE = 1e-3
+# Logits for each deviation of the features. A head that wants more has been told of ties that no labels could have.
+STEEPEST, RETREAT = 8.0, 0.8
+ANCHORS_GAP = 0.5  # of what the anchor explains of a piece: its inputs may explain this much more, by way of the label
 WORTHLESS = 0.003  # of a constant's loss: such a column is no reason to go without plain training
 
 
@@ -31,6 +35,7 @@ class NewRows:
         The columns that the fit set aside, and that these rows lack.
     """
 
+    inputs: Tensor
     views: Views
     independent: float
     absent: frozenset[str] = frozenset()
@@ -76,10 +81,20 @@ class Unlabelled:
     @cached_property
     def ties(self) -> dict[Piece, Tie | str]:
         """Each piece's tie to the label now, or why it cannot be judged."""
-        pieces = self.reserve.pieces
+        reserve, rows, pieces = self.reserve, self.rows, self.reserve.pieces
+        obstacles = list(map(self._obstacle, pieces.pieces))
+        if all(obstacles):
+            return {piece: str(obstacle) for piece, obstacle in zip(pieces.pieces, obstacles, strict=True)}
+        expected = whitened(reserve.layout.task.expected(self._anchor))
+        now = reserve.entanglement(rows.inputs, rows.views.features, expected)
+        # An imperfect anchor leaves its inputs something to say of the label, and so of a piece that follows the label.
+        through_label = [(whitened(rows.views.features[:, span]).T @ expected).square().sum() for span in pieces.spans]
+        entangled = torch.maximum(
+            reserve.entangled, now - ANCHORS_GAP * torch.stack(through_label) / len(expected) ** 2
+        )
         return {
-            piece: self._obstacle(piece) or self._test(span)
-            for piece, span in zip(pieces.pieces, pieces.spans, strict=True)
+            piece: obstacle or self._test(span, float(share))
+            for piece, obstacle, span, share in zip(pieces.pieces, obstacles, pieces.spans, entangled, strict=True)
         }
 
     def finding(self) -> Finding:
@@ -103,6 +118,9 @@ class Unlabelled:
             adjustment.offset = self._head(views.plain, views.outputs[:0], views.features[:, :0])[2]
             idle = ("restored", "it comes back with the rest of plain training, and has little worth")
             return Finding(adjustment, {name: told if told[0] == "restored" else idle for name, told in fates.items()})
+        for piece, tie in self.ties.items():
+            if isinstance(tie, Tie) and tie.status == "held" and not tie.covariance.any():
+                fates[piece.name] = "left", f"{fates[piece.name][1]}, but it needs all of plain training back"
         if taken := [piece for piece in self.ties if fates[piece.name][0] != "left"]:
             self._relearn(adjustment, taken)
         elif self.licence.base_rate:
@@ -146,20 +164,26 @@ class Unlabelled:
         return "left", {
             "moved": f"its tie to the label has moved{size}, and by the graph only labels can say how",
             "impossible": "it follows the trusted inputs more closely than the label could explain, against the graph",
+            "entangled": f"against the graph it depends on the trusted inputs, which blurs its tie to the label{size}",
             "constant": "it has one value in the new rows",
             "unclear": f"no tie to the label stands out from the noise{size}" + weak * ((tie.error or 0) > 0.25),
         }[tie.status]
 
     def _relearn(self, adjustment: Adjustment, taken: list[Piece]) -> None:
         pieces, features = self.reserve.pieces, self.rows.views.features
-        spans = [span for piece, span in zip(pieces.pieces, pieces.spans, strict=True) if piece in taken]
-        spans.append(slice(pieces.width, features.shape[1]))  # what the invariant model knows beyond its anchor
+        rest = slice(pieces.width, features.shape[1])  # what the invariant model knows beyond its anchor
+        spans = [*(pieces.spans[pieces.pieces.index(piece)] for piece in taken), rest]
         places = torch.cat([torch.arange(span.start, span.stop) for span in spans])
-        white, pull = self._test.pull(places, torch.cat([self._test(span).covariance for span in spans]))
+        ties = [tie for tie in (*map(self.ties.get, taken), self._test(rest)) if isinstance(tie, Tie)]
+        white, pull = self._test.pull(places, torch.cat([tie.covariance for tie in ties]))
         center = features[:, places].mean(0)
-        gain, weights, offset = self._head(
-            self._anchor, self._anchor[None], (features[:, places] - center) @ white, pull
-        )
+        while True:
+            gain, weights, offset = self._head(
+                self._anchor, self._anchor[None], (features[:, places] - center) @ white, pull
+            )
+            if not (weights.norm(dim=0) > STEEPEST).any():
+                break
+            pull = pull * RETREAT
         adjustment.mix, adjustment.weights[places] = torch.cat([gain * 0, 1 + gain, gain * 0]), white @ weights
         adjustment.offset = offset + (1 + gain) * self.base_rate.offset - center @ white @ weights
 

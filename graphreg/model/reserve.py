@@ -8,12 +8,15 @@ import torch
 from torch import Tensor, nn
 
 from graphreg.encoding import FeatureEncoding
+from graphreg.encoding.whitening import whitened
 from graphreg.model.calibration import Calibration
-from graphreg.model.pieces import Pieces
+from graphreg.model.pieces import COMMON_VALUES, Pieces
 from graphreg.model.predictor import Predictor, encoded
 from graphreg.removal import Removal
 from graphreg.settings import EncoderFactory
 from graphreg.tables import Table
+
+MOST_TRUSTED = 100  # inputs, or random mixtures of more, that a piece is regressed on
 
 
 class Views(NamedTuple):
@@ -56,14 +59,17 @@ class Reserve(nn.Module):
     ties, direct : Tensor of shape (features, outputs)
         Within the training environments: each feature's slope on the label, and its covariance with the anchor's
         prediction once the label is given.
+    entangled : Tensor of shape (pieces,)
+        The share of each piece's variance that the anchor's inputs explained, given the label. By the graph it is 0.
     noise : Tensor
-        The variance that the anchor leaves of a continuous label.
+        The variance that the anchor leaves of a continuous label, within an environment.
     rows : Tensor
         How many independent rows these figures come from; 0 for a model of format 1, which recorded none.
     """
 
     ties: Tensor
     direct: Tensor
+    entangled: Tensor
     sketch: Tensor
     noise: Tensor
     rows: Tensor
@@ -78,7 +84,7 @@ class Reserve(nn.Module):
         outputs = self.layout.task.outputs
         self.hidden, self.calibration = Removal(invariant.encoding.width).double(), Calibration(outputs).double()
         shapes = {"ties": (pieces.width + outputs, outputs), "sketch": (sketch, outputs), "noise": (), "rows": ()}
-        for name, shape in (shapes | {"direct": shapes["ties"]}).items():
+        for name, shape in (shapes | {"direct": shapes["ties"], "entangled": (len(pieces.pieces),)}).items():
             self.register_buffer(name, torch.zeros(shape, dtype=torch.float64))
 
     @property
@@ -90,11 +96,29 @@ class Reserve(nn.Module):
         own = inputs[:, self.layout.encoding.indices(self.invariant.encoding.columns)]
         outputs = [term(own) for _, term in self.invariant]
         invariant = _weighted(self.invariant.shares, outputs)
-        if partial := not self.hidden.mask.all():
+        if not self.hidden.mask.all():
             outputs = [term(self.hidden(own)) for _, term in self.invariant]
         anchor = self.calibration(_weighted(self.anchor_shares, outputs))
-        features = torch.cat([self.pieces(inputs), (invariant - anchor) * partial], 1)
+        features = torch.cat([self.pieces(inputs), invariant - _weighted(self.invariant.shares, outputs)], 1)
         return Views(invariant, anchor, self.plain(inputs) if plain and self.plain else invariant, features)
+
+    def entanglement(self, inputs: Tensor, features: Tensor, given: Tensor) -> Tensor:
+        """Return the share of each piece's variance that the anchor's inputs explain beyond `given`, less chance."""
+        encoding, terms = self.invariant.encoding, zip(self.anchor_shares, self.invariant, strict=True)
+        removal = max(
+            (term.removal for share, (_, term) in terms if share), key=lambda each: each.mask.sum(), default=self.hidden
+        )
+        own = removal(self.hidden(inputs[:, self.layout.encoding.indices(encoding.columns)]))
+        flags = (own[:, self.invariant.layout.coded, None] == torch.arange(COMMON_VALUES)).flatten(1)
+        trusted = torch.cat([own, flags], 1)
+        trusted = (trusted - trusted.mean(0)) / trusted.std(0).clamp_min(1e-6)
+        if trusted.shape[1] > (most := max(1, min(MOST_TRUSTED, len(inputs) // 5))):
+            trusted = trusted @ torch.randn(trusted.shape[1], most, generator=torch.Generator().manual_seed(0)).double()
+        given = whitened(given)
+        trusted = whitened(trusted - given @ (given.T @ trusted) / len(inputs))
+        shares = [(whitened(features[:, span]).T @ trusted / len(inputs)).square().sum(1) for span in self.pieces.spans]
+        chance = (trusted.shape[1] + 3 * (2 * trusted.shape[1]) ** 0.5) / len(inputs)
+        return torch.tensor([max([0.0, *(each - chance).tolist()]) for each in shares], dtype=torch.float64)
 
     def to_dict(self) -> dict[str, Any]:
         """Describe, in plain JSON, all but the tensors."""

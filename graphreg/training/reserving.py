@@ -79,22 +79,29 @@ def _calibrate(reserve: Reserve, search: Search, sample: Rows) -> None:
         seen = reserve(sample.inputs.double(), plain=False).anchor.float()
     reserve.calibration = Calibration.fit(seen, sample, task, Calibration.fit(judged, held_out, task).gain).double()
     if task.continuous:
-        reserve.noise += average(
-            (reserve.calibration(judged) - held_out.label[:, None])[:, 0].square(), held_out.weight
-        )
+        errors = _within_environments(reserve.calibration(judged) - held_out.label[:, None], held_out)
+        reserve.noise += average(errors[:, 0].square(), held_out.weight)
 
 
 @torch.no_grad()
 def _measure(reserve: Reserve, rows: Rows) -> None:
     task, views = reserve.layout.task, reserve(rows.inputs.double(), plain=False)
-    environments = int(rows.environment.max()) + 1
-    within = Cells(rows.environment * 0, rows.environment, torch.zeros(len(rows), 0), 1, environments).residuals
-    label, features, expected = map(within, (task.indicators(rows.label), views.features, task.expected(views.anchor)))
+    columns = task.indicators(rows.label), views.features, task.expected(views.anchor)
+    label, features, expected = (_within_environments(each, rows) for each in columns)
     inverse = torch.linalg.pinv(label.T @ label, hermitian=True, rtol=1e-8)
     reserve.ties = features.T @ label @ inverse
     reserve.direct = (features - label @ reserve.ties.T).T @ expected / len(rows)
+    if reserve.pieces.pieces:
+        reserve.entangled = reserve.entanglement(rows.inputs.double(), features, label)
     ranked = views.anchor[views.anchor[:, 0].argsort()]
     reserve.sketch = ranked[((torch.arange(len(reserve.sketch)) + 0.5) * len(rows) / len(reserve.sketch)).long()]
+
+
+def _within_environments(values: Tensor, rows: Rows) -> Tensor:
+    environment = rows.environment
+    return Cells(environment * 0, environment, torch.zeros(len(rows), 0), 1, int(environment.max()) + 1).residuals(
+        values
+    )
 
 
 def _some(rows: int, most: int) -> Tensor:
