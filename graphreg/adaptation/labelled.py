@@ -6,10 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from graphreg.adaptation.head import fit_head
 from graphreg.encoding import Task
 from graphreg.encoding.task import clearly_below
 from graphreg.encoding.whitening import whitening
+from graphreg.model.head import fit_head
 from graphreg.model.reserve import Adjustment, Views
 
 FOLDS, LEAST_ROWS, MOST_ROWS = 5, 10, 10_000

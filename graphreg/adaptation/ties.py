@@ -18,6 +18,9 @@ from graphreg.model.reserve import Reserve
 LEVEL = 0.002  # how often chance alone may pass for a tie, in one piece of several
 LEAST_SIGNAL = 0.002  # of the label's variance: an anchor that explains less says nothing
 LINED_UP = 0.2  # of a piece's link to the anchor's inputs: the share that may pass for a tie to the label
+# An anchor that is too timid in the new environment overstates every tie, which costs far more than to understate it.
+# The weaker the anchor, the more it may be off: up to this share.
+CAUTION = 0.25
 DOUBT = 0.3  # the share by which a direct link may differ from training's
 # Training's weight on a piece does more good than harm while its tie keeps half its strength. At twice, it is another.
 LEAST_HELD, MOST_HELD = 0.5, 2.0
@@ -97,7 +100,7 @@ class TieTest:
         """Return a whitening of some features, and by how much their covariance with the label exceeds the anchor's."""
         white = whitening(self._features[:, places])
         left, strengths, right = torch.linalg.svd(white.T @ covariance @ self._axes, full_matrices=False)
-        believed = left * strengths.clamp_max(MOST_CORRELATION) @ right
+        believed = left * strengths.clamp_max(MOST_CORRELATION) @ right * (1 - CAUTION * (1 - self._signal) ** 3)
         return white, (believed - white.T @ self._seen[places] @ self._axes) @ self._axes.T @ self._label
 
 

@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 
 from graphreg.adaptation.base_rate import BaseRate, estimate_base_rate
-from graphreg.adaptation.head import fit_head
 from graphreg.adaptation.licence import Licence
 from graphreg.adaptation.ties import Tie, TieTest
 from graphreg.encoding.whitening import whitened
+from graphreg.model.head import fit_head
 from graphreg.model.pieces import Piece
 from graphreg.model.reserve import Adjustment, Reserve, Views
 
 LEAST_ROWS = 30
 RIDGE = 1e-3
 # Logits for each deviation of the features. A head that wants more has been told of ties that no labels could have.
-STEEPEST, RETREAT = 8.0, 0.8
+STEEPEST, RETREAT = 6.0, 0.8
 ANCHORS_GAP = 0.5  # of what the anchor explains of a piece: its inputs may explain this much more, by way of the label
 WORTHLESS = 0.003  # of a constant's loss: such a column is no reason to go without plain training
 

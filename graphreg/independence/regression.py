@@ -35,13 +35,14 @@ class Regression:
         self._strata, rest = exact_strata(given.discrete, rows / (20 + 10 * width) if width else rows / 5)
         if rest and not width:
             self._strata, rest = exact_strata(given.discrete, rows / (20 + 10 * given.discrete.shape[1]))
-        self._terms = np.hstack([given.continuous, indicators(given.discrete[:, rest])])
+        too_wide = width + given.discrete[:, rest].max(axis=0, initial=0).sum() > MAX_LINEAR_TERMS
+        self._terms = np.hstack([given.continuous, indicators(given.discrete[:, [] if too_wide else rest])])
         self._counts = np.bincount(self._strata)
         self._order = np.argsort(self._strata, kind="stable")
         self._starts = np.cumsum(self._counts) - self._counts
         self._fits: list[_Stratum] = []
         self.freedom: Floats = 1 - 1 / self._counts[self._strata]
-        if not given.lossless or self._terms.shape[1] > MAX_LINEAR_TERMS:
+        if not given.lossless or too_wide:
             self.freedom[:] = 0
         elif self._terms.shape[1]:
             for members in np.split(self._order, self._starts[1:]):

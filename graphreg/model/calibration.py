@@ -5,7 +5,10 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from graphreg.encoding import Rows, Task, average
+from graphreg.encoding import Rows, Task
+from graphreg.model.head import fit_head
+
+PRIOR_ROWS = 4  # that hold the gain to 1
 
 
 class Calibration(nn.Module):
@@ -22,21 +25,12 @@ class Calibration(nn.Module):
     @classmethod
     def fit(cls, output: Tensor, rows: Rows, task: Task, gain: Tensor | None = None) -> Self:
         """Minimize the loss of `output` on `rows`; by the offset alone, if `gain` is given. Few rows change little."""
-        log_gain = torch.zeros((), requires_grad=True) if gain is None else gain.log()
-        offset = torch.zeros(task.outputs, requires_grad=True)
-        free = [part for part in (log_gain, offset) if part.requires_grad]
-        optimizer = torch.optim.LBFGS(free, max_iter=50, line_search_fn="strong_wolfe")
-
-        def objective() -> Tensor:
-            optimizer.zero_grad()
-            prior = 2 * (log_gain.square() + offset.square().sum()) / len(rows)
-            value = average(task.losses(output * log_gain.exp() + offset, rows.label), rows.weight) + prior
-            value.backward()
-            return value
-
-        optimizer.step(objective)
+        output, start = output.double(), 1.0 if gain is None else float(gain)
+        free = output[None][: int(gain is None)]
+        target, ridge = task.indicators(rows.label), PRIOR_ROWS / len(rows)
+        gains, _, offset = fit_head(task, start * output, free, output[:, :0], target, ridge, weight=rows.weight)
         calibration = cls(task.outputs)
-        calibration.gain, calibration.offset = log_gain.detach().exp(), offset.detach()
+        calibration.gain, calibration.offset = (start + gains.sum()).clamp_min(0).float(), offset.float()
         return calibration
 
     def forward(self, output: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ def fit_head(
     target: Tensor,
     ridge: float,
     pull: Tensor | None = None,
+    weight: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Fit ``start + gains · outputs + features @ weights + offset`` to `target`, and return those three coefficients.
 
@@ -32,10 +33,13 @@ def fit_head(
     ridge : float
         The weight of half the squared gains and weights, against the mean loss.
     pull : Tensor of shape (features, outputs), optional
+    weight : Tensor of shape (rows,), optional
     """
     width = start.shape[1]
     sizes = len(outputs), features.shape[1] * width, width
     pull = features.new_zeros(features.shape[1], width) if pull is None else pull
+    share = (start.new_ones(len(start)) if weight is None else weight.double()).unsqueeze(1)
+    share = share / share.sum()
 
     def parts(flat: Any) -> tuple[Tensor, Tensor, Tensor]:
         gains, weights, offset = torch.from_numpy(flat).split(sizes)
@@ -44,8 +48,8 @@ def fit_head(
     def objective(flat: Any) -> tuple[float, Any]:
         gains, weights, offset = parts(flat)
         output = start + torch.tensordot(gains, outputs, 1) + features @ weights + offset
-        error = (task.expected(output) - target) / len(output)
-        loss = (_log_partition(task, output) - (target * output).sum(1)).mean() - (pull * weights).sum()
+        error = (task.expected(output) - target) * share
+        loss = (_log_partition(task, output) - (target * output).sum(1)) @ share[:, 0] - (pull * weights).sum()
         prior = ridge * (gains.square().sum() + weights.square().sum() + offset.square().sum() / 100) / 2
         slopes = (outputs * error).sum((1, 2)) + ridge * gains, features.T @ error - pull + ridge * weights
         gradient = torch.cat([slopes[0], slopes[1].flatten(), error.sum(0) + ridge * offset / 100])
