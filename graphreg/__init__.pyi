@@ -35,5 +35,6 @@ from .proposal.propose import propose_graph as propose_graph
 from .scm import SCM as SCM, load_scm as load_scm, random_scm as random_scm, verify as verify
 from .scm.files.pgmpy_models import from_pgmpy as from_pgmpy, to_pgmpy as to_pgmpy
 from .tables.options import ReadOptions as ReadOptions
+from .transformer import GraphRegTransformer as GraphRegTransformer
 
 __version__: str

@@ -1,8 +1,6 @@
 """The scikit-learn face of graphreg."""
 
 import math
-import os
-import warnings
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, fields, replace
@@ -10,29 +8,26 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from graphreg.adaptation.adapt import adapt_model
-from graphreg.errors import DataError, GraphregError
+from graphreg.errors import DataError
 from graphreg.files import StrPath
-from graphreg.formats import GraphSource, load_graphs
-from graphreg.graph import CausalGraph
+from graphreg.formats import GraphSource
+from graphreg.model.explanation import Explanation, explain
 from graphreg.model.model import Model
 from graphreg.model.storage import read_model, save_model
 from graphreg.model.summary import FitSummary
+from graphreg.scikit import TableEstimator
 from graphreg.settings import EncoderFactory, Schedule, Settings
-from graphreg.tables import ReadOptions, Source, as_table, bind_optional, expected_columns, open_source
+from graphreg.tables import ReadOptions, Source, as_table
 from graphreg.training.candidates import Progress
-from graphreg.training.fitting import fit_model, make_routing
-
-_GROUPS = "(groups)"  # the column that an array of groups is put in
+from graphreg.training.fitting import make_routing
 
 
 @dataclass(eq=False, repr=False)
-class _GraphReg(BaseEstimator):
+class _GraphReg(TableEstimator):
     _task: ClassVar[str]
 
     graphs: GraphSource | None = None
@@ -81,58 +76,15 @@ class _GraphReg(BaseEstimator):
         groups : str, or array of shape (rows,), optional
             In place of the estimator's own `groups`: a column's name, or each row's group.
         """
-        if self.graphs is None:
-            raise GraphregError(f'{type(self).__name__} needs a graph, as in {type(self).__name__}("shopper.yaml").')
-        graphs = load_graphs(self.graphs)
+        graphs = self._load_graphs()
         shared = {field.name: getattr(self, field.name) for field in fields(Settings) if field.name != "task"}
         settings = Settings(task=self._task, **shared)
         routing = make_routing(graphs, self.by, self.users, self.default_graph, self.read_options)
-        source = self._open(X, self.feature_names, expected_columns(graphs))
-        self.n_features_in_, self.feature_names_in_ = len(source.columns), np.array(source.columns, dtype=object)
-        if y is not None:
-            source = self._labelled(source, y, list(graphs.values()))
-        elif not any(graph.label is None or bind_optional(graph, source, graph.label) for graph in graphs.values()):
-            raise DataError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None, and {source.name} has no "
-                "column for the graph's label. Pass y, or add that column."
-            )
-        if groups is not None:
-            if not isinstance(groups, str):
-                source, groups = open_source(as_table(source).with_column(_GROUPS, groups)), _GROUPS
-            settings = replace(settings, groups=groups)
-        self._model = fit_model(graphs, source, routing, settings, sample_weight=sample_weight, progress=self.progress)
-        for warning in self._model.summary.warnings:
-            warnings.warn(warning, stacklevel=2)
+        self._model = self._train(graphs, routing, settings, X, y, sample_weight, groups)
         return self
-
-    def _open(self, X: Any, names: Sequence[str] | None, expected: Sequence[str]) -> Source:
-        if issparse(X) or not (hasattr(X, "columns") or hasattr(X, "keys") or isinstance(X, str | os.PathLike)):
-            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
-            if names is not None and X.shape[1] != len(names):
-                raise DataError(
-                    f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {len(names)} features as "
-                    "input. A bare array needs every column of feature_names, in order; a DataFrame needs no order."
-                )
-        return open_source(X, feature_names=names, expected=expected, options=self.read_options)
-
-    def _labelled(self, source: Source, y: ArrayLike, graphs: list[CausalGraph]) -> Source:
-        values = y if hasattr(y, "iloc") and np.ndim(y) == 1 else column_or_1d(y, warn=True)
-        array = np.asarray(values)
-        fractions = array.dtype.kind == "f" and np.isfinite(array).all() and type_of_target(array) == "continuous"
-        if self._task == "classification" and fractions:
-            raise DataError("Unknown label type: y is continuous. Use GraphRegRegressor, or cut y into classes.")
-        table = as_table(source)
-        for node in {graph.node(graph.label) for graph in graphs if graph.label}:
-            table = table.with_column(node.columns[0] if node.columns else node.name, values)
-        return open_source(table)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
 
     @property
     def _fitted(self) -> Model:
@@ -140,10 +92,7 @@ class _GraphReg(BaseEstimator):
         return self._model
 
     def _source(self, X: Any) -> Source:
-        model, names = self._fitted, self.feature_names
-        if names is None and hasattr(self, "feature_names_in_"):
-            names = list(self.feature_names_in_)
-        return self._open(X, names, model.columns)
+        return self._open_new(X, self._fitted.columns)
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
         source, model = self._source(X), self._fitted
@@ -188,6 +137,10 @@ class _GraphReg(BaseEstimator):
     def summary_(self) -> FitSummary:
         """What the fit did, what it cost, and what to worry about."""
         return self._fitted.summary
+
+    def explain(self) -> Explanation:
+        """Tell how each column was read, whether it was kept, shrunk or dropped, its worth, and how far it shifts."""
+        return explain(self._fitted)
 
     def save(self, path: StrPath) -> None:
         """Write the model to a folder. An earlier model there is replaced in one step, or else left whole."""

@@ -22,6 +22,7 @@ COMMANDS = (
     "fit",
     "predict",
     "adapt",
+    "explain",
     "evaluate",
     "check",
     "infer",

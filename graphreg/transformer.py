@@ -1,0 +1,142 @@
+"""The inputs less what shifts, for any scikit-learn model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from graphreg.encoding.plain_numbers import PlainNumbers
+from graphreg.errors import DataError, GraphregError
+from graphreg.formats import GraphSource
+from graphreg.model.predictor import Predictor
+from graphreg.model.summary import PartitionSummary
+from graphreg.objective import partition_graphs
+from graphreg.removal import Removal
+from graphreg.removal.blocks import HARMLESS
+from graphreg.scikit import TableEstimator
+from graphreg.settings import Settings
+from graphreg.tables import ReadOptions, Routing, Table, as_table, find_columns
+from graphreg.tables.spelling import listed
+from graphreg.training.candidates import Progress
+
+_NOTHING = "nothing_left"  # the one output, of zeros, where every column is dropped: no estimator takes none
+
+
+@dataclass(eq=False, repr=False)
+class GraphRegTransformer(TransformerMixin, TableEstimator):
+    """Takes what shifts out of the inputs, so that any scikit-learn model can be trained on the rest.
+
+    `fit` runs the estimators' search without the penalty, and takes the removal that has the largest share of the
+    model which that chooses. A column is never scaled down, since the next model would scale it up again: one that the
+    search only shrank is passed whole, projected or dropped, as that removal has it.
+
+    Parameters
+    ----------
+    graphs : CausalGraph or path
+        One graph, or several that are equivalent.
+    task : {"auto", "classification", "regression"}
+        Under "auto", a label of fractions or of over 20 numbers is continuous.
+    reach, groups, seed, feature_names, read_options, progress
+        As for `GraphRegClassifier`.
+
+    Attributes
+    ----------
+    summary_ : FitSummary
+        That of the search. Its scores are those of graphreg's own learners.
+    """
+
+    graphs: GraphSource | None = None
+    _: KW_ONLY
+    reach: float = 10.0
+    groups: str | None = None
+    task: str = "auto"
+    seed: int = 0
+    feature_names: Sequence[str] | None = None
+    read_options: ReadOptions | None = None
+    progress: Progress | None = None
+
+    def fit(
+        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None, groups: Any = None
+    ) -> Self:
+        """Find what shifts. The arguments are those of `GraphRegClassifier.fit`, so `X` holds the environment too."""
+        graphs = self._load_graphs()
+        if len(partitions := partition_graphs(graphs)) > 1:
+            raise GraphregError(
+                f"these graphs make {len(partitions)} partitions ({listed(part.name for part in partitions)}), and a "
+                "transformer has one set of outputs. Fit one to each partition's rows, or use GraphRegClassifier or "
+                "GraphRegRegressor with by=."
+            )
+        settings = Settings(
+            task=self.task, reach=self.reach, groups=self.groups, seed=self.seed, method="projection", min_rows=0
+        )
+        routing = Routing(tuple(graphs), default=next(iter(graphs)))
+        model = self._train(graphs, routing, settings, X, y, sample_weight, groups)
+        (predictor,), (summary,) = model.predictors, model.summary.partitions
+        removal, encoding = _largest_share(predictor), predictor.encoding
+        left = [name for name, where in encoding.slices.items() if removal.mask[where].any()]
+        left = left or list(_harmless(predictor, summary, settings.reach))
+        columns = [name for name in self.feature_names_in_ if name in left and encoding.kinds[name] != "constant"]
+        places = encoding.indices(columns)
+        self._projection = removal.center[places], removal.reads[places], removal.writes[:, places]
+        self._numbers, self.summary_ = PlainNumbers(encoding.select(columns)), model.summary
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        """Return finite numbers, of shape (rows, outputs). It needs no environment, label or dropped column."""
+        check_is_fitted(self)
+        columns = self._numbers.encoding.columns
+        source = self._open_new(X, columns)
+        if not columns:
+            return np.zeros((source.rows, 1))
+        chunks = source.chunks(find_columns(source, columns, "the transformer reads it"))
+        return np.concatenate([self._transformed(chunk) for chunk in chunks] or [self._transformed(as_table(source))])
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> NDArray[Any]:
+        """Name the outputs, as in ``price``, ``price_missing``, ``size_XL`` and ``photo_0``."""
+        check_is_fitted(self)
+        if input_features is not None and list(input_features) != list(self.feature_names_in_):
+            raise DataError("input_features is not equal to feature_names_in_. Leave it out.")
+        return np.array(self._numbers.names or [_NOTHING], dtype=object)
+
+    def _transformed(self, table: Table) -> NDArray[np.float64]:
+        center, reads, writes = (tensor.numpy() for tensor in self._projection)
+        encoded = self._numbers.encoding.transform(table)
+        return self._numbers.of(table, encoded, taken=(encoded - center) @ reads @ writes)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "summary_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+def _largest_share(predictor: Predictor) -> Removal:
+    """Return the removal behind most of a model; of two with equal shares, the one that leaves less."""
+
+    def rank(removal: Removal) -> tuple[float, int]:
+        alike = (
+            share
+            for share, term in predictor
+            if torch.equal(term.removal.mask, removal.mask) and torch.equal(term.removal.writes, removal.writes)
+        )
+        return round(sum(alike), 6), len(removal.writes) - int(removal.mask.sum())
+
+    return max((term.removal for _, term in predictor), key=rank)
+
+
+def _harmless(predictor: Predictor, summary: PartitionSummary, reach: float) -> Iterator[str]:
+    """Name the columns that are safe to pass on where the search fell back on the base rate.
+
+    The next model may find a signal in them that graphreg's learners missed.
+    """
+    for column in summary.columns:
+        steady = column.shift is not None and (not column.shift or column.shift * reach <= HARMLESS)
+        if column.name in predictor.layout.kept or (steady and column.name in predictor.encoding.columns):
+            yield column.name
