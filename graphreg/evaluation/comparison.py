@@ -1,6 +1,6 @@
 """graphreg beside plain training on environments that neither saw."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,36 +8,37 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from graphreg.evaluation import wording
+from graphreg.evaluation.contestant import Contestant, Fold
 from graphreg.evaluation.metrics import LOWER_IS_BETTER, resampled_errors
+from graphreg.evaluation.standing import Standing
+from graphreg.evaluation.wording import figure
 from graphreg.model.metrics import Metrics, Scores, measure
-from graphreg.model.summary import FitSummary
+from graphreg.model.summary import StressPoint
 from graphreg.objective import Partitions
+from graphreg.pages.text import aligned
 
 MODELS = ("graphreg", "plain")
+RARE = 0.4  # of an even share: accuracy hardly sees a class this small, such as one row in five of two classes
+PRINTED_SIZES = (0, 1, 2, 3, 5, 10, 20)
 Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Fold:
-    """The environments that one pair of fits was tested on, and the summary of graphreg's fit.
-
-    With `past_only`, the fits saw no later environment either.
-    """
-
-    environments: tuple[str, ...]
-    summary: FitSummary
-    past_only: bool = False
-
-
-@dataclass(frozen=True)
 class Comparison:
-    """Both models' metrics on the test rows of an environment, a partition, or both."""
+    """Each model's metrics on the test rows of an environment, a partition, or both."""
 
     environment: str | None
     partition: str | None
     rows: int
     graphreg: Metrics
     plain: Metrics
+    others: Mapping[str, Metrics] = field(default_factory=dict)
+
+    @property
+    def models(self) -> dict[str, Metrics]:
+        """The metrics of graphreg, plain training and the `others`, by name."""
+        return {"graphreg": self.graphreg, "plain": self.plain, **self.others}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,11 @@ class Evaluation:
     environment, partition, truth : ndarray of shape (test rows,)
         Indices into `environment_names`, `partitions` and `classes`; a continuous label's own values.
     scores : dict
-        For "graphreg" and "plain": probabilities of shape (test rows, classes), or predicted numbers.
+        For "graphreg", "plain" and the `others`: probabilities of shape (test rows, classes), or predicted numbers.
+    base : ndarray
+        The scores of the training rows' base rate.
+    others : dict
+        Further contestants, by name.
     """
 
     design: str
@@ -68,12 +73,28 @@ class Evaluation:
     partition: NDArray[np.int64] = field(repr=False)
     truth: NDArray[Any] = field(repr=False)
     scores: dict[str, Scores] = field(repr=False)
+    base: Scores = field(repr=False)
     seed: int = 0
+    reach: float = 10.0
+    others: Mapping[str, Contestant] = field(default_factory=dict, repr=False)
+
+    @property
+    def loss(self) -> str:
+        """The metric that decides the verdict."""
+        return "rmse" if self.classes is None else "log_loss"
 
     @property
     def headline(self) -> str:
-        """The metric that the verdict goes by."""
-        return "rmse" if self.classes is None else "accuracy"
+        """The metric that the verdict quotes first: RMSE or accuracy, or AUC where a class is rare."""
+        if self.classes is None:
+            return "rmse"
+        counts = np.unique(self.truth, return_counts=True)[1]
+        return "auc" if counts.min() < RARE * counts.mean() and self.mean["plain"]["auc"] is not None else "accuracy"
+
+    @property
+    def contestants(self) -> dict[str, Contestant]:
+        """Every model that is set against plain training."""
+        return {"graphreg": Contestant(self.partitions, self.partition, self.folds), **self.others}
 
     def _compare(self, environment: int | None, partition: int | None) -> Comparison | None:
         rows = np.ones(len(self.truth), dtype=bool)
@@ -81,11 +102,14 @@ class Evaluation:
             rows &= True if wanted is None else codes == wanted
         if not rows.any():
             return None
+        found = {model: measure(self.truth[rows], scores[rows]) for model, scores in self.scores.items()}
         return Comparison(
             None if environment is None else self.environment_names[environment],
             None if partition is None else self.partitions[partition].name,
             int(rows.sum()),
-            *(measure(self.truth[rows], self.scores[model][rows]) for model in MODELS),
+            found.pop("graphreg"),
+            found.pop("plain"),
+            found,
         )
 
     @cached_property
@@ -106,12 +130,12 @@ class Evaluation:
 
     def _over_environments(self, worst: bool) -> dict[str, Metrics]:
         def reduce(model: str, name: str) -> float | None:
-            values = [value for row in self.by_environment if (value := getattr(row, model)[name]) is not None]
+            values = [value for row in self.by_environment if (value := row.models[model][name]) is not None]
             if not values:
                 return None
             return (max if name in LOWER_IS_BETTER else min)(values) if worst else float(np.mean(values))
 
-        return {model: {name: reduce(model, name) for name in self.by_environment[0].plain} for model in MODELS}
+        return {model: {name: reduce(model, name) for name in self.by_environment[0].plain} for model in self.scores}
 
     @cached_property
     def mean(self) -> dict[str, Metrics]:
@@ -129,78 +153,116 @@ class Evaluation:
 
         They say how well these environments were measured, and nothing about the next one.
         """
+        found = {model: {name: self._interval(name, model) for name in self._errors[model]} for model in self.scores}
+        return found | {"difference": {name: self._interval(name, *MODELS) for name in found["plain"]}}
+
+    @cached_property
+    def _errors(self) -> dict[str, dict[str, NDArray[np.float64]]]:
+        """Draws of the sampling error of each figure of `mean` that is defined."""
         generator, errors = np.random.default_rng(self.seed), []
-        for at in np.unique(self.environment):
-            rows = self.environment == at
-            errors.append(resampled_errors(self.truth[rows], {m: self.scores[m][rows] for m in MODELS}, generator))
-        found: dict[str, dict[str, Interval]] = {name: {} for name in (*MODELS, "difference")}
-        for name in self.mean["plain"]:
-            if (ours := self.mean["graphreg"][name]) is None or (theirs := self.mean["plain"][name]) is None:
-                continue
-            a, b = (np.mean([each[model][name] for each in errors if name in each[model]], 0) for model in MODELS)
-            for key, value, draws in (
-                ("graphreg", ours, a),
-                ("plain", theirs, b),
-                ("difference", ours - theirs, a - b),
-            ):
-                low, high = value + np.quantile(draws, [0.025, 0.975])
-                found[key][name] = round(float(low), 12), round(float(high), 12)
-        return found
+        for rows in self._environments.values():
+            scores = {model: each[rows] for model, each in self.scores.items()}
+            errors.append(resampled_errors(self.truth[rows], scores, generator))
+        return {
+            model: {
+                name: np.mean([each[model][name] for each in errors if name in each[model]], 0)
+                for name, value in metrics.items()
+                if value is not None
+            }
+            for model, metrics in self.mean.items()
+        }
+
+    def _interval(self, name: str, model: str, less: str | None = None) -> Interval:
+        draws = {each: self._errors[each][name] + (self.mean[each][name] or 0.0) for each in self.scores}
+        low, high = np.quantile(draws[model] - (0.0 if less is None else draws[less]), [0.025, 0.975])
+        return round(float(low), 12), round(float(high), 12)
+
+    @property
+    def _environments(self) -> dict[str, NDArray[np.bool_]]:
+        return {self.environment_names[at]: self.environment == at for at in np.unique(self.environment)}
+
+    @cached_property
+    def standings(self) -> dict[str, Standing]:
+        """How graphreg, and each of the `others`, stands against plain training: its loss, price and break-even."""
+        return {name: self._standing(name, contestant) for name, contestant in self.contestants.items()}
+
+    @property
+    def stress(self) -> tuple[StressPoint, ...]:
+        """The mean loss of graphreg and of plain training on the test rows, as a further shift grows."""
+        return self.standings["graphreg"].stress
+
+    @property
+    def break_even(self) -> float | None:
+        """The size of shift from which graphreg wins, in multiples of those seen; None if none up to 20 does that."""
+        return self.standings["graphreg"].break_even
+
+    def _standing(self, name: str, contestant: Contestant) -> Standing:
+        """Start each environment's curve from its test loss, add what its own fit found, and average the curves."""
+        power, places = 1 + (self.classes is None), self._environments  # squared errors add up, and RMSEs do not
+        losses = np.array(
+            [
+                [
+                    measure(self.truth[rows], each[rows])[self.loss]
+                    for each in (self.scores[name], self.scores["plain"], self.base)
+                ]
+                for rows in places.values()
+            ]
+        )
+        stress: tuple[StressPoint, ...] = ()
+        if contestant.sizes:
+            rises = np.array([contestant.rises(place, rows, power) for place, rows in places.items()])
+            curves = ((losses[:, None, :2] ** power + rises) ** (1 / power)).mean(0)
+            stress = tuple(
+                StressPoint(size, *pair) for size, pair in zip(contestant.sizes, curves.tolist(), strict=True)
+            )
+        ours, plain, base = losses.mean(0).tolist()
+        price = (ours**power - plain**power) / (base**power - plain**power) if plain < base else None
+        same = bool(np.abs(self.scores[name] - self.scores["plain"]).max() <= 1e-6 * plain)
+        return Standing(ours, plain, self._interval(self.loss, name, "plain"), price, stress, same, self.reach)
 
     @property
     def verdict(self) -> tuple[str, ...]:
         """Whether graphreg helped, in sentences."""
         return tuple(self._verdict())
 
-    def _gain(self, ours: Metrics, theirs: Metrics, name: str) -> float:
-        difference = (ours[name] or 0.0) - (theirs[name] or 0.0)
-        return -difference if name in LOWER_IS_BETTER else difference
-
     def _verdict(self) -> Iterator[str]:
-        name, mean = self.headline, self.mean
-        gain, (low, high) = self._gain(mean["graphreg"], mean["plain"], name), self.interval["difference"][name]
-        trifle = 5e-4 * (mean["plain"][name] or 0.0)
-        figures = (
-            f"mean {name} {_figure(mean['graphreg'][name])} against {_figure(mean['plain'][name])} "
-            f"(difference {low:+.3g} to {high:+.3g})"
-        )
-        if not low <= 0 <= high:
-            yield f"graphreg {'beats' if gain > 0 else 'loses to'} plain training here: {figures}."
-        elif gain < -trifle:
-            yield f"graphreg did not help here. It loses to plain training, though within the noise: {figures}."
-        else:
-            yield f"graphreg is not clearly better than plain training here: {figures}."
-        for other, (low, high) in self.interval["difference"].items():
-            if other != name and not low <= 0 <= high and self._gain(mean["graphreg"], mean["plain"], other) < 0:
-                yield f"It loses on mean {other}: {' against '.join(_figure(mean[model][other]) for model in MODELS)}."
-        groups = {"environment": self.by_environment, "partition": self.by_partition}
-        for kind, rows in groups.items():
-            lost = [getattr(row, kind) for row in rows if self._gain(row.graphreg, row.plain, name) < -trifle]
+        standing, quoted = self.standings["graphreg"], dict.fromkeys([self.headline, self.loss])
+        fits = (fit for fold in self.folds for fit in fold.summary.partitions)
+        yield wording.finding(standing, constrained=any(fit.constraints for fit in fits))
+        difference = " (difference {:+.3g} to {:+.3g})".format(*standing.difference) * (not standing.same)
+        yield f"Mean {', '.join(f'{name} {self._pair(name)}' for name in quoted)}{difference}."
+        yield from wording.prospects(standing)
+        if standing.outcome in ("wins", "level"):
+            for name, (low, high) in self.interval["difference"].items():
+                if name != self.loss and (low > 0 if name in LOWER_IS_BETTER else high < 0):
+                    yield f"It loses on mean {name}: {self._pair(name)}."
+        for kind, rows in {"environment": self.by_environment, "partition": self.by_partition}.items():
+            lost = [getattr(row, kind) for row in rows if _worse(row, self.loss)]
             if lost and len(rows) > 1:
                 named = ", ".join(lost[:8]) + ", ..." * (len(lost) > 8)
-                yield f"Its {name} is worse than plain training's in {len(lost)} of {len(rows)} {kind}s: {named}."
+                yield f"Its {self.loss} is worse than plain training's in {len(lost)} of {len(rows)} {kind}s: {named}."
+
+    def _pair(self, name: str) -> str:
+        return " against ".join(figure(self.mean[model][name]) for model in MODELS)
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """The warnings of graphreg's fits, each with the environments that its fit did not see."""
-        unseen: dict[str, list[str]] = {}
-        for fold in self.folds:
-            for warning in fold.summary.warnings:
-                unseen.setdefault(warning, []).extend(fold.environments)
-        if len(self.folds) == 1:
-            return tuple(unseen)
-        if self.folds[0].past_only:
-            return tuple(f"from the past of {', '.join(names[:8])}: {warning}" for warning, names in unseen.items())
-        return tuple(f"without {', '.join(names[:8])}: {warning}" for warning, names in unseen.items())
+        return self.contestants["graphreg"].warnings
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as plain JSON values."""
 
         def told(row: Comparison) -> dict[str, Any]:
-            return {"rows": row.rows, "graphreg": row.graphreg, "plain": row.plain}
+            return {"rows": row.rows, **row.models}
 
         def within(partition: str | None) -> dict[str | None, Any]:
             return {row.environment: told(row) for row in self.by_both if row.partition == partition}
+
+        def record(name: str) -> dict[str, Any]:
+            contestant = self.contestants[name]
+            fits = [{"held_out": list(fold.environments), **fold.summary.to_dict()} for fold in contestant.folds]
+            return self.standings[name].to_dict() | {"warnings": list(contestant.warnings), "fits": fits}
 
         return {
             "design": self.design,
@@ -212,38 +274,66 @@ class Evaluation:
                 row.partition: told(row) | {"environments": within(row.partition)} for row in self.by_partition
             },
             "verdict": list(self.verdict),
-            "warnings": list(self.warnings),
-            "fits": [{"held_out": list(fold.environments), **fold.summary.to_dict()} for fold in self.folds],
+            **record("graphreg"),
+            "others": {name: record(name) for name in self.others},
         }
 
     def __str__(self) -> str:
+        spans = (f"{model} {' to '.join(map(figure, self.interval[model][self.headline]))}" for model in MODELS)
+        interval = f"95% interval of the mean {self.headline}: {', '.join(spans)}."
+        words = [interval, *self.verdict, *(f"WARNING {warning}" for warning in self.warnings)]
+        blocks = [self.design], self._metrics_table(), self._stress_table(), words, self._contestants_table()
+        return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+    def _metrics_table(self) -> list[str]:
         names = list(self.mean["plain"])
 
         def line(title: str, rows: str, figures: dict[str, Metrics]) -> list[str]:
-            values = (figures[model][name] for name in names for model in MODELS)
-            return [title, rows, *map(_figure, values)]
-
-        def of(title: str, row: Comparison) -> list[str]:
-            return line(title, f"{row.rows:,}", {"graphreg": row.graphreg, "plain": row.plain})
+            return [title, rows, *(figure(figures[model][name]) for name in names for model in MODELS)]
 
         table = [
             ["", "", *(cell for name in names for cell in (name, ""))],
             ["environment", "rows", *MODELS * len(names)],
-            *(of(str(row.environment), row) for row in self.by_environment),
+            *(line(str(row.environment), f"{row.rows:,}", row.models) for row in self.by_environment),
             line("mean", "", self.mean),
             line("worst", "", self.worst),
         ]
         if len(self.by_partition) > 1:
-            table += [of(f"{row.partition} in {row.environment}", row) for row in self.by_both]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in table]
-        spans = (f"{model} {' to '.join(map(_figure, self.interval[model][self.headline]))}" for model in MODELS)
-        interval = f"95% interval of the mean {self.headline}: {', '.join(spans)}."
-        warnings = (f"WARNING {warning}" for warning in self.warnings)
-        return "\n".join([self.design, "", *lines, "", interval, *self.verdict, *warnings])
+            table += [
+                line(f"{row.partition} in {row.environment}", f"{row.rows:,}", row.models) for row in self.by_both
+            ]
+        return aligned(table)
+
+    def _stress_table(self) -> list[str]:
+        points = [point for point in self.stress if point.size in PRINTED_SIZES]
+        if not points or self.standings["graphreg"].same:
+            return []
+        table = [["size", *(f"{point.size:g}" for point in points)]]
+        table += [[model, *(figure(getattr(point, model)) for point in points)] for model in MODELS]
+        return [f"Mean {self.loss} under a further shift, in multiples of those seen in training:", *aligned(table)]
+
+    def _contestants_table(self) -> list[str]:
+        if not self.others:
+            return []
+        names = list(dict.fromkeys([self.headline, self.loss]))
+        table = [["model", *names, f"worst {self.loss}", "price", "break-even", "outcome"]]
+        for model in self.ranking:
+            figures = *(self.mean[model][name] for name in names), self.worst[model][self.loss]
+            told = wording.cells(self.standings[model]) if model != "plain" else ["", "", ""]
+            table.append([self.title(model), *map(figure, figures), *told])
+        legend = "Price is the share of plain training's gain over the base rate that a model gives up."
+        return ["Side by side, on the same test rows:", *aligned(table, left=(0, len(table[0]) - 1)), legend]
+
+    @property
+    def ranking(self) -> list[str]:
+        """Every model's name, from the least mean loss to the greatest."""
+        return sorted(self.scores, key=lambda model: self.mean[model][self.loss] or 0.0)
+
+    def title(self, model: str) -> str:
+        """Return a model's name for a table in which several come from graphreg."""
+        return f"graphreg ({self.partitions[0].name})" if model == "graphreg" and len(self.partitions) == 1 else model
 
 
-def _figure(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.2e}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
+def _worse(row: Comparison, loss: str) -> bool:
+    """Tell whether graphreg's loss is the higher, by enough to show in three digits."""
+    return (row.graphreg[loss] or 0.0) > 1.002 * (row.plain[loss] or 0.0)

@@ -1,28 +1,29 @@
 """Testing graphreg, beside plain training, on environments that the fit did not see."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from graphreg.errors import DataError
-from graphreg.evaluation.comparison import MODELS, Evaluation, Fold
-from graphreg.evaluation.designs import forward, leave_out
+from graphreg.errors import DataError, GraphregError
+from graphreg.evaluation.comparison import Evaluation
+from graphreg.evaluation.contestant import Contestant, Fold
+from graphreg.evaluation.designs import Round, across_environments
+from graphreg.evaluation.rivals import Graphs, Rivals, load_rivals
 from graphreg.formats import GraphSource, load_graphs
-from graphreg.graph import CausalGraph
 from graphreg.model.metrics import Scores
 from graphreg.model.model import Model
 from graphreg.objective import Partitions, partition_graphs
 from graphreg.settings import Settings
-from graphreg.tables import ReadOptions, Source, bind, bind_optional, environment_codes
+from graphreg.tables import ReadOptions, Routing, Source, bind, bind_optional, environment_codes
+from graphreg.tables.spelling import listed, shown
 from graphreg.training.candidates import Progress
 from graphreg.training.dataset import Dataset
 from graphreg.training.fitting import fit_dataset, make_routing, open_data
-
-_Part = tuple[NDArray[np.int64], NDArray[np.int64], Scores, Scores]  # positions, partitions, graphreg, plain
 
 
 def evaluate(
@@ -31,6 +32,7 @@ def evaluate(
     *,
     test: Any = None,
     folds: int = 10,
+    compare: Rivals = (),
     by: str | None = None,
     users: Any = None,
     default_graph: str | None = None,
@@ -52,60 +54,88 @@ def evaluate(
         Train once on all of `data`, and test on this instead.
     folds : int
         With more environments than this, several are tested at a time.
+    compare : a list of graphs or paths, or a mapping of names to them
+        Other candidates, to be tested on the same rows. Each graph of a folder is one; with `by`, the folder is.
     by, users, default_graph, feature_names, read_options, progress, **options
-        As for `GraphRegClassifier`; `task` may also say "classification" or "regression".
+        As for `GraphRegClassifier`; `task` may also say "classification" or "regression". The rows of one of `groups`
+        stay on one side of each fold.
 
     Returns
     -------
     Evaluation
-        It prints, and has `mean`, `worst`, `verdict` and `to_dict`.
+        It prints, and has `mean`, `worst`, `verdict`, `stress`, `break_even`, `standings` and `to_dict`.
     """
     loaded, settings = load_graphs(graphs), Settings(**options)
+    if len(loaded) > 1 and by is None and default_graph is None and users is None:
+        raise DataError(
+            f"there are {len(loaded)} graphs ({listed(loaded)}). Name the column that says which one a row follows, "
+            "with --by. If they are candidates for the same rows, name one, and give the others to --compare."
+        )
+    rivals = load_rivals(compare, loaded, populations=by is not None)
     routing = make_routing(loaded, by, users, default_graph, read_options)
-    partitions = partition_graphs(loaded, grouping=settings.grouping)
-    dataset = Dataset.read(open_data(data, loaded, read_options, feature_names), partitions, routing, settings)
-    contest = _Contest(loaded, partitions, dataset, settings, progress)
+    source = open_data(data, loaded, read_options, feature_names)
+    entries = {"graphreg": _Entry.read(loaded, source, routing, settings)}
+    for name, own in rivals.items():
+        with _naming(name):
+            routed = replace(routing, graphs=tuple(own)) if len(own) > 1 else Routing(tuple(own))
+            entries[name] = _Entry.read(own, source, routed, settings)
+            if not np.array_equal(entries[name].dataset.values, entries["graphreg"].dataset.values):
+                raise DataError("it predicts another label, so its loss cannot be compared. Give it the same one.")
+    contest = _Contest(entries, settings, progress)
     if test is None:
         return contest.across_environments(folds)
     return contest.test_on(open_data(test, loaded, read_options, feature_names))
 
 
-@dataclass(frozen=True)
-class _Contest:
-    graphs: Mapping[str, CausalGraph]
+class _Entry(NamedTuple):
+    """A contestant's graphs, and the table as they see it."""
+
+    graphs: Graphs
     partitions: Partitions
     dataset: Dataset
+
+    @classmethod
+    def read(cls, graphs: Graphs, source: Source, routing: Routing, settings: Settings) -> "_Entry":
+        partitions = partition_graphs(graphs, grouping=settings.grouping)
+        return cls(graphs, partitions, Dataset.read(source, partitions, routing, settings))
+
+
+class _Prediction(NamedTuple):
+    """One model on some test rows."""
+
+    positions: NDArray[np.int64]
+    partition: NDArray[np.int64]
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class _Contest:
+    entries: Mapping[str, _Entry]
     settings: Settings
     progress: Progress | None
 
+    @property
+    def dataset(self) -> Dataset:
+        """The table as the first graph sees it. Its environments make the folds."""
+        return self.entries["graphreg"].dataset
+
     def across_environments(self, folds: int) -> Evaluation:
-        dataset, count = self.dataset, len(self.dataset.environments)
-        if count < 2:
-            raise DataError(f"{dataset.source.name} has one environment, so none can be left out. Pass --test FILE.")
-        design, splits = forward(dataset, folds, self._least_past) if dataset.ordered else leave_out(dataset, folds)
-        environment, fits, parts = dataset.environment.numpy(), [], list[_Part]()
-        for trained, tested in splits:
-            names = tuple(dataset.environments[at] for at in tested)
-            without = f"without {names[0]}" + f" and {len(names) - 1} more" * (len(names) > 1)
-            which = f"before {names[0]}" if dataset.ordered else without
-            weight = torch.from_numpy(np.isin(environment, trained)).float()
-            try:
-                models = self._fit(replace(dataset, weight=weight), f"{which}, ")
-            except DataError as error:
-                raise DataError(f"{which}: {error} To train on every environment, pass --test FILE.") from None
-            fits.append(Fold(names, models["graphreg"].summary, past_only=dataset.ordered))
-            parts += _predictions(models, dataset.source, np.isin(environment, tested))
-        return self._evaluation(design, fits, dataset.environments, environment, dataset.values, parts)
+        dataset = self.dataset
+        design, rounds = across_environments(dataset, folds, self._least_past, self.settings)
+        return self._run(
+            design, rounds, dataset.source, dataset.environments, dataset.environment.numpy(), dataset.values
+        )
 
     @property
     def _least_past(self) -> int:
         """The fewest environments to train on: a constraint compares two."""
-        if self.settings.constraint is not None:
-            return 1 + (self.settings.constraint != "none")
-        return 1 + any(objective.constraints for part in self.partitions for objective in part.objectives)
+        if self.settings.forced is not None:
+            return 1 + (self.settings.forced != "none")
+        parts = (part for entry in self.entries.values() for part in entry.partitions)
+        return 1 + any(objective.constraints for part in parts for objective in part.objectives)
 
     def test_on(self, source: Source) -> Evaluation:
-        objective = self.partitions[0].objectives[0]
+        objective, known = self.entries["graphreg"].partitions[0].objectives[0], self.dataset.source.rows
         columns = list(bind(objective.graph, source, [objective.label])[objective.label])
         places = bind_optional(objective.graph, source, objective.environment)  # one new environment needs no column
         if not source.rows:
@@ -113,47 +143,100 @@ class _Contest:
         keys = source.take(np.arange(source.rows), [*columns, *places])
         environment, names, _ = environment_codes(keys, places, self.dataset.ordered)
         truth, names = self.dataset.encoding.transform(keys), names if places else ("test",)
-        models = self._fit(self.dataset, "")
-        parts = list(_predictions(models, source, np.ones(source.rows, dtype=bool)))
-        design = f"Trained on {self.dataset.source.rows:,} rows, and tested on {source.rows:,} others."
-        return self._evaluation(design, [Fold(names, models["graphreg"].summary)], names, environment, truth, parts)
+        only = Round("", names, np.ones(known, dtype=bool), np.ones(source.rows, dtype=bool))
+        design = f"Trained on {known:,} rows, and tested on {source.rows:,} others."
+        return self._run(design, [only], source, names, environment, truth)
 
-    def _fit(self, dataset: Dataset, prefix: str) -> dict[str, Model]:
-        def report(task: str, done: int, total: int) -> None:
-            if self.progress:
-                self.progress(f"{prefix}{task}", done, total)
-
-        models = fit_dataset(self.graphs, self.partitions, dataset, self.settings, report, keep_plain=True)
-        return dict(zip(MODELS, models, strict=True))
-
-    def _evaluation(
+    def _run(
         self,
         design: str,
-        folds: list[Fold],
+        rounds: Sequence[Round],
+        source: Source,
         names: tuple[str, ...],
         environment: NDArray[np.int64],
         truth: NDArray[Any],
-        parts: list[_Part],
     ) -> Evaluation:
-        positions, routed, ours, theirs = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
-        classes = self.dataset.encoding.classes
+        folds: dict[str, list[Fold]] = {name: [] for name in self.entries}
+        parts: dict[str, list[_Prediction]] = {}
+        base: list[Scores] = []
+        for each in rounds:
+            models = self._models(each)
+            for name in folds:
+                folds[name].append(Fold(each.environments, models[name].summary, each.past_only))
+            for name, model in models.items():
+                with _naming(name):
+                    parts.setdefault(name, []).extend(_predictions(model, source, each.tested))
+            base.append(np.repeat(_base_rate(models["graphreg"]), each.tested.sum(), axis=0))
+        found = {name: _Prediction(*map(np.concatenate, zip(*own, strict=True))) for name, own in parts.items()}
+        contestants = {
+            name: Contestant(entry.partitions, found[name].partition, tuple(folds[name]))
+            for name, entry in self.entries.items()
+        }
+        ours, positions, classes = (
+            contestants.pop("graphreg"),
+            found["graphreg"].positions,
+            self.dataset.encoding.classes,
+        )
         return Evaluation(
             design,
-            self.partitions,
-            tuple(folds),
+            ours.partitions,
+            ours.folds,
             None if classes is None else tuple(map(str, classes)),
             names,
             environment[positions],
-            routed,
+            ours.partition,
             truth[positions],
-            {"graphreg": ours, "plain": theirs},
+            {name: prediction.scores for name, prediction in found.items()},
+            np.concatenate(base),
             self.settings.seed,
+            self.settings.reach,
+            contestants,
         )
 
+    def _models(self, fold: Round) -> dict[str, Model]:
+        """Fit every contestant. Plain training's model comes from graphreg's own search, and serves them all."""
+        models = {}
+        for name, (graphs, partitions, dataset) in self.entries.items():
+            first = name == "graphreg"
+            training = replace(dataset, weight=torch.from_numpy(fold.training).float())
+            progress = _prefixed(self.progress, fold.title, "" if first or name == partitions[0].name else name)
+            try:
+                with _naming(name):
+                    models[name], plain = fit_dataset(graphs, partitions, training, self.settings, progress, first)
+            except DataError as error:
+                if not fold.title:
+                    raise
+                raise DataError(f"{fold.title}: {error} To train on every environment, pass --test FILE.") from None
+            models.setdefault("plain", plain)
+        return models
 
-def _predictions(models: Mapping[str, Model], source: Source, wanted: NDArray[np.bool_]) -> Iterator[_Part]:
-    for chunk in source.chunks(models["plain"].needed(source)):
+
+@contextmanager
+def _naming(contestant: str) -> Iterator[None]:
+    """Say which of the compared graphs an error is about."""
+    try:
+        yield
+    except GraphregError as error:
+        if contestant not in ("graphreg", "plain"):
+            error.args = (f"the compared graph {shown(contestant)}: {error}",)
+        raise
+
+
+def _prefixed(progress: Progress | None, *titles: str) -> Progress | None:
+    prefix = "".join(f"{title}, " for title in titles if title)
+    return progress and (lambda task, done, total: progress(prefix + task, done, total))
+
+
+def _base_rate(model: Model) -> Scores:
+    """Return the scores of one row of which nothing is known."""
+    if model.label.classes is None:
+        return model.center + model.scale * np.array(model.base_output)
+    return model.label.task.probabilities(torch.tensor([model.base_output])).numpy()
+
+
+def _predictions(model: Model, source: Source, wanted: NDArray[np.bool_]) -> Iterator[_Prediction]:
+    for chunk in source.chunks(model.needed(source)):
         if (mine := wanted[chunk.positions]).any():
             rows = chunk.take(mine)
-            routed = models["plain"].route(rows)
-            yield rows.positions, routed, models["graphreg"].scores(rows, routed), models["plain"].scores(rows, routed)
+            routed = model.route(rows)
+            yield _Prediction(rows.positions, routed, model.scores(rows, routed))

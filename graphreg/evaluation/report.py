@@ -1,16 +1,22 @@
 """An evaluation as one HTML page that needs no network and runs no script."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreg.evaluation.comparison import Comparison, Evaluation
+from graphreg.evaluation import wording
+from graphreg.evaluation.comparison import Evaluation
 from graphreg.evaluation.metrics import LOWER_IS_BETTER
-from graphreg.evaluation.report_charts import trade_off
+from graphreg.evaluation.report_charts import stress_chart
 from graphreg.files import StrPath
-from graphreg.model.metrics import Metrics
+from graphreg.model.explanation import LEGEND, by_worth
+from graphreg.model.summary import ColumnSummary, PartitionSummary
 from graphreg.pages import charts, write_page
 from graphreg.pages.fragments import FRAGMENTS
 
@@ -22,33 +28,64 @@ _MOST_CLASSES = 4
 def write_report(evaluation: Evaluation, path: StrPath) -> None:
     """Write an evaluation as one self-contained page, to hand to a colleague.
 
-    It holds the verdict and the warnings, plain training against graphreg in each environment, and for each partition
-    its graph and objective, the scores before and after, and the candidates that the fit chose among.
+    It holds the verdict and the warnings, plain training against graphreg in each environment and under a growing
+    shift, and any compared graphs. For each partition it has the graph and objective, the fate of each column, the
+    scores before and after, and the candidates that the fit chose among.
     """
     sizes = np.bincount(evaluation.partition, minlength=len(evaluation.partitions))
     order = np.argsort(-sizes, kind="stable").tolist()
     sections = [_section(evaluation, at, charted=rank < _MOST_CHARTED) for rank, at in enumerate(order)]
-    calls = {**FRAGMENTS, "ruler": _ruler, "trade_off": trade_off, "lower_is_better": LOWER_IS_BETTER}
-    write_page("evaluation/report.html", path, evaluation=evaluation, sections=sections, **calls)
+    calls = {**FRAGMENTS, "ruler": _ruler, "stress_chart": stress_chart, "cells": wording.cells}
+    facts = {"lower_is_better": LOWER_IS_BETTER, "column_legend": LEGEND}
+    write_page("evaluation/report.html", path, evaluation=evaluation, sections=sections, **calls, **facts)
 
 
-def _ruler(rows: Sequence[Comparison], metric: str) -> Callable[[Metrics], float]:
-    """Return the place of a model's metric, in percent, along a column that spans those of all rows."""
-    values = [value for row in rows for value in (row.plain[metric], row.graphreg[metric]) if value is not None]
+def _ruler(values: Iterable[float | None], logarithmic: bool = False) -> Callable[[float], float]:
+    """Return the place of a value, in percent, along a column that spans some values."""
+
+    def scaled(value: float) -> float:
+        return math.log(max(value, 1e-12)) if logarithmic else value
+
+    known = [scaled(value) for value in values if value is not None] or [0.0]
     # A floor on the range keeps a trifling gap from filling the column.
-    middle, spread = (max(values) + min(values)) / 2, max(max(values) - min(values), 0.1 * max(values)) or 1.0
-    return lambda model: round(50 + 100 * ((model[metric] or 0.0) - middle) / spread, 1)
+    spread = max(max(known) - min(known), 0.1 * (1.0 if logarithmic else max(known))) or 1.0
+    return lambda value: round(50 + 100 * (scaled(value) - (max(known) + min(known)) / 2) / spread, 1)
 
 
 def _section(evaluation: Evaluation, at: int, charted: bool) -> dict[str, Any]:
-    """Gather what the page says of one partition. Of its fits, the one that tried most candidates is shown open."""
+    """Gather what the page says of one partition. Of its fits, the last that tried most candidates is shown open."""
     partition = evaluation.partitions[at]
     rows = [row for row in evaluation.by_both if row.partition == partition.name]
     fits = [(fold, fit) for fold in evaluation.folds for fit in fold.summary.partitions if fit.name == partition.name]
-    searches = [(fold, fit) for fold, fit in fits if fit.constraints and len(fit.trials) > 1]
-    search = max(searches, key=lambda pair: len(pair[1].trials), default=None)
-    curves = _curves(evaluation, at) if rows and charted else None
-    return {"partition": partition, "charted": charted, "rows": rows, "curves": curves, "fits": fits, "search": search}
+    searches = [(fold, fit) for fold, fit in reversed(fits) if fit.constraints and len(fit.trials) > 1]
+    return {
+        "partition": partition,
+        "charted": charted,
+        "rows": rows,
+        "columns": _columns([fit for _, fit in fits]),
+        "curves": _curves(evaluation, at) if rows and charted else None,
+        "fits": fits,
+        "search": max(searches, key=lambda pair: len(pair[1].trials), default=None),
+    }
+
+
+def _columns(fits: Sequence[PartitionSummary]) -> tuple[ColumnSummary, ...]:
+    """Average each column's figures over some fits. Where its fates differ, count them."""
+    found = defaultdict(list)
+    for column in (column for fit in fits for column in fit.columns):
+        found[column.name].append(column)
+
+    def merged(own: list[ColumnSummary]) -> ColumnSummary:
+        figures: dict[str, Any] = {}
+        for name in ("worth", "plain_worth", "shift"):
+            values = [value for column in own if (value := getattr(column, name)) is not None]
+            figures[name] = fmean(values) if values else None
+        fates = Counter(column.fate for column in own).most_common()
+        usual = next(column for column in reversed(own) if column.fate == fates[0][0])
+        counted = ", ".join(f"{fate} in {count}" for fate, count in fates) + f" of {len(own)} fits"
+        return replace(usual, fate=counted if len(fates) > 1 else usual.fate, **figures)
+
+    return by_worth(map(merged, found.values()))
 
 
 def _curves(evaluation: Evaluation, at: int) -> dict[str, Any]:

@@ -1,59 +1,35 @@
-"""The report's chart of the candidates that a fit chose among."""
-
-from collections import defaultdict
-from collections.abc import Sequence
+"""The report's stress curve."""
 
 from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox
 
 from graphreg.drawing.engine import INK
-from graphreg.model.summary import TrialSummary
-from graphreg.pages.charts import STROKES, key, percent, styled, svg
+from graphreg.drawing.style import MUTED
+from graphreg.evaluation.standing import Standing
+from graphreg.pages.charts import STROKES, key, styled, svg
 
-_SIDES = (((0, 11), "center"), ((0, -17), "center"), ((10, -3), "left"), ((-10, -3), "right"))
+_HEADROOM = 4.0  # times graphreg's loss: plain training's may grow a hundredfold, which would flatten the crossing
 
 
-def trade_off(trials: Sequence[TrialSummary], metric: str) -> Markup:
-    """Draw each candidate's score against its dependence, with a line along the weights of each kind of model."""
-    families = defaultdict(list)
-    for trial in sorted(trials, key=lambda trial: trial.weight):
-        families[trial.model + ", shifts projected out" * ("projection" in trial.method)].append(trial)
+def stress_chart(standing: Standing, metric: str) -> Markup:
+    """Draw both losses against the size of shift, and mark the reach and the break-even."""
+    sizes, pays = [point.size for point in standing.stress], standing.break_even
+    curves = [[getattr(point, model) for point in standing.stress] for model in ("graphreg", "plain")]
     with styled(7.2, 3.1) as figure:
         axes = figure.subplots()
-        for family, (colour, dashes) in zip(families.values(), STROKES, strict=False):
-            dependences, scores = zip(*map(_place, family), strict=True)
-            layer = 2 + any(trial.chosen for trial in family)
-            axes.plot(dependences, scores, marker="o", markersize=5, color=colour, linestyle=(0, dashes), zorder=layer)
-        for trial in trials:
-            if trial.chosen:
-                axes.plot(*_place(trial), marker="o", markersize=13, fillstyle="none", color=INK)
-        axes.margins(0.14, 0.22)
-        axes.set(xlabel="dependence on the environment", ylabel=f"held-out {metric}")
-        axes.xaxis.set_major_formatter(percent)
-        _label_weights(figure, axes, trials)
-        return svg(figure) + key(list(families))
-
-
-def _place(trial: TrialSummary) -> tuple[float, float]:
-    return trial.dependence, trial.score
-
-
-def _label_weights(figure: Figure, axes: Axes, trials: Sequence[TrialSummary]) -> None:
-    """Write each weight on a free side of its point. Where none is free, the table has it."""
-    figure.draw_without_rendering()
-    taken = [Bbox([point - 5, point + 5]) for point in axes.transData.transform([_place(trial) for trial in trials])]
-    lines = [axes.transData.transform_path(line.get_path()) for line in axes.lines]
-    for trial in sorted(trials, key=lambda trial: not trial.chosen):
-        words = "projected" if trial.method == "projection" else f"λ = {trial.weight:g}"
-        words += ", chosen" * trial.chosen
-        for offset, side in _SIDES:
-            label = axes.annotate(words, _place(trial), offset, textcoords="offset points", ha=side, size=8.5)
-            label.set_in_layout(False)
-            extent = label.get_window_extent().padded(2)
-            crossed = any(line.intersects_bbox(extent, filled=False) for line in lines)
-            if not (crossed or extent.count_overlaps(taken) or extent.x0 < axes.bbox.x0 or extent.x1 > axes.bbox.x1):
-                taken.append(extent)
-                break
-            label.remove()
+        for losses, (colour, dashes) in zip(curves, STROKES, strict=False):
+            axes.plot(sizes, losses, color=colour, linestyle=(0, dashes))
+        low = min(map(min, curves))
+        high = min(max(map(max, curves)), _HEADROOM * max(*curves[0], standing.plain_loss))
+        room = max(high - low, 0.05 * high)
+        axes.set(xlim=(0, sizes[-1]), ylim=(max(0.0, low - 0.1 * room), low + 1.1 * room), ylabel=f"mean {metric}")
+        axes.set(
+            xlabel="size of a further shift, in multiples of those seen in training",
+            xticks=range(0, int(sizes[-1]) + 1, 2),
+        )
+        marks = [(standing.reach, "reach", MUTED, 0.9)] if standing.reach <= sizes[-1] else []
+        marks += [(pays, f"graphreg wins from {pays:.2g}", INK, 1.02)] if pays else []
+        for size, words, colour, height in marks:
+            axes.axvline(size, color=colour, linewidth=0.8, linestyle=":")
+            side = "left" if size < 0.7 * sizes[-1] else "right"
+            axes.text(size, height, f" {words} ", transform=axes.get_xaxis_transform(), color=colour, ha=side)
+        return svg(figure) + key(["graphreg", "plain training"])

@@ -28,6 +28,7 @@ _UNRECORDED = (
     "This model was fitted in format 1, which recorded no worth or shift, nor whether a kept column was shrunk. "
     "Fit it again to see them.",
 )
+_ADAPTED = ("This describes the fit. The model was adapted since: its summary says what that restored or relearned.",)
 _MASK = re.compile(r"(\d+)\.(?:terms\.\d+\.removal\.)?mask")  # a predictor's number, in either format
 
 #: A predictor's encoding, with the mask of the inputs that each of its terms reads.
@@ -54,11 +55,12 @@ class Explanation:
     """How each column was read, its fate, its worth and its shift. It prints, and shows itself in a notebook."""
 
     partitions: tuple[PartitionExplanation, ...]
+    adapted: bool = False
 
     @property
     def legend(self) -> tuple[str, ...]:
         """What the figures mean, or why there are none."""
-        return LEGEND if self._measured else _UNRECORDED
+        return (LEGEND if self._measured else _UNRECORDED) + _ADAPTED * self.adapted
 
     @property
     def _measured(self) -> bool:
@@ -123,7 +125,8 @@ def _explanation(summary: FitSummary, serving: Sequence[int | None], readers: Se
         tuple(
             PartitionExplanation(part.name, by_worth(part.columns or (() if at is None else _read(part, *readers[at]))))
             for part, at in zip(summary.partitions, serving, strict=True)
-        )
+        ),
+        adapted=any(part.adaptation for part in summary.partitions),
     )
 
 

@@ -109,3 +109,24 @@ def test_two_ordered_environments_leave_nothing_to_test_a_constraint_on():
 def test_a_test_table_needs_no_column_of_time():
     found = graphreg.evaluate(IN_TIME, weeks(2), test=weeks(1).drop(columns="e"), model="linear")
     assert found.environment_names == ("test",)
+
+
+def test_a_rare_class_is_not_judged_by_accuracy():
+    table = log([2, 1, 1.5])
+    found = graphreg.evaluate(GRAPH, table[(table.y == 0) | (table.index % 10 == 0)], model="linear")
+    assert found.headline == "auc" and found.verdict[1].startswith("Mean auc 0.")
+
+
+def test_no_group_is_on_both_sides_of_a_fold():
+    """Each user always makes one choice, which only their id tells."""
+    generator = np.random.default_rng(0)
+    user = generator.integers(150, size=3000)
+    table = pd.DataFrame({"x_user": [f"u{each}" for each in user], "e": np.arange(3000) % 3, "y": user % 2})
+    options = {"model": "linear", "constraint": "none"}
+    assert graphreg.evaluate(GRAPH, table, **options).mean["plain"]["accuracy"] > 0.95
+    found = graphreg.evaluate(GRAPH, table, groups="x_user", **options)
+    assert found.mean["plain"]["accuracy"] < 0.6
+    assert f"left out {3000 - len(found.truth):,} of 3,000 test rows" in found.design
+    assert len(graphreg.evaluate(GRAPH, table, test=table, groups="x_user", **options).truth) == 3000
+    with pytest.raises(graphreg.DataError, match="column with more values"):
+        graphreg.evaluate(GRAPH, table.assign(site="one"), groups="site", **options)

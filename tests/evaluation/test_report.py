@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -9,8 +10,16 @@ from click.testing import CliRunner
 import graphreg
 from graphreg.cli import main
 from graphreg.evaluation.comparison import Evaluation, Fold
+from graphreg.evaluation.contestant import Contestant
 from graphreg.evaluation.report import write_report
-from graphreg.model.summary import ConstraintSummary, FitSummary, PartitionSummary, TrialSummary
+from graphreg.model.summary import (
+    ColumnSummary,
+    ConstraintSummary,
+    FitSummary,
+    PartitionSummary,
+    StressPoint,
+    TrialSummary,
+)
 from tests.graph.oracles import awkward_graph
 
 AWKWARD = '<script>$a$ & \\N "年"</script>'
@@ -43,13 +52,19 @@ def made_up(graphs, classes, environments, rows=120):
         odds = np.exp(np.eye(len(classes))[truth] + noise * rng.normal(size=(rows, len(classes))))
         return odds / odds.sum(1, keepdims=True)
 
-    trials = tuple(
-        TrialSummary("mlp", "penalty" if weight else "none", weight, 0.5, score, dependence, 0.5, False, weight == 3)
-        for weight, score, dependence in ((0, 0.9, 0.2), (3, 0.8, 0.0525), (30, 0.6, 0.0))
+    trials = (
+        TrialSummary("mlp", "none", 0, 0.25, 0.9, 0.2, 0.01, False, False, 0.0, 7.125),
+        TrialSummary(
+            "mlp", "projection and penalty", 3, 0.5, 0.8, 0, 0.5, False, True, 0.7, 0.625, f"dropped {AWKWARD}"
+        ),
     )
-    constraints = (ConstraintSummary(AWKWARD, "penalty", 0.05, 0.5, False, 0.2, 0.01),)
+    found = {
+        "constraints": (ConstraintSummary(AWKWARD, "penalty", 0.05, 0.5, False, 0.2, 0.01),),
+        "columns": (ColumnSummary(AWKWARD, "x", "number", "dropped", "it shifts", 0.0, 0.425, 1.25),),
+        "stress": tuple(StressPoint(size, 0.5, 0.25 + size / 8) for size in (0, 1, 20)),
+    }
     fits = (
-        PartitionSummary(part.name, part.graphs, rows, constraints=constraints, trials=trials, warnings=(AWKWARD,))
+        PartitionSummary(part.name, part.graphs, rows, trials=trials, warnings=(AWKWARD,), **found)
         for part in partitions
     )
     return Evaluation(
@@ -62,6 +77,7 @@ def made_up(graphs, classes, environments, rows=120):
         partition=np.zeros(rows, dtype=int),
         truth=truth,
         scores={"graphreg": scores(0.5), "plain": scores(2)},
+        base=np.full((rows, len(classes)), 1 / len(classes)) if classes else np.zeros(rows),
     )
 
 
@@ -77,7 +93,10 @@ def test_the_page_has_every_part_with_the_evaluation_s_figures(graphs, tmp_path)
         cells = rf"{row.environment} 60 {row.plain['accuracy']:.3f} {row.graphreg['accuracy']:.3f}"
         assert cells in page.text
     assert {*evaluation.verdict, *evaluation.warnings, "e → x̄ → y", "rows whose label is yes"} <= set(page.texts)
-    assert {"before: plain training", "λ = 0", "λ = 3, chosen", "λ = 30", "5.25%"} <= set(page.texts)
+    assert {"before: plain training", f"dropped {AWKWARD}; penalty at weight 3", "7.125", "70%", "30%"} <= set(
+        page.texts
+    )
+    assert "42.5%" in page.text and "size of a further shift" in page.text
     assert "math" in page.tags and "▾ 0" not in page.text
 
 
@@ -86,6 +105,7 @@ def test_a_loss_is_marked(graphs, tmp_path):
     evaluation.scores.update(graphreg=evaluation.scores["plain"], plain=evaluation.scores["graphreg"])
     page = page_of(evaluation, tmp_path)
     assert "loses to plain training" in page.text
+    assert f"graphreg wins from {evaluation.break_even:.2g}" in page.text
     assert f"▾ {evaluation.mean['graphreg']['rmse']:.3f}" in page.texts
 
 
@@ -97,6 +117,18 @@ def test_names_stay_text_and_nothing_is_fetched(graphs, tmp_path):
     assert all(value.startswith("#") for name, value in page.attributes if name.endswith(("href", "src")))
     assert not re.search(r"url\((?!#)|@import", page.source)
     assert "8 largest of 11 environments" in page.text and "No test row belongs to this partition." in page.texts
+
+
+def test_a_contestant_with_no_fits_of_its_own_has_a_price_and_no_curve(graphs, tmp_path):
+    evaluation = made_up(graphs / "shopper.yaml", ("no", "yes"), ("2019", "2020"))
+    scores = evaluation.scores | {AWKWARD: evaluation.base}
+    evaluation = replace(
+        evaluation, scores=scores, others={AWKWARD: Contestant(evaluation.partitions, evaluation.partition)}
+    )
+    told = evaluation.to_dict()["others"][AWKWARD]
+    assert (told["loss"], told["stress"], told["fits"]) == (pytest.approx(np.log(2)), [], [])
+    page = page_of(evaluation, tmp_path)
+    assert "Side by side" in page.texts and "0.693" in page.texts and "script" not in page.tags
 
 
 def test_the_same_evaluation_gives_the_same_page(graphs, tmp_path):
@@ -114,4 +146,4 @@ def test_the_command_writes_the_report(tmp_path, monkeypatch):
     result = CliRunner().invoke(main, ["evaluate", "a.yaml", "data.csv", "--model", "linear", "--report", "a.html"])
     assert result.exit_code == 0, result.output
     page = Page(tmp_path / "a.html")
-    assert "no penalty needed" in page.text and "There was no weight to choose" in page.text
+    assert "no penalty needed" in page.text and "There was nothing to choose" in page.text

@@ -56,6 +56,11 @@ def test_the_command_says_what_the_estimator_does(model, tmp_path):
     assert json.loads(command(tmp_path / "model", "--json").output) == model.explain().to_dict()
 
 
+def test_an_adapted_model_says_that_the_table_is_of_its_fit(model):
+    adapted = model.adapt(drifting(500, 1, [(0, -1)]).assign(**{AWKWARD: "S"}))
+    assert "was adapted" in str(adapted.explain()) and "was adapted" not in str(model.explain())
+
+
 def test_the_command_needs_no_encoder(anticausal, tmp_path):
     def encoder(shapes):
         return nn.Linear(3, 2)
