@@ -198,7 +198,7 @@ class _Contest:
         models = {}
         for name, (graphs, partitions, dataset) in self.entries.items():
             first = name == "graphreg"
-            training = replace(dataset, weight=torch.from_numpy(fold.training).float())
+            training = replace(dataset, weight=dataset.weight * torch.from_numpy(fold.training))
             progress = _prefixed(self.progress, fold.title, "" if first or name == partitions[0].name else name)
             try:
                 with _naming(name):
