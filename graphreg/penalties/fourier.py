@@ -18,6 +18,7 @@ from torch import Tensor
 from graphreg.penalties.groups import Groups
 from graphreg.penalties.pairs import PairWeights
 from graphreg.penalties.tiles import HOST_TILE
+from graphreg.penalties.weighted import WeightedPairs
 from graphreg.strata import on_host
 
 TOLERANCE = {torch.float32: 1e-7, torch.float64: 1e-14}
@@ -99,3 +100,16 @@ def fourier_pass(
         cosines.mul_(of_sines.index_select(0, group)).addcmul_(sines, of_cosines.index_select(0, group), value=-1)
         slopes.append(cosines @ (2 * rule.frequencies))
     return value, torch.cat(slopes)[:, None]
+
+
+def weighted_fourier_pass(points: Tensor, pairs: WeightedPairs, rule: Quadrature) -> tuple[Tensor, Tensor]:
+    """Return the same two for rows that carry weights, a few frequencies at a time."""
+    count = max((HOST_CHUNK if on_host(points) else DEVICE_CHUNK) // len(points), 1)
+    centered, value, slopes = points - points.mean(), points.new_zeros(()), points.new_zeros(len(points))
+    for frequencies, masses in zip(rule.frequencies.split(count), rule.masses.split(count), strict=True):
+        phases = centered * frequencies  # (rows, frequencies)
+        cosines, sines = phases.cos(), phases.sin_()
+        of_cosines, of_sines = pairs.times(cosines), pairs.times(sines)
+        value += (cosines * of_cosines + sines * of_sines).sum(0) @ masses
+        slopes += (cosines * of_sines - sines * of_cosines) @ (2 * frequencies * masses)
+    return value, slopes[:, None]

@@ -3,17 +3,18 @@
 import torch
 from torch import Tensor
 
-from graphreg.penalties.fourier import fourier_pass, quadrature
+from graphreg.penalties.fourier import fourier_pass, quadrature, weighted_fourier_pass
 from graphreg.penalties.gradients import wants_gradient, with_gradient
 from graphreg.penalties.pairs import PairWeights
 from graphreg.penalties.tiles import tiled_pass
+from graphreg.penalties.weighted import WeightedPairs
 
 # Below these, a weighted kernel value could be denormal, and arithmetic on those is many times slower.
 LEAST_EXPONENT = {torch.float32: -50.0, torch.float64: -600.0}
 
 
 def gaussian_mmd(
-    features: Tensor, pairs: PairWeights, bandwidths: tuple[float, ...], *, spread: float | None = None
+    features: Tensor, pairs: PairWeights | WeightedPairs, bandwidths: tuple[float, ...], *, spread: float | None = None
 ) -> Tensor:
     """Return Σ_ij A_ij Σ_σ exp(-‖x_i - x_j‖² / 2σ²).
 
@@ -23,16 +24,18 @@ def gaussian_mmd(
     rule = quadrature(points, pairs.groups, bandwidths, spread)
     if rule is None:
         value, gradient = exact_pass(points, pairs, bandwidths, gradient=wanted)
+    elif isinstance(pairs, WeightedPairs):
+        value, gradient = weighted_fourier_pass(points, pairs, rule)
     else:
         value, gradient = fourier_pass(points, pairs, rule, gradient=wanted)
-    if not pairs.unbiased:
+    if isinstance(pairs, PairWeights) and not pairs.unbiased:
         # A sum of squares, which rounding alone can take below zero.
         value = value.add(pairs.diagonal() @ pairs.groups.size, alpha=len(bandwidths)).clamp_min_(0)
     return with_gradient(features, value, gradient)
 
 
 def exact_pass(
-    points: Tensor, pairs: PairWeights, bandwidths: tuple[float, ...], *, gradient: bool
+    points: Tensor, pairs: PairWeights | WeightedPairs, bandwidths: tuple[float, ...], *, gradient: bool
 ) -> tuple[Tensor, Tensor | None]:
     """Return the sum over pairs of different rows, and its gradient, by visiting every pair."""
     widest, *others = sorted(bandwidths, reverse=True)

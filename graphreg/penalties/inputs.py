@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from datetime import date, timedelta
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -12,12 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from graphreg.errors import DataError, ObjectiveError
-from graphreg.strata import Codes, on_host, stratify
+from graphreg.strata import FEW_VALUES, Codes, on_host, stratify
 
 Values: TypeAlias = Tensor | ArrayLike
 Block: TypeAlias = Tensor | NDArray[Any]  # (rows, columns); an array only if it holds text or dates
 
 MISSING = {"None", "nan", "<NA>", "NaT"}  # as Python, NumPy and pandas print it
+_TIMES = (date, timedelta, np.datetime64, np.timedelta64)  # pandas' own are among these
+UNIX_TIME = 10**8  # seconds: no log is older than 1973, and few ids are larger
 
 
 def full_precision(features: Tensor) -> AbstractContextManager[Any]:
@@ -57,6 +60,15 @@ def as_block(name: str, values: Values, rows: int) -> Block:
     return block
 
 
+def as_weights(block: Block) -> Tensor:
+    """Return a block as one weight for each row."""
+    if not isinstance(block, Tensor) or block.is_complex() or block.shape[1] != 1:
+        raise DataError(f"weight holds {block.dtype} in the shape {tuple(block.shape)}. Pass one number for each row.")
+    if on_host(block) and (block < 0).any():
+        raise DataError(f"weight holds {block.min().item():.3g}. Pass weights of 0 or more, such as 1 / probability.")
+    return block[:, 0]
+
+
 def as_bandwidths(bandwidths: float | Iterable[float]) -> tuple[float, ...]:
     """Return one or several bandwidths as a tuple."""
     try:
@@ -71,6 +83,29 @@ def as_bandwidths(bandwidths: float | Iterable[float]) -> tuple[float, ...]:
 def categories(block: Block) -> Codes:
     """Number the distinct rows of a block."""
     return reduce(Codes.cross, map(Codes.of, _columns(block)))
+
+
+def batch_environments(block: Block) -> Codes:
+    """Number the environments. Times and other quantities share about √rows / 2 stretches of about as many values.
+
+    A column is a quantity if it has under two rows to a value, and holds times, floats or Unix times. Other integers
+    are ids, whose order means nothing.
+    """
+    rows = len(block)
+    codes, flags = [], {}
+    for at, column in enumerate(_columns(block)):
+        timed = not isinstance(block, Tensor) and all(isinstance(value, _TIMES) for value in block[:, at])
+        codes.append(Codes.of(torch.from_numpy(np.unique(block[:, at], return_inverse=True)[1]) if timed else column))
+        if codes[at].bound > max(FEW_VALUES, rows // 2):
+            ordered = (column.min() >= UNIX_TIME) | (timed or column.is_floating_point())
+            flags[at] = ordered & (codes[at].values.max() >= max(FEW_VALUES, rows // 2))
+    if flags:
+        stretches = (math.sqrt(rows) / 2) ** (1 / torch.stack(list(flags.values())).sum().clamp_min(1))
+        for at, quantity in flags.items():
+            ranks = codes[at].values
+            cut = ranks * stretches.round().clamp_min(2).long() // (ranks.max() + 1)
+            codes[at] = Codes.of(torch.where(quantity, cut, ranks))
+    return reduce(Codes.cross, codes)
 
 
 def batch_strata(blocks: Sequence[Block]) -> Codes | None:

@@ -19,12 +19,14 @@ from graphreg.penalties.inputs import (
     as_bandwidths,
     as_block,
     as_features,
+    as_weights,
+    batch_environments,
     batch_strata,
-    categories,
     full_precision,
 )
-from graphreg.penalties.moments import covariance_distance, moment_distance
+from graphreg.penalties.moments import covariance_distance, moment_distance, weighted_moment_distance
 from graphreg.penalties.pairs import PairWeights
+from graphreg.penalties.weighted import WeightedPairs, by_weight, comparable
 from graphreg.strata import Codes, on_host
 
 DISTANCES = ("mmd", "coral")
@@ -100,6 +102,7 @@ class InvariancePenalty(nn.Module):
         label: Values | None = None,
         *,
         given: Mapping[str, Values] | None = None,
+        weight: Values | None = None,
     ) -> Tensor:
         """Return the penalty of one batch, as a scalar.
 
@@ -108,17 +111,22 @@ class InvariancePenalty(nn.Module):
         representation : Tensor of shape (rows,) or (rows, ...)
             Logits, or a hidden layer.
         environment : tensor, array or list
-            Each row's environment, as any numbers or text. Several columns act as their combination.
+            Each row's environment, as any numbers or text. Several columns act as their combination. Times, floats and
+            Unix times that hardly repeat are cut at the batch's quantiles. Of several environment nodes, pass the one
+            that the constraint is against.
         label : tensor, array or list, optional
             Each row's label. It is used only if the constraint conditions on it.
         given : mapping, optional
             The values of each node that the constraint conditions on, by name. Integers and text are categories.
             Floats with many values are cut at the batch's quantiles.
+        weight : tensor, array or list, optional
+            How much each row counts, such as the inverse of its chance of being logged. It gets no gradient.
         """
         features = as_features("representation", representation)
         if self.constraint is None:
             return features[:0].sum()
         named = [("environment", environment), *_conditions(self.constraint, label, given)]
+        named += [] if weight is None else [("weight", weight)]
         blocks = [as_block(name, values, len(features)) for name, values in named]
         if self.process_group is not None:
             blocks, sizes = gather_blocks(blocks, self.process_group)
@@ -126,13 +134,14 @@ class InvariancePenalty(nn.Module):
         if not len(features):
             self._skipped = 0
             return features.sum()
-        environments = categories(blocks[0])
+        row_weight = None if weight is None else _relative(as_weights(blocks.pop()), features)
+        environments = batch_environments(blocks[0])
         groups = Groups.of(environments, batch_strata(blocks[1:]), features)
-        compared = self._measure.compared(groups)
+        compared = self._measure.compared(groups, row_weight)
         self._skipped = groups.size.count_nonzero() - compared.count_nonzero()
         if on_host(features):
             _warn_if_idle(environments, groups, compared)
-        return self._measure(features, groups)
+        return self._measure(features, groups, row_weight)
 
     def extra_repr(self) -> str:
         """Describe the penalty within a printed model."""
@@ -152,11 +161,12 @@ def dependence(
     standardize: bool = True,
     plain: bool = False,
     process_group: "dist.ProcessGroup | None" = None,
+    weight: Tensor | None = None,
 ) -> Tensor:
     """Return the value of `InvariancePenalty` for rows that are already coded, with no checks and no warnings.
 
     `environment` holds int64 codes below `environments`, and `strata` codes below `strata_count`, or is None for a
-    marginal constraint. Codes must mean the same on every rank.
+    marginal constraint. Codes must mean the same on every rank, and so must `weight`, how much each row counts.
     """
     measure = _Measure(distance, bandwidths, standardize, plain)
     features = as_features("representation", representation)
@@ -166,10 +176,12 @@ def dependence(
         sizes = shard_sizes(features, process_group)
         codes = torch.stack([environment, strata], 1).to(features.device)
         environment, strata = gather_rows(codes, sizes, process_group).unbind(1)
+        weight = None if weight is None else gather_rows(weight.detach().to(features), sizes, process_group)
         features = gather_rows(features, sizes, process_group)
     if not len(features):
         return features.sum()
-    return measure(features, Groups.of(Codes(environment, environments), Codes(strata, strata_count), features))
+    groups = Groups.of(Codes(environment, environments), Codes(strata, strata_count), features)
+    return measure(features, groups, None if weight is None else _relative(weight, features))
 
 
 @dataclass(frozen=True)
@@ -186,37 +198,54 @@ class _Measure:
         if self.distance == "coral" and self.bandwidths is not None:
             raise ObjectiveError('CORAL has no kernel, so it takes no bandwidths. Leave them out, or use "mmd".')
 
-    def compared(self, groups: Groups) -> Tensor:
+    def compared(self, groups: Groups, row_weight: Tensor | None) -> Tensor:
+        if row_weight is not None:
+            if self.plain:
+                raise ObjectiveError("The paper's penalty gives rows no weights. Leave out weight, or plain=True.")
+            return comparable(groups, row_weight)
         return groups.comparable(1 if self.plain and self.distance == "mmd" else 2)
 
-    def __call__(self, features: Tensor, groups: Groups) -> Tensor:
+    def __call__(self, features: Tensor, groups: Groups, row_weight: Tensor | None) -> Tensor:
         rows, width = features.shape
         with full_precision(features):
             if self.standardize:
-                features = _standardized(features)
-            weight = self.compared(groups).to(features.dtype)
+                features = _standardized(features, row_weight)
+            weight = self.compared(groups, row_weight).to(features.dtype)
             if not self.plain:
-                weight = _averaging(groups, weight)
+                weight = _averaging(groups if row_weight is None else by_weight(groups, row_weight), weight)
             if self.distance == "coral":
                 if self.plain:
                     return covariance_distance(features, groups, weight)
+                if row_weight is not None:
+                    return weighted_moment_distance(features, WeightedPairs.of(groups, weight, row_weight))
                 return moment_distance(features, PairWeights.of(groups, weight, unbiased=True))
             if self.plain:
                 bandwidths = self.bandwidths or (1.0,)
             else:
                 bandwidths = self.bandwidths or tuple(unit * math.sqrt(width) for unit in BANDWIDTHS)
                 weight = weight / len(bandwidths)
+            if row_weight is not None:
+                return gaussian_mmd(features, WeightedPairs.of(groups, weight, row_weight), bandwidths)
             # The squares of a standardized column add up to `rows`, which bounds the gap between any two of its values.
             spread = math.sqrt(2 * rows * width) if self.standardize else None
             pairs = PairWeights.of(groups, weight, unbiased=not self.plain)
             return gaussian_mmd(features, pairs, bandwidths, spread=spread)
 
 
-def _standardized(features: Tensor) -> Tensor:
+def _relative(weight: Tensor, features: Tensor) -> Tensor:
+    """Scale weights to a mean of 1, unless all are 0."""
+    weight = weight.detach().to(features)
+    return weight / weight.mean().clamp_min(torch.finfo(weight.dtype).tiny)
+
+
+def _standardized(features: Tensor, row_weight: Tensor | None) -> Tensor:
+    def mean(values: Tensor) -> Tensor:
+        return values.mean(0) if row_weight is None else row_weight @ values / len(values)
+
     # Subtracting a row first makes a constant column exactly zero, where its mean alone would leave rounding.
     shifted = features - features[0].detach()
-    centered = shifted - shifted.mean(0)
-    return centered * (centered.square().mean(0) + LEAST_VARIANCE).rsqrt()
+    centered = shifted - mean(shifted)
+    return centered * (mean(centered.square()) + LEAST_VARIANCE).rsqrt()
 
 
 def _averaging(groups: Groups, compared: Tensor) -> Tensor:
@@ -224,9 +253,10 @@ def _averaging(groups: Groups, compared: Tensor) -> Tensor:
 
     With shares p of a stratum,  Σ_kl p_k p_l d²(k, l) = 2 Σ_k p_k (1 - p_k)² d²(k, rest).
     """
-    others = groups.rest / (groups.size + groups.rest).clamp_min(1)
+    tiny = torch.finfo(compared.dtype).tiny
+    others = groups.rest / (groups.size + groups.rest).clamp_min(tiny)
     evidence = compared * groups.size * others
-    return 2 * others * evidence / evidence.sum().clamp_min(1)
+    return 2 * others * evidence / evidence.sum().clamp_min(tiny)
 
 
 def _only_constraint(objective: Objective | Constraint) -> Constraint | None:

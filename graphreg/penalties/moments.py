@@ -12,6 +12,7 @@ from graphreg.penalties.gradients import wants_gradient, with_gradient
 from graphreg.penalties.groups import Groups
 from graphreg.penalties.pairs import PairWeights
 from graphreg.penalties.tiles import tiled_pass
+from graphreg.penalties.weighted import WeightedPairs
 from graphreg.strata import on_host
 
 # Up to this width, every row's own outer product is cheaper than a matrix product for each group.
@@ -57,6 +58,19 @@ def moment_distance(features: Tensor, pairs: PairWeights) -> Tensor:
     return of_means + (pairs.times(moments) * moments).sum() - itself @ groups.sums(norms.square())
 
 
+def weighted_moment_distance(features: Tensor, pairs: WeightedPairs) -> Tensor:
+    """Return `moment_distance` for rows that carry weights."""
+    groups, weight = pairs.groups, pairs.row_weight[:, None]
+    totals = groups.pooled(groups.sums(weight))
+    means = groups.pooled(groups.sums(weight * features)) / torch.where(totals > 0, totals, 1)
+    points = (features - means.index_select(0, groups.of_row)) / features.shape[1] ** 0.5
+    of_means = (pairs.times(points) * points).sum()
+    if points.shape[1] > NARROW:
+        return of_means + _squared_products(points, pairs)
+    products = (points[:, :, None] * points[:, None, :]).flatten(1)
+    return of_means + (pairs.times(products) * products).sum()
+
+
 def _matrices_are_cheaper(points: Tensor, groups: Groups) -> bool:
     rows, width = points.shape
     if width <= NARROW or not on_host(points):
@@ -73,7 +87,7 @@ def _second_moments(points: Tensor, groups: Groups) -> Tensor:
     return torch.stack([block.T @ block for block in blocks])
 
 
-def _squared_products(points: Tensor, pairs: PairWeights) -> Tensor:
+def _squared_products(points: Tensor, pairs: PairWeights | WeightedPairs) -> Tensor:
     """Return Σ A_ij (z_i · z_j)² over pairs of different rows."""
 
     def kernel(products: Tensor, weights: Tensor, *spare: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from graphreg.penalties.pairs import PairWeights
+from graphreg.penalties.weighted import WeightedPairs
 from graphreg.strata import on_host
 
 HOST_TILE = 256
@@ -24,7 +25,7 @@ Kernel = Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 def tiled_pass(
-    points: Tensor, pairs: PairWeights, kernel: Kernel, *, bandwidth: float | None, gradient: bool
+    points: Tensor, pairs: PairWeights | WeightedPairs, kernel: Kernel, *, bandwidth: float | None, gradient: bool
 ) -> tuple[Tensor, Tensor | None]:
     """Return Σ_ij A_ij f(s_ij) over pairs of different rows and, if asked, its gradient by `points`.
 
@@ -40,7 +41,7 @@ def tiled_pass(
         left, right = torch.cat([points, half, one], 1), torch.cat([points, one, half], 1)
 
     lengths, tiles = _layout(pairs.groups.stratum_size, len(points))
-    weigh = _weights(pairs, group, lengths)
+    weigh = _weights(pairs, group, lengths) if isinstance(pairs, PairWeights) else _by_rows(pairs, order, lengths)
     pull, mass = torch.zeros_like(points), points.new_zeros(len(points))  # Σ_j A_ij f'(s_ij), with and without x_j
     runs, lefts, pulls, masses = (rows.split_with_sizes(lengths) for rows in (points, left, pull, mass))
     rights = right.T.split_with_sizes(lengths, 1)
@@ -105,5 +106,17 @@ def _weights(pairs: PairWeights, group: Tensor, lengths: list[int]) -> Callable[
         torch.add(shared[i][:, None], shared[j], out=tile)
         tile.addcmul_(torch.eq(codes[i][:, None], codes[j], out=spare), within[j])
         tile.mul_(torch.eq(strata[i][:, None], strata[j], out=spare))
+
+    return weigh
+
+
+def _by_rows(pairs: WeightedPairs, order: Tensor, lengths: list[int]) -> Callable[[int, int, Tensor, Tensor], object]:
+    """Return the same function for rows that carry weights."""
+    facts = (pairs.groups.of_row, pairs.groups.stratum_of_row, pairs.row_weight, pairs.within, pairs.left, pairs.right)
+    codes, strata, weight, within, left, right = (fact[order].split_with_sizes(lengths) for fact in facts)
+
+    def weigh(i: int, j: int, tile: Tensor, spare: Tensor) -> None:
+        torch.mm(left[i], right[j].T, out=tile).mul_(strata[i][:, None] == strata[j])
+        torch.where(codes[i][:, None] == codes[j], torch.outer(within[i], weight[j], out=spare), tile, out=tile)
 
     return weigh

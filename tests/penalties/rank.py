@@ -16,7 +16,9 @@ from graphreg.penalties.invariance import dependence
 ROWS = 600
 # How many rows rank 0 gets. They are sorted by environment, 200 to each.
 SPLITS = {"uneven": 437, "one environment": 150, "disjoint environments": 200, "empty first": 0, "empty last": ROWS}
-CASES = list(product(SPLITS, ["mmd", "coral"], [1, 12], ["text", "continuous", "coded"]))
+CASES = list(
+    product(SPLITS, ["mmd", "coral"], [1, 12], ["text", "continuous", "coded", "weighted", "coded and weighted"])
+)
 
 
 def step(case, group=None):
@@ -37,8 +39,11 @@ def step(case, group=None):
         value = penalty(output, [f"site {code}" for code in e.tolist()], y.tolist())
     elif form == "continuous":
         value = penalty(output, e + 2020, x[:, 0])
+    elif form == "weighted":
+        value = penalty(output, e, y, weight=x[:, 1].abs())
     else:
-        value = dependence(output, e, y, environments=3, strata_count=2, distance=distance, process_group=group)
+        options = {"distance": distance, "process_group": group, "weight": None if form == "coded" else x[:, 1].abs()}
+        value = dependence(output, e, y, environments=3, strata_count=2, **options)
     risk = (output[:, 0] - y).square().sum() * ranks / ROWS
     (risk + 10 * value).backward()
     return value.detach(), [parameter.grad for parameter in network.parameters()]
