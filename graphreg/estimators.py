@@ -19,6 +19,8 @@ from graphreg.model.explanation import Explanation, explain
 from graphreg.model.model import Model
 from graphreg.model.storage import read_model, save_model
 from graphreg.model.summary import FitSummary
+from graphreg.monitoring.monitor import monitor_model
+from graphreg.monitoring.report import MonitorReport
 from graphreg.scikit import TableEstimator
 from graphreg.settings import EncoderFactory, Schedule, Settings
 from graphreg.tables import ReadOptions, Source, as_table
@@ -127,6 +129,21 @@ class _GraphReg(TableEstimator):
         adapted = copy(self)
         adapted._model = adapt_model(self._fitted, source, labels)
         return adapted
+
+    def monitor(self, X: Any, by: str | None = None) -> MonitorReport:
+        """Say what moved in some new rows, whether it matters, and what to do. They need no labels.
+
+        The report prints, and its `action` is "nothing", "adapt", "retrain" or "mend the feed". A column that is
+        missing or cannot be read is reported, not raised.
+
+        Parameters
+        ----------
+        X : DataFrame, mapping of names to arrays, 2-d array, or path
+            New rows, with the columns that the fit dropped too. Parquet files and folders are streamed.
+        by : str, optional
+            A column of periods. Each is judged by itself, in time order, and the action is that of the latest.
+        """
+        return monitor_model(self._fitted, self._source(X), by)
 
     def predict_partition(self, X: Any) -> NDArray[Any]:
         """Return the name of each row's partition."""

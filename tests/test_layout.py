@@ -50,7 +50,10 @@ def test_the_experiments_use_public_names_alone():
     ("folder", "names"),
     [
         ("paper", ["subclasses", "mixed", "recfashion", "recbeer.__main__"]),
-        ("benchmarks", ["fit_speed", "graph_checks", "graph_speed", "penalty_speed", "real_tables", "shift_tasks"]),
+        (
+            "benchmarks",
+            ["fit_speed", "graph_checks", "graph_speed", "monitoring", "penalty_speed", "real_tables", "shift_tasks"],
+        ),
     ],
 )
 def test_an_experiments_command_does_not_name_its_folder(folder, names):

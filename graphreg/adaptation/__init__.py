@@ -1,1 +1,1 @@
-"""After the shift: adapting a model to new rows, and watching them."""
+"""After the shift: adapting a model to new rows."""

@@ -12,6 +12,7 @@ from graphreg.adaptation.labelled import BASE_RATE, corrected
 from graphreg.adaptation.reading import by_predictor, evidence, sampled
 from graphreg.adaptation.unlabelled import Finding, Unlabelled
 from graphreg.model.model import Model
+from graphreg.model.profile import Situation
 from graphreg.model.reserve import Adjustment
 from graphreg.model.summary import AdaptationSummary, FitSummary
 from graphreg.tables import Source, Table
@@ -29,16 +30,19 @@ def adapt_model(model: Model, source: Source, labels: Table | None = None) -> Mo
     """
     label = np.full(source.rows, np.nan) if labels is None else _labels(model, labels)
     table, adjustments, told = sampled(model, source, ~np.isnan(label)), {}, {}
+    profiles = [replace(profile, adapted_to=None) for profile in model.profiles]
     for at, rows in by_predictor(model, table):
         own = torch.from_numpy(label[rows.positions])
-        adjustments[at], told[at] = _adapted(model, evidence(model, at, rows), own)
+        adjustments[at], told[at] = _adapted(model, new := evidence(model, at, rows), own)
+        situation = Situation.of(new.reserve, new.rows.views, new.rows.independent)
+        profiles[at] = replace(profiles[at], adapted_to=situation)
     idle = AdaptationSummary(0, 0, {}, {}, {}, "left as it was", ("none of the new rows belongs to this partition.",))
     summaries = (
         replace(summary, adaptation=idle if part.predictor is None else told.get(part.predictor, idle))
         for summary, part in zip(model.summary.partitions, model.partitions, strict=True)
     )
     changed = {at: each for at, each in adjustments.items() if not _is_idle(each)}
-    return replace(model, adjustments=changed, summary=FitSummary(tuple(summaries)))
+    return replace(model, adjustments=changed, summary=FitSummary(tuple(summaries)), profiles=tuple(profiles))
 
 
 def _labels(model: Model, labels: Table) -> NDArray[np.float64]:

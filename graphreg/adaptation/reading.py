@@ -29,7 +29,7 @@ def sampled(model: Model, source: Source, first: NDArray[np.bool_] | None = None
     order = np.random.default_rng(0).permutation(source.rows)
     chosen = order[:size] if first is None else np.union1d(order[:size], order[first[order]][:size])
     wanted = [name for reserve in model.reserves for name in reserve.layout.encoding.columns]
-    present = _present(source, [*wanted, *filter(None, [model.routing.by])])
+    present = present_columns(source, [*wanted, *filter(None, [model.routing.by])])
     return source.take(np.sort(chosen), list(dict.fromkeys(present.values())) or list(source.columns[:1]))
 
 
@@ -45,7 +45,7 @@ def evidence(model: Model, predictor: int, table: Table) -> Unlabelled:
     """Run a predictor's reserve on its new rows. They may lack the columns that the fit set aside."""
     reserve, licence = model.reserves[predictor], Licence.of(model, predictor)
     encoding, needed = reserve.layout.encoding, reserve.invariant.used.columns
-    absent = frozenset(encoding.columns) - {*needed, *_present(table, encoding.columns)}
+    absent = frozenset(encoding.columns) - {*needed, *present_columns(table, encoding.columns)}
     inputs = encoded(table, encoding, encoding.select([name for name in encoding.columns if name not in absent]))
     nothing: Tensor = torch.zeros(len(table), dtype=torch.int64)
     independent = copies(reserve.layout, Rows(inputs.float(), nothing, nothing, nothing)).bound
@@ -59,7 +59,7 @@ def evidence(model: Model, predictor: int, table: Table) -> Unlabelled:
     return Unlabelled(reserve, licence, rows, torch.tensor(model.base_output, dtype=torch.float64), worth)
 
 
-def _present(table: Table | Source, columns: Sequence[str]) -> dict[str, str]:
+def present_columns(table: Table | Source, columns: Sequence[str]) -> dict[str, str]:
     """Map those of some columns that a table has to its spelling of them."""
     found = {}
     for name in columns:

@@ -23,6 +23,7 @@ COMMANDS = (
     "predict",
     "adapt",
     "explain",
+    "monitor",
     "evaluate",
     "check",
     "infer",

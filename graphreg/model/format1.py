@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
+from scipy.special import ndtri
 from torch import Tensor
 
+from graphreg.model.gauge import QUANTILES, Gauge, Reader
 from graphreg.model.pieces import Pieces
 from graphreg.model.predictor import Predictor
+from graphreg.model.profile import ColumnProfile, Extremes, Profile
 from graphreg.model.reserve import Reserve
 
 State = dict[str, Tensor]
@@ -46,6 +50,20 @@ def reserve(predictor: Predictor) -> Reserve:
     ((_, term),), layout = predictor, predictor.layout
     dropped = [name for name in layout.encoding.columns if name not in predictor.used.columns]
     return Reserve(predictor, None, Pieces.of(layout, dropped, term.removal, layout, None), predictor.shares, 0)
+
+
+def profile(predictor: Predictor) -> Profile:
+    """Return what the encoding alone says of training. The rest is set so that only gross faults show."""
+    columns, normal = {}, ndtri((np.arange(QUANTILES) + 0.5) / QUANTILES)
+    for name, entry in Reader(predictor.encoding).entries.items():
+        filled = 0.05 if entry.get("indicator") else 1.0
+        if deviation := entry.get("deviation"):
+            gauge = Gauge((entry["mean"] + deviation * normal).tolist(), deviation)
+            columns[name] = ColumnProfile(gauge, Extremes(filled, 0.05, 1.0, deviation / 5, deviation * 5))
+        elif values := entry.get("values"):
+            gauge = Gauge(list(range(len(values))), None)
+            columns[name] = ColumnProfile(gauge, Extremes(filled, 0.05 * (len(values) > 1), 0.5, None, None))
+    return Profile(0, columns)
 
 
 def _folded(state: State, blocks: int, joint: bool) -> State:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from graphreg.encoding import LabelEncoding
 from graphreg.graph import CausalGraph
 from graphreg.model.predictor import Predictor
+from graphreg.model.profile import Profile
 from graphreg.model.reserve import AdaptedPredictor, Adjustment, Reserve
 from graphreg.model.summary import FitSummary
 from graphreg.tables import Routing, Source, Table, find_columns
@@ -51,6 +52,8 @@ class Model:
         The invariant predictors, which adapting never changes, and what each has set aside for it.
     adjustments : mapping
         What adapting found, by the predictor's index.
+    profiles : tuple of Profile
+        What each predictor's training looked like, for monitoring.
     """
 
     graphs: Mapping[str, CausalGraph]
@@ -65,6 +68,7 @@ class Model:
     settings: Mapping[str, Any]
     reserves: tuple[Reserve, ...] = ()
     adjustments: Mapping[int, Adjustment] = field(default_factory=dict)
+    profiles: tuple[Profile, ...] = ()
 
     @cached_property
     def serving(self) -> tuple[Predictor | AdaptedPredictor, ...]:

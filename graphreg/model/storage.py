@@ -24,6 +24,7 @@ from graphreg.formats import dump_graph, parse_graph
 from graphreg.model import format1
 from graphreg.model.model import Model, PartitionRecord
 from graphreg.model.predictor import Predictor
+from graphreg.model.profile import Profile
 from graphreg.model.reserve import Adjustment, Reserve
 from graphreg.model.summary import FitSummary
 from graphreg.settings import EncoderFactory
@@ -101,6 +102,7 @@ def _describe(model: Model, weights: str) -> dict[str, Any]:
         "adjusted": list(model.adjustments),
         "summary": model.summary.to_dict(),
         "routing": model.routing.to_dict(),
+        "profiles": [profile.to_dict() for profile in model.profiles],
     }
 
 
@@ -185,4 +187,5 @@ def _restore(
         saved["settings"],
         tuple(reserves),
         adjustments,
+        tuple(map(Profile.from_dict, saved["profiles"]) if saved["format"] > 1 else map(format1.profile, predictors)),
     )

@@ -114,6 +114,7 @@ def fit_dataset(
         FitSummary(tuple(summaries)),
         settings.to_dict(),
         tuple(outcome.reserve for outcome in outcomes),
+        profiles=tuple(outcome.profile for outcome in outcomes),
     )
     return model, replace(model, predictors=tuple(outcome.plain or outcome.predictor for outcome in outcomes))
 

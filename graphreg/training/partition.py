@@ -12,11 +12,13 @@ from threadpoolctl import ThreadpoolController
 from graphreg.encoding.task import clearly_below
 from graphreg.learners import Workers
 from graphreg.model.predictor import Predictor, Term
+from graphreg.model.profile import Profile
 from graphreg.model.reserve import Reserve
 from graphreg.model.summary import PartitionSummary
 from graphreg.training.candidates import Blend, Progress, Trained, Trainer
 from graphreg.training.copies import copies, row_groups
 from graphreg.training.plan import Block, Rule
+from graphreg.training.profiling import make_profile
 from graphreg.training.reserving import make_reserve
 from graphreg.training.sample import PartitionRows
 from graphreg.training.search import Search
@@ -30,10 +32,11 @@ SMALL_LAYER, SMALL_TABLE = 64 * 256, 1_000_000  # weights, and cells
 
 @dataclass(frozen=True)
 class Outcome:
-    """A partition's predictor, reserve and summary, and plain training's predictor if that was asked for."""
+    """A partition's predictor, reserve, profile and summary, and plain training's predictor if that was asked for."""
 
     predictor: Predictor
     reserve: Reserve
+    profile: Profile
     summary: PartitionSummary
     plain: Predictor | None
 
@@ -52,7 +55,7 @@ def fit_partition(rows: PartitionRows, workers: Workers, progress: Progress, kee
         reserve = make_reserve(rows, search, baseline, predictor, worth)
         if keep_plain and plain.baseline != search.chosen:
             theirs = _finished(rows, plain.trainer, plain.baseline)
-        return Outcome(predictor, reserve, summary, theirs if keep_plain else None)
+        return Outcome(predictor, reserve, make_profile(rows, reserve, worth), summary, theirs if keep_plain else None)
 
 
 def _search(rows: PartitionRows, workers: Workers, progress: Progress) -> Search:

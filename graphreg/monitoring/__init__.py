@@ -1,0 +1,1 @@
+"""Watching new rows: what moved, whether it matters, and what to do."""
