@@ -44,7 +44,7 @@ def missing_edges(
         others = sorted(
             claim.others, key=lambda other: -effects.get(Independence(claim.node, (other,), claim.given), 0)
         )
-        others.sort(key=lambda other: other != graph.environment)
+        others.sort(key=lambda other: other not in graph.environments)
         candidates = [one for one in _joining(graph, logged, others[0], claim.node) if not one.logged.implies(claim)]
         if not candidates:
             continue
@@ -68,7 +68,7 @@ def reversed_edges(
 ) -> Iterator[tuple[str, LoggedGraph]]:
     """Yield each edge whose reversal withdraws all the violated claims, with the graph that results."""
     for a, b in graph.edges:
-        if a in logged and b in logged and a != graph.environment:
+        if a in logged and b in logged and a not in graph.environments:
             with suppress(GraphFileError):
                 turned = LoggedGraph.of(graph.replace(edges={*graph.edges, (b, a)} - {(a, b)}), logged)
                 if not any(map(turned.implies, violated)):
@@ -77,8 +77,8 @@ def reversed_edges(
 
 def _joining(graph: CausalGraph, logged: Set[str], a: str, b: str) -> Iterator[_Candidate]:
     """Yield the edges that may join two nodes, the most natural first. Nothing is made a cause of the environment."""
-    for tail, head in ((b, a), (a, b)) if b == graph.label and a != graph.environment else ((a, b), (b, a)):
-        if head != graph.environment and tail not in graph.dag.descendants([head]):
+    for tail, head in ((b, a), (a, b)) if b == graph.label and a not in graph.environments else ((a, b), (b, a)):
+        if head not in graph.environments and tail not in graph.dag.descendants([head]):
             extended = graph.replace(edges=[*graph.edges, (tail, head)])
             yield _Candidate(f"{tail} -> {head}", extended, LoggedGraph.of(extended, logged))
     extended = graph.replace(confounded=[*graph.confounded, (a, b)])
@@ -101,9 +101,14 @@ def _change(before: Objective, after: Objective) -> tuple[bool, str]:
 
 
 def _treatment(objective: Objective, feature: str) -> str:
-    for constraint in objective.constraints:
-        if feature in constraint.features:
-            return f"penalized given {', '.join(constraint.given)}" if constraint.given else "penalized marginally"
+    penalties = [
+        f"against {each.environment} " * each.one_of_several
+        + (f"given {', '.join(each.given)}" if each.given else "marginally")
+        for each in objective.constraints
+        if feature in each.features
+    ]
+    if penalties and feature not in objective.culprits:
+        return f"penalized {' and '.join(penalties)}"
     return (
         "kept" if feature in objective.keep else "dropped" if feature in objective.drop else "without a valid penalty"
     )

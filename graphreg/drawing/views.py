@@ -122,11 +122,11 @@ def _beliefs(graph: CausalGraph, why: str | None) -> Block:
         believed.stress(lost)
         obeyed.stress(gained)
     change = f"{spelt(gained)} in place of {spelt(lost)}" if gained else f"without {spelt(lost)}"
+    if not lost:
+        change = f"the drift adds {spelt(gained)}" if gained else "the same: nothing unseen bears on the choice"
     headings = [
         captions.heading("What the user believes", "the graph as declared", 12),
-        captions.heading(
-            "What their data obeys", change if lost else "the same: nothing unseen bears on the choice", 12
-        ),
+        captions.heading("What their data obeys", change, 12),
     ]
     cards = cards_of(headings, lay_out([believed, obeyed]), [[], []], across=2)
     title, words = _explained(graph, objective, reason)

@@ -1,6 +1,7 @@
 """The testable independences on which an objective rests."""
 
 from contextlib import suppress
+from itertools import product
 
 from graphreg.errors import DataError
 from graphreg.independence.dependence import MIN_EFFECT, MIN_ROWS
@@ -22,7 +23,7 @@ def refuted_assumptions(objective: Objective, table: Table, *, seed: int = 0) ->
     """
     graph = objective.graph
     columns: dict[str, tuple[str, ...]] = {}
-    for node in (objective.environment, objective.label, *graph.features):
+    for node in (*objective.environments, objective.label, *graph.features):
         with suppress(DataError):  # the table need not hold what training does not read
             columns |= bind(graph, table, [node])
     claims = _assumptions(objective, LoggedGraph.of(graph, columns))
@@ -54,25 +55,26 @@ def told_p_value(p_value: float) -> str:
 
 def _assumptions(objective: Objective, graph: LoggedGraph) -> dict[Independence, str]:
     """Map each assumption that the logged nodes can test to what its failure would mean."""
-    environment, label = objective.environment, objective.label
-    if not graph.logged >= {environment, label, *objective.inputs}:
+    environments, label = objective.environments, objective.label
+    if not graph.logged >= {*environments, label, *objective.inputs}:
         return {}
     claims = {}
-    unshifted: dict[tuple[str, ...], list[str]] = {}
-    for feature in objective.keep:
+    unshifted: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for feature, environment in product(objective.keep, environments):
         givens = ((label,), (), graph.separator(feature, environment))
         for given in givens:
             if given is not None and graph.implies(Independence(environment, (feature,), given)):
-                unshifted.setdefault(given, []).append(feature)
+                unshifted.setdefault((environment, given), []).append(feature)
                 break
     singly = len(objective.keep) <= _MAX_SINGLE_FEATURES
-    for given, features in sorted(unshifted.items(), key=lambda entry: len(entry[0]))[:_MAX_SINGLE_FEATURES]:
+    simplest = sorted(unshifted.items(), key=lambda entry: len(entry[0][1]))[:_MAX_SINGLE_FEATURES]
+    for (environment, given), features in simplest:
         for group in [(feature,) for feature in features] if singly else [tuple(features)]:
             consequence = f"the environment moves {', '.join(group)}, which is kept with no penalty"
             claims[Independence(environment, group, given)] = consequence
     if objective.stable:
         consequence = "the same inputs lead to different labels in different environments"
-        claims[Independence(label, (environment,), objective.inputs)] = consequence
+        claims[Independence(label, environments, objective.inputs)] = consequence
     dropped = (Independence(label, (name,), objective.inputs) for name in objective.drop if name in graph.logged)
     if idle := tuple(claim.others[0] for claim in dropped if graph.implies(claim)):
         consequence = f"{', '.join(idle)} is dropped, yet tells of the label"

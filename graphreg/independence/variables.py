@@ -12,6 +12,7 @@ from graphreg.graph import Role
 from graphreg.strata import FEW_VALUES
 from graphreg.tables import Table, codes, numbers
 from graphreg.tables.categories import categories
+from graphreg.tables.environments import environment_codes
 from graphreg.tables.numeric import holds_numbers
 
 Floats = NDArray[np.float64]
@@ -64,7 +65,13 @@ class Variable:
 def read_variable(table: Table, columns: Sequence[str], role: Role = Role.FEATURE) -> Variable:
     """Read a node's columns. An environment or a label may have no missing cell."""
     if role is Role.ENVIRONMENT and not any(_is_measured(table, column) for column in columns):
-        return _discrete(codes(table, columns, "environment")[0], np.ones(len(table), dtype=bool))
+        numbered, names, dated = environment_codes(table, columns, ordered=False)
+        complete = np.ones(len(table), dtype=bool)
+        if dated and _hardly_repeat(len(names), len(table)):
+            return Variable(
+                _standardized(ranks(numbered.astype(float))[:, None]), np.empty((len(table), 0), np.int64), complete
+            )
+        return _discrete(numbered, complete)
     block = Variable.join([_read_column(table, column) for column in columns], len(table))
     if role in (Role.ENVIRONMENT, Role.LABEL) and not block.complete.all():
         codes(table.take(~block.complete), columns, role)  # raises, and names the line
@@ -94,8 +101,12 @@ def narrowed(features: NDArray[np.floating], width: int) -> Floats:
 
 
 def _is_measured(table: Table, column: str) -> bool:
-    """Tell a quantity, whose values hardly repeat, from the number of an environment."""
-    return holds_numbers(table, column) and len(np.unique(numbers(table, column))) > max(FEW_VALUES, len(table) / 10)
+    return holds_numbers(table, column) and _hardly_repeat(len(np.unique(numbers(table, column))), len(table))
+
+
+def _hardly_repeat(values: int, rows: int) -> bool:
+    """Tell a quantity or a time from the name of an environment."""
+    return values > max(FEW_VALUES, rows / 10)
 
 
 def _read_column(table: Table, column: str) -> Variable:

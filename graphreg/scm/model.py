@@ -12,6 +12,7 @@ from graphreg.errors import GraphFileError, GraphregError, did_you_mean
 from graphreg.formats.blocks import Blocks, group_blocks
 from graphreg.graph import CausalGraph, Dag, Role
 from graphreg.objective import data_graph
+from graphreg.scm.exposure import chance, known_chances
 from graphreg.scm.mechanisms import Array, Columns, Function, Level, Levels, Mechanism, Table
 from graphreg.scm.sampling import Sampler, model_error
 
@@ -39,7 +40,8 @@ class SCM:
     graph : CausalGraph
         What the learner sees: the blocks, and each other variable as an atomic node.
     environments : tuple
-        The values of the environment, those for training and those for testing.
+        The values of the environment, those for training and those for testing. Of several environment variables, these
+        and `test_environments` belong to the first by name, and the others vary by their mechanisms.
 
     Examples
     --------
@@ -63,11 +65,15 @@ class SCM:
         self.variables = variables
         self.blocks = {name: tuple(members) for name, members in (blocks or {}).items()}
         self.graph = group_blocks(variables, self.blocks)
-        allowed = data_graph(variables).dag
+        data = data_graph(variables)
+        check_variables(data, mechanisms)  # a drift may imply a hidden cause
+        allowed = data.dag
         self.mechanisms = {name: self._bound(name, mechanisms[name], allowed) for name in allowed.order()}
         self._dag = Dag(self.mechanisms, ((p, name) for name, m in self.mechanisms.items() for p in m.parents))
         self._sampler = Sampler(variables, self.mechanisms, self._dag)
         self._columns = self._logged_columns()
+        owners = {name: name for name in self.mechanisms} | {column: name for name, column in self._columns.items()}
+        self._chances = known_chances(variables, self.mechanisms, owners)
         self.environments = self._environment_values()
         self.test_environments = self._named_environments(test_environments)
         if self.environments and not self.train_environments:
@@ -96,6 +102,8 @@ class SCM:
         hidden: bool = False,
     ) -> pd.DataFrame:
         """Draw rows as the log would hold them, which is only where every selection holds.
+
+        A selection that names its `probability` adds that column.
 
         Parameters
         ----------
@@ -142,7 +150,7 @@ class SCM:
         variables = self.variables.with_roles(environment=environment, label=label)
         if variables == self.variables:
             return self
-        taken = (variables.environment, variables.label)
+        taken = (*variables.environments, variables.label)
         blocks = {name: [member for member in members if member not in taken] for name, members in self.blocks.items()}
         return SCM(
             variables,
@@ -228,7 +236,8 @@ class SCM:
 
     def _frame(self, columns: Columns, hidden: bool = False) -> pd.DataFrame:
         names = self._columns | {name: name for name in self.mechanisms if hidden and name not in self._columns}
-        return pd.DataFrame({column: columns[name] for name, column in names.items() if name in columns})
+        values = {column: columns[name] for name, column in names.items() if name in columns}
+        return pd.DataFrame(values | {column: chance(each, columns) for column, each in self._chances.items()})
 
 
 def frames(

@@ -26,14 +26,16 @@ def random_scm(
 
     Each shifted node that is not atomic becomes a block of two variables: ``x_core``, which the environment leaves
     alone, and ``x_sp``, which it moves. Each ``a <-> b`` gets a latent variable. Where the user has
-    beliefs about unseen nodes, the SCM obeys the data graph. Columns are the variables' names.
+    beliefs about unseen nodes, the SCM obeys the data graph. Columns are the variables' names. Where the label
+    drifts, each of its parents adds a number of its own to the log-odds, and ``e <-> y`` is drawn as ``e -> y``.
 
     Parameters
     ----------
     graph : CausalGraph or path
     seed : int
     environments, test_environments : int
-        How many there are for training, and for testing. They are numbered from 0, training first.
+        How many there are for training, and for testing. They are numbered from 0, training first. Of several
+        environment nodes, only the first has values for testing.
 
     Examples
     --------
@@ -42,17 +44,31 @@ def random_scm(
     """
     if environments < 1 or test_environments < 0:
         raise GraphregError("a random SCM needs 1 or more environments for training, and 0 or more for testing.")
-    variables, blocks = _split(data_graph(graph if isinstance(graph, CausalGraph) else load_graph(graph)))
+    graph = graph if isinstance(graph, CausalGraph) else load_graph(graph)
+    variables, blocks = _split(_direct_drift(data_graph(graph)))
     dag, random = variables.dag, np.random.default_rng(seed)
     levels = dict.fromkeys(dag.parents, BINARY)
     tests = range(environments, environments + test_environments)
-    if variables.environment:
-        levels[variables.environment] = tuple(range(tests.stop))
-    mechanisms = {
-        name: _mechanism({parent: levels[parent] for parent in dag.parents[name]}, levels[name], random)
-        for name in dag.order()
-    }
+    for name in variables.environments:
+        levels[name] = tuple(range(tests.stop if name == variables.environment else environments))
+    mechanisms = {}
+    for name in dag.order():
+        given = {parent: levels[parent] for parent in dag.parents[name]}
+        drifting = variables.node(name).drifts and given
+        mechanisms[name] = Logistic(_additive(given, random)) if drifting else _mechanism(given, levels[name], random)
     return SCM(variables, mechanisms, blocks=blocks, test_environments=tests)
+
+
+def _direct_drift(graph: CausalGraph) -> CausalGraph:
+    """Let environments cause a drifting label. A hidden cause of both would mix intercepts, which gives none."""
+    if not graph.drifts or graph.label is None:
+        return graph
+    below = graph.dag.descendants([graph.label])
+    ties = {(name, graph.label) for name in graph.environments if name not in below}
+    ties = {tie for tie in ties if tuple(sorted(tie)) in graph.confounded}
+    return graph.replace(
+        edges={*graph.edges, *ties}, confounded=(ab for ab in graph.confounded if ties.isdisjoint([ab, ab[::-1]]))
+    )
 
 
 def _split(graph: CausalGraph) -> tuple[CausalGraph, dict[str, tuple[str, str]]]:
@@ -83,19 +99,25 @@ def _split(graph: CausalGraph) -> tuple[CausalGraph, dict[str, tuple[str, str]]]
         edges += [(part, blocks.get(child, (child,))[-1]) for part in parts]
         if child in blocks and parent not in moving and (parent in blocks or parent not in shifted):
             edges.append((parts[0], blocks[child][0]))
-    nodes = [Node(name, node.role) for node in graph.nodes for name in blocks.get(node.name, (node.name,))]
+    nodes = [
+        Node(name, node.role, probability=node.probability, drifts=node.drifts)
+        for node in graph.nodes
+        for name in blocks.get(node.name, (node.name,))
+    ]
     nodes += [Node(name, Role.LATENT) for name in causes]
     return CausalGraph(edges, nodes=nodes, name=graph.name), blocks
+
+
+def _additive(given: Mapping[str, Levels], random: np.random.Generator) -> Score:
+    """Draw a score to which each parent adds an effect of its own."""
+    effects = {name: random.normal(0, 2 / math.sqrt(len(given)), len(levels)) for name, levels in given.items()}
+    return Score(tuple((Lookup(each - each.mean(), {name: given[name]}), None) for name, each in effects.items()))
 
 
 def _mechanism(given: Mapping[str, Levels], values: Levels, random: np.random.Generator) -> Discrete:
     shape = tuple(map(len, given.values()))
     if math.prod(shape) > _MAX_ROWS and len(values) == 2:
-        effects = (random.normal(0, 2 / math.sqrt(len(shape)), size) for size in shape)
-        terms = (
-            Lookup(effect - effect.mean(), {name: given[name]}) for name, effect in zip(given, effects, strict=True)
-        )
-        return Logistic(Score(tuple((term, None) for term in terms)), values)
+        return Logistic(_additive(given, random), values)
     if math.prod(shape) > _MAX_ROWS:
         raise GraphregError("the environment has too many parents for a table. Ask for two environments in all.")
     # A floor under every probability keeps each environment and each selection within reach of sampling.

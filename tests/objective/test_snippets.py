@@ -95,6 +95,17 @@ def test_the_torch_lines_of_every_kind_of_objective_add_its_penalties():
         assert robust_loss(objective.torch_code())(1, *layers, **options) == pytest.approx(float(expected))
 
 
+def test_the_torch_lines_give_each_penalty_its_node_and_the_weights():
+    nodes = "nodes: {month: environment, region: environment, s: {role: selection, probability: chance}}"
+    objective = graphreg.derive(graphreg.parse_graph(f"{nodes}\nedges: [month -> x, region -> x, y -> x -> s]"))
+    torch.manual_seed(0)
+    month, region, y = torch.randint(2, (3, 200))
+    layer, weights = torch.randn(200) + month + 2 * region, torch.rand(200)
+    penalty = graphreg.InvariancePenalty(objective.constraints[0])
+    expected = 1 + 2 * sum(penalty(layer, node, y, weight=weights) for node in (month, region))
+    assert robust_loss(objective.torch_code())(1, layer, {"month": month, "region": region}, y, weights, 2) == expected
+
+
 @pytest.mark.parametrize("flag", ["--latex", "--torch"])
 def test_a_refusal_has_no_snippet(tmp_path, flag):
     (tmp_path / "a.dot").write_text("dag { s [selected]; e -> x -> y; {e y} -> s }")

@@ -147,7 +147,7 @@ class MechanismReader:
         for parent, entry in (parts["weights"].mapping("weights") if "weights" in parts else {}).items():
             levels, what = self._known(name, parent, entry), f"the weight of {parent}"
             named = isinstance(entry.content, dict)
-            if levels and (isinstance(levels[0], str) or (named and parent == self.variables.environment)):
+            if levels and (isinstance(levels[0], str) or (named and parent in self.variables.environments)):
                 if not named:
                     raise entry.error(f"{parent} is no number. Give each value an effect: {{{levels[0]}: 0.5, ...}}.")
                 terms.append((_by_value(entry, what, parent, levels), None))

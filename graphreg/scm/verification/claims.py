@@ -6,7 +6,7 @@ from typing import Any
 from graphreg.files import StrPath
 from graphreg.formats import load_graph
 from graphreg.graph import CausalGraph
-from graphreg.objective import Constraint
+from graphreg.objective import Constraint, data_graph
 from graphreg.scm.exact import NotEnumerable
 from graphreg.scm.files.loading import load_scm
 from graphreg.scm.model import SCM
@@ -16,6 +16,9 @@ from graphreg.scm.verification.evidence import DEFAULT_ROWS, Evidence, Method
 from graphreg.scm.verification.predictors import Rule, best_predictor, best_under_penalty
 from graphreg.scm.verification.report import Claim, Performance, Verification
 from graphreg.scm.verification.subclasses import compare
+from graphreg.scm.verification.weighing import weighed
+
+_SEVERAL = "with several environment nodes, each constraint is checked against its own"
 
 
 def verify(
@@ -58,8 +61,10 @@ def verify(
     model = load_scm(scm, environment=environment, label=label)
     if believed is not None:
         model, believed = _share_roles(model, believed)
+    declared = believed or model.graph
+    model = weighed(model, declared)
     evidence = Evidence(model, method, rows, seed)
-    binding = bind(model, believed or model.graph)
+    binding = bind(model, declared)
     own = binding if believed is None else bind(model, model.graph)
 
     claims = _Claims(evidence, binding)
@@ -73,7 +78,8 @@ def verify(
 
     comparison = None
     if other is not None:
-        second = Evidence(load_scm(other, environment=environment, label=label), method, rows, (seed, 1, 1))
+        rival = load_scm(other, environment=environment, label=label)
+        second = Evidence(weighed(rival, rival.graph), method, rows, (seed, 1, 1))
         comparison = compare(evidence, *best.get("true_invariant", best["invariant"]), second)
         evidence.obstacles += second.obstacles
 
@@ -113,11 +119,12 @@ class _Claims:
     def __init__(self, evidence: Evidence, binding: Binding) -> None:
         self.evidence, self.binding, self.objective = evidence, binding, binding.objective
         self.inputs, self.environment, self.label = binding.inputs, evidence.environment, evidence.label
+        self.several = len(self.objective.environments) > 1
 
     def independence(self, conditional: bool) -> Claim:
         given = [self.label] if conditional else []
         statement = self._statement(self.inputs, given)
-        if reason := self._void(self.inputs):
+        if reason := _SEVERAL * self.several or self._void(self.inputs):
             return Claim(statement, None, reason=reason)
         objection = self._objection(conditional)
         return Claim(statement, not objection, self.evidence.gap(self.inputs, given), objection)
@@ -125,22 +132,32 @@ class _Claims:
     def constraint(self, constraint: Constraint) -> Claim:
         cores = [name for node in constraint.features for name in self.binding.usable[node]]
         given = [name for node in constraint.given for name in self.binding.members.get(node, [self.label])]
-        statement = self._statement(cores, given)
-        if reason := self._void(cores):
+        against = self._against(constraint.environment) if self.several else self
+        statement = against._statement(cores, given)
+        if reason := against._void(cores):
             return Claim(statement, None, reason=reason)
-        return Claim(statement, True, self.evidence.gap(cores, given))
+        return Claim(statement, True, against.evidence.gap(cores, given))
+
+    def _against(self, environment: str) -> "_Claims":
+        """Return the claims on the same SCM, with the rows compared across one of its environment variables."""
+        own = self.evidence
+        scm = SCM(data_graph(own.scm.variables).with_roles(environment=environment), own.scm.mechanisms)
+        evidence = Evidence(scm, own.method, own.rows, own.seed)
+        evidence.obstacles = own.obstacles
+        return _Claims(evidence, self.binding)
 
     def stability(self) -> Claim:
         statement = self._statement([self.label], self.inputs)
         if reason := self._void(self.inputs):
             return Claim(statement, None, reason=reason)
         if not self.objective.stable:
-            return Claim(statement, None, reason=f"no features separate {self.label} from {self.environment}")
+            environments = ", ".join(self.evidence.scm.variables.environments)
+            return Claim(statement, None, reason=f"no features separate {self.label} from {environments}")
         return Claim(statement, True, self.evidence.gap([self.label], self.inputs))
 
     def lemma_1(self) -> Claim:
         statement = f"P({self.label} | {_named(self.inputs)}) is the same wherever P({self.label}) is"
-        reason = self._void(self.inputs)
+        reason = _SEVERAL * self.several or self._void(self.inputs)
         if not reason and self._objection(True):
             reason = "it needs the conditional independence, which the graph does not imply"
         if not reason and not self.evidence.discrete_label:
@@ -159,6 +176,8 @@ class _Claims:
 
     def adaptation(self, conditional: Claim) -> dict[str, Claim]:
         """Check what adapting without labels rests on. The base rate rests on the `conditional` independence."""
+        if self.several:
+            return {}
         adaptation, usable = self.objective.adaptation, self.binding.usable
         claims = {"base_rate": conditional} if adaptation.base_rate else {}
         if not adaptation.anchor or adaptation.status == "not_needed":

@@ -47,6 +47,12 @@ def bind(scm: SCM, graph: CausalGraph) -> Binding:
         if (node in scm.variables or graph.node(node).columns) and variable not in _matches(scm, graph, node) != ():
             cause = f"the {graph.role(node)} is {node} here, and {variable} in the SCM. Make the two agree."
             raise GraphFileError(cause, graph.source, graph.node(node).line)
+    environments = scm.variables.environments
+    if len(environments) + len(objective.environments) > 2 and environments != objective.environments:
+        cause = (
+            f"the environments are {', '.join(objective.environments)} here, and {', '.join(environments)} in the SCM."
+        )
+        raise GraphFileError(f"{cause} Give them the same names.", graph.source)
     members = _members(scm, graph)
 
     data = objective.data_graph.dag
@@ -54,7 +60,7 @@ def bind(scm: SCM, graph: CausalGraph) -> Binding:
     # In a stable graph the shift stops at some features, which are used whole although the environment moves them.
     stops = {node for node in members if node not in shifted and any(p in shifted for p in data.parents[node])}
     stopping = {name for node in stops for name in members[node]}
-    sources = scm._dag.ancestors([environment], lambda name: scm.variables.role(name).unobserved)
+    sources = scm._dag.ancestors(environments, lambda name: scm.variables.role(name).unobserved)
     # By the graph, a shifted atomic node has no part that a core could rest on.
     coreless = [node.name for node in graph.nodes if node.atomic and node.name in shifted]
     lost = [name for node in coreless for name in members.get(node, [node]) if name in scm.variables]
@@ -69,7 +75,7 @@ def bind(scm: SCM, graph: CausalGraph) -> Binding:
 def shared_cause(scm: SCM, binding: Binding, node: str) -> str | None:
     """Return a variable that ties a node's true core to its shifting part, by a way that the graph does not show."""
     graph, core = binding.objective.graph, binding.usable[node]
-    shown = {scm.variables.environment, scm.variables.label}
+    shown = {*scm.variables.environments, scm.variables.label}
     for other in (each.name for each in graph.nodes if each.name != node):
         shown.update(binding.members.get(other) or scm.blocks.get(other, [other]))
     parts = core, set(binding.members[node]).difference(core)
@@ -78,7 +84,7 @@ def shared_cause(scm: SCM, binding: Binding, node: str) -> str | None:
 
 
 def _members(scm: SCM, graph: CausalGraph) -> dict[str, tuple[str, ...]]:
-    owners = {scm.variables.environment: "the environment", scm.variables.label: "the label"}
+    owners = {name: f"the {role}" for role in (Role.ENVIRONMENT, Role.LABEL) for name in scm.variables.with_role(role)}
     members = {node: _matches(scm, graph, node) for node in graph.features}
     for node, names in members.items():
         line = graph.node(node).line

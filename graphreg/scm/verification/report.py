@@ -215,6 +215,10 @@ class Verification:
         )
         objective = self.objective
         yield f"The graph {objective.graph.name} has the status {objective.status}."
+        if objective.exposure:
+            yield f"Every figure is for rows weighed by 1 / {' / '.join(objective.exposure)}."
+        if len(objective.environments) > 1:
+            yield f"But for the constraints, every figure compares the values of {objective.environment}."
         rows = [["keep", _listed(objective.keep)]] if objective.keep else []
         rows += [
             ["penalize", f"{name}, whose true core is {_listed(self.inputs[name])}"] for name in objective.penalize
