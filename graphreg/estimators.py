@@ -74,7 +74,7 @@ class _GraphReg(TableEstimator):
         y : array of shape (rows,), optional
             By default, the label's column in `X`.
         sample_weight : array of shape (rows,), optional
-            Weights of the loss. A row of weight 0 is left out; the constraints count all others alike.
+            How much each row counts, in the loss and in the constraints. A row of weight 0 is left out.
         groups : str, or array of shape (rows,), optional
             In place of the estimator's own `groups`: a column's name, or each row's group.
         """

@@ -22,6 +22,8 @@ class Licence:
     judged, relearned : frozenset of str
         The columns whose tie can be compared with training's, and those of them that can be relearned.
     reasons : tuple of str
+    intercept : bool
+        Whether the label drifts, and unlabelled rows give the new intercept.
     """
 
     base_rate: bool = False
@@ -29,6 +31,7 @@ class Licence:
     judged: frozenset[str] = frozenset()
     relearned: frozenset[str] = frozenset()
     reasons: tuple[str, ...] = ()
+    intercept: bool = False
 
     @classmethod
     def of(cls, model: Model, predictor: int) -> Self:
@@ -51,6 +54,7 @@ class Licence:
             agreed((each, {*each.adaptation.relearn, *_traces(each)}) for each in objectives),
             agreed((each, each.adaptation.relearn) for each in objectives),
             tuple(sorted({reason for objective in objectives for reason in objective.adaptation.reasons})),
+            all(objective.adaptation.intercept == "unlabelled" for objective in objectives),
         )
 
 

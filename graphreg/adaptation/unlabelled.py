@@ -125,6 +125,8 @@ class Unlabelled:
             self._relearn(adjustment, taken)
         elif self.licence.base_rate:
             adjustment.offset = self.base_rate.offset
+        elif self.licence.intercept and self.base_rate.status == "moved":
+            adjustment.offset = self._head(views.invariant, views.outputs[:0], views.features[:, :0])[2]
         return Finding(adjustment, fates)
 
     @cached_property

@@ -16,6 +16,8 @@ class Cells:
         Codes below `environments` and `strata`. Each constraint has environments of its own.
     covariates : Tensor of shape (rows, terms)
         What the constraint is given and the strata hold only coarsely. It may have no columns.
+    weight : Tensor of shape (rows,), optional
+        How much each row counts, with a mean of about 1. Every mean here is weighted by it.
     """
 
     environment: Tensor
@@ -23,25 +25,50 @@ class Cells:
     covariates: Tensor
     environments: int
     strata: int
+    weight: Tensor | None = None
 
     @property
     def code(self) -> Tensor:
         """Each row's cell: an environment within a stratum."""
         return self.stratum * self.environments + self.environment
 
+    @property
+    def mass(self) -> Tensor:
+        """Each row's weight, of shape (rows, 1), in float64."""
+        return (torch.ones_like(self.stratum) if self.weight is None else self.weight).double()[:, None]
+
+    def tensors(self) -> list[Tensor]:
+        """Return every tensor, in the order that `with_tensors` takes them."""
+        return [self.environment, self.stratum, self.covariates, *([] if self.weight is None else [self.weight])]
+
+    def with_tensors(self, tensors: list[Tensor]) -> "Cells":
+        """Return cells of the same layout that hold other tensors."""
+        environment, stratum, covariates, *weight = tensors
+        return replace(
+            self, environment=environment, stratum=stratum, covariates=covariates, weight=next(iter(weight), None)
+        )
+
     def take(self, rows: Tensor) -> "Cells":
         """Return some of the rows."""
-        return replace(
-            self, environment=self.environment[rows], stratum=self.stratum[rows], covariates=self.covariates[rows]
-        )
+        return self.with_tensors([tensor[rows] for tensor in self.tensors()])
+
+    def totals(self, values: Tensor, group: Tensor, groups: int) -> Tensor:
+        """Add up (rows, width) by weight, to (groups, width)."""
+        weighted = values if self.weight is None else values * self.weight[:, None]
+        return weighted.new_zeros(groups, values.shape[1]).index_add_(0, group, weighted)
 
     def means(self, values: Tensor) -> Tensor:
         """Give each row the mean of its cell."""
-        return _means(values, self.code, self.strata * self.environments)[self.code]
+        return self._means(values, self.code, self.strata * self.environments)[self.code]
 
     def stratum_means(self, values: Tensor) -> Tensor:
         """Map (rows, width) to (strata, width)."""
-        return _means(values, self.stratum, self.strata)
+        return self._means(values, self.stratum, self.strata)
+
+    def unit_sums(self, values: Tensor, code: Tensor) -> Tensor:
+        """Return the sum of each occupied code, scaled to have unit noise if `values` are white."""
+        squares = torch.bincount(code, self.mass[:, 0].square())
+        return self.totals(values, code, len(squares))[squares > 0] / squares[squares > 0, None].sqrt()
 
     def residuals(self, values: Tensor) -> Tensor:
         """Return `values`, of shape (rows, width), less all that the constraint is given, in float64.
@@ -50,14 +77,14 @@ class Cells:
         the label, that trace would pass for a shift. So the covariates are regressed out too, stratum by stratum.
         """
         left = values.double() - self.stratum_means(values.double())[self.stratum]
-        terms = self.covariates.shape[1]
+        terms, mass = self.covariates.shape[1], self.mass
         if not terms:
             return left
         covariates = self.covariates.double() - self.stratum_means(self.covariates.double())[self.stratum]
-        left = _regressed(left, covariates)
+        left = _regressed(left, covariates, mass)
         for stratum in (torch.bincount(self.stratum) > 5 * terms).nonzero()[:, 0]:
             rows = self.stratum == stratum
-            left[rows] = _regressed(left[rows], covariates[rows])
+            left[rows] = _regressed(left[rows], covariates[rows], mass[rows])
         return left
 
     def shuffled(self, count: int, generator: torch.Generator) -> "list[Tensor]":
@@ -70,19 +97,13 @@ class Cells:
             draws.append(torch.empty_like(code).index_copy_(0, order, code[mixed]))
         return draws
 
-
-def cell_sums(values: Tensor, code: Tensor) -> Tensor:
-    """Return each occupied cell's sum over the root of its size, which has unit noise if `values` are white."""
-    sizes = torch.bincount(code)
-    sums = values.new_zeros(len(sizes), values.shape[1]).index_add_(0, code, values)
-    return sums[sizes > 0] / sizes[sizes > 0, None].to(values.dtype).sqrt()
-
-
-def _means(values: Tensor, group: Tensor, groups: int) -> Tensor:
-    sums = values.new_zeros(groups, values.shape[1]).index_add_(0, group, values)
-    return sums / torch.bincount(group, minlength=groups).clamp_min(1)[:, None]
+    def _means(self, values: Tensor, group: Tensor, groups: int) -> Tensor:
+        return (
+            self.totals(values, group, groups)
+            / torch.bincount(group, self.mass[:, 0], groups).clamp_min(1e-300)[:, None]
+        )
 
 
-def _regressed(values: Tensor, covariates: Tensor) -> Tensor:
-    inverse = torch.linalg.pinv(covariates.T @ covariates, hermitian=True, rtol=1e-10)
-    return values - covariates @ (inverse @ (covariates.T @ values))
+def _regressed(values: Tensor, covariates: Tensor, mass: Tensor) -> Tensor:
+    inverse = torch.linalg.pinv((mass * covariates).T @ covariates, hermitian=True, rtol=1e-10)
+    return values - covariates @ (inverse @ ((mass * covariates).T @ values))

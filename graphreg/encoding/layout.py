@@ -16,16 +16,26 @@ class Layout:
 
     Attributes
     ----------
-    blocks : tuple of tuples of str
-        The columns under each constraint. They follow the kept columns in the matrix, in this order.
+    constrained : tuple of tuples of str
+        The columns under each constraint. Those of two constraints are the same, or have none in common.
     joint : bool
         Whether the constraint holds for all inputs together, so that it can be asked of the output.
     """
 
     encoding: FeatureEncoding
     task: Task
-    blocks: tuple[tuple[str, ...], ...] = ()
+    constrained: tuple[tuple[str, ...], ...] = ()
     joint: bool = True
+
+    @property
+    def blocks(self) -> tuple[tuple[str, ...], ...]:
+        """The different sets of constrained columns. They follow the kept columns in the matrix, in this order."""
+        return tuple(dict.fromkeys(self.constrained))
+
+    @property
+    def owners(self) -> list[int]:
+        """Each constraint's index into `blocks`."""
+        return list(map(self.blocks.index, self.constrained))
 
     @property
     def kept(self) -> tuple[str, ...]:

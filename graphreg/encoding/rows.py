@@ -1,6 +1,6 @@
 """A partition's rows as tensors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -21,6 +21,8 @@ class Rows:
     environment : Tensor of int64, shape (rows,)
     cells : tuple of Cells
         One for each constraint.
+    nodes : tuple of Tensor
+        Where the label drifts, the rows' codes in each environment node. The main one comes first.
     """
 
     inputs: Tensor
@@ -28,6 +30,7 @@ class Rows:
     weight: Tensor
     environment: Tensor
     cells: tuple[Cells, ...] = ()
+    nodes: tuple[Tensor, ...] = ()
 
     def __len__(self) -> int:
         return len(self.label)
@@ -38,17 +41,14 @@ class Rows:
 
     def tensors(self) -> list[Tensor]:
         """Return every tensor, in the order that `with_tensors` takes them."""
-        per_cells = [part for cells in self.cells for part in (cells.environment, cells.stratum, cells.covariates)]
-        return [self.inputs, self.label, self.weight, self.environment, *per_cells]
+        per_cells = [tensor for cells in self.cells for tensor in cells.tensors()]
+        return [self.inputs, self.label, self.weight, self.environment, *per_cells, *self.nodes]
 
     def with_tensors(self, tensors: list[Tensor]) -> "Rows":
         """Return rows of the same layout that hold other tensors."""
         inputs, label, weight, environment, *rest = tensors
-        cells = tuple(
-            replace(cells, environment=rest[3 * at], stratum=rest[3 * at + 1], covariates=rest[3 * at + 2])
-            for at, cells in enumerate(self.cells)
-        )
-        return Rows(inputs, label, weight, environment, cells)
+        cells = tuple(cells.with_tensors([rest.pop(0) for _ in cells.tensors()]) for cells in self.cells)
+        return Rows(inputs, label, weight, environment, cells, tuple(rest))
 
     def to(self, device: torch.device) -> "Rows":
         """Return the rows on a device."""

@@ -1,7 +1,7 @@
 """Testing graphreg, beside plain training, on environments that the fit did not see."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from graphreg.model.metrics import Scores
 from graphreg.model.model import Model
 from graphreg.objective import Partitions, partition_graphs
 from graphreg.settings import Settings
-from graphreg.tables import ReadOptions, Routing, Source, bind, bind_optional, environment_codes
+from graphreg.tables import ReadOptions, Routing, Source, bind, environment_codes, find_columns
 from graphreg.tables.spelling import listed, shown
 from graphreg.training.candidates import Progress
 from graphreg.training.dataset import Dataset
@@ -137,7 +137,9 @@ class _Contest:
     def test_on(self, source: Source) -> Evaluation:
         objective, known = self.entries["graphreg"].partitions[0].objectives[0], self.dataset.source.rows
         columns = list(bind(objective.graph, source, [objective.label])[objective.label])
-        places = bind_optional(objective.graph, source, objective.environment)  # one new environment needs no column
+        places: list[str] = []
+        with suppress(DataError):  # one new environment needs no column
+            places = find_columns(source, self.dataset.nodes[0].columns, "the environment")
         if not source.rows:
             raise DataError(f"{source.name} has no rows to test on.")
         keys = source.take(np.arange(source.rows), [*columns, *places])

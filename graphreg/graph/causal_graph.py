@@ -166,7 +166,7 @@ class CausalGraph:
         """Return the sorted names of the nodes that have `role`."""
         return tuple(node.name for node in self.nodes if node.role == role)
 
-    @cached_property
+    @property
     def environments(self) -> tuple[str, ...]:
         """The sorted names of the environment nodes."""
         return self.with_role(Role.ENVIRONMENT)

@@ -73,7 +73,7 @@ class Predictor(nn.Module):
         ]
         return {
             "encoding": self.encoding.to_dict(),
-            "blocks": self.layout.blocks,
+            "blocks": self.layout.constrained,
             "joint": self.layout.joint,
             "terms": terms,
         }

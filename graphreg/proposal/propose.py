@@ -143,7 +143,7 @@ def _notes(source: Source, sample: Sample, findings: Findings) -> tuple[str, ...
     basis = f"Proposed from {rows:,} rows" + f" of {source.rows:,}" * (rows < source.rows)
     basis += f" ({findings.distinct_rows:,} without repeats)" * (findings.distinct_rows < rows)
     basis += f" in {count:,} environment" + "s" * (count > 1)
-    notes = [basis + f", pooled from {sample.values:,} values" * (count < sample.values) + "."]
+    notes = [basis + "."]
     if count == 1:
         notes.append(
             "With one environment no shift can be seen, so every column is taken to be steady and a fit is plain "

@@ -1,6 +1,5 @@
 """The rows that a proposal rests on, with their environments and labels."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,15 +11,11 @@ from graphreg.encoding import LabelEncoding
 from graphreg.errors import DataError
 from graphreg.proposal.groups import Codes, Floats, centered
 from graphreg.tables import Source, Table, environment_codes
-from graphreg.tables.categories import MAX_CATEGORIES, distinct_cells
-from graphreg.tables.numeric import holds_numbers
 from graphreg.tables.spelling import shown
 
 _MOST_CELLS = 2_000_000  # a few seconds' work
 _LEAST_ROWS, _MOST_ROWS = 5_000, 100_000
 _MOST_CLASSES = 6  # each costs as much as a label of two classes, and rarer ones say little
-_THIN = 100  # with fewer rows than this to an environment, neighbours are pooled
-_RANGES = 20  # enough to follow a few seasons
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +28,6 @@ class Sample:
         Class codes, or numbers if `continuous`.
     environment : ndarray of shape (rows,)
         Codes, which follow time if `ordered`.
-    values : int
-        How many values the environment had before neighbours were pooled.
     copies : ndarray of shape (environments,)
         How many times each environment's rows were logged.
     """
@@ -44,7 +37,6 @@ class Sample:
     continuous: bool
     environment: Codes
     ordered: bool
-    values: int
     copies: Floats
 
     @classmethod
@@ -54,8 +46,6 @@ class Sample:
             raise DataError(f"{source.name} has no rows. A graph is proposed from logged choices: add some.")
         width = source.sample(1, seed).cells_per_row
         table = source.sample(min(max(_MOST_CELLS // width, _LEAST_ROWS), _MOST_ROWS), seed)
-        if any(len(distinct_cells(table.scalars(place))[1]) > MAX_CATEGORIES for place in places):
-            table = source.sample(MAX_CATEGORIES, seed)
         encoding = LabelEncoding.fit(table, choice)
         label = encoding.transform(table)
         if label.min() == label.max():
@@ -63,14 +53,8 @@ class Sample:
                 f"{source.name}: the label {shown(choice)} has one value in {len(table):,} rows, so nothing can "
                 "predict it. Name another column, or add rows with other values."
             )
-        environment, names, ordered = environment_codes(table, places, ordered)
-        if len(names) > max(_RANGES, len(table) / _THIN) and (ordered or holds_numbers(table, places[0])):
-            sizes = np.bincount(environment)
-            ranges = (sizes.cumsum() - sizes) * min(_RANGES, math.ceil(len(table) / _THIN) + 1) // len(table)
-            environment = np.unique(ranges, return_inverse=True)[1][environment]
-        return cls(
-            table, label, encoding.classes is None, environment, ordered, len(names), np.ones(environment.max() + 1)
-        )
+        environment, _, ordered = environment_codes(table, places, ordered)
+        return cls(table, label, encoding.classes is None, environment, ordered, np.ones(environment.max() + 1))
 
     @property
     def environments(self) -> int:

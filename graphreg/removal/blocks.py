@@ -8,7 +8,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from graphreg.encoding import Layout, Rows
+from graphreg.encoding import Cells, Layout, Rows
 from graphreg.removal.gaps import column_shift
 from graphreg.removal.removal import Removal, Removed
 from graphreg.removal.shifts import MAX_WIDTH, BlockMap, find_shifts
@@ -60,7 +60,7 @@ class Shifts:
 
         Return None where no direction shifts.
         """
-        moved = [(places, means.moves) for places, (means, _) in self._maps(HARMLESS / reach) if means.moves]
+        moved = [(places, moves) for places, (means, _) in self._maps(HARMLESS / reach) for moves in means.moves]
         if not moved:
             return None
         (_, scale), undone, redone = self._scaling, self.rows.inputs.clone(), self.rows.inputs.clone()
@@ -73,8 +73,8 @@ class Shifts:
     def sizes(self) -> dict[str, float]:
         """How far each column that is not an array shifts, taken alone."""
         return {
-            name: column_shift(self.layout, self.rows, name, cells, self.group)
-            for block, cells in zip(self.layout.blocks, self.rows.cells, strict=True)
+            name: max(column_shift(self.layout, self.rows, name, cells, self.group) for cells in constraints)
+            for block, constraints in zip(self.layout.blocks, self._constraints, strict=True)
             for name in block
             if self.layout.encoding.kinds[name] != "array"
         }
@@ -98,13 +98,19 @@ class Shifts:
         layout, rows, (center, scale) = self.layout, self.rows, self._scaling
         if least not in self._found:
             self._found[least] = []
-            for block, cells in zip(layout.blocks, rows.cells, strict=True):
+            for block, cells in zip(layout.blocks, self._constraints, strict=True):
                 numbers = layout.encoding.select(self._searchable(block))
                 places = layout.encoding.indices(numbers.columns)
                 values = (rows.inputs[:, places] - center[places]) / scale[places]
                 maps = find_shifts(values, rows.label, layout.task, cells, numbers.slices, least, self.group, self.seed)
                 self._found[least].append((places, maps))
         return self._found[least]
+
+    @property
+    def _constraints(self) -> list[list[Cells]]:
+        """The cells of each block's constraints."""
+        pairs = list(zip(self.layout.owners, self.rows.cells, strict=True))
+        return [[cells for owner, cells in pairs if owner == at] for at in range(len(self.layout.blocks))]
 
     @cached_property
     def _scaling(self) -> tuple[Tensor, Tensor]:

@@ -1,10 +1,13 @@
 """How far each environment lies from the others: the one measure of a shift's size."""
 
+from dataclasses import replace
+
 import torch
 from scipy.special import chdtri
 from torch import Tensor
 
 from graphreg.encoding import Cells, Layout, Rows
+from graphreg.encoding.whitening import whitened
 from graphreg.strata import FEW_VALUES, Codes
 
 LEVEL = 0.01  # how often chance alone may pass for a shift
@@ -12,12 +15,13 @@ COMMON_LEVELS = 30  # of a category, that are compared one by one
 
 
 def design_effect(residuals: Tensor, cells: Cells, group: Tensor | None) -> float:
-    """Return how many times noisier a cell's mean is than if the rows of a group were independent."""
-    if group is None:
+    """Return how many times noisier a cell's mean is than if rows were independent, and their weights said nothing."""
+    if group is None and cells.weight is None:
         return 1.0
-    cluster = Codes.of(group).cross(Codes.of(cells.code))
-    sums = residuals.new_zeros(cluster.bound, residuals.shape[1]).index_add_(0, cluster.values, residuals)
-    return max(1.0, float(sums.square().sum() / residuals.square().sum().clamp_min(1e-12)))
+    rows, mass = torch.arange(len(residuals)), cells.mass
+    cluster = Codes(rows, len(rows)) if group is None else Codes.of(group).cross(Codes.of(cells.code))
+    expected = (mass * residuals.square()).sum() / mass.sum() * mass.square().sum()
+    return max(1.0, float(cells.totals(residuals, *cluster).square().sum() / expected.clamp_min(1e-12)))
 
 
 def gaps(residuals: Tensor, cells: Cells, group: Tensor | None = None) -> Tensor:
@@ -26,21 +30,32 @@ def gaps(residuals: Tensor, cells: Cells, group: Tensor | None = None) -> Tensor
     `residuals` come from `Cells.residuals`. The gaps are all zero unless together they exceed chance, and are then
     shrunk by their noise, so that a small environment cannot pass for a large shift.
     """
-    width, shape = residuals.shape[1], (cells.strata, cells.environments)
-    size = torch.bincount(cells.code, minlength=shape[0] * shape[1]).view(shape).double()
-    sums = residuals.new_zeros(size.numel(), width).index_add_(0, cells.code, residuals).view(*shape, width)
-    stratum_size = size.sum(1, keepdim=True).clamp_min(1)
-    precision = size * (1 - size / stratum_size)  # of a gap, in units of the stratum's variance
-    variance = residuals.new_zeros(cells.strata, width).index_add_(0, cells.stratum, residuals.square()) / stratum_size
+    shape, mass = (cells.strata, cells.environments), cells.mass[:, 0]
+    size, squares = (
+        torch.bincount(cells.code, each, shape[0] * shape[1]).view(shape) for each in (mass, mass.square())
+    )
+    means = cells.totals(residuals, cells.code, size.numel()).view(*shape, -1) / size.clamp_min(1e-300)[..., None]
+    rows = size.square() / squares.clamp_min(1e-300)  # what each cell's rows are worth, if their weights differ
+    others = 1 - size / size.sum(1, keepdim=True).clamp_min(1e-300)
+    variance = cells.stratum_means(residuals.square())
     varies = variance > 1e-12
     freedom = int((((size > 0).sum(1, keepdim=True) - 1).clamp_min(0) * varies).sum())
     if not freedom:
-        return sums.transpose(0, 1) * 0
-    inflation = design_effect(residuals, cells, group)
-    between = (sums.square() / size.clamp_min(1)[..., None]).sum(1)
+        return means.transpose(0, 1) * 0
+    inflation, between = design_effect(residuals, cells, group), (rows[..., None] * means.square()).sum(1)
     excess = float((between / variance)[varies].sum()) - inflation * chdtri(freedom, LEVEL)
-    prior = max(0.0, excess) / float(((precision.square() / size.clamp_min(1)).sum(1, keepdim=True) * varies).sum())
-    return (sums * (prior / (prior * precision + inflation))[..., None]).transpose(0, 1)
+    prior = max(0.0, excess) / float(((rows * others.square()).sum(1, keepdim=True) * varies).sum())
+    # A gap is mean / others, and its noise is 1 / (rows · others) of the stratum's variance.
+    return (means * (prior * rows / (prior * rows * others + inflation))[..., None]).transpose(0, 1)
+
+
+def weights_matter(inputs: Tensor, cells: Cells) -> bool:
+    """Tell whether the rows' weights go with their inputs within cells. If not, they only add noise to a gap."""
+    rank, plain = torch.searchsorted(cells.mass[:, 0].sort().values, cells.mass).double(), replace(cells, weight=None)
+    rank, values = rank - plain.means(rank), whitened(inputs.double() - plain.means(inputs.double()))
+    spread = torch.bincount(cells.code, rank[:, 0].square())
+    sums = plain.totals(rank * values, cells.code, len(spread))[spread > 1e-9] / spread[spread > 1e-9, None].sqrt()
+    return bool(sums.numel()) and float(sums.square().sum()) > chdtri(sums.numel(), LEVEL)
 
 
 def column_shift(layout: Layout, rows: Rows, column: str, cells: Cells, group: Tensor | None = None) -> float:

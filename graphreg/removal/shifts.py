@@ -5,8 +5,10 @@ that carries a shift alone, directions along which the environments' means diffe
 spreads differ. What is found is taken out of the inputs, so no model trained on the rest can lean on it.
 """
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -14,13 +16,12 @@ from scipy.special import betaincc
 from torch import Tensor
 
 from graphreg.encoding import Cells, Task
-from graphreg.encoding.cells import cell_sums
 from graphreg.removal.gaps import design_effect
 from graphreg.removal.removal import Removed
 from graphreg.strata import FEW_VALUES
 
 MAX_WIDTH = 2_048
-MAX_SPREAD_WIDTH = 128
+MAX_SPREAD_WIDTH, MAX_SPREAD_CELLS = 128, 1_500_000
 MAX_SPREAD_DIRECTIONS = 4
 MAX_DROPPED = 20
 DRAWS = 20
@@ -44,7 +45,7 @@ class Moves(NamedTuple):
     believed: Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BlockMap:
     """A linear map that takes the shifting part out of a block: ``x @ diag(mask) - x @ reads @ writes``.
 
@@ -53,7 +54,7 @@ class BlockMap:
     mask : Tensor of shape (width,)
     reads : Tensor of shape (width, directions)
     writes : Tensor of shape (directions, width)
-    moves : Moves or None
+    moves : tuple of Moves
         The shifts in the mean, of which it projects out the believed ones.
     """
 
@@ -61,7 +62,7 @@ class BlockMap:
     reads: Tensor
     writes: Tensor
     removed: Removed
-    moves: Moves | None = None
+    moves: tuple[Moves, ...] = ()
 
     @classmethod
     def nothing(cls, width: int) -> "BlockMap":
@@ -95,23 +96,52 @@ class _Whitening:
 
 
 @dataclass(frozen=True)
-class _Chance:
-    """Shuffled cells, the noise that dependent rows add to theirs, and the least strength that matters."""
+class _Comparison:
+    """One constraint's view of a block.
 
+    Attributes
+    ----------
+    left : Tensor of shape (rows, width)
+        The block, less all that the constraint is given.
+    shuffles : list of Tensor
+        The rows' cells, with the environments shuffled.
+    inflation : float
+        The noise that dependent rows add to that of the shuffles.
+    floor : float
+        The least strength that matters, for each row.
+    """
+
+    cells: Cells
+    left: Tensor
     shuffles: list[Tensor]
     inflation: float
     floor: float
 
-    def bar(self, statistic: Callable[[Tensor], Tensor]) -> float:
+    @classmethod
+    def of(cls, values: Tensor, cells: Cells, least: float, group: Tensor | None, seed: int) -> "_Comparison":
+        left = cells.residuals(values)
+        inflation, shuffles = (
+            design_effect(left, cells, group),
+            cells.shuffled(DRAWS, torch.Generator().manual_seed(seed)),
+        )
+        # The farthest environment lies about twice as far from the others as a typical one from the mean.
+        return cls(cells, left, shuffles, inflation, (least / 2) ** 2 / inflation / float(cells.mass.square().mean()))
+
+    def whitened(self, removal: BlockMap, most: int = MAX_WIDTH) -> tuple[_Whitening, Tensor]:
+        values = removal(self.left)
+        whitening = _Whitening.of(values if self.cells.weight is None else values * self.cells.mass.sqrt(), most)
+        return whitening, values @ whitening.forward
+
+    def bar(self, statistic: Callable[[Tensor], Tensor], rows: int) -> float:
         drawn = torch.stack([statistic(code) for code in self.shuffles])
-        return float(drawn.mean()) + max(MARGIN * float(drawn.std()), self.floor)
+        return float(drawn.mean()) + max(MARGIN * float(drawn.std()), self.floor * rows)
 
 
 def find_shifts(
     values: Tensor,
     label: Tensor,
     task: Task,
-    cells: Cells,
+    constraints: Sequence[Cells],
     columns: Mapping[str, slice],
     least: float,
     group: Tensor | None,
@@ -120,41 +150,48 @@ def find_shifts(
     """Return the removal of shifting columns and means, and that removal with shifting spreads added.
 
     `values` is one block of shape (rows, width), scaled to about unit variance, and `columns` says where the table's
-    columns lie in it. A shift of under about `least` deviations is left.
+    columns lie in it. A shift of under about `least` deviations is left. The block has one constraint for each
+    environment node that moves it.
     """
     removal = BlockMap.nothing(values.shape[1])
     if not columns:
         return removal, removal
-    left = cells.residuals(values)
-    inflation = design_effect(left, cells, group)
-    # The farthest environment lies about twice as far from the others as a typical one from the mean.
-    floor = (least / 2) ** 2 * len(values) / inflation
-    chance = _Chance(cells.shuffled(DRAWS, torch.Generator().manual_seed(seed)), inflation, floor)
+    comparisons = [_Comparison.of(values, cells, least, group, seed) for cells in constraints]
     few_valued = {name: _few_valued(values[:, where]) for name, where in columns.items()}
-    while True:
-        whitening = _Whitening.of(removal(left))
-        shifts = _mean_shifts(removal(left) @ whitening.forward, cells.code, chance)
-        candidates = {name: where for name, where in columns.items() if name not in removal.removed.columns}
-        if not len(shifts) or len(removal.removed.columns) == MAX_DROPPED:
-            break
-        if (culprit := _shifting_column(shifts, whitening, candidates, few_valued)) is None:
-            break
-        mask = removal.mask.clone()
-        mask[columns[culprit]] = 0
-        removal = replace(removal, mask=mask, removed=Removed((*removal.removed.columns, culprit)))
-    if len(shifts):
-        predictive = _label_axes(removal(values.double()) @ whitening.forward, label, task)
-        denoised = torch.stack([_denoised(shift, predictive, whitening.variances) for shift in shifts])
-        lengths = shifts.norm(dim=1, keepdim=True)
-        amounts = cells.means(removal(left) @ whitening.forward @ (shifts / lengths).T)
-        moves = Moves(amounts, *(directions / lengths @ whitening.backward for directions in (shifts, denoised)))
-        removed = replace(removal.removed, means=len(shifts))
-        removal = replace(_without(removal, whitening, denoised), removed=removed, moves=moves)
-    whitening = _Whitening.of(removal(left), MAX_SPREAD_WIDTH)
-    spreads = _spread_shifts(removal(left) @ whitening.forward, cells, chance)
-    return removal, replace(
-        _without(removal, whitening, spreads), removed=replace(removal.removed, spreads=len(spreads))
-    )
+
+    @lru_cache(1)  # the last round of dropping columns is the first of projecting
+    def mean_shifts(at: int, removal: BlockMap) -> tuple[_Whitening, Tensor, Tensor]:
+        whitening, white = comparisons[at].whitened(removal)
+        return whitening, white, _mean_shifts(white, comparisons[at])
+
+    for at in range(len(comparisons)):
+        while len(dropped := removal.removed.columns) < MAX_DROPPED:
+            whitening, _, shifts = mean_shifts(at, removal)
+            candidates = {name: where for name, where in columns.items() if name not in dropped}
+            if not len(shifts) or (culprit := _shifting_column(shifts, whitening, candidates, few_valued)) is None:
+                break
+            mask = removal.mask.clone()
+            mask[columns[culprit]] = 0
+            removal = replace(removal, mask=mask, removed=Removed((*dropped, culprit)))
+    for at, comparison in enumerate(comparisons):
+        whitening, white, shifts = mean_shifts(at, removal)
+        if len(shifts):
+            predictive = _label_axes(removal(values.double()) @ whitening.forward, label, task, comparison.cells)
+            denoised = torch.stack([_denoised(shift, predictive, whitening.variances) for shift in shifts])
+            lengths = shifts.norm(dim=1, keepdim=True)
+            amounts = comparison.cells.means(white @ (shifts / lengths).T)
+            moves = Moves(amounts, *(directions / lengths @ whitening.backward for directions in (shifts, denoised)))
+            removed = replace(removal.removed, means=removal.removed.means + len(shifts))
+            removal = replace(_without(removal, whitening, denoised), removed=removed, moves=(*removal.moves, moves))
+    deep = removal
+    for comparison in comparisons:
+        whitening, white = comparison.whitened(deep, MAX_SPREAD_WIDTH)
+        spreads = _spread_shifts(white, comparison)
+        deep = replace(
+            _without(deep, whitening, spreads),
+            removed=replace(deep.removed, spreads=deep.removed.spreads + len(spreads)),
+        )
+    return removal, deep
 
 
 def _without(removal: BlockMap, whitening: _Whitening, directions: Tensor) -> BlockMap:
@@ -167,13 +204,14 @@ def _few_valued(column: Tensor) -> bool:
     return all(len(entry.unique()) <= FEW_VALUES for entry in column[:5_000].T)
 
 
-def _mean_shifts(white: Tensor, code: Tensor, chance: _Chance) -> Tensor:
+def _mean_shifts(white: Tensor, comparison: _Comparison) -> Tensor:
     """Return the directions of shifting mean, shape (shifts, width), each with a noise of one per coordinate."""
     if not white.shape[1]:
         return white[:0]
-    _, strengths, directions = torch.linalg.svd(cell_sums(white, code), full_matrices=False)
-    strengths = strengths / chance.inflation**0.5
-    bar = chance.bar(lambda code: torch.linalg.svdvals(cell_sums(white, code))[0] ** 2)
+    cells = comparison.cells
+    _, strengths, directions = torch.linalg.svd(cells.unit_sums(white, cells.code), full_matrices=False)
+    strengths = strengths / comparison.inflation**0.5
+    bar = comparison.bar(lambda code: torch.linalg.svdvals(cells.unit_sums(white, code))[0] ** 2, len(white))
     return (strengths[:, None] * directions)[strengths**2 > bar]
 
 
@@ -210,12 +248,11 @@ def _shifting_column(
     return min(chances, key=chances.__getitem__, default=None)
 
 
-def _label_axes(white: Tensor, label: Tensor, task: Task) -> Tensor:
+def _label_axes(white: Tensor, label: Tensor, task: Task, cells: Cells) -> Tensor:
     """Return an orthonormal basis, shape (width, axes), of the directions in which the label's mean moves."""
-    if task.continuous:
-        moves = ((label.double() - label.mean()) @ white)[None] / len(label) ** 0.5
-    else:
-        moves = cell_sums(white - white.mean(0), label)
+    mass = cells.mass
+    white = white - (mass * white).sum(0) / mass.sum()
+    moves = (mass * label[:, None]).T @ white / mass.norm() if task.continuous else cells.unit_sums(white, label)
     _, strengths, axes = torch.linalg.svd(moves, full_matrices=False)
     return axes[strengths > white.shape[1] ** 0.5 + len(moves) ** 0.5].T
 
@@ -238,28 +275,30 @@ def _denoised(shift: Tensor, predictive: Tensor, variances: Tensor) -> Tensor:
     return trusted + (1 - 1 / total).clamp_min(1e-3) * (shift - trusted)
 
 
-def _spread_shifts(white: Tensor, cells: Cells, chance: _Chance) -> Tensor:
+def _spread_shifts(white: Tensor, comparison: _Comparison) -> Tensor:
     """Return the directions of shifting variance. Where many shift, it is no matter for a projection: return none."""
     width = white.shape[1]
     if not width:
         return white[:0]
-    single = white.float()
-    common = {int(stratum): _moment(single[cells.stratum == stratum]) for stratum in cells.stratum.unique()}
+    some = torch.arange(0, len(white), math.ceil(white.numel() / MAX_SPREAD_CELLS))
+    cells = comparison.cells.take(some)
+    mass = cells.mass[:, 0].float()
+    single = white[some].float() * mass[:, None].sqrt()
+
+    def moment(rows: Tensor) -> Tensor:
+        return (part := single[rows]).T @ part / mass[rows].sum()
+
+    common = {int(stratum): moment(cells.stratum == stratum) for stratum in cells.stratum.unique()}
 
     def scatter(code: Tensor) -> Tensor:
         total = single.new_zeros(width, width)
-        for cell, part in enumerate(single[code.argsort()].split(torch.bincount(code).tolist())):
-            if len(part):
-                change = _moment(part) - common[cell // cells.environments]
-                total += len(part) * change @ change
+        for cell, rows in enumerate(code[some].argsort().split(torch.bincount(code[some]).tolist())):
+            if len(rows):
+                change = moment(rows) - common[cell // cells.environments]
+                total += mass[rows].sum() ** 2 / mass[rows].square().sum() * change @ change
         return total.double()
 
-    strengths, directions = torch.linalg.eigh(scatter(cells.code))
-    found = directions.T[
-        strengths / chance.inflation > chance.bar(lambda code: torch.linalg.eigvalsh(scatter(code))[-1])
-    ]
+    strengths, directions = torch.linalg.eigh(scatter(comparison.cells.code))
+    bar = comparison.bar(lambda code: torch.linalg.eigvalsh(scatter(code))[-1], len(some))
+    found = directions.T[strengths / comparison.inflation > bar]
     return found if len(found) <= MAX_SPREAD_DIRECTIONS else found[:0]
-
-
-def _moment(values: Tensor) -> Tensor:
-    return values.T @ values / len(values)

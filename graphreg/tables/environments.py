@@ -10,11 +10,25 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from graphreg.tables.categories import NUMBER, Categories, codes, combined, complete_categories, value_key
+from graphreg.tables.categories import (
+    MAX_CATEGORIES,
+    NUMBER,
+    Categories,
+    canonical,
+    codes,
+    combined,
+    complete_categories,
+    distinct_cells,
+    value_key,
+)
+from graphreg.tables.numeric import holds_numbers, numbers
 from graphreg.tables.spelling import NameIndex, fold, listed, natural_order, shown
 from graphreg.tables.table import Table
 
 _YEARS = range(1800, 2200)  # any other four digits are more likely an id
+_UNIX_TIMES = [(3e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1979 to 2096, in seconds to nanoseconds
+_THIN, _THIN_IDS, _FEW_VALUES = 100, 16, 10  # rows to a value, below which neighbours are pooled; but never ten values
+_ROWS_PER_RANGE, _LEAST_RANGES, _MOST_RANGES = 250, 4, 32  # enough to follow a few seasons
 _MONTHS = {
     name[:length].lower(): month for month, name in enumerate(calendar.month_name) if name for length in (3, 4, None)
 }
@@ -26,17 +40,46 @@ def environment_codes(
     """Number the environments as `codes` does, and say whether they are ordered. If so, the numbers follow time.
 
     They are ordered if that is declared, or if their one column holds dates. Of several columns the first counts most.
-    Where the order is a guess, a warning gives it.
+    Where the order is a guess, a warning gives it. A time or a number that has few rows to each value is cut into
+    ranges of about equal rows.
 
     >>> from graphreg.tables import as_table
     >>> environment_codes(as_table({"e": ["Q1 2020", "Q4 2019", "Q1 2020"]}), ["e"], True)
     (array([1, 0, 1]), ('Q4 2019', 'Q1 2020'), True)
     """
+    if len(columns) == 1 and (found := _ranges(table, columns[0], ordered)):
+        return found
     if not ordered:
         numbered, names = codes(table, columns, "environment")
         if len(columns) != 1 or table.is_verbatim(columns[0]) or not _date_readings(names):
             return numbered, names, False
     return *combined([_in_time_order(table, name) for name in columns], len(table)), True
+
+
+def _ranges(table: Table, name: str, ordered: bool) -> tuple[NDArray[np.int64], tuple[str, ...], bool] | None:
+    """Cut a quantity at its quantiles. Return None for a column that is none, or whose values have rows enough."""
+    rows, cells = distinct_cells(table.scalars(name))
+    if table.is_verbatim(name) or len(cells) <= min(_MOST_RANGES, max(_FEW_VALUES, len(table) / _THIN_IDS)):
+        return None
+    spelled, timed = [cell.strip() for cell in cells.to_pylist()], ordered
+    if holds_numbers(table, name):
+        values = np.empty(len(cells))
+        values[rows] = numbers(table, name)
+        timed |= any(((values > low) & (values < high)).all() for low, high in _UNIX_TIMES)
+    elif readings := _date_readings(spelled):
+        values, timed = readings[0].asi8, True
+    else:
+        return None
+    # Whole numbers with no order may be the ids of small environments, whose neighbours have nothing in common.
+    thin = _THIN if timed or (values % 1).any() else _THIN_IDS
+    if not np.isfinite(values).all() or (len(table) >= thin * len(cells) and len(cells) <= MAX_CATEGORIES):
+        return None
+    distinct, first, value = np.unique(values, return_index=True, return_inverse=True)
+    sizes, count = np.bincount(value[rows]), min(_MOST_RANGES, max(_LEAST_RANGES, len(table) // _ROWS_PER_RANGE))
+    _, starts, code = np.unique((sizes.cumsum() - sizes) * count // len(table), return_index=True, return_inverse=True)
+    ends = [*(starts[1:] - 1), len(distinct) - 1]
+    names = (dict.fromkeys(canonical(spelled[first[at]]) for at in pair) for pair in zip(starts, ends, strict=True))
+    return code[value[rows]], tuple(map(" to ".join, names)), timed
 
 
 def _in_time_order(table: Table, name: str) -> Categories:

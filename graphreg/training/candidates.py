@@ -14,6 +14,7 @@ from graphreg.model.calibration import Calibration
 from graphreg.model.predictor import Term
 from graphreg.removal import Removal
 from graphreg.settings import Schedule, Settings
+from graphreg.training.drift import Drift
 from graphreg.training.streaming import batches_in_memory
 from graphreg.training.validation import Split
 
@@ -47,6 +48,8 @@ class Trainer:
     ----------
     recency : Tensor of shape (environments,), or None
         Each environment's weight for the learners that follow drift.
+    drift : Drift or None
+        The environments' intercepts, where the label drifts.
     """
 
     name: str
@@ -57,6 +60,7 @@ class Trainer:
     settings: Settings
     workers: Workers
     progress: Progress
+    drift: Drift | None = None
 
     @cached_property
     def held_out(self) -> Rows:
@@ -66,11 +70,11 @@ class Trainer:
         """Train a recipe on the training side."""
         job, training = self._job(recipe), self.prepared(recipe, self.rows.take(self.split.training))
         job.report(0, 1)
-        held_out = replace(self.held_out, inputs=recipe.removal(self.held_out.inputs))
+        held_out = self._cleaned(recipe, self.held_out)
         learner = recipe.learner.fit(self.layout, training, held_out, job)
         # The gain needs rows that the learner has not seen. The base rate of a held-out environment is its own, though.
         gain = self._calibration(learner, held_out, None).gain
-        return Trained(self, recipe, Term(recipe.removal, learner, self._calibration(learner, training, gain)))
+        return Trained(self, recipe, self._term(recipe, learner, training, gain))
 
     def refit(self, trained: "Trained", rows: Rows) -> Term:
         """Give a trained recipe `rows`, which include the held-out ones.
@@ -81,29 +85,35 @@ class Trainer:
         learner = term.learner.refit(rows, job)
         if learner is None and self.split.by_environment:
             learner = term.learner.resume(batches_in_memory(rows, self.settings, self.workers), job)
-        return (
-            Term(term.removal, learner, self._calibration(learner, rows, term.calibration.gain))
-            if learner is not None
-            else term
-        )
+        return term if learner is None else self._term(trained.recipe, learner, rows, term.calibration.gain)
 
     def resume(self, recipe: Recipe, term: Term, stream: Stream) -> Term:
         """Go on over a stream of prepared rows, if the learner can."""
         learner = term.learner.resume(stream, self._job(recipe))
         if learner is None:
             return term
-        return Term(term.removal, learner, self._calibration(learner, self.prepared(recipe, self.rows), None))
+        return self._term(recipe, learner, self.prepared(recipe, self.rows), None)
 
     def prepared(self, recipe: Recipe, rows: Rows) -> Rows:
         """Return rows as a recipe's learner trains on them."""
-        weight = rows.weight
+        rows = self._cleaned(recipe, rows)
         if self.recency is not None and recipe.learner.follows_drift:
-            weight = weight * self.recency[rows.environment]
-        return replace(rows, inputs=recipe.removal(rows.inputs), weight=weight)
+            return replace(rows, weight=rows.weight * self.recency[rows.environment])
+        return rows
 
     def report(self, task: str, done: int = 0, total: int = 1) -> None:
         """Tell the progress, after the partition's name."""
         self.progress(f"{self.name}: {task}", done, total)
+
+    def _cleaned(self, recipe: Recipe, rows: Rows) -> Rows:
+        rows = replace(rows, inputs=recipe.removal(rows.inputs))
+        return self.drift.undone(rows) if self.drift else rows
+
+    def _term(self, recipe: Recipe, learner: Learner, rows: Rows, gain: Tensor | None) -> Term:
+        calibration = self._calibration(learner, rows, gain)
+        if self.drift:
+            calibration.offset = calibration.offset + self.drift.in_use(rows)
+        return Term(recipe.removal, learner, calibration)
 
     def _job(self, recipe: Recipe) -> Job:
         return Job(self.settings, self.workers, recipe.schedule, partial(self.report, str(recipe)))

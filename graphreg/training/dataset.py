@@ -1,8 +1,10 @@
 """A table as training sees it: every row's graph, label and environment in memory, and the features on demand."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +18,16 @@ from graphreg.settings import Settings
 from graphreg.tables import Routing, Source, Table, bind, bind_optional, environment_codes, find_column
 from graphreg.tables.categories import distinct_cells
 from graphreg.training.plan import Member
+from graphreg.training.weights import row_weights
+
+
+class EnvironmentNode(NamedTuple):
+    """An environment node's columns, and each row's index into its values' `names`."""
+
+    columns: tuple[str, ...]
+    codes: Tensor
+    names: tuple[str, ...]
+    ordered: bool
 
 
 @dataclass(frozen=True)
@@ -26,14 +38,14 @@ class Dataset:
     ----------
     members : dict
         Each graph by its name, with its objective and columns.
-    graph, environment : Tensor of int64, shape (rows,)
-        Indices into the routing's graphs and into `environments`.
+    nodes : tuple of EnvironmentNode
+        The main one comes first: the first that is ordered, if any is. Its environments are the ones held out.
+    graph : Tensor of int64, shape (rows,)
+        Indices into the routing's graphs.
     values : ndarray of shape (rows,)
         The label: class codes, or numbers in their own units.
     weight : Tensor of shape (rows,)
         A row of weight 0 plays no part.
-    ordered : bool
-        Whether `environments` follow one another in time.
     group : Tensor of int64, shape (rows,), or None
         Rows with the same code stay on one side of every split.
     """
@@ -42,13 +54,12 @@ class Dataset:
     routing: Routing
     members: Mapping[str, Member]
     encoding: LabelEncoding
-    environments: tuple[str, ...]
+    nodes: tuple[EnvironmentNode, ...]
     graph: Tensor
-    environment: Tensor
     values: NDArray[np.int64 | np.float64]
     weight: Tensor
-    ordered: bool
     group: Tensor | None
+    notes: tuple[str, ...]
 
     @classmethod
     def read(
@@ -71,7 +82,8 @@ class Dataset:
             name: Member(at, objectives[name], bindings[objectives[name].graph])
             for at, name in enumerate(routing.graphs)
         }
-        labels, places = _shared(members, "label"), _shared(members, "environment")
+        (labels,) = _shared(members, "label", lambda objective: [objective.label])
+        places = _shared(members, "environment", lambda objective: objective.environments)
         if len(labels) != 1:
             first = next(iter(objectives.values()))
             raise DataError(
@@ -82,30 +94,57 @@ class Dataset:
             raise DataError(f"{source.name} has no rows (0 samples). Training needs some.")
         by = [find_column(source, routing.by, "it says which graph a row follows")] if routing.by else []
         groups = [find_column(source, settings.groups, "its rows are held out together")] if settings.groups else []
-        keys = source.take(np.arange(source.rows), list(dict.fromkeys([*labels, *places, *by, *groups])))
+        chances = {
+            name: find_column(source, name, "the chance that a row was logged")
+            for objective in objectives.values()
+            for name in objective.exposure
+        }
+        keys = source.take(
+            np.arange(source.rows), list(dict.fromkeys([*labels, *chain(*places), *by, *groups, *chances.values()]))
+        )
         encoding = LabelEncoding.fit(keys, labels[0], settings.task)
         if encoding.classes is not None and len(encoding.classes) < 2:
             raise DataError(
                 f'{source.name}: the label "{labels[0]}" has one class, {encoding.classes[0]}, so there is nothing to '
                 "learn. Include rows of the other choice."
             )
-        timed = [each for each in members.values() if any(node.ordered for node in each.objective.graph.nodes)]
-        places = timed[0].binding.get(timed[0].objective.environment, ()) if timed else places  # in that node's order
-        environment, names, ordered = environment_codes(keys, places, bool(timed and places))
-        graph, weight = torch.from_numpy(routing.assign(keys)), _weights(sample_weight, source)
+        timed = {
+            frozenset(columns := member.binding.get(node.name, ())): columns  # in that node's order
+            for member in members.values()
+            for node in member.objective.graph.nodes
+            if node.ordered
+        }
+        nodes = []
+        for columns in (timed.get(frozenset(columns), columns) for columns in places):
+            codes, names, ordered = environment_codes(keys, columns, bool(columns) and frozenset(columns) in timed)
+            nodes.append(EnvironmentNode(columns, torch.from_numpy(codes), names, ordered))
+        nodes.sort(key=lambda node: not node.ordered)
+        graph = routing.assign(keys)
+        exposure = [[chances[name] for name in members[each].objective.exposure] for each in routing.graphs]
+        weight, notes = row_weights(keys, sample_weight, graph, exposure)
+        group, values = _groups(keys, groups[0]) if groups else None, encoding.transform(keys)
         return cls(
-            source,
-            routing,
-            members,
-            encoding,
-            names,
-            graph,
-            torch.from_numpy(environment),
-            encoding.transform(keys),
-            weight,
-            ordered,
-            _groups(keys, groups[0]) if groups else None,
+            source, routing, members, encoding, tuple(nodes), torch.from_numpy(graph), values, weight, group, notes
         )
+
+    def node(self, columns: Sequence[str]) -> EnvironmentNode:
+        """Return the environment node that has these columns, or else the main one."""
+        return next((node for node in self.nodes if set(node.columns) == set(columns)), self.nodes[0])
+
+    @property
+    def environment(self) -> Tensor:
+        """Each row's index into `environments`."""
+        return self.nodes[0].codes
+
+    @property
+    def environments(self) -> tuple[str, ...]:
+        """The values of the main environment node."""
+        return self.nodes[0].names
+
+    @property
+    def ordered(self) -> bool:
+        """Whether `environments` follow one another in time."""
+        return self.nodes[0].ordered
 
     @cached_property
     def scaling(self) -> tuple[float, float]:
@@ -141,17 +180,27 @@ class Dataset:
 
 def _nodes(objective: Objective, source: Source, settings: Settings) -> list[str]:
     """List the nodes that need columns. Plain training needs no environment, but is stratified by one that is there."""
-    nodes = [objective.label, *objective.graph.features, objective.environment]
-    spared = settings.forced == "none" and not bind_optional(objective.graph, source, objective.environment)
-    return nodes[:-1] if spared else nodes
+    nodes = [objective.label, *objective.graph.features]
+    needed = (
+        node
+        for node in objective.environments
+        if settings.forced != "none" or bind_optional(objective.graph, source, node)
+    )
+    return [*nodes, *needed]
 
 
-def _shared(members: Mapping[str, Member], role: str) -> tuple[str, ...]:
-    columns = {member.binding.get(getattr(member.objective, role), ()): name for name, member in members.items()}
-    if len(set(map(frozenset, columns))) > 1:
-        told = "; ".join(f"{name} has {', '.join(found) or 'none'}" for found, name in columns.items())
+def _shared(
+    members: Mapping[str, Member], role: str, nodes: Callable[[Objective], Sequence[str]]
+) -> list[tuple[str, ...]]:
+    """Return the columns of each node of a role, on which all graphs must agree."""
+    found = {
+        name: [member.binding.get(node, ()) for node in nodes(member.objective)] for name, member in members.items()
+    }
+    different = {frozenset(map(frozenset, columns)): name for name, columns in found.items()}
+    if len(different) > 1:
+        told = "; ".join(f"{name} has {', '.join(chain(*found[name])) or 'none'}" for name in different.values())
         raise DataError(f"the graphs of one model must name the same columns for the {role}: {told}. Make them agree.")
-    return next(iter(columns))
+    return next(iter(found.values()))
 
 
 def _groups(keys: Table, column: str) -> Tensor:
@@ -159,15 +208,3 @@ def _groups(keys: Table, column: str) -> Tensor:
     found, cells = distinct_cells(keys.scalars(column))
     blank = np.array([not cell.strip() for cell in cells.to_pylist()])
     return torch.from_numpy(np.where(blank[found], len(cells) + np.arange(len(keys)), found))
-
-
-def _weights(sample_weight: ArrayLike | None, source: Source) -> Tensor:
-    if sample_weight is None:
-        return torch.ones(source.rows, dtype=torch.float32)
-    weight = np.asarray(sample_weight, dtype=np.float64)
-    weight = np.full(source.rows, weight) if weight.ndim == 0 else weight
-    if weight.shape != (source.rows,):
-        raise DataError(f"sample_weight has the shape {weight.shape}. Give one number for each of {source.rows} rows.")
-    if not (np.isfinite(weight) & (weight >= 0)).all() or not weight.any():
-        raise DataError("sample_weight must be finite and not negative, with at least one weight that is not zero.")
-    return torch.from_numpy(weight / weight[weight > 0].mean()).float()

@@ -33,7 +33,10 @@ class LeakTest:
     """The test of conditional independence, set up once for the rows of one constraint."""
 
     def __init__(self, cells: Cells) -> None:
-        self._rows = torch.randperm(len(cells.stratum), generator=torch.Generator().manual_seed(0))[:MAX_ROWS]
+        generator, mass = torch.Generator().manual_seed(0), cells.mass[:, 0]
+        order = torch.randperm(len(mass), generator=generator)
+        # The test knows no weights, so a row is kept with a chance in proportion to its own.
+        self._rows = order[torch.rand(len(mass), generator=generator) * mass.max() < mass[order]][:MAX_ROWS]
         cells = cells.take(self._rows)
         self._test = ConditionalTest(_variable(cells.covariates, cells.stratum))
         self._environment = _variable(cells.covariates[:, :0], cells.environment)

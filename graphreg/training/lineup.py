@@ -1,10 +1,14 @@
 """Which learners are worth their time, and how they share one model."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import torch
+
+from graphreg.encoding import Task
 from graphreg.encoding.task import clearly_below
-from graphreg.learners import EncoderNetwork, Learner, Linear, Network, SmallTrees, Trees
+from graphreg.learners import Constant, EncoderNetwork, Job, Learner, Linear, Network, SmallTrees, Trees
 from graphreg.removal import Removal
 from graphreg.strata import is_continuous
 from graphreg.training.candidates import Blend, Recipe, Trained, Trainer
@@ -12,7 +16,8 @@ from graphreg.training.selection import weigh_learners
 
 NAMED: dict[str, tuple[type[Learner], ...]] = {"linear": (Linear,), "trees": (SmallTrees, Trees), "mlp": (Network,)}
 LEAST_ROWS_FOR_TREES, LEAST_ROWS_FOR_NETWORK = 100, 400
-LARGE_TABLE = 1_000_000  # cells: large trees are slow here, and not grown where a line beats the small ones
+LARGE_TABLE = 1_000_000  # cells: trees are slow here, so they are grown only if a line leaves them something
+SCOUTED_ROWS, LEAST_CURVE = 25_000, 0.003  # rows, and the share of the line's squared error that trees must remove
 WIDE_ARRAYS = 64  # inputs: in an image or an embedding no single one means much, and trees split on single ones
 MEASURED_SHARE = 0.9  # of the inputs: among flags and categories, a network does not catch up with trees
 PULL = 0.3  # towards the learners' prior shares, when up to FEW_JUDGES independent parts are held out
@@ -71,12 +76,29 @@ class Lineup:
         if self.named:
             return list(self.named)
         wide = self._array_inputs > WIDE_ARRAYS
-        trees = NAMED["trees"] if self._rows >= LEAST_ROWS_FOR_TREES and not (wide and self.measured) else ()
-        if trees and rows.inputs.numel() > LARGE_TABLE and self._beats(Linear, SmallTrees, removal):
-            trees = (SmallTrees,)
+        if self._rows < LEAST_ROWS_FOR_TREES:
+            return [Linear]
+        network = [Network] * (self._rows >= LEAST_ROWS_FOR_NETWORK)
+        if (wide and self.measured) or (rows.inputs.numel() > LARGE_TABLE and not self._line_leaves_curves(removal)):
+            # Trees can miss a curve that runs across many inputs, so a line that finds nothing is not the last word.
+            return [Linear, *network * (wide or (self.measured and not self._beats(Linear, Constant, removal)))]
         # Where the trees find no more than a line does, there is no curve for a network to find either.
-        curved = self.measured and any(self._beats(each, Linear, removal) for each in trees)
-        return [Linear, *trees, *[Network] * (self._rows >= LEAST_ROWS_FOR_NETWORK and (wide or curved))]
+        curved = self.measured and any(self._beats(each, Linear, removal) for each in NAMED["trees"])
+        return [Linear, *NAMED["trees"], *network * (wide or curved)]
+
+    def _line_leaves_curves(self, removal: Removal) -> bool:
+        """Tell whether small trees find anything in the linear model's errors. If not, they soon stop."""
+        trainer, line = self.trainer, torch.no_grad()(self.trained(Linear, removal).term)
+        task, sides = trainer.layout.task, []
+        for side in (trainer.split.training, trainer.split.held_out):
+            rows = trainer.rows.take(side.nonzero()[:: math.ceil(int(side.sum()) / SCOUTED_ROWS), 0])
+            errors = task.indicators(rows.label) - task.expected(line(rows.inputs))
+            sides.append(replace(rows, inputs=removal(rows.inputs), label=errors[:, 0].float()))
+        (training, held_out), job = sides, Job(trainer.settings, trainer.workers)
+        found = SmallTrees.fit(replace(trainer.layout, task=Task(0)), training, held_out, job)(held_out.inputs)[:, 0]
+        return trainer.workers.agree(
+            lambda: bool((held_out.label - found).var() < (1 - LEAST_CURVE) * held_out.label.var())
+        )
 
     def _beats(self, learner: type[Learner], other: type[Learner], removal: Removal) -> bool:
         rows, task = self.trainer.held_out, self.trainer.layout.task

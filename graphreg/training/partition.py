@@ -17,6 +17,7 @@ from graphreg.model.reserve import Reserve
 from graphreg.model.summary import PartitionSummary
 from graphreg.training.candidates import Blend, Progress, Trained, Trainer
 from graphreg.training.copies import copies, row_groups
+from graphreg.training.drift import Drift
 from graphreg.training.plan import Block, Rule
 from graphreg.training.profiling import make_profile
 from graphreg.training.reserving import make_reserve
@@ -46,7 +47,7 @@ def fit_partition(rows: PartitionRows, workers: Workers, progress: Progress, kee
     with _threads_for(rows):
         rows.check()
         search = plain = _search(rows, workers, progress)
-        if set(rows.plan.inputs) != set(rows.plan.features) and (rows.settings.baseline or keep_plain):
+        if rows.plan.differs_from_plain and (rows.settings.baseline or keep_plain):
             plain = _plain_search(rows, search)
         baseline = plain if rows.settings.baseline else None
         summary = Verdict(rows, search, baseline).summary()
@@ -69,9 +70,15 @@ def _search(rows: PartitionRows, workers: Workers, progress: Progress) -> Search
     whole = not (layout.blocks and (settings.schedule or settings.method == "penalty"))
     split = split_rows(encoded, dataset.task, group, settings.seed, dataset.ordered, whole)
     weights = recency(encoded.environment, len(rows.environments)) if dataset.ordered else None
-    trainer = Trainer(rows.name, layout, encoded, split, weights, settings, workers, progress)
+    drift = (
+        workers.agree(lambda: Drift.fit(layout, encoded, rows.node_sizes, dataset.ordered))
+        if rows.plan.drifts
+        else None
+    )
+    trainer = Trainer(rows.name, layout, encoded, split, weights, settings, workers, progress, drift)
     probes = [
-        Probe(None if layout.joint else block, cells) for block, cells in zip(layout.blocks, encoded.cells, strict=True)
+        Probe(None if layout.joint else block, cells)
+        for block, cells in zip(layout.constrained, encoded.cells, strict=True)
     ]
     return Search(trainer, probes, group)
 
@@ -79,12 +86,14 @@ def _search(rows: PartitionRows, workers: Workers, progress: Progress) -> Search
 def _plain_search(rows: PartitionRows, search: Search) -> Search:
     """Set up plain training on every feature, with the same split. Its shifts include those of the dropped columns."""
     layout, other, probes = rows.layout(rows.plan.plain), search.trainer, list(search.probes)
-    if not any(probe.columns is None for probe in probes):
-        dropped = tuple(column for column in rows.plan.features if column not in rows.plan.inputs)
+    dropped = tuple(column for column in rows.plan.features if column not in rows.plan.inputs)
+    if dropped and not any(probe.columns is None for probe in probes):
         given_label = Rule(tuple(member.index for member in rows.members), True)
         probes.append(Probe(dropped, rows.cells(Block(dropped, (given_label,), ""))))
     encoded = replace(rows.encoded(rows.sample, layout), weight=other.rows.weight)
-    return Search(replace(other, name=f"{rows.name}, plain", layout=layout, rows=encoded), probes, search.group)
+    return Search(
+        replace(other, name=f"{rows.name}, plain", layout=layout, rows=encoded, drift=None), probes, search.group
+    )
 
 
 def _finished(rows: PartitionRows, trainer: Trainer, blend: Blend) -> Predictor:

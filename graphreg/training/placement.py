@@ -21,7 +21,7 @@ def place(block: Block, dataset: Dataset, positions: Tensor, sample: Table) -> t
     In a pooled model each rule's rows get strata of their own. A row that no rule covers stays in stratum 0 with
     environment 0, where nothing is compared.
     """
-    environment = Codes.of(dataset.environment[positions])
+    environment = Codes.of(dataset.node(block.against).codes[positions])
     most = min(MAX_STRATA, max(4, len(sample) // (environment.bound * ROWS_PER_CELL)))
     stratum, strata, covariates = torch.zeros_like(positions), 1, []
     for rule in block.rules:
@@ -31,7 +31,9 @@ def place(block: Block, dataset: Dataset, positions: Tensor, sample: Table) -> t
         covariates.append(terms * covered[sample.positions, None])
         strata += own.bound
     nothing = torch.zeros(len(positions), 0)
-    return Cells(environment.values * (stratum > 0), stratum, nothing, environment.bound, strata), torch.cat(
+    weight = dataset.weight[positions]
+    uneven = weight / weight.mean() if weight.min() < weight.max() else None
+    return Cells(environment.values * (stratum > 0), stratum, nothing, environment.bound, strata, uneven), torch.cat(
         covariates, 1
     )
 

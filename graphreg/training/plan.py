@@ -34,11 +34,15 @@ class Rule:
 
 @dataclass(frozen=True)
 class Block:
-    """The columns under one constraint, with the constraint in words."""
+    """The columns under one constraint, the constraint in words, and the columns of the node that it is against.
+
+    With no such columns it is against the dataset's main environment.
+    """
 
     columns: tuple[str, ...]
     rules: tuple[Rule, ...]
     text: str
+    against: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,17 +58,25 @@ class Plan:
         Whether the constraint holds for all inputs together, so that it can be asked of the model's output.
     features : tuple of str
         The columns of every feature node, dropped or not. Plain training reads them all.
+    drifts : bool
+        Whether each environment has an intercept of its own.
     """
 
     kept: tuple[str, ...]
     blocks: tuple[Block, ...]
     joint: bool
     features: tuple[str, ...]
+    drifts: bool = False
 
     @property
     def inputs(self) -> tuple[str, ...]:
         """The columns that the model reads, in the order of its matrix."""
-        return self.kept + tuple(column for block in self.blocks for column in block.columns)
+        return _union([self.kept, *(block.columns for block in self.blocks)])
+
+    @property
+    def differs_from_plain(self) -> bool:
+        """Whether plain training differs from training on this plan with nothing removed."""
+        return self.drifts or set(self.inputs) != set(self.features)
 
     @property
     def plain(self) -> "Plan":
@@ -78,18 +90,15 @@ def make_plan(members: Sequence[Member], constraint: str | None) -> Plan:
     first, everyone = members[0], tuple(member.index for member in members)
     if not features:
         raise ObjectiveError(f"{first.objective.graph.name}: the graph has no feature to predict from. Add one.")
-    for objective in (member.objective for member in members):
-        if len(objective.environments) > 1 or objective.exposure or objective.drifts:
-            raise ObjectiveError(
-                f"{objective.graph.name}: fit does not train a graph with several environment nodes, a probability "
-                "or a drifting label. Use the lines of `graphreg derive --torch` in a loop of your own."
-            )
     if constraint == "none":
         return Plan(features, (), True, features)
     if constraint is not None:
         rule = Rule(everyone, constraint == "conditional")
-        text = "all features ⊥ environment" + (f" | {first.objective.label}" if rule.label else "")
-        return Plan((), (Block(features, (rule,), text),), True, features)
+        nodes, told = first.objective.environments, f" | {first.objective.label}" * rule.label
+        texts = {node: f"all features ⊥ {node if nodes[1:] else 'environment'}{told}" for node in nodes}
+        return Plan(
+            (), tuple(Block(features, (rule,), texts[node], first.binding[node]) for node in nodes), True, features
+        )
     for member in members:
         if not member.objective.trainable:
             raise ObjectiveError(
@@ -100,10 +109,21 @@ def make_plan(members: Sequence[Member], constraint: str | None) -> Plan:
         return _pooled(members, features)
     objective = first.objective
     blocks = tuple(
-        Block(first.columns(each.features), (_rule(first, everyone, each.given),), str(each))
+        Block(
+            first.columns(each.features),
+            (_rule(first, everyone, each.given),),
+            str(each),
+            first.binding[each.environment],
+        )
         for each in objective.constraints
     )
-    return Plan(first.columns(objective.keep), blocks, objective.invariance is not None or not blocks, features)
+    return Plan(
+        first.columns(objective.keep),
+        blocks,
+        objective.invariance is not None or not blocks,
+        features,
+        objective.drifts,
+    )
 
 
 def _pooled(members: Sequence[Member], features: tuple[str, ...]) -> Plan:
@@ -118,6 +138,11 @@ def _pooled(members: Sequence[Member], features: tuple[str, ...]) -> Plan:
     rules, texts = [], []
     for group in alike.values():
         objective = group[0].objective
+        if objective.drifts or objective.environments[1:]:
+            raise ObjectiveError(
+                f"{objective.graph.name} has a drifting label or several environment nodes, so it cannot share a model "
+                "with users of another objective. Use --grouping graph or --grouping objective."
+            )
         if objective.invariance is not None:
             given: tuple[str, ...] = (objective.label,) if objective.invariance == "conditional" else ()
         elif set(group[0].columns(objective.keep)) == set(inputs):

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from graphreg.encoding import Cells, FeatureEncoding, Layout, Rows
 from graphreg.errors import DataError
+from graphreg.removal.gaps import weights_matter
 from graphreg.settings import Settings
 from graphreg.tables import Table
 from graphreg.training.dataset import Dataset
@@ -48,6 +49,11 @@ class PartitionRows:
         """The dataset's codes of the environments that the rows come from."""
         return self.dataset.environment[self.positions].unique()
 
+    @property
+    def node_sizes(self) -> list[int]:
+        """How many values each environment node has."""
+        return [len(node.names) for node in self.dataset.nodes]
+
     @cached_property
     def sample(self) -> Table:
         """The rows that the search sees."""
@@ -78,10 +84,11 @@ class PartitionRows:
         environment = torch.searchsorted(self.environments, dataset.environment[positions])
         cells = tuple(
             self.cells(block) if table is self.sample else self._placed[block][0].take(self._places(table))
-            for block in self.plan.blocks[: len(layout.blocks)]
+            for block in self.plan.blocks[: len(layout.constrained)]
         )
         inputs = torch.from_numpy(layout.encoding.transform(table))
-        return Rows(inputs, dataset.label[positions], dataset.weight[positions], environment, cells)
+        nodes = tuple(node.codes[positions] for node in dataset.nodes if self.plan.drifts)
+        return Rows(inputs, dataset.label[positions], dataset.weight[positions], environment, cells, nodes)
 
     def chunks(self, layout: Layout, shard: tuple[int, int]) -> Iterator[Rows]:
         """Encode one rank's share of all the rows, in the source's order."""
@@ -97,11 +104,12 @@ class PartitionRows:
             return
         where = f"{dataset.source.name}: partition {self.name}"
         plainly = "or train plainly with --constraint none"
-        if len(self.environments) < 2:
-            raise NothingToCompareError(
-                f'{where} has rows of one environment, "{dataset.environments[int(self.environments[0])]}", and its '
-                f"penalty compares environments. Add rows of another, {plainly}."
-            )
+        for node in (dataset.node(block.against) for block in self.plan.blocks):
+            if len(codes := node.codes[self.positions].unique()) < 2:
+                raise NothingToCompareError(
+                    f'{where} has rows of one environment, "{node.names[int(codes[0])]}", and its penalty compares '
+                    f"environments. Add rows of another, {plainly}."
+                )
         label = dataset.label[self.positions]
         if label.min() == label.max():
             classes = dataset.encoding.classes
@@ -122,7 +130,12 @@ class PartitionRows:
         return {block: self._place(block) for block in self.plan.blocks}
 
     def _place(self, block: Block) -> tuple[Cells, Tensor]:
-        return place(block, self.dataset, self.positions, self.sample)
+        cells, covariates = place(block, self.dataset, self.positions, self.sample)
+        if cells.weight is not None:
+            inputs = FeatureEncoding.fit(self.sample, block.columns, coded=True).transform(self.sample)
+            if not weights_matter(torch.from_numpy(inputs), cells.take(self._places(self.sample))):
+                cells = replace(cells, weight=None)
+        return cells, covariates
 
     def _places(self, table: Table) -> Tensor:
         return torch.searchsorted(self.positions, torch.tensor(table.positions))
@@ -130,7 +143,7 @@ class PartitionRows:
     @cached_property
     def _columns(self) -> list[str]:
         first = self.members[0]
-        keys = (first.binding.get(node, ()) for node in (first.objective.label, first.objective.environment))
+        keys = (first.binding.get(node, ()) for node in (first.objective.label, *first.objective.environments))
         return list(dict.fromkeys([*self.plan.features, *(column for columns in keys for column in columns)]))
 
     @property

@@ -178,7 +178,7 @@ class Search:
                 probe,
                 *(replace(probe, columns=(name,)) for name in names[:MOST_SINGLE_COLUMNS] if (name,) != probe.columns),
             ]
-            for probe, names in zip(self.probes, singles, strict=True)
+            for probe, names in zip(self.probes, map(singles.__getitem__, self.trainer.layout.owners), strict=True)
         ]
 
     def _shift(self, blend: Blend, probe: Probe) -> Shift:

@@ -125,7 +125,7 @@ class Verdict:
             ways = Counter[Any]()
             for trained, share in self.search.chosen.items():
                 if trained.recipe.removal.mask.any():
-                    ways[self._way(trained.recipe, at)] += share  # type: ignore[assignment]
+                    ways[self._way(trained.recipe, self.search.trainer.layout.owners[at])] += share  # type: ignore[assignment]
             told = "; ".join(
                 f"{way or 'nothing'} in {share / ways.total():.0%} of the model" for way, share in ways.most_common()
             )
@@ -212,6 +212,14 @@ class Verdict:
         if len(rows.positions) > len(rows.sample):
             told = f"the method was chosen on {len(rows.sample):,} rows, and training then went on over all of them"
             yield told + (f"; trees see {rows.refit_size:,}." if rows.refit_size < len(rows.positions) else ".")
+        yield from rows.dataset.notes
+        if (weight := rows.dataset.weight[rows.positions].double()).min() < weight.max():
+            worth = float(weight.sum() ** 2 / weight.square().sum())
+            yield f"the rows' weights differ, so they are worth {worth:,.0f} of equal weight: the effective number."
+        if self.search.trainer.drift:
+            last = rows.dataset.environments[int(rows.environments[-1])]
+            used = f'that of the latest, "{last}"' if rows.dataset.ordered else "their mean"
+            yield f"each environment had an intercept of its own. Predictions use {used}; adapt finds a new one."
         if self.search.trainer.split.kind == "none":
             yield "there are too few rows to hold any out, so these figures come from the training rows."
 

@@ -72,7 +72,7 @@ def test_a_time_with_a_value_for_each_row_is_pooled(shop):
     table["e"] = time = generator.random(len(table))
     graph = propose(table.assign(echo=flag(table.y.to_numpy() > 0, 0.95 - 0.25 * time, generator)))
     assert graph.node("shifting").columns == ("echo",)
-    assert "in 20 environments, pooled" in graph.notes[0]
+    assert "in 32 environments" in graph.notes[0]
 
 
 def test_the_move_is_that_of_the_true_log_odds(shop):

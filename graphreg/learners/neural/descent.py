@@ -27,7 +27,7 @@ SMOOTHING = 0.97  # of the running average of weights that early stopping judges
 
 
 class Parts(NamedTuple):
-    """A network's output and, for each constraint, the last hidden layer and the code that it could be asked of."""
+    """A network's output and, for each block, the last hidden layer and the code that it could be asked of."""
 
     output: Tensor
     hidden: list[Tensor]
@@ -70,9 +70,10 @@ class Descent:
         value = (self.task.losses(output.to(batch.weight.dtype), batch.label) * batch.weight).sum() * share
         if not weight:
             return value
-        for penalized, cells in zip(codes if settings.penalize == "output" else hidden, batch.cells, strict=True):
+        penalized = codes if settings.penalize == "output" else hidden
+        for owner, cells in zip(self.network.layout.owners, batch.cells, strict=True):
             value = value + weight * dependence(
-                penalized,
+                penalized[owner],
                 cells.environment,
                 cells.stratum,
                 environments=cells.environments,
@@ -81,6 +82,7 @@ class Descent:
                 standardize=not settings.plain_penalty,
                 plain=settings.plain_penalty,
                 process_group=workers.group,
+                weight=cells.weight,
             )
         return value
 

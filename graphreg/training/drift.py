@@ -1,0 +1,65 @@
+"""An intercept for each environment, for any learner.
+
+The intercepts are found beside a linear model. The rows are then made to look as if all environments had the same one,
+so a learner needs no input for them, and gains nothing from a column that only follows the base rate. A number has its
+intercept subtracted. For a class, weighing the rows by exp(-intercept) takes just that much off its log-odds.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from graphreg.encoding import Layout, Rows, Task
+from graphreg.learners.solvers import ridge_solution
+
+RIDGE = 10.0
+FLAG = (
+    5.0  # the value of an environment's flag: it leaves the intercepts nearly free, while the columns' weights are not
+)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """For each environment node, the intercepts of its values, of shape (values, outputs), with a mean of 0."""
+
+    task: Task
+    intercepts: tuple[Tensor, ...]
+    base: Tensor
+    ordered: bool
+
+    @classmethod
+    def fit(cls, layout: Layout, rows: Rows, sizes: list[int], ordered: bool) -> Self:
+        """Estimate the intercepts. `sizes` says how many values each node has."""
+        center, scale = layout.scaling(rows.inputs)
+        numbers = ((rows.inputs - center) / scale).index_fill_(1, torch.tensor(layout.coded, dtype=torch.int64), 0)
+        categories = zip(rows.inputs[:, layout.coded].long().unbind(1), layout.encoding.levels.values(), strict=True)
+        parts = [sparse.csr_array(torch.cat([numbers, numbers.abs()], 1).numpy())]  # the sizes let a cause bend
+        parts += [_flags(codes, levels) for codes, levels in categories]
+        parts += [FLAG * _flags(codes, size) for codes, size in zip(rows.nodes, sizes, strict=True)]
+        weights, _ = ridge_solution(sparse.hstack(parts).tocsr(), rows, layout.task, RIDGE)
+        tables = (FLAG * weights.T[-sum(sizes) :]).split(sizes)
+        centered = tuple(table - table[codes].mean(0) for table, codes in zip(tables, rows.nodes, strict=True))
+        return cls(layout.task, centered, layout.task.constant(rows.label, rows.weight), ordered)
+
+    def undone(self, rows: Rows) -> Rows:
+        """Return rows as they would be if every intercept were 0."""
+        intercept = torch.stack([table[codes] for table, codes in zip(self.intercepts, rows.nodes, strict=True)]).sum(0)
+        if self.task.continuous:
+            return replace(rows, label=rows.label - intercept[:, 0])
+        usual, own = self.task.probabilities(self.base[None])[0], self.task.probabilities(self.base + intercept)
+        return replace(
+            rows, weight=rows.weight * (usual[rows.label] / own.gather(1, rows.label[:, None])[:, 0]).float()
+        )
+
+    def in_use(self, rows: Rows) -> Tensor:
+        """Return the intercept that a model of `rows` predicts with: their latest environment's, or else the mean."""
+        return self.intercepts[0][rows.nodes[0].max()] * self.ordered
+
+
+def _flags(codes: Tensor, size: int) -> sparse.csr_array:
+    ones, places = np.ones(len(codes), dtype=np.float32), codes.int().numpy()
+    return sparse.csr_array((ones, places, np.arange(len(codes) + 1, dtype=np.int32)), shape=(len(codes), size))
