@@ -36,7 +36,7 @@ def make_profile(rows: PartitionRows, reserve: Reserve, worth: dict[str, float])
     layout, table, reader = reserve.layout, rows.sample, Reader(reserve.layout.encoding)
     size = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // table.cells_per_row))
     table = table.take(np.sort(np.random.default_rng(0).permutation(len(table))[:size]))
-    encoded, task = rows.encoded(table, replace(layout, blocks=())), layout.task
+    encoded, task = rows.encoded(table, replace(layout, constrained=())), layout.task
     views, independent = reserve(encoded.inputs.double(), plain=False), copies(layout, encoded).bound
     label, distinct = encoded.label.numpy(), independent / len(table)
     if task.continuous:

@@ -82,7 +82,7 @@ class Descent:
                 standardize=not settings.plain_penalty,
                 plain=settings.plain_penalty,
                 process_group=workers.group,
-                weight=cells.weight,
+                weight=None if settings.plain_penalty else cells.weight,  # equation 4 has no weights
             )
         return value
 
