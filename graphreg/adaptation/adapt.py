@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from graphreg.adaptation.labelled import BASE_RATE, corrected
-from graphreg.adaptation.reading import by_predictor, evidence, sampled
+from graphreg.adaptation.reading import by_predictor, evidence, sampled, unselected
 from graphreg.adaptation.unlabelled import Finding, Unlabelled
 from graphreg.model.model import Model
 from graphreg.model.profile import Situation
@@ -31,7 +31,7 @@ def adapt_model(model: Model, source: Source, labels: Table | None = None) -> Mo
     label = np.full(source.rows, np.nan) if labels is None else _labels(model, labels)
     table, adjustments, told = sampled(model, source, ~np.isnan(label)), {}, {}
     profiles = [replace(profile, adapted_to=None) for profile in model.profiles]
-    for at, rows in by_predictor(model, table):
+    for at, rows in by_predictor(model, unselected(model, table)):
         own = torch.from_numpy(label[rows.positions])
         adjustments[at], told[at] = _adapted(model, new := evidence(model, at, rows), own)
         situation = Situation.of(new.reserve, new.rows.views, new.rows.independent)

@@ -16,6 +16,7 @@ from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
 from graphreg.tables import Source, Table, find_column
 from graphreg.training.copies import copies
+from graphreg.training.weights import row_weights, thinned
 
 MOST_ROWS, MOST_CELLS = 50_000, 10_000_000  # a few dozen coefficients gain nothing from more
 
@@ -29,8 +30,17 @@ def sampled(model: Model, source: Source, first: NDArray[np.bool_] | None = None
     order = np.random.default_rng(0).permutation(source.rows)
     chosen = order[:size] if first is None else np.union1d(order[:size], order[first[order]][:size])
     wanted = [name for reserve in model.reserves for name in reserve.layout.encoding.columns]
+    wanted += [name for graph in model.graphs.values() for name in graph.exposure]
     present = present_columns(source, [*wanted, *filter(None, [model.routing.by])])
     return source.take(np.sort(chosen), list(dict.fromkeys(present.values())) or list(source.columns[:1]))
+
+
+def unselected(model: Model, table: Table) -> Table:
+    """Where rows come with their chance of being logged, thin them until they stand for all rows alike."""
+    exposure = [list(present_columns(table, model.graphs[name].exposure).values()) for name in model.routing.graphs]
+    if not any(exposure):
+        return table
+    return table.take(thinned(row_weights(table, None, model.routing.assign(table), exposure)[0]).numpy())
 
 
 def by_predictor(model: Model, table: Table) -> Iterator[tuple[int, Table]]:

@@ -10,6 +10,7 @@ from graphreg.encoding import Cells
 from graphreg.independence import ConditionalTest, Variable
 from graphreg.independence.variables import MAX_LEVELS
 from graphreg.strata import Codes
+from graphreg.training.weights import thinned
 
 LEVEL = 0.01
 TRIFLE = 0.0005  # with enough rows any share is significant; one below this is not worth a warning
@@ -33,10 +34,8 @@ class LeakTest:
     """The test of conditional independence, set up once for the rows of one constraint."""
 
     def __init__(self, cells: Cells) -> None:
-        generator, mass = torch.Generator().manual_seed(0), cells.mass[:, 0]
-        order = torch.randperm(len(mass), generator=generator)
-        # The test knows no weights, so a row is kept with a chance in proportion to its own.
-        self._rows = order[torch.rand(len(mass), generator=generator) * mass.max() < mass[order]][:MAX_ROWS]
+        order = torch.randperm(len(cells.stratum), generator=torch.Generator().manual_seed(0))
+        self._rows = order[thinned(cells.mass[order, 0])][:MAX_ROWS]  # the test knows no weights
         cells = cells.take(self._rows)
         self._test = ConditionalTest(_variable(cells.covariates, cells.stratum))
         self._environment = _variable(cells.covariates[:, :0], cells.environment)

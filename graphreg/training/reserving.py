@@ -12,6 +12,7 @@ from graphreg.removal import Removal
 from graphreg.training.candidates import Recipe
 from graphreg.training.sample import PartitionRows
 from graphreg.training.search import Search
+from graphreg.training.weights import thinned
 
 MOST_COLUMNS = 16  # that can be relearned; the most valuable are taken
 MOST_ROWS, SKETCH = 30_000, 1_000
@@ -26,6 +27,8 @@ def make_reserve(
         plain = None
     trainer = (plain or search).trainer
     layout, sample = trainer.layout, trainer.rows.take(_some(len(trainer.rows), MOST_ROWS))
+    if any(member.objective.exposure for member in rows.members):
+        sample = sample.take(thinned(sample.weight))
     removal = _set_aside(search)
     columns = [name for name in layout.encoding.columns if name not in source.encoding.columns]
     columns += [name for removed in removal.removed for name in removed.columns]

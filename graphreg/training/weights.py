@@ -39,6 +39,11 @@ def row_weights(
     return torch.from_numpy(weight / weight[weight > 0].mean()).float(), tuple(notes)
 
 
+def thinned(weight: Tensor) -> Tensor:
+    """Mark rows with a chance in proportion to their weight, so that those marked can count alike."""
+    return torch.rand(len(weight), generator=torch.Generator().manual_seed(0)) * weight.max() < weight
+
+
 def _given(sample_weight: ArrayLike | None, rows: int) -> NDArray[np.float64]:
     weight = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
     weight = np.full(rows, weight) if weight.ndim == 0 else weight

@@ -87,6 +87,15 @@ def test_known_exposure_is_undone_in_the_constraints_as_sample_weight_is(anticau
     assert f"worth {worth:,.0f}" in str(model.summary_)
 
 
+def test_adapting_to_logged_rows_does_not_take_their_selection_for_a_base_rate(recommended):
+    model = GraphRegClassifier(graphreg.parse_graph(graphreg.dump_graph(EXPOSED) + "  - e <-> y\n"), model="linear")
+    logged = recommended[recommended.e == 0]
+    adapted = model.fit(recommended).adapt(logged)
+    whole = traces([np.full(4000, 2.0)], 1)
+    assert logged.y.mean() > 0.7
+    assert adapted.predict_proba(whole)[:, 1].mean() == pytest.approx(0.5, abs=0.03)
+
+
 def test_extreme_chances_are_tamed_in_sight(recommended):
     wild = recommended.assign(chance=recommended.chance.mask(recommended.index < 3, 1e-9))
     model = GraphRegClassifier(EXPOSED, model="linear").fit(wild)
