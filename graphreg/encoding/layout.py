@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from graphreg.encoding.features import UNKNOWN, FeatureEncoding
+from graphreg.encoding.features import FeatureEncoding
+from graphreg.encoding.kinds.category import UNKNOWN
 from graphreg.encoding.task import Task
 
 

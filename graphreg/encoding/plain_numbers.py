@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreg.encoding.features import FeatureEncoding, Matrix
+from graphreg.encoding.features import FeatureEncoding
+from graphreg.encoding.kinds.base import Matrix
 from graphreg.tables import Table, find_column, numbers
 
 MOST_FLAGS = 50  # for the values of one category: the matrix is dense, and an id may have a million

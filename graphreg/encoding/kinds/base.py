@@ -1,0 +1,41 @@
+"""What the encoding of one column can do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphreg.tables.table import Table
+
+Matrix = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class ColumnEncoding(ABC):
+    """Its `kind` and its fields are saved as they are, so they hold plain JSON values and keep their meaning."""
+
+    kind: ClassVar[str]
+
+    if TYPE_CHECKING:
+
+        @property
+        def shape(self) -> tuple[int, ...]:
+            """An array's own shape, or else how many numbers are written for each row."""
+
+    @abstractmethod
+    def write(self, table: Table, name: str, out: Matrix) -> None:
+        """Encode a table's column into `out`, which has the shape (rows, width) and holds zeros."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Say how the column is read."""
+
+    @property
+    def levels(self) -> int | None:
+        """How many codes it has, if it writes a code and not numbers."""
+        return None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # it never changes, and may hold millions of values
