@@ -205,7 +205,7 @@ def no_shift(rng: Generator) -> Task:
     return Task({"graph": ANTICAUSAL}, *environments(draw, [(), (), ()], [()]), slack=1.0)
 
 
-def traces(strength: float, rows: int, size: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+def traces(strength: float | np.ndarray, rows: int, size: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     """A label, and columns of which the first is its stable trace and the second its shifting one."""
     y = rng.integers(2, size=rows)
     z = rng.normal(size=(rows, size))
@@ -259,6 +259,65 @@ def repeated_rows(rng: Generator) -> Task:
     return replace(task, train=pd.concat([task.train.sample(900, random_state=rng)] * 10), slack=6.0)
 
 
+def two_environments(rng: Generator) -> Task:
+    """The month moves a trace of the choice; the region moves one of its causes, and its base rate."""
+    mix_x, mix_r = rotation(5, rng), rotation(5, rng)
+    tilt = rng.uniform(-2, 2, 40)
+
+    def draw(strength: float, sign: float, rows: int) -> pd.DataFrame:
+        region = rng.integers(len(tilt), size=rows)
+        x, r = rng.normal(size=(2, rows, 5))
+        r[:, 1] += sign * tilt[region]
+        y = coin(2 * r[:, 0] + 0.6 * tilt[region], rng)
+        x[:, :2] += np.outer(2 * y - 1, [0.8, strength])
+        return table(y, x=x @ mix_x, r=r @ mix_r, core=np.c_[x[:, 0], r[:, 0]]).assign(region=region)
+
+    graph = X_BLOCK + '  r: {columns: ["r_*"]}\n  e: environment\n  region: environment\n'
+    graph += "edges: [e -> x, y -> x, region -> r -> y, region <-> y]\n"
+    train = [(strength, 1, 600) for strength in rng.uniform(0.5, 2.5, 24)]
+    return Task({"graph": graph}, *environments(draw, train, [(-1.5, -1, ROWS), (1.5, 1, ROWS)]))
+
+
+def timestamps(rng: Generator) -> Task:
+    """The environment is the time of each row, and the shifting trace waxes and wanes with it."""
+    mix = rotation(10, rng)
+
+    def draw(strength: float | np.ndarray, rows: int) -> pd.DataFrame:
+        y, z = traces(strength, rows, 10, rng)
+        return table(y, x=z @ mix, core=z[:, :1])
+
+    years = np.sort(rng.uniform(0, 2, 3 * ROWS))
+    times = pd.Timestamp("2023-01-01") + pd.to_timedelta(years * 365, "D").round("s")
+    train = draw(1.5 + 0.7 * np.sin(2 * np.pi * years), len(years)).assign(e=times)
+    test = pd.concat([draw(strength, ROWS).assign(e=strength) for strength in (-1.5, 1.5)], ignore_index=True)
+    return Task({"graph": ANTICAUSAL}, train, test)
+
+
+def exposure(rng: Generator) -> Task:
+    """Each environment's recommender favors other items, so in the log even the stable trace seems to shift."""
+    mix = rotation(6, rng)
+
+    def draw(strength: float, favor: float) -> pd.DataFrame:
+        y, z = traces(strength, 2 * ROWS, 6, rng)
+        chance = 0.1 + 0.8 / (1 + np.exp(-favor * z[:, 0]))
+        return table(y, x=z @ mix, core=z[:, :1]).assign(chance=chance)[rng.random(len(y)) < chance]
+
+    graph = X_BLOCK + "  s: {role: selection, probability: chance}\nedges: [e -> x, y -> x, x -> s, e -> s]\n"
+    return Task({"graph": graph}, *environments(draw, [(2, 3), (1, 0), (1.5, -3)], [(-1.5, 0), (1.5, 0)]))
+
+
+def drifts(rng: Generator) -> Task:
+    """The price causes the choice, and rises with the base rate. The ad budget only follows that rate."""
+
+    def draw(rate: float, price: float, ad: float) -> pd.DataFrame:
+        x = rng.normal([price, ad], [1, 0.2], (ROWS, 2))
+        return table(coin(rate - 1.5 * x[:, 0], rng), x=x, core=x[:, :1]).assign(core_rate=rate)
+
+    graph = X_BLOCK + "  y: {drifts: true}\nedges: [e -> x -> y]\n"
+    train = [(rate, rate / 2, rate) for rate in (-2, 1, 0, -1, 0.5, 1.5)]
+    return Task({"graph": graph}, *environments(draw, train, [(0, 0, -2), (0, 0.5, 2)]))
+
+
 def coupon(rng: Generator, file: Path, spurious: tuple[str, str] = ("expiration", "1d")) -> Task:
     """Real survey rows, resampled so that one column's tie to the choice flips. The shift is imposed."""
     column, value = spurious
@@ -299,6 +358,10 @@ TASKS: dict[str, Callable[[Generator], Task]] = {
         wide,
         noisy_categories,
         repeated_rows,
+        two_environments,
+        timestamps,
+        exposure,
+        drifts,
     )
 }
 
