@@ -31,6 +31,8 @@ def command(data: str, output: str | None, as_json: bool, **settings: Any) -> No
     for column, found in graph.evidence.items():
         if found.verdict != "steady":
             click.echo(f"{found.verdict.capitalize()} {column!r}: {found.reason}", err=True)
+    if graph.drifts:
+        click.echo(f"The label drifts: {graph.drift.reason}", err=True)
     if output and Path(output).suffix.lower() in (".yaml", ".yml"):
         with replacing(output) as scratch:
             scratch.write_text(f"{graph}\n", encoding="utf-8")

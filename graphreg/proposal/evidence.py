@@ -10,6 +10,7 @@ from scipy import special
 
 from graphreg.proposal import ties
 from graphreg.proposal.columns import Reading
+from graphreg.proposal.drift import DriftEvidence, find_drift
 from graphreg.proposal.flaws import leaks
 from graphreg.proposal.groups import Codes, Floats
 from graphreg.proposal.mixtures import find_mixture
@@ -57,9 +58,10 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Findings:
-    """Each column's evidence, whether the shifting ones only stand in for the environment, and the rows that count."""
+    """Each column's evidence and the label's. `proxies` is whether the shifting ones stand in for the environment."""
 
     evidence: dict[str, Evidence]
+    drift: DriftEvidence
     proxies: bool
     distinct_rows: int
 
@@ -99,7 +101,10 @@ def weigh(columns: Mapping[str, Reading], sample: Sample, seed: int) -> Findings
             for name in mixture.columns:
                 found[name] = replace(found[name], verdict="shifting", reason=f"part of a mixture {how}")
             proxies = not moves and all(found[name].verdict == "steady" for name in others)
-    return Findings(found, proxies, len(np.unique(original)))
+    steady = {name: honest[name] for name in measured if found[name].verdict == "steady"}
+    quiet = {name for name in steady if measured[name].strength <= _trifle(sample)}
+    drift = find_drift(steady, quiet, len(steady) < len(measured), sample, fold)
+    return Findings(found, drift, proxies, len(np.unique(original)))
 
 
 def _bar(support: float, strength: float) -> float:

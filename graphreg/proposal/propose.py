@@ -7,6 +7,7 @@ from typing import Any
 from graphreg.errors import DataError
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.proposal.columns import Reading
+from graphreg.proposal.drift import DriftEvidence
 from graphreg.proposal.evidence import Evidence, Findings, weigh
 from graphreg.proposal.flaws import flaw
 from graphreg.proposal.sample import Sample
@@ -27,11 +28,14 @@ class ProposedGraph(CausalGraph):
     evidence : dict
         For each column, its `verdict` (steady, shifting or left out) and `reason`, and the figures behind them:
         `strength`, `move`, `p_value` and `support`.
+    drift : DriftEvidence
+        Whether the rows `supported` ``drifts: true`` on the label, and the `reason`.
     notes : tuple of str
         What the proposal rests on, and what the rows could not tell.
     """
 
     evidence: dict[str, Evidence]
+    drift: DriftEvidence
     notes: tuple[str, ...]
 
     def __eq__(self, other: object) -> bool:
@@ -41,12 +45,12 @@ class ProposedGraph(CausalGraph):
         return hash(self.replace())
 
     def __str__(self) -> str:
-        return commented_yaml(self, self.evidence, self.notes)
+        return commented_yaml(self, self.evidence, self.drift, self.notes)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the evidence, the notes and the graph file's text as plain JSON values."""
         columns = [{"column": name, **asdict(found)} for name, found in self.evidence.items()]
-        return {"columns": columns, "notes": list(self.notes), "graph": str(self)}
+        return {"columns": columns, "drift": asdict(self.drift), "notes": list(self.notes), "graph": str(self)}
 
 
 def propose_graph(
@@ -79,8 +83,8 @@ def propose_graph(
     Returns
     -------
     CausalGraph
-        Usually ``e -> steady -> y -> shifting`` with ``e -> shifting``. It also has `evidence` for each column, `notes`
-        and `to_dict()`, and prints as a graph file with the evidence in its comments.
+        Usually ``e -> steady -> y -> shifting`` with ``e -> shifting``. It also has `evidence` for each column,
+        `drift`, `notes` and `to_dict()`, and prints as a graph file with the evidence in its comments.
     """
     asked = [environment] if isinstance(environment, str) else list(environment)
     if not asked:
@@ -101,10 +105,10 @@ def propose_graph(
     }
     ends = [
         Node("e", Role.ENVIRONMENT, tuple(map(pattern, places)), ordered=sample.ordered),
-        Node("y", Role.LABEL, (pattern(choice),)),
+        Node("y", Role.LABEL, (pattern(choice),), drifts=findings.drift.supported),
     ]
     graph = _graph(ends, evidence, findings.proxies, name)
-    vars(graph).update(evidence=evidence, notes=_notes(source, sample, findings))
+    vars(graph).update(evidence=evidence, drift=findings.drift, notes=_notes(source, sample, findings))
     return graph
 
 

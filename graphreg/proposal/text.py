@@ -11,6 +11,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from graphreg.graph import CausalGraph
 from graphreg.graph.nodes import flaw_in
+from graphreg.proposal.drift import DriftEvidence
 from graphreg.proposal.evidence import Evidence
 
 _WIDTH = 118
@@ -30,7 +31,9 @@ def pattern(column: str) -> str:
     return "".join(sign if sign in "\n\t" or not flaw_in(sign) else "?" for sign in glob.escape(column))
 
 
-def commented_yaml(graph: CausalGraph, evidence: Mapping[str, Evidence], notes: Sequence[str]) -> str:
+def commented_yaml(
+    graph: CausalGraph, evidence: Mapping[str, Evidence], drift: DriftEvidence, notes: Sequence[str]
+) -> str:
     """Write the graph with one column to a line, under some notes."""
     lines = [f"# {line}" for note in notes for line in textwrap.wrap(note, _WIDTH, subsequent_indent="  ")]
     lines += [f"name: {_scalar(graph.name)}", "nodes:"]
@@ -38,6 +41,9 @@ def commented_yaml(graph: CausalGraph, evidence: Mapping[str, Evidence], notes: 
         lines.append(f"  {node.name}:")
         lines += ["    columns:", *(f"      - {_scalar(column)}" for column in node.columns)]
         lines += ["    ordered: true"] * node.ordered
+    lines += [f"    drifts: {str(graph.drifts).lower()}  # {drift.reason}"]
+    lines += ["    # With true, a fit gives each environment an intercept of its own. To switch, write true or false."]
+    lines += ["    # While it is true, adapt may need labels to relearn a shifting column."] * ("shifting" in graph)
     for name, meaning in _MEANINGS.items():
         if name in graph:
             lines += [f"  {name}:  # {meaning}", "    columns:", *_entries(evidence, name)]
