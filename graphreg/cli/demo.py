@@ -40,7 +40,7 @@ def _simulate(environments: dict[str, tuple[float, float]], seed: list[int], row
 @click.option("--seed", type=click.IntRange(0), default=0)
 @json_option
 def command(seed: int, as_json: bool) -> None:
-    """Simulate believers and skeptics, derive their objectives, and compare robust with plain training."""
+    """Simulate believers and skeptics, derive their objectives, and compare plain, robust and adapted models."""
     graphs = {name: parse_graph(f"name: {name}\nedges: [{_SHARED}, {edge}]") for name, edge in _GRAPHS.items()}
     if not as_json:
         explained = (objective.explain() for part in partition(graphs) for objective in part.objectives)
@@ -51,13 +51,16 @@ def command(seed: int, as_json: bool) -> None:
     test["e"] = test.e.isin(list(_TRAINING)).map({True: "in distribution", False: "out of distribution"})
     with progress_bar() as progress:
         found = evaluate(
-            graphs, _simulate(_TRAINING, [seed, 0]), test=test, by="user_type", seed=seed, progress=progress
+            graphs, _simulate(_TRAINING, [seed, 0]), test=test, by="user_type", adapt=True, seed=seed, progress=progress
         )
     if as_json:
         show(found, as_json)
         return
     click.echo(f"{found.folds[0].summary}\n\nAccuracy on new rows: in the training seasons, and once fashion flips.\n")
-    click.echo(f"{'':30}{'plain':>8}{'robust':>8}")
+    titles = {"plain": "plain", "graphreg": "robust", "adapted": "adapted"}
+    click.echo(" " * 30 + "".join(f"{title:>9}" for title in titles.values()))
     for row in found.by_both:
-        click.echo(f"{row.partition:10}{row.environment:20}{row.plain['accuracy']:8.1%}{row.graphreg['accuracy']:8.1%}")
+        figures = "".join(f"{row.models[model]['accuracy']:9.1%}" for model in titles)
+        click.echo(f"{row.partition:10}{row.environment:20}{figures}")
+    click.echo("\nThe adapted model is the robust one, once it has seen the new rows without their labels.")
     click.echo("\nNext, on your own table:  graphreg init DATA --environment COLUMN --label COLUMN -o graph.yaml")

@@ -241,6 +241,10 @@ class Evaluation:
             if lost and len(rows) > 1:
                 named = ", ".join(lost[:8]) + f" and {len(lost) - 8} more" * (len(lost) > 8)
                 yield f"Its {self.loss} is worse than plain training's in {len(lost)} of {len(rows)} {kind}s: {named}."
+        if "adapted" in self.others:
+            figures = ", ".join(f"{name} {figure(self.mean['adapted'][name])}" for name in quoted)
+            change = " to ".join(f"{end:+.3g}" for end in self._interval(self.loss, "adapted", "graphreg"))
+            yield f"Adapted to each environment without labels, it has mean {figures} (change {change})."
 
     def _pair(self, name: str) -> str:
         return " against ".join(figure(self.mean[model][name]) for model in MODELS)
@@ -286,14 +290,14 @@ class Evaluation:
         return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
     def _metrics_table(self) -> list[str]:
-        names = list(self.mean["plain"])
+        names, models = list(self.mean["plain"]), [*MODELS, *self.others.keys() & {"adapted"}]
 
         def line(title: str, rows: str, figures: dict[str, Metrics]) -> list[str]:
-            return [title, rows, *(figure(figures[model][name]) for name in names for model in MODELS)]
+            return [title, rows, *(figure(figures[model][name]) for name in names for model in models)]
 
         table = [
-            ["", "", *(cell for name in names for cell in (name, ""))],
-            ["environment", "rows", *MODELS * len(names)],
+            ["", "", *(cell for name in names for cell in (name, *[""] * (len(models) - 1)))],
+            ["environment", "rows", *models * len(names)],
             *(line(str(row.environment), f"{row.rows:,}", row.models) for row in self.by_environment),
             line("mean", "", self.mean),
             line("worst", "", self.worst),

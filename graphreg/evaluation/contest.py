@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from graphreg.adaptation.adapt import adapt_model
+from graphreg.adaptation.reading import MOST_CELLS, MOST_ROWS
 from graphreg.errors import DataError, GraphregError
 from graphreg.evaluation.comparison import Evaluation
 from graphreg.evaluation.contestant import Contestant, Fold
@@ -19,7 +21,7 @@ from graphreg.model.metrics import Scores
 from graphreg.model.model import Model
 from graphreg.objective import Partitions, partition_graphs
 from graphreg.settings import Settings
-from graphreg.tables import ReadOptions, Routing, Source, bind, environment_codes, find_columns
+from graphreg.tables import ReadOptions, Routing, Source, bind, environment_codes, find_columns, open_source
 from graphreg.tables.spelling import listed, shown
 from graphreg.training.candidates import Progress
 from graphreg.training.dataset import Dataset
@@ -33,6 +35,7 @@ def evaluate(
     test: Any = None,
     folds: int = 10,
     compare: Rivals = (),
+    adapt: bool = False,
     by: str | None = None,
     users: Any = None,
     default_graph: str | None = None,
@@ -56,6 +59,8 @@ def evaluate(
         With more environments than this, several are tested at a time.
     compare : a list of graphs or paths, or a mapping of names to them
         Other candidates, to be tested on the same rows. Each graph of a folder is one; with `by`, the folder is.
+    adapt : bool
+        Also test graphreg's model once it is adapted to each test environment's rows, without their labels.
     by, users, default_graph, feature_names, read_options, progress, **options
         As for `GraphRegClassifier`; `task` may also say "classification" or "regression". The rows of one of `groups`
         stay on one side of each fold.
@@ -81,7 +86,7 @@ def evaluate(
             entries[name] = _Entry.read(own, source, routed, settings)
             if not np.array_equal(entries[name].dataset.values, entries["graphreg"].dataset.values):
                 raise DataError("it predicts another label, so its loss cannot be compared. Give it the same one.")
-    contest = _Contest(entries, settings, progress)
+    contest = _Contest(entries, settings, progress, adapt)
     if test is None:
         return contest.across_environments(folds)
     return contest.test_on(open_data(test, loaded, read_options, feature_names))
@@ -113,6 +118,7 @@ class _Contest:
     entries: Mapping[str, _Entry]
     settings: Settings
     progress: Progress | None
+    adapt: bool
 
     @property
     def dataset(self) -> Dataset:
@@ -168,8 +174,10 @@ class _Contest:
             for name, model in models.items():
                 with _naming(name):
                     parts.setdefault(name, []).extend(_predictions(model, source, each.tested))
+            if self.adapt:
+                parts.setdefault("adapted", []).append(_adapted(models["graphreg"], source, each.tested, environment))
             base.append(np.repeat(_base_rate(models["graphreg"]), each.tested.sum(), axis=0))
-        found = {name: _Prediction(*map(np.concatenate, zip(*own, strict=True))) for name, own in parts.items()}
+        found = {name: _joined(own) for name, own in parts.items()}
         contestants = {
             name: Contestant(entry.partitions, found[name].partition, tuple(folds[name]))
             for name, entry in self.entries.items()
@@ -179,6 +187,8 @@ class _Contest:
             found["graphreg"].positions,
             self.dataset.encoding.classes,
         )
+        if self.adapt:
+            contestants["adapted"] = Contestant(ours.partitions, ours.partition)
         return Evaluation(
             design,
             ours.partitions,
@@ -234,6 +244,22 @@ def _base_rate(model: Model) -> Scores:
     if model.label.classes is None:
         return model.center + model.scale * np.array(model.base_output)
     return model.label.task.probabilities(torch.tensor([model.base_output])).numpy()
+
+
+def _joined(parts: Sequence[_Prediction]) -> _Prediction:
+    return _Prediction(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _adapted(model: Model, source: Source, tested: NDArray[np.bool_], environment: NDArray[np.int64]) -> _Prediction:
+    """Adapt to each environment's tested rows by themselves, and predict them. They come in the source's order."""
+    parts: list[_Prediction] = []
+    for code in np.unique(environment[tested]):
+        own = tested & (environment == code)
+        drawn = np.random.default_rng(0).permutation(np.flatnonzero(own))
+        rows = source.take(np.sort(drawn[: min(MOST_ROWS, MOST_CELLS // len(source.columns))]))
+        parts += _predictions(adapt_model(model, open_source(rows)), source, own)
+    joined = _joined(parts)
+    return _Prediction(*(part[joined.positions.argsort()] for part in joined))
 
 
 def _predictions(model: Model, source: Source, wanted: NDArray[np.bool_]) -> Iterator[_Prediction]:

@@ -9,7 +9,7 @@ from graphreg.errors import GraphregError
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph
 
-RESERVED = ("graphreg", "plain", "difference", "rows", "environments")  # keys among an evaluation's figures
+RESERVED = ("graphreg", "plain", "adapted", "difference", "rows", "environments")  # keys among an evaluation's figures
 
 Graphs = dict[str, CausalGraph]
 Rivals = GraphSource | Mapping[str, GraphSource] | Iterable[GraphSource]

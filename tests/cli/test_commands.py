@@ -77,6 +77,7 @@ def test_the_demo_shows_robust_accuracy_holding_where_plain_falls():
     for name, optimum in (("believer", 0.75), ("skeptic", 0.85)):
         shifted = told[name]["environments"]["out of distribution"]
         assert shifted["plain"]["accuracy"] + 0.05 < shifted["graphreg"]["accuracy"] == pytest.approx(optimum, abs=0.03)
+        assert shifted["adapted"]["log_loss"] < shifted["graphreg"]["log_loss"]
 
 
 def test_help_lists_every_command_without_heavy_imports():

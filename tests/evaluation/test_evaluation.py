@@ -46,6 +46,20 @@ def test_each_environment_is_scored_by_a_model_that_never_saw_it():
     assert "beats" in told["verdict"][0]
 
 
+def test_the_adapted_contestant_is_adapted_to_each_environment_without_labels(tmp_path):
+    train, test = log([3, 1]), log([-2, 2], 1).sample(frac=1, random_state=0)
+    found = graphreg.evaluate(GRAPH, train, test=test, adapt=True, model="linear")
+    model = graphreg.GraphRegClassifier(GRAPH, model="linear").fit(train)
+    for name, rows in test.groupby("e"):
+        told = found.to_dict()["environments"][str(name)]
+        own = model.adapt(rows.drop(columns="y")).score(rows, rows.y)
+        assert told["graphreg"]["accuracy"] + 0.05 < told["adapted"]["accuracy"] == pytest.approx(own)
+    graphreg.write_report(found, tmp_path / "report.html")
+    for text in (str(found), (tmp_path / "report.html").read_text(encoding="utf-8")):
+        assert f"{found.by_environment[0].others['adapted']['log_loss']:.3f}" in text
+        assert "Adapted to each environment" in text
+
+
 def test_a_loss_is_said_in_words():
     found = graphreg.evaluate(GRAPH, log([3, 1]), test=log([2], 1).drop(columns="e"), model="linear")
     assert "graphreg loses to plain training" in str(found)
