@@ -258,8 +258,9 @@ def _adapted(model: Model, source: Source, tested: NDArray[np.bool_], environmen
         drawn = np.random.default_rng(0).permutation(np.flatnonzero(own))
         rows = source.take(np.sort(drawn[: min(MOST_ROWS, MOST_CELLS // len(source.columns))]))
         parts += _predictions(adapt_model(model, open_source(rows)), source, own)
-    joined = _joined(parts)
-    return _Prediction(*(part[joined.positions.argsort()] for part in joined))
+    positions, partition, scores = _joined(parts)
+    order = positions.argsort()
+    return _Prediction(positions[order], partition[order], scores[order])
 
 
 def _predictions(model: Model, source: Source, wanted: NDArray[np.bool_]) -> Iterator[_Prediction]:

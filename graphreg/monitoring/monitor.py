@@ -15,6 +15,7 @@ from graphreg.monitoring.advice import advise
 from graphreg.monitoring.feed import Feed
 from graphreg.monitoring.moves import Moves
 from graphreg.monitoring.report import ACTIONS, Batch, Change, MonitorReport
+from graphreg.monitoring.reversal import reversal
 from graphreg.tables import Source, Table, environment_codes, find_column
 from graphreg.tables.spelling import shown
 
@@ -121,7 +122,7 @@ def _unserved(share: float) -> Change:
 def _of_predictor(model: Model, at: int, table: Table, refused: dict[str, str]) -> tuple[list[Change], list[str]]:
     feed = Feed(model, at, table, refused)
     faults, moves = feed.faults(), Moves(feed)
-    changes = faults + moves.columns()
+    changes = faults + moves.columns() + reversal(feed)
     if not any(change.matters for change in faults):  # or else the predictions come from a stand-in
         changes += moves.predictions(changes)
     if len(table) < LEAST_ROWS:

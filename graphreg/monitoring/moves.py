@@ -37,7 +37,7 @@ class Moves:
         (fails, size, at), (kind, why), model = max(out), _WITHSTOOD, self._feed.model
         known, values = self._outputs[at].profile, self._outputs[at].values
         if fails and known.fixed:
-            kind, why = "against the graph", "the graph says that the part of the inputs that is read stays put"
+            kind, why = "against the graph", "by the graph, they should stay put"
         elif fails and not any(change.name in self._read and change.kind == "withstood" for change in columns):
             kind, why = "beyond reach", "no shift within the model's reach moves them so far"
         told = _spread(*(model.center + model.scale * np.array(each) for each in (known.gauge.points, values)))

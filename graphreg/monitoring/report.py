@@ -100,8 +100,9 @@ class Batch:
 
     @property
     def culprits(self) -> str:
-        """The names of the deciding changes."""
-        return listed(dict.fromkeys(change.name for change in self.deciding))
+        """The names of the deciding changes. The predictions are named only if no column is to blame."""
+        names = dict.fromkeys(change.name for change in self.deciding)
+        return listed([name for name in names if name != PREDICTIONS] or names)
 
     @property
     def advice(self) -> str:
@@ -111,7 +112,7 @@ class Batch:
         return "The model withstands what moved." if self.changes else "No move beyond training's stands out."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class MonitorReport:
     """What moved, whether it matters, and what to do.
 

@@ -63,7 +63,7 @@ def make_profile(rows: PartitionRows, reserve: Reserve, worth: dict[str, float])
 
 
 def _links(numbers: dict[str, Values], environments: Groups) -> Links | None:
-    if len(numbers) < 3:  # two columns have one correlation, whichever is which
+    if len(numbers) < 2:
         return None
     each = np.array([correlations([values[group] for values in numbers.values()]) for group in environments]).round(3)
     return Links(list(numbers), each.min(0).tolist(), each.max(0).tolist())

@@ -46,6 +46,7 @@ def test_each_environment_is_scored_by_a_model_that_never_saw_it():
     assert "beats" in told["verdict"][0]
 
 
+@pytest.mark.filterwarnings("ignore:.*robustness costs much")
 def test_the_adapted_contestant_is_adapted_to_each_environment_without_labels(tmp_path):
     train, test = log([3, 1]), log([-2, 2], 1).sample(frac=1, random_state=0)
     found = graphreg.evaluate(GRAPH, train, test=test, adapt=True, model="linear")

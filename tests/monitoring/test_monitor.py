@@ -114,6 +114,14 @@ def test_a_cause_may_move_as_far_as_the_reach(reach, level, kind):
     assert report.action == ("nothing" if kind == "withstood" else "retrain")
 
 
+def test_a_flip_of_a_trace_that_the_model_reads_needs_retraining(model, shop):
+    plain, flipped = graphreg.GraphRegClassifier(shop.graph, reach=0).fit(shop.train()), shop.draw(500, badge=-1.5)
+    assert plain.monitor(shop.draw(500)).action == "nothing"
+    assert kinds(plain.monitor(flipped))["badge"] == ("beyond reach", True)
+    rows = shop.draw(500)
+    assert model.monitor(rows.assign(dwell=60 - rows.dwell)).action == "retrain"
+
+
 def test_a_projected_direction_may_move(anticausal, traces):
     model = graphreg.GraphRegClassifier(anticausal, reach=np.inf).fit(traces([2, 1, 0.5]))
     rows, direction = traces([1], seed=1), np.linalg.qr(np.random.default_rng(7).normal(size=(5, 5)))[0][1]
