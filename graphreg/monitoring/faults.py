@@ -80,7 +80,8 @@ def _units(seen: Seen, present: Values) -> str | None:
     after = np.quantile(present, np.linspace(0, 1, len(before) + 2)[1:-1], method="nearest")
     factor = np.abs(after).sum() / np.abs(before).sum() if before.any() and after.any() else now / known.widest
     undone = beyond > UNDONE_UNITS and before[0] >= 0 and Seen.of(profile, seen.values / factor, seen.rows).usual
-    if seen.usual and profile.means:
+    # Other units change the numbers' size, and not their spread alone.
+    if (seen.usual and profile.means) or 1 / UNDONE_UNITS < factor < UNDONE_UNITS:
         return None
     if beyond > OTHER_UNITS or (undone and profile.means):
         return f"its numbers are about {float(f'{factor:.2g}'):g} times training's, as if in other units"

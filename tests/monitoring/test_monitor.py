@@ -68,6 +68,12 @@ def test_columns_that_look_alike_are_found_swapped_by_their_correlations():
     assert kinds(report) == {"a": ("broken", True), "b": ("broken", True)}
 
 
+def test_a_wider_spread_about_the_same_level_is_no_change_of_units(model, shop):
+    rows = shop.draw(2000)
+    report = model.monitor(rows.assign(clicks=8 + (rows.clicks - 8) * 5))
+    assert kinds(report)["clicks"] == ("against the graph", True)
+
+
 def test_a_table_without_any_of_the_columns_is_reported(model):
     assert model.monitor(pd.DataFrame({"other": [1, 2, 3]})).action == "mend the feed"
 
