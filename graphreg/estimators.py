@@ -121,6 +121,7 @@ class _GraphReg(TableEstimator):
         """
         source, labels = self._source(X), None
         if y is not None:
+            y = np.where(np.ma.getmaskarray(y), None, y) if np.ma.isMaskedArray(y) else y  # type: ignore[call-overload]
             labels = as_table({self._fitted.label.column: y}, options=self.read_options)
             if len(labels) != source.rows:
                 raise DataError(

@@ -57,6 +57,7 @@ class TableEstimator(BaseEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None, and {source.name} has no "
                 "column for the graph's label. Pass y, or add that column."
             )
+        own = settings.groups
         if groups is not None:
             if not isinstance(groups, str):
                 source, groups = open_source(as_table(source).with_column(_GROUPS, groups)), _GROUPS
@@ -64,7 +65,7 @@ class TableEstimator(BaseEstimator):
         model = fit_model(graphs, source, routing, settings, sample_weight=sample_weight, progress=self.progress)
         for warning in model.summary.warnings:
             warnings.warn(warning, stacklevel=3)
-        return model
+        return replace(model, settings={**model.settings, "groups": own})
 
     def _open(self, X: Any, names: Sequence[str] | None, expected: Sequence[str]) -> Source:
         if issparse(X) or not (hasattr(X, "columns") or hasattr(X, "keys") or isinstance(X, str | os.PathLike)):

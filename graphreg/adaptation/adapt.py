@@ -11,6 +11,7 @@ from torch import Tensor
 from graphreg.adaptation.labelled import BASE_RATE, corrected
 from graphreg.adaptation.reading import by_predictor, evidence, sampled, unselected
 from graphreg.adaptation.unlabelled import Finding, Unlabelled
+from graphreg.encoding import Rows
 from graphreg.model.model import Model
 from graphreg.model.profile import Situation
 from graphreg.model.reserve import Adjustment
@@ -19,6 +20,7 @@ from graphreg.tables import Source, Table
 from graphreg.tables.categories import distinct_cells
 from graphreg.tables.numeric import GAP_MARKERS
 from graphreg.tables.spelling import fold
+from graphreg.training.copies import copies
 
 NOTICEABLE = 0.1  # of a logit, or of the label's deviation: a piece that moves the output less was as good as left
 
@@ -62,9 +64,17 @@ def _labels(model: Model, labels: Table) -> NDArray[np.float64]:
 
 def _adapted(model: Model, new: Unlabelled, label: Tensor) -> tuple[Adjustment, AdaptationSummary]:
     finding, known, notes = new.finding(), ~label.isnan(), list(_notes(new))
-    by_labels = False
-    if known.any():
-        finding, by_labels = _with_labels(new, finding, known, label[known], notes)
+    by_labels, task = False, model.label.task
+    labels = label[known] if task.continuous else label[known].long()
+    if new.rows.wild:
+        notes.append(f"{new.rows.wild} is far from anything in training, so nothing was changed. See graphreg monitor.")
+    elif known.any() and labels.min() == labels.max():
+        notes.append("the labels are all the same, so they were not used. Label rows at random, whatever the choice.")
+    elif known.any():
+        copy = copies(new.reserve.layout, Rows(new.rows.inputs[known].float(), labels, labels, labels))
+        firsts = torch.from_numpy(np.unique(copy.values, return_index=True)[1])  # a copy is no further label
+        finding, by_labels = _with_labels(new, finding, known.nonzero()[firsts, 0], labels[firsts], notes)
+        notes += ["the rows with labels are taken to be a random sample of all."] * (by_labels and not known.all())
     fates = {
         fate: {name: reason for name, (own, reason) in finding.fates.items() if own == fate}
         for fate in ("restored", "relearned", "left")
@@ -83,9 +93,7 @@ def _with_labels(
     for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
         usable[span] = new.rows.absent.isdisjoint(piece.columns)
     starts = [finding.adjustment] + [Adjustment(*reserve.ties.shape)] * (not _is_idle(finding.adjustment))
-    adjustment, start, freedom = corrected(
-        task, starts, views.take(known), label if task.continuous else label.long(), usable
-    )
+    adjustment, start, freedom = corrected(task, starts, views.take(known), label, usable)
     fates = dict(finding.fates)
     if start is not finding.adjustment:
         notes.append(

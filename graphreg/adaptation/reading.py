@@ -19,6 +19,7 @@ from graphreg.training.copies import copies
 from graphreg.training.weights import row_weights, thinned
 
 MOST_ROWS, MOST_CELLS = 50_000, 10_000_000  # a few dozen coefficients gain nothing from more
+WILD = 10.0  # deviations: a column whose typical value lies this far out is in other units
 
 
 def sampled(model: Model, source: Source, first: NDArray[np.bool_] | None = None) -> Table:
@@ -65,7 +66,12 @@ def evidence(model: Model, predictor: int, table: Table) -> Unlabelled:
         if part.predictor == predictor
     )
     worth = {column.name: column.plain_worth for column in summary.columns}
-    rows = NewRows(inputs, reserve(inputs, plain=not absent), independent, absent)
+    # Plain training's weight on a column that is blank here would go untested, and act once the column is back.
+    aside = (name for name in encoding.columns if name not in needed and encoding.kinds[name] != "constant")
+    whole = all((column := inputs[:, encoding.slices[name]]).ne(column[0]).any() for name in aside)
+    numbers = (name for name in needed if encoding.kinds[name] == "number" and (worth.get(name) is None or worth[name]))
+    wild = next((name for name in numbers if inputs[:, encoding.slices[name].start].abs().median() > WILD), None)
+    rows = NewRows(inputs, reserve(inputs, plain=whole), independent, absent, whole, wild)
     return Unlabelled(reserve, licence, rows, torch.tensor(model.base_output, dtype=torch.float64), worth)
 
 

@@ -33,12 +33,18 @@ class NewRows:
         How many rows they are worth, once copies are counted once.
     absent : frozenset of str
         The columns that the fit set aside, and that these rows lack.
+    whole : bool
+        Whether all such columns are there and vary, so that plain training can be judged.
+    wild : str or None
+        A trusted column that is far from anything in training, as in a broken feed.
     """
 
     inputs: Tensor
     views: Views
     independent: float
-    absent: frozenset[str] = frozenset()
+    absent: frozenset[str]
+    whole: bool
+    wild: str | None
 
 
 @dataclass
@@ -71,7 +77,7 @@ class Unlabelled:
     def base_rate(self) -> BaseRate:
         """The new base rate, where the anchor's distribution given the label carries over."""
         reserve, task = self.reserve, self.reserve.layout.task
-        if self.licence.carries != "likelihood" or self.rows.independent < LEAST_ROWS:
+        if self.licence.carries != "likelihood" or self.rows.wild or self.rows.independent < LEAST_ROWS:
             return BaseRate(torch.zeros_like(self.base), "not asked")
         sketch, known = (reserve.sketch, float(reserve.rows)) if reserve.rows else (self.base[None], torch.inf)
         return estimate_base_rate(
@@ -107,12 +113,7 @@ class Unlabelled:
             if (self.worth.get(piece.name) or 0) > WORTHLESS or piece.name not in self.worth
         ]
         whole = bool(valuable) and all(fates[piece.name][0] == "restored" for piece in valuable)
-        if (
-            whole
-            and self.reserve.plain
-            and not self.rows.absent
-            and all(fate != "relearned" for fate, _ in fates.values())
-        ):
+        if whole and self.reserve.plain and self.rows.whole and all(fate != "relearned" for fate, _ in fates.values()):
             adjustment.mix = adjustment.mix.flip(0)
             # A restored column may have moved as a whole, and the anchor knows the base rate better.
             adjustment.offset = self._head(views.plain, views.outputs[:0], views.features[:, :0])[2]
@@ -139,6 +140,8 @@ class Unlabelled:
         return TieTest(self.reserve, self.rows.views.features, expected, self.rows.independent)
 
     def _obstacle(self, piece: Piece) -> str | None:
+        if self.rows.wild:
+            return f"{self.rows.wild} is far from anything in training. Mend the feed, or fit again"
         if absent := self.rows.absent.intersection(piece.columns):
             return f"the new rows have no column {min(absent)}"
         if not self.licence.carries or not self.licence.judged.issuperset(piece.columns):

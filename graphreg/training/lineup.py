@@ -18,6 +18,7 @@ NAMED: dict[str, tuple[type[Learner], ...]] = {"linear": (Linear,), "trees": (Sm
 LEAST_ROWS_FOR_TREES, LEAST_ROWS_FOR_NETWORK = 100, 400
 LARGE_TABLE = 1_000_000  # cells: trees are slow here, so they are grown only if a line leaves them something
 SCOUTED_ROWS, LEAST_CURVE = 25_000, 0.003  # rows, and the share of the line's squared error that trees must remove
+ROWS_PER_CLASS = 25  # that trees need: each round grows one for every class
 WIDE_ARRAYS = 64  # inputs: in an image or an embedding no single one means much, and trees split on single ones
 MEASURED_SHARE = 0.9  # of the inputs: among flags and categories, a network does not catch up with trees
 PULL = 0.3  # towards the learners' prior shares, when up to FEW_JUDGES independent parts are held out
@@ -76,7 +77,7 @@ class Lineup:
         if self.named:
             return list(self.named)
         wide = self._array_inputs > WIDE_ARRAYS
-        if self._rows < LEAST_ROWS_FOR_TREES:
+        if self._rows < max(LEAST_ROWS_FOR_TREES, ROWS_PER_CLASS * self.trainer.layout.task.classes):
             return [Linear]
         network = [Network] * (self._rows >= LEAST_ROWS_FOR_NETWORK)
         if (wide and self.measured) or (rows.inputs.numel() > LARGE_TABLE and not self._line_leaves_curves(removal)):
@@ -90,10 +91,11 @@ class Lineup:
         """Tell whether small trees find anything in the linear model's errors. If not, they soon stop."""
         trainer, line = self.trainer, torch.no_grad()(self.trained(Linear, removal).term)
         task, sides = trainer.layout.task, []
+        commonest = task.indicators(trainer.rows.label).sum(0).argmax()
         for side in (trainer.split.training, trainer.split.held_out):
             rows = trainer.rows.take(side.nonzero()[:: math.ceil(int(side.sum()) / SCOUTED_ROWS), 0])
-            errors = task.indicators(rows.label) - task.expected(line(rows.inputs))
-            sides.append(replace(rows, inputs=removal(rows.inputs), label=errors[:, 0].float()))
+            errors = (task.indicators(rows.label) - task.expected(line(rows.inputs)))[:, commonest]
+            sides.append(replace(rows, inputs=removal(rows.inputs), label=errors.float()))
         (training, held_out), job = sides, Job(trainer.settings, trainer.workers)
         found = SmallTrees.fit(replace(trainer.layout, task=Task(0)), training, held_out, job)(held_out.inputs)[:, 0]
         return trainer.workers.agree(

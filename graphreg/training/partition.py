@@ -10,6 +10,7 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 from graphreg.encoding.task import clearly_below
+from graphreg.errors import DataError
 from graphreg.learners import Workers
 from graphreg.model.predictor import Predictor, Term
 from graphreg.model.profile import Profile
@@ -18,6 +19,7 @@ from graphreg.model.summary import PartitionSummary
 from graphreg.training.candidates import Blend, Progress, Trained, Trainer
 from graphreg.training.copies import copies, row_groups
 from graphreg.training.drift import Drift
+from graphreg.training.lineup import LEAST_ROWS_FOR_TREES
 from graphreg.training.plan import Block, Rule
 from graphreg.training.profiling import make_profile
 from graphreg.training.reserving import make_reserve
@@ -69,6 +71,11 @@ def _search(rows: PartitionRows, workers: Workers, progress: Progress) -> Search
     # A penalty has to see every environment.
     whole = not (layout.blocks and (settings.schedule or settings.method == "penalty"))
     split = split_rows(encoded, dataset.task, group, settings.seed, dataset.ordered, whole)
+    if split.kind == "none" and dataset.group is not None and len(encoded) >= LEAST_ROWS_FOR_TREES:
+        raise DataError(
+            f"{dataset.source.name}: nearly all rows of partition {rows.name} are in one group, so none can be held "
+            "out to judge a model. Name a column with more values as the groups, or leave the option out."
+        )
     weights = recency(encoded.environment, len(rows.environments)) if dataset.ordered else None
     drift = (
         workers.agree(lambda: Drift.fit(layout, encoded, rows.node_sizes, dataset.ordered))
@@ -77,7 +84,7 @@ def _search(rows: PartitionRows, workers: Workers, progress: Progress) -> Search
     )
     trainer = Trainer(rows.name, layout, encoded, split, weights, settings, workers, progress, drift)
     probes = [
-        Probe(None if layout.joint else block, cells)
+        Probe(block if layout.kept or not layout.joint else None, cells)
         for block, cells in zip(layout.constrained, encoded.cells, strict=True)
     ]
     return Search(trainer, probes, group)

@@ -107,7 +107,7 @@ class PartitionRows:
         for node in (dataset.node(block.against) for block in self.plan.blocks):
             if len(codes := node.codes[self.positions].unique()) < 2:
                 raise NothingToCompareError(
-                    f'{where} has rows of one environment, "{node.names[int(codes[0])]}", and its penalty compares '
+                    f'{where} has rows of one environment, "{node.names[int(codes[0])]}", and its constraint compares '
                     f"environments. Add rows of another, {plainly}."
                 )
         label = dataset.label[self.positions]
@@ -115,7 +115,7 @@ class PartitionRows:
             classes = dataset.encoding.classes
             only = "one value" if classes is None else f"one class, {classes[int(label[0])]}"
             raise NothingToCompareError(
-                f"{where} has {only}, so no penalty can help. Add rows of another choice, {plainly}."
+                f"{where} has {only}, so no constraint can help. Add rows of another choice, {plainly}."
             )
         for block, (cells, _) in self._placed.items():
             code, sizes = cells.code.unique(return_counts=True)

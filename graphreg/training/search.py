@@ -16,7 +16,7 @@ from torch import Tensor
 from graphreg.learners import Constant, Linear
 from graphreg.removal import Removal, Shifts
 from graphreg.training.candidates import Blend, Recipe, Trained, Trainer, held_out_output
-from graphreg.training.lineup import Lineup
+from graphreg.training.lineup import LEAST_ROWS_FOR_NETWORK, Lineup
 from graphreg.training.selection import Evidence, StressTest, select
 from graphreg.training.stress import Probe, Shift, measure_shift, part_of
 
@@ -45,7 +45,7 @@ class Search:
     group: Tensor | None
     candidates: list[Blend] = field(default_factory=list)
     _parts: dict[tuple[Trained, tuple[str, ...] | None], Tensor] = field(default_factory=dict)
-    _shifts: dict[tuple[tuple[tuple[Trained, float], ...], Probe], Shift] = field(default_factory=dict)
+    _measured: dict[tuple[tuple[tuple[Trained, float], ...], Probe], Shift] = field(default_factory=dict)
 
     @cached_property
     def chosen(self) -> Blend:
@@ -141,7 +141,8 @@ class Search:
                 scout = [blend, *(line for line in scout if len(removal.writes) and line != blend)]
             self.candidates += scout
         settings = self.trainer.settings
-        if settings.method == "auto" and settings.model != "trees" and (settings.encoder or self.lineup.measured):
+        suited = settings.encoder or (self.lineup.measured and len(self.trainer.rows) >= LEAST_ROWS_FOR_NETWORK)
+        if settings.method == "auto" and settings.model != "trees" and suited:
             self._penalize_if_needed()
 
     def _penalize_if_needed(self) -> None:
@@ -182,11 +183,11 @@ class Search:
         ]
 
     def _shift(self, blend: Blend, probe: Probe) -> Shift:
-        if (key := (tuple(blend.items()), probe)) not in self._shifts:
+        if (key := (tuple(blend.items()), probe)) not in self._measured:
             part, response = self.part(blend, probe.columns)
             shift = measure_shift(part, response, probe.cells, self.group)
-            self._shifts[key] = shift._replace(part=shift.part[self.trainer.split.held_out])
-        return self._shifts[key]
+            self._measured[key] = shift._replace(part=shift.part[self.trainer.split.held_out])
+        return self._measured[key]
 
     def _part(self, trained: Trained, columns: tuple[str, ...] | None) -> Tensor:
         layout, inputs, mask = self.trainer.layout, self.trainer.rows.inputs, trained.recipe.removal.mask

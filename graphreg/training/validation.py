@@ -45,7 +45,7 @@ def split_rows(rows: Rows, task: Task, group: Tensor | None, seed: int, ordered:
     """
     generator, kind = torch.Generator().manual_seed(seed), task.kinds_of_row(rows.label, rows.environment)
     if whole and len(rows.environment.unique()) >= (2 if ordered else LEAST_ENVIRONMENTS):
-        unseen = _whole_environments(rows.environment, ordered, generator)
+        unseen = _nearest(rows.environment, ENVIRONMENT_SHARE, ordered, generator)
         familiar = _rows(kind, group, FAMILIAR_SHARE, generator) & ~unseen
         training, held_out = apart(~(unseen | familiar), unseen | familiar, group, generator)
         share = int((held_out & unseen).sum()) / int((training | held_out).sum())
@@ -78,18 +78,18 @@ def apart(
     return training & ~goes[group], held_out & goes[group]
 
 
-def _whole_environments(environment: Tensor, ordered: bool, generator: torch.Generator) -> Tensor:
-    """Take environments, from the last or in a random order, while that brings their share nearer to the aim."""
-    shares = (torch.bincount(environment) / len(environment)).tolist()
+def _nearest(codes: Tensor, aim: float, ordered: bool, generator: torch.Generator) -> Tensor:
+    """Take whole codes, from the last or in a random order, while that brings their share of rows nearer to `aim`."""
+    shares = (torch.bincount(codes) / len(codes)).tolist()
     order = reversed(range(len(shares))) if ordered else torch.randperm(len(shares), generator=generator).tolist()
     taken, total = [], 0.0
     for code in order:
-        if total + shares[code] / 2 < ENVIRONMENT_SHARE or (ordered and total < LEAST_SHARE):
+        if total + shares[code] / 2 < aim or (ordered and total < LEAST_SHARE):
             taken.append(code)
             total += shares[code]
         elif ordered:
             break
-    return torch.isin(environment, torch.tensor(taken, dtype=torch.int64))
+    return torch.isin(codes, torch.tensor(taken, dtype=torch.int64))
 
 
 def _serves(rows: Rows, task: Task, training: Tensor, held_out: Tensor) -> bool:
@@ -110,4 +110,9 @@ def _rows(kind: Tensor, group: Tensor | None, share: float, generator: torch.Gen
     firsts = kind[order].diff(prepend=kind.new_full((1,), -1)) != 0
     if firsts.sum() <= len(kind) / 2:  # otherwise most kinds have one group, and sparing them would leave nothing
         chosen &= ~firsts
-    return torch.zeros_like(chosen).index_copy_(0, order, chosen)[codes.values]
+    held_out = torch.zeros_like(chosen).index_copy_(0, order, chosen)[codes.values]
+    if group is None or codes.bound < 2 or share / 2 <= held_out.float().mean() <= 2 * share:
+        return held_out
+    # A few groups, or very unequal ones, must be counted by their rows.
+    held_out = _nearest(codes.values, share, False, generator)
+    return held_out if held_out.any() or share < ROW_SHARE else codes.values == torch.bincount(codes.values).argmin()

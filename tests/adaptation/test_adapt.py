@@ -209,3 +209,24 @@ def test_the_command_reads_labels_where_there_are_some(badges, tmp_path, monkeyp
         adaptation = json.loads(result.stdout)["partitions"][0]["adaptation"]
         assert (adaptation["labelled"], list(adaptation["relearned"])) == (labelled, ["badge"])
         assert accuracy(graphreg.load_model("adapted"), new) > 0.85
+
+
+NEW = shop([0.15], rows=400, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels"),
+    [
+        (NEW, NEW.y.where(NEW.y == 1)),
+        (NEW.assign(price=NEW.price * 100), None),
+        (NEW.assign(price=NEW.price * 100), NEW.y),
+        (NEW.assign(badge=None), NEW.y),
+        (pd.concat([NEW[:12]] * 20), pd.concat([NEW.y[:12]] * 20)),
+        (NEW, np.ma.array(1 - NEW.y, mask=True)),
+    ],
+    ids=["clicks alone", "other units", "other units, with labels", "a blank column", "copies", "masked labels"],
+)
+def test_misleading_rows_do_no_harm(badges, rows, labels):
+    sound = shop([0.15], seed=2)
+    before, after = (log_loss(sound.y, model.predict_proba(sound)) for model in (badges, badges.adapt(rows, labels)))
+    assert after < before + 0.01

@@ -84,3 +84,18 @@ def test_groups_keep_a_model_from_memorizing_its_users():
     assert named.summary_.partitions[0].score == passed.summary_.partitions[0].score < 0.7
     with pytest.raises(graphreg.DataError, match='Did you mean "user"'):
         graphreg.GraphRegClassifier(STABLE, groups="usr").fit(table)
+
+
+@pytest.mark.parametrize("sizes", [[600, 600], [300] * 4, [1150] + [1] * 50])
+def test_a_few_or_unequal_groups_are_counted_by_their_rows(sizes):
+    for seed in range(5):
+        found, _ = split([1200], torch.repeat_interleave(torch.tensor(sizes)), seed=seed)
+        assert 50 <= found.held_out.sum() <= 600 and not (found.training & found.held_out).any()
+
+
+def test_one_group_is_refused_and_an_array_of_groups_is_not_saved_as_a_column(tmp_path):
+    table = noise(300, 0)
+    with pytest.raises(graphreg.DataError, match="one group"):
+        graphreg.GraphRegClassifier(STABLE).fit(table, groups=np.zeros(300))
+    graphreg.GraphRegClassifier(STABLE, model="linear").fit(table, groups=np.arange(300) // 3).save(tmp_path / "model")
+    assert graphreg.load_model(tmp_path / "model").groups is None
