@@ -29,7 +29,7 @@ _LEANED = 1 / 3  # of the intercepts' variance; real columns that are worth keep
 _OFFSET = 1 / 4  # of the intercepts' variance; beyond it the two models read the columns too differently
 _ERRORS = 3  # standard errors
 _TRIALS, _LEAST_TRIALS = 4, 3  # fewer wins in a row come too often by chance
-_LEAST_GAIN = 0.02  # of a constant's loss; a fit gains about this by weighing recent rows more
+_LEAST_GAIN = 0.02  # of a constant's loss; less is not worth the risk that the trend turns
 
 
 @dataclass(frozen=True)

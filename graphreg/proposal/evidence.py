@@ -23,6 +23,7 @@ _EXCUSE = 3  # in real tables the ties of valuable traits move by up to about th
 _LEVEL = 0.05  # the chance of distrusting any column of a table in which no tie moves
 _TRIFLE = 0.015  # of the label's variance; a weaker tie does little harm even when reversed
 _INEXCUSABLE = 0.06  # of the label's variance; a trait's moving part explains less, in real tables of some size
+_STANDS_OUT = 2  # times the next column's moving part; where a trait's tie moves much, those of other traits move too
 _LEAST_LEFT = 0.01  # so that even a table's only column can be distrusted
 _STRONG = 0.25  # no weaker column can be a leak
 _FOLDS = 5
@@ -107,9 +108,10 @@ def weigh(columns: Mapping[str, Reading], sample: Sample, seed: int) -> Findings
     return Findings(found, drift, proxies, len(np.unique(original)))
 
 
-def _bar(support: float, strength: float) -> float:
-    """Return how far a tie may move and still be trusted."""
-    return min(_REVERSIBLE + _EXCUSE * support, math.sqrt(_INEXCUSABLE / max(strength, _INEXCUSABLE)))
+def _bar(support: float, strength: float, others: float = math.inf) -> float:
+    """Return how far a tie may move and still be trusted. `others` is the most that another tie's move explains."""
+    limit = min(_INEXCUSABLE, _INEXCUSABLE / 2 + _STANDS_OUT * others)
+    return min(_REVERSIBLE + _EXCUSE * support, math.sqrt(limit / max(strength, limit)))
 
 
 def _trifle(sample: Sample) -> float:
@@ -144,7 +146,9 @@ def _judge(measured: Mapping[str, _Tie], sample: Sample) -> dict[str, Evidence]:
     links = Support({name: tie.scores for name, tie in measured.items()}, sample)
     kin = links.kin([name for name, tie in telling.items() if tie.move.p_value < _LEVEL])
     supports = {name: links.of(name, kin.get(name, ())) for name in telling}
-    bars = {name: _bar(supports[name], tie.strength) for name, tie in telling.items()}
+    parts = {name: tie.strength * tie.move.size**2 for name, tie in telling.items()}
+    others = {name: max((part for other, part in parts.items() if other != name), default=0.0) for name in parts}
+    bars = {name: _bar(supports[name], tie.strength, others[name]) for name, tie in telling.items()}
     suspicion, total = sum(bar**-2 for bar in bars.values()), sum(tie.strength for tie in telling.values())
     for name, tie in telling.items():
         # The level is spent mostly on the columns that could fail. A mistake costs the column's worth, so the level

@@ -106,6 +106,14 @@ def test_a_trait_that_goes_with_others_is_excused_a_moderate_move(shop):
     assert "but it has support" in found.reason
 
 
+def test_support_excuses_less_where_no_other_tie_moves(shop):
+    table, level, generator = shop(rows=20_000)
+    side, large = table.y.to_numpy(), table["size"] == "L"
+    table["trait"] = number(side, 0.15 + 0.55 * level, generator) + large
+    assert shifting(table) == {"trait"}
+    assert shifting(table.assign(other=number(side, 0.5 * level - 0.35, generator) + table.brand)) == set()
+
+
 @pytest.mark.parametrize("copies", [1, 20])
 def test_noise_is_no_move_even_when_rows_are_logged_many_times(shop, copies):
     alarms = 0
