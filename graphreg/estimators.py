@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
+from torch import nn
 
 from graphreg.adaptation.adapt import adapt_model
 from graphreg.errors import DataError
@@ -22,8 +24,14 @@ from graphreg.model.summary import FitSummary
 from graphreg.monitoring.monitor import monitor_model
 from graphreg.monitoring.report import MonitorReport
 from graphreg.scikit import TableEstimator
+from graphreg.serving.module import ServedModel
+from graphreg.serving.onnx_file import write_onnx
+from graphreg.serving.pickling import restored, stored
+from graphreg.serving.ranking import Recommender
+from graphreg.serving.records import from_records, quick_scores
+from graphreg.serving.signature import Signature
 from graphreg.settings import EncoderFactory, Schedule, Settings
-from graphreg.tables import ReadOptions, Source, as_table
+from graphreg.tables import ReadOptions, Source, as_table, open_source
 from graphreg.training.candidates import Progress
 from graphreg.training.fitting import make_routing
 
@@ -83,27 +91,95 @@ class _GraphReg(TableEstimator):
         settings = Settings(task=self._task, **shared)
         routing = make_routing(graphs, self.by, self.users, self.default_graph, self.read_options)
         self._model = self._train(graphs, routing, settings, X, y, sample_weight, groups)
+        self._encoder = self.encoder  # a pickle needs it, whatever set_params does later
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stored(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(restored(state))
+
+    def __copy__(self) -> Self:
+        """Copy as any object does, without the detour through the saved format."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = dict(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin.__dict__ = deepcopy(dict(vars(self)), memo)
+        return twin
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
     @property
     def _fitted(self) -> Model:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # asked first, since scikit-learn's check is slow beside one record
+            check_is_fitted(self)
         return self._model
 
     def _source(self, X: Any) -> Source:
         return self._open_new(X, self._fitted.columns)
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
-        source, model = self._source(X), self._fitted
+        X, model = from_records(X), self._fitted
+        if (scores := quick_scores(model, X, self.read_options or ReadOptions())) is not None:
+            return scores
+        source = self._source(X)
         parts = [model.scores(chunk) for chunk in source.chunks(model.needed(source))]
         return np.concatenate(parts) if parts else model.scores(as_table(source))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Predict each row with its partition's model. It needs no environment, label or dropped column."""
+        """Predict each row with its partition's model. It needs no environment, label or dropped column.
+
+        `X` is a table as for `fit`, one record as a dict, or a list of records. The result has one entry a row.
+        """
         return self._fitted.decide(self._scores(X))
+
+    def recommend(
+        self,
+        users: Any,
+        items: Any,
+        k: int = 10,
+        *,
+        seen: Any = None,
+        user: str | None = None,
+        item: str | None = None,
+        best: Any = None,
+    ) -> pd.DataFrame:
+        """List each user's best items from a catalogue, by the model of that user's partition.
+
+        Parameters
+        ----------
+        users, items : DataFrame, mapping of names to arrays, records, or path
+            A row for each. Every column that the model reads must be in one of the two, and in one only.
+        k : int
+            How many items each user gets.
+        seen : the same kinds, optional
+            Pairs to leave out, such as the training log. It has the columns `user` and `item`.
+        user, item : str, optional
+            The columns of ids. By default, the first of `users` and the first of `items`.
+        best : a class or a list of them, or {"highest", "lowest"} for a regressor
+            Items are ranked by the probability of these classes. With two, the default is the second, such as 1 or
+            yes. Several that are numbers, such as stars, are by default ranked by their expected value.
+
+        Returns
+        -------
+        DataFrame
+            The user's id, ``rank`` from 1, the item's id, ``score`` and ``partition``. ``attrs["score"]`` says in words
+            what the score is.
+        """
+
+        def opened(table: Any) -> Source:
+            return open_source(from_records(table), options=self.read_options)
+
+        log = None if seen is None else opened(seen)
+        recommender = Recommender(self._fitted, opened(users), opened(items), k, log, user, item, best)
+        frame = pd.concat(recommender.frames(), ignore_index=True)
+        frame.attrs["score"] = recommender.criterion.words
+        return frame
 
     def adapt(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Return a new model for the environment that `X` comes from, as far as the graph allows.
@@ -159,6 +235,22 @@ class _GraphReg(TableEstimator):
     def explain(self) -> Explanation:
         """Tell how each column was read, whether it was kept, shrunk or dropped, its worth, and how far it shifts."""
         return explain(self._fitted)
+
+    def signature(self) -> Signature:
+        """Say what `to_torch` and `to_onnx` are given. Its `torch_inputs` and `onnx_inputs` make that from a table."""
+        return Signature(self._fitted, self.read_options or ReadOptions())
+
+    def to_torch(self) -> nn.Module:
+        """Return the whole model as a module that ``torch.export`` takes, with any number of rows.
+
+        It maps a dict of tensors, one for each input of `signature`, to what `predict_proba` returns, or a regressor's
+        `predict`. It shares nothing with this model.
+        """
+        return ServedModel(self.signature())
+
+    def to_onnx(self, path: StrPath) -> None:
+        """Write the whole model as one ONNX file, whose inputs `signature` lists. It needs ``graphreg[onnx]``."""
+        write_onnx(self.signature(), path)
 
     def save(self, path: StrPath) -> None:
         """Write the model to a folder. An earlier model there is replaced in one step, or else left whole."""
@@ -272,5 +364,5 @@ def load_model(path: StrPath, *, encoder: EncoderFactory | None = None) -> Graph
     estimator = kind(
         dict(model.graphs), routing.by, users=routing.users, default_graph=routing.default, encoder=encoder, **options
     )
-    estimator._model = model
+    estimator._model, estimator._encoder = model, encoder
     return estimator

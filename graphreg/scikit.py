@@ -17,6 +17,7 @@ from graphreg.errors import DataError, GraphregError
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph
 from graphreg.model.model import Model
+from graphreg.serving.records import from_records
 from graphreg.settings import Settings
 from graphreg.tables import ReadOptions, Routing, Source, as_table, bind_optional, expected_columns, open_source
 from graphreg.training.candidates import Progress
@@ -82,7 +83,7 @@ class TableEstimator(BaseEstimator):
         names = self.feature_names
         if names is None and hasattr(self, "feature_names_in_"):
             names = list(self.feature_names_in_)
-        return self._open(X, names, expected)
+        return self._open(from_records(X), names, expected)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -21,6 +21,8 @@ COMMANDS = (
     "convert",
     "fit",
     "predict",
+    "recommend",
+    "export",
     "adapt",
     "explain",
     "monitor",

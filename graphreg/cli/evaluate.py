@@ -23,6 +23,7 @@ from graphreg.graph import CausalGraph
 @click.option("--adapt", is_flag=True, help="Also test the model adapted to each environment's rows, without labels.")
 @click.option("--test", metavar="FILE", help="Train once on all of DATA, and test on this table.")
 @click.option("--folds", default=10, help="With more environments, several are tested at a time.")
+@click.option("--user", metavar="COLUMN", help="The users' ids: also report NDCG and AUC within each user.")
 @click.option("--report", metavar="FILE.html", help="Also write one self-contained page.")
 @training_options
 @json_option

@@ -1,5 +1,6 @@
 """``graphreg predict``."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -9,14 +10,27 @@ from graphreg.cli.output import spare_inputs
 from graphreg.cli.table_options import table_options
 
 if TYPE_CHECKING:
+    from graphreg.model.model import Model
     from graphreg.tables import ReadOptions
+
+users_option = click.option("--users", metavar="FILE", help="A table of further users and their graphs.")
+
+
+def rerouted(model: "Model", users: str | None, default_graph: str | None, options: "ReadOptions") -> "Model":
+    """Return the model with further users, or another default graph."""
+    from graphreg.tables import read_users
+
+    routing = replace(model.routing, default=default_graph or model.routing.default)
+    if users:
+        routing = replace(routing, users={**(routing.users or {}), **read_users(users, options=options)})
+    return replace(model, routing=routing)
 
 
 @click.command("predict")
 @click.argument("model")
 @click.argument("data")
 @click.option("-o", "--output", required=True, metavar="FILE", help="A CSV or Parquet file for the predictions.")
-@click.option("--users", metavar="FILE", help="A table of further users and their graphs.")
+@users_option
 @default_graph_option
 @table_options
 def command(
@@ -27,16 +41,11 @@ def command(
     With two classes the probability is that of the second, such as 1 or yes. With more it is that of the prediction,
     and each class gets a column too.
     """
-    from dataclasses import replace
-
     from graphreg.model.storage import model_files, read_model
-    from graphreg.tables import open_source, read_users, write_table
+    from graphreg.tables import open_source, write_table
 
     spare_inputs(output, data, users, *model_files(model))
-    fitted = read_model(model)
-    routing = replace(fitted.routing, default=default_graph or fitted.routing.default)
-    if users:
-        routing = replace(routing, users={**(routing.users or {}), **read_users(users, options=read_options)})
+    fitted = rerouted(read_model(model), users, default_graph, read_options)
     source = open_source(data, expected=fitted.columns, options=read_options)
-    write_table(replace(fitted, routing=routing).frames(source), output)
+    write_table(fitted.frames(source), output)
     click.echo(f"Wrote {source.rows:,} predictions to {output}", err=True)

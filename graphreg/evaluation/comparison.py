@@ -12,6 +12,7 @@ from graphreg.evaluation import wording
 from graphreg.evaluation.contestant import Contestant, Fold
 from graphreg.evaluation.metrics import LOWER_IS_BETTER, resampled_errors
 from graphreg.evaluation.standing import Standing
+from graphreg.evaluation.within_users import WithinUsers
 from graphreg.evaluation.wording import figure
 from graphreg.model.metrics import Metrics, Scores, measure
 from graphreg.model.summary import StressPoint
@@ -62,6 +63,8 @@ class Evaluation:
         The scores of the training rows' base rate.
     others : dict
         Further contestants, by name.
+    within_users : WithinUsers or None
+        NDCG and AUC within users, if their column was given.
     """
 
     design: str
@@ -77,6 +80,7 @@ class Evaluation:
     seed: int = 0
     reach: float = 10.0
     others: Mapping[str, Contestant] = field(default_factory=dict, repr=False)
+    within_users: WithinUsers | None = field(default=None, repr=False)
 
     @property
     def loss(self) -> str:
@@ -280,13 +284,15 @@ class Evaluation:
             "verdict": list(self.verdict),
             **record("graphreg"),
             "others": {name: record(name) for name in self.others},
+            **({"within_users": self.within_users.to_dict()} if self.within_users else {}),
         }
 
     def __str__(self) -> str:
         spans = (f"{model} {' to '.join(map(figure, self.interval[model][self.headline]))}" for model in MODELS)
         interval = f"95% interval of the mean {self.headline}: {', '.join(spans)}."
         words = [interval, *self.verdict, *(f"WARNING {warning}" for warning in self.warnings)]
-        blocks = [self.design], self._metrics_table(), self._stress_table(), words, self._contestants_table()
+        ranked = [str(self.within_users)] if self.within_users else []
+        blocks = [self.design], self._metrics_table(), ranked, self._stress_table(), words, self._contestants_table()
         return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
     def _metrics_table(self) -> list[str]:

@@ -16,6 +16,7 @@ from graphreg.evaluation.comparison import Evaluation
 from graphreg.evaluation.contestant import Contestant, Fold
 from graphreg.evaluation.designs import Round, across_environments
 from graphreg.evaluation.rivals import Graphs, Rivals, load_rivals
+from graphreg.evaluation.within_users import Users
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.model.metrics import Scores
 from graphreg.model.model import Model
@@ -36,6 +37,7 @@ def evaluate(
     folds: int = 10,
     compare: Rivals = (),
     adapt: bool = False,
+    user: str | None = None,
     by: str | None = None,
     users: Any = None,
     default_graph: str | None = None,
@@ -61,6 +63,8 @@ def evaluate(
         Other candidates, to be tested on the same rows. Each graph of a folder is one; with `by`, the folder is.
     adapt : bool
         Also test graphreg's model once it is adapted to each test environment's rows, without their labels.
+    user : str, optional
+        The column of users' ids. With it, `within_users` tells how well each user's own test rows are ranked.
     by, users, default_graph, feature_names, read_options, progress, **options
         As for `GraphRegClassifier`; `task` may also say "classification" or "regression". The rows of one of `groups`
         stay on one side of each fold.
@@ -86,7 +90,7 @@ def evaluate(
             entries[name] = _Entry.read(own, source, routed, settings)
             if not np.array_equal(entries[name].dataset.values, entries["graphreg"].dataset.values):
                 raise DataError("it predicts another label, so its loss cannot be compared. Give it the same one.")
-    contest = _Contest(entries, settings, progress, adapt)
+    contest = _Contest(entries, settings, progress, adapt, user)
     if test is None:
         return contest.across_environments(folds)
     return contest.test_on(open_data(test, loaded, read_options, feature_names))
@@ -119,6 +123,7 @@ class _Contest:
     settings: Settings
     progress: Progress | None
     adapt: bool
+    user: str | None
 
     @property
     def dataset(self) -> Dataset:
@@ -167,6 +172,7 @@ class _Contest:
         folds: dict[str, list[Fold]] = {name: [] for name in self.entries}
         parts: dict[str, list[_Prediction]] = {}
         base: list[Scores] = []
+        users = None if self.user is None else Users.read(source, self.user, self.dataset.encoding)
         for each in rounds:
             models = self._models(each)
             for name in folds:
@@ -189,6 +195,7 @@ class _Contest:
         )
         if self.adapt:
             contestants["adapted"] = Contestant(ours.partitions, ours.partition)
+        scores = {name: prediction.scores for name, prediction in found.items()}
         return Evaluation(
             design,
             ours.partitions,
@@ -198,11 +205,12 @@ class _Contest:
             environment[positions],
             ours.partition,
             truth[positions],
-            {name: prediction.scores for name, prediction in found.items()},
+            scores,
             np.concatenate(base),
             self.settings.seed,
             self.settings.reach,
             contestants,
+            users.judge(positions, environment[positions], truth[positions], scores) if users else None,
         )
 
     def _models(self, fold: Round) -> dict[str, Model]:

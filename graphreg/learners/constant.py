@@ -31,4 +31,4 @@ class Constant(Learner):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Give every row the same output."""
-        return self.output.expand(len(inputs), -1)
+        return self.output.expand(inputs.shape[0], -1)

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 MAX_LEAVES = 31  # the bits of an int32, less its sign
 CATEGORIES = 256  # scikit-learn's sets of categories have this many bits
 BATCH_CELLS = 1 << 18  # rows times trees, so that a batch stays in the processor's cache
+FEW_ROWS = 8  # up to which the number of calls costs more than the work in them
 
 
 class _Lookup(NamedTuple):
@@ -85,6 +87,8 @@ class Forest(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map (rows, inputs), with NaN for a missing cell, to (rows, outputs) in float64."""
+        if len(inputs) <= FEW_ROWS:
+            return torch.from_numpy(self._at_once(inputs.detach().numpy()))
         lookups, leaves = self._tables
         trees, bins = len(leaves), []
         for place, edges, alive in lookups:
@@ -99,6 +103,28 @@ class Forest(nn.Module):
             leaf = (bits & -bits).float().log2().round().long()
             sums.append(leaves.take(leaf + first_leaf).unflatten(1, (-1, len(self.baseline))).sum(1))
         return torch.cat(sums) + self.baseline
+
+    def _at_once(self, inputs: NDArray[Any]) -> NDArray[np.float64]:
+        """Do the same for all inputs in one step."""
+        places, edges, first, last, alive, leaves, baseline = self._stacked
+        values = inputs[:, places]
+        bins = np.where(np.isnan(edges[:, 0]), values, (values[:, :, None] > edges).sum(2))
+        bits = np.bitwise_and.reduce(alive[np.where(np.isnan(values), last, first + bins).astype(np.int64)], axis=1)
+        found = leaves[np.arange(len(leaves)), np.bitwise_count((bits & -bits) - 1)]
+        return found.reshape(len(inputs), len(leaves) // len(baseline), len(baseline)).sum(1) + baseline
+
+    @cached_property
+    def _stacked(self) -> tuple[NDArray[Any], ...]:
+        """The lookups as single arrays, with each one's first and last row of bits. A category's edges are NaN."""
+        lookups, leaves = self._tables
+        sizes = np.array([len(each.alive) for each in lookups], dtype=np.int64)
+        edges = np.full((len(lookups), sizes.max(initial=1)), np.nan)
+        for row, each in zip(edges, lookups, strict=True):
+            if each.edges is not None:
+                row[: len(each.edges)] = each.edges.numpy()
+        alive = np.concatenate([np.zeros((0, len(leaves)), np.int32), *(each.alive.numpy() for each in lookups)])
+        places, ends = np.array([each.place for each in lookups], dtype=np.int64), sizes.cumsum()
+        return places, edges, ends - sizes, ends - 1, alive, leaves.numpy(), self.baseline.numpy()
 
     @cached_property
     def _tables(self) -> tuple[list[_Lookup], Tensor]:

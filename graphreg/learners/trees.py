@@ -73,9 +73,11 @@ class Trees(Learner):
 
     def read(self, inputs: Tensor) -> Tensor:
         """Return the trees' own inputs, in float32, with NaN for a missing cell."""
-        values, categories = inputs[:, self.places].float(), len(self.slots)
-        values[:, :categories] = self.slots[torch.arange(categories), values[:, :categories].long()].float()
-        return values.masked_fill_((self.flags >= 0) & (inputs[:, self.flags] > 0.5), torch.nan)
+        cells, flags, slots = inputs.detach().numpy(), self.flags.numpy(), self.slots.numpy()  # quicker for one row
+        values, categories = cells.take(self.places.numpy(), 1).astype(np.float32, copy=False), len(slots)
+        values[:, :categories] = slots[np.arange(categories), values[:, :categories].astype(np.int64)]
+        values[(flags >= 0) & (cells.take(flags, 1) > 0.5)] = np.nan
+        return torch.from_numpy(values)
 
     @classmethod
     def _reader(cls, layout: Layout, rows: Rows) -> Self:

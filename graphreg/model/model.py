@@ -108,8 +108,12 @@ class Model:
             else:
                 names = ", ".join(self.partitions[part].name for part in np.unique(routed[rows]))
                 warnings.warn(f"{names} had no rows to train on, so its rows get the base rate.", stacklevel=3)
+        return self.scores_of(output)
+
+    def scores_of(self, output: torch.Tensor) -> NDArray[np.float64]:
+        """Turn a predictor's output into what `scores` returns."""
         if self.label.classes is None:
-            return self.center + self.scale * output[:, 0].numpy()
+            return self.center + self.scale * output[:, 0].double().numpy()
         return self.label.task.probabilities(output).numpy()
 
     def decide(self, scores: NDArray[np.float64]) -> NDArray[Any]:

@@ -96,7 +96,7 @@ class Reserve(nn.Module):
         own = inputs[:, self.layout.encoding.indices(self.invariant.encoding.columns)]
         outputs = [term(own) for _, term in self.invariant]
         invariant = _weighted(self.invariant.shares, outputs)
-        if not self.hidden.mask.all():
+        if self.hidden.drops:
             outputs = [term(self.hidden(own)) for _, term in self.invariant]
         anchor = self.calibration(_weighted(self.anchor_shares, outputs))
         features = torch.cat([self.pieces(inputs), invariant - _weighted(self.invariant.shares, outputs)], 1)
@@ -162,7 +162,7 @@ class AdaptedPredictor(nn.Module):
     def __init__(self, reserve: Reserve, adjustment: Adjustment) -> None:
         super().__init__()
         self.invariant, self.reserve, self.adjustment = reserve.invariant, reserve, adjustment
-        self.encoding = reserve.layout.encoding
+        self.encoding, self.reads_plain = reserve.layout.encoding, bool(adjustment.mix[2])
 
     @cached_property
     def used(self) -> FeatureEncoding:
@@ -170,13 +170,11 @@ class AdaptedPredictor(nn.Module):
         pieces, needed = self.reserve.pieces, set(self.invariant.used.columns)
         for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
             needed.update(piece.columns if self.adjustment.weights[span].any() else ())
-        return self.encoding.select(
-            [name for name in self.encoding.columns if name in needed or self.adjustment.mix[2]]
-        )
+        return self.encoding.select([name for name in self.encoding.columns if name in needed or self.reads_plain])
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map encoded rows, (rows, width) in float64, to (rows, outputs)."""
-        return self.adjustment(self.reserve(inputs, plain=bool(self.adjustment.mix[2])))
+        return self.adjustment(self.reserve(inputs, plain=self.reads_plain))
 
     @torch.no_grad()
     def predict(self, table: Table) -> Tensor:

@@ -8,6 +8,7 @@ import hashlib
 import json
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -51,10 +52,8 @@ def check_destination(path: StrPath) -> None:
         raise DataError(f"{folder} holds other files, and no graphreg model. Choose a new or an empty folder.")
 
 
-def save_model(model: Model, path: StrPath) -> None:
-    """Write a model to a folder, in place of any model that is there."""
-    check_destination(path)
-    folder = Path(path)
+def packed(model: Model) -> tuple[str, bytes]:
+    """Return the text of a model's manifest, and its weights."""
     modules = {
         **{str(at): predictor for at, predictor in enumerate(model.predictors)},
         **{f"reserve{at}": reserve for at, reserve in enumerate(model.reserves)},
@@ -62,8 +61,14 @@ def save_model(model: Model, path: StrPath) -> None:
     }
     tensors = {name: value.contiguous().clone() for name, value in torch.nn.ModuleDict(modules).state_dict().items()}
     weights = safetensors.torch.save(tensors)
+    return json.dumps(_describe(model, _weights_name(weights)), indent=1, ensure_ascii=False), weights
+
+
+def save_model(model: Model, path: StrPath) -> None:
+    """Write a model to a folder, in place of any model that is there."""
+    check_destination(path)
+    folder, (manifest, weights) = Path(path), packed(model)
     weights_file = folder / _weights_name(weights)
-    manifest = json.dumps(_describe(model, weights_file.name), indent=1, ensure_ascii=False)
     new_folder, new_weights = not folder.exists(), not weights_file.exists()
     try:
         with replacing(weights_file) as scratch:
@@ -111,14 +116,21 @@ def read_model(path: StrPath, encoder: EncoderFactory | None = None) -> Model:
     folder = Path(path)
     if not (folder / MANIFEST).is_file():
         raise DataError(f"{folder} is not a model: it holds no {MANIFEST}. Name a folder that graphreg fit wrote.")
+    return unpacked((folder / MANIFEST).read_bytes(), lambda name: (folder / name).read_bytes(), encoder, folder)
+
+
+def unpacked(
+    manifest: str | bytes, weights_of: Callable[[str], bytes], encoder: EncoderFactory | None, folder: StrPath
+) -> Model:
+    """Undo `packed`. `weights_of` gets the weights by the name in the manifest, and `folder` is for messages."""
     try:
-        saved = json.loads((folder / MANIFEST).read_bytes())
+        saved = json.loads(manifest)
         if saved["format"] > FORMAT:
             raise DataError(
                 f"{folder} has format {saved['format']}, from a newer graphreg; this one reads up to format {FORMAT}. "
                 "Upgrade graphreg."
             )
-        weights = (folder / Path(saved["weights"]).name).read_bytes()
+        weights = weights_of(Path(saved["weights"]).name)
         if _weights_name(weights) != saved["weights"]:
             raise _damaged(folder, f"{saved['weights']} is cut short or changed")
         with torch.random.fork_rng([]):  # new modules draw their first weights
@@ -131,12 +143,12 @@ def read_model(path: StrPath, encoder: EncoderFactory | None = None) -> Model:
         raise _damaged(folder, f"{MANIFEST} is cut short or changed") from None
 
 
-def _damaged(folder: Path, cause: str) -> DataError:
+def _damaged(folder: StrPath, cause: str) -> DataError:
     return DataError(f"{folder}: the model is damaged: {cause}. Copy the whole folder again, or fit anew.")
 
 
 def _restore(
-    saved: dict[str, Any], tensors: dict[str, torch.Tensor], factory: EncoderFactory | None, folder: Path
+    saved: dict[str, Any], tensors: dict[str, torch.Tensor], factory: EncoderFactory | None, folder: StrPath
 ) -> Model:
     label, states = saved["label"], defaultdict[str, dict[str, torch.Tensor]](dict)
     encoding, mend = (

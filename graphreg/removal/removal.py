@@ -51,7 +51,12 @@ class Removal(nn.Module):
         removal.mask[:] = False
         return removal
 
+    @property
+    def drops(self) -> bool:
+        """Whether any input is dropped."""
+        return not self.mask.all()
+
     def forward(self, inputs: Tensor) -> Tensor:
         """Map (rows, width) to (rows, width)."""
-        kept = inputs if self.mask.all() else torch.where(self.mask, inputs, self.center)
+        kept = torch.where(self.mask, inputs, self.center) if self.drops else inputs
         return kept - (inputs - self.center) @ self.reads @ self.writes if len(self.writes) else kept

@@ -4,6 +4,7 @@ import gzip
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -45,12 +46,17 @@ def _write_csv(frames: Iterable[pd.DataFrame], path: Path, name: str) -> None:
     opener = gzip.open if name.endswith(".gz") else open
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with opener(path, "wt", encoding="utf-8", newline="") as file:
-        for index, frame in enumerate(frames):
-            guarded = pd.DataFrame({position: _guarded(cells) for position, (_, cells) in enumerate(frame.items())})
-            header = [guard(str(column)) for column in frame.columns] if index == 0 else False
-            # The csv module quotes a carriage return in a cell only if it is a part of the line ending.
-            returns = any(_holds_return(cells) for _, cells in guarded.items())
-            guarded.to_csv(file, sep=separator, header=header, index=False, lineterminator="\r\n" if returns else "\n")
+        write_csv(frames, file, separator)
+
+
+def write_csv(frames: Iterable[pd.DataFrame], file: IO[Any], separator: str = ",") -> None:
+    """Write frames to an open text file, as `write_table` does."""
+    for index, frame in enumerate(frames):
+        guarded = pd.DataFrame({position: _guarded(cells) for position, (_, cells) in enumerate(frame.items())})
+        header = [guard(str(column)) for column in frame.columns] if index == 0 else False
+        # The csv module quotes a carriage return in a cell only if it is a part of the line ending.
+        returns = any(_holds_return(cells) for _, cells in guarded.items())
+        guarded.to_csv(file, sep=separator, header=header, index=False, lineterminator="\r\n" if returns else "\n")
 
 
 def _guarded(cells: pd.Series) -> pd.Series:

@@ -12,7 +12,7 @@ from graphreg.encoding.kinds.constant import Constant
 from graphreg.tables.numeric import numbers
 from graphreg.tables.table import Table
 
-_FARTHEST = 1e6  # in deviations; beyond it float32 would overflow inside the network
+FARTHEST = 1e6  # in deviations; beyond it float32 would overflow inside the network
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Number(ColumnEncoding):
         missing = np.isnan(values)
         if self.deviation:
             with np.errstate(over="ignore"):
-                scores = np.clip((values - self.mean) / self.deviation, -_FARTHEST, _FARTHEST)
+                scores = np.clip((values - self.mean) / self.deviation, -FARTHEST, FARTHEST)
             out[:, 0] = np.where(missing, 0, scores)
         if self.indicator:
             out[:, 1] = missing

@@ -37,4 +37,4 @@ class Embeddings(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map the whole input matrix to (rows, coded columns, size)."""
-        return inputs.new_zeros(len(inputs), 0, self.size) if self.table is None else self.table(self.rows(inputs))
+        return inputs.new_zeros(inputs.shape[0], 0, self.size) if self.table is None else self.table(self.rows(inputs))

@@ -11,6 +11,8 @@ from graphreg.learners.learner import Job, Learner, Stream
 from graphreg.learners.neural.descent import Descent, Differentiable
 from graphreg.settings import EncoderFactory
 
+BATCH = 1_024  # rows that are predicted at a time
+
 
 class SteppedLearner(Learner, Differentiable):
     """Centers and scales its inputs. A subclass gives `parts`, and `bias`, the last one that is added."""
@@ -55,4 +57,6 @@ class SteppedLearner(Learner, Differentiable):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Predict in batches, which bounds the memory of a wide network."""
-        return torch.cat([self.parts(batch.to(self.center.dtype)).output for batch in inputs.split(1_024)])
+        if torch.compiler.is_exporting() or len(inputs) <= BATCH:
+            return self.parts(inputs.to(self.center.dtype)).output
+        return torch.cat([self(batch) for batch in inputs.split(BATCH)])
