@@ -14,13 +14,18 @@ from graphreg.encoding.kinds.array import Array
 from graphreg.encoding.kinds.base import ColumnEncoding, Matrix
 from graphreg.encoding.kinds.category import Category, Codes, fit_category
 from graphreg.encoding.kinds.constant import Constant
+from graphreg.encoding.kinds.ids import Id, IdCodes
 from graphreg.encoding.kinds.number import Number, fit_number
+from graphreg.encoding.kinds.tags import Tags, fit_tags
+from graphreg.encoding.kinds.text import Text, fit_text
+from graphreg.encoding.kinds.times import Time, fit_time
 from graphreg.tables.binding import find_columns
 from graphreg.tables.numeric import holds_numbers
 from graphreg.tables.table import Table
 
-_CLASSES: tuple[type[ColumnEncoding], ...] = (Constant, Number, Category, Codes, Array)
+_CLASSES: tuple[type[ColumnEncoding], ...] = (Constant, Number, Category, Codes, Array, Id, IdCodes, Time, Tags, Text)
 _KINDS = {each.kind: each for each in _CLASSES}
+_DECLARED = {"time": fit_time, "tags": fit_tags, "text": fit_text}
 
 
 @dataclass(frozen=True)
@@ -32,9 +37,17 @@ class FeatureEncoding:
     _missing: tuple[str, ...] = ()
 
     @classmethod
-    def fit(cls, table: Table, columns: Sequence[str], *, coded: bool = False) -> "FeatureEncoding":
-        """Learn each column's kind, and its scale or its categories."""
-        return cls(tuple(columns), tuple(_fit_column(table, name, coded) for name in columns), table.options.missing)
+    def fit(
+        cls,
+        table: Table,
+        columns: Sequence[str],
+        *,
+        coded: bool = False,
+        known: Mapping[str, ColumnEncoding] | None = None,
+    ) -> "FeatureEncoding":
+        """Learn each column's kind, and its scale or its values, unless its encoding is `known`."""
+        encodings = ((known or {}).get(name) or fit_column(table, name, coded) for name in columns)
+        return cls(tuple(columns), tuple(encodings), table.options.missing)
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -49,7 +62,7 @@ class FeatureEncoding:
 
     @cached_property
     def kinds(self) -> dict[str, str]:
-        """Each column's kind: ``number``, ``codes``, one-hot ``category``, ``array`` or ``constant``."""
+        """The `kind` of each column's encoding."""
         return {name: encoding.kind for name, encoding in zip(self.columns, self._encodings, strict=True)}
 
     @cached_property
@@ -113,7 +126,10 @@ def _fields(encoding: ColumnEncoding) -> dict[str, Any]:
     return {field.name: getattr(encoding, field.name) for field in dataclasses.fields(encoding)}
 
 
-def _fit_column(table: Table, name: str, coded: bool) -> ColumnEncoding:
+def fit_column(table: Table, name: str, coded: bool) -> ColumnEncoding:
+    """Encode a column by its own cells. With no label to teach its effects, an id is a category."""
+    if fit := _DECLARED.get(table.kind(name) or ""):
+        return fit(table, name)
     if shape := table.column(name).shape:
         return Array(shape)
     return fit_number(table, name) if holds_numbers(table, name) else fit_category(table, name, coded)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreg.encoding.features import FeatureEncoding
-from graphreg.encoding.kinds.base import Matrix
+from graphreg.encoding.kinds.base import ColumnEncoding, Matrix
 from graphreg.tables import Table, find_column, numbers
 
 MOST_FLAGS = 50  # for the values of one category: the matrix is dense, and an id may have a million
@@ -17,7 +17,7 @@ MOST_FLAGS = 50  # for the values of one category: the matrix is dense, and an i
 
 @dataclass(frozen=True)
 class PlainNumbers:
-    """Undoes the scaling and the codes of an encoding of numbers, coded categories and arrays."""
+    """Undoes the scaling and the codes of an encoding. Kinds with no units of their own stay as they are."""
 
     encoding: FeatureEncoding
 
@@ -28,7 +28,7 @@ class PlainNumbers:
         names, taken = [], set(own)
         for column in self._saved["columns"]:
             names += [column["name"]] * (column["name"] in own)
-            for name in (f"{column['name']}_{suffix}" for suffix in _suffixes(column)):
+            for name in (f"{column['name']}_{suffix}" for suffix in _suffixes(column, self.encoding[column["name"]])):
                 while name in taken:
                     name += "_"
                 names.append(name)
@@ -49,7 +49,8 @@ class PlainNumbers:
                     cells = cells.clip(*column["bounds"])
                 filled = np.where(np.isnan(cells), column["mean"], cells)
                 values[:, 0] = filled - column["deviation"] * taken[:, where.start]
-            parts.append(values)
+            # What the label taught would give the rows of training their own labels back.
+            parts.append(values[:, self.encoding[column["name"]].taught :])
         return np.concatenate(parts, axis=1, dtype=np.float64)
 
     @cached_property
@@ -57,9 +58,10 @@ class PlainNumbers:
         return self.encoding.to_dict()
 
 
-def _suffixes(column: Mapping[str, Any]) -> Iterator[str]:
-    if column["kind"] == "array":
-        yield from map(str, range(int(np.prod(column["shape"]))))
+def _suffixes(column: Mapping[str, Any], encoding: ColumnEncoding) -> Iterator[str]:
+    if column["kind"] not in ("number", "codes"):
+        yield from encoding.names()
+        return
     if column["kind"] == "codes":
         yield from column["values"][:MOST_FLAGS]
         yield from ["other"] * (len(column["values"]) > MOST_FLAGS)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from io import StringIO
 
 from graphreg.formats.draft import FLAG_KEYS, Draft, NodeDraft, stated
-from graphreg.graph import Node, Role
+from graphreg.graph import CausalGraph, Node, Role
 from graphreg.graph.nodes import is_number
 
 _ROLE_FLAGS = {role.value: role for role in Role} | {
@@ -33,6 +33,8 @@ def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | No
     if value is None:
         key = _DAGITTY_LETTERS.get(key, key)
     draft.spend(written + (value or ""), line)
+    if key == "kinds" and "=" in (value or ""):
+        raise draft.error('kinds belongs to the graph, not to a node. Write kinds="..." on a line of its own.', line)
     if key in ("role", "columns", "probability") and value is None:
         raise draft.error(f"{key} needs a value, as in {key}=...", line)
     said = "true" if value is None else value
@@ -59,6 +61,21 @@ def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | No
         raise draft.error(
             f'unknown attribute "{written}". Write {", ".join(FLAG_KEYS)}, or a role: {", ".join(Role)}.', line
         )
+
+
+def apply_setting(draft: Draft, written: str, value: str | None, line: int | None) -> None:
+    """Give the graph itself one attribute. Only ``kinds="user=id, day=time"`` means anything."""
+    refuse_misplaced(draft, written, "the graph", line)
+    for entry in _split_columns(value or "", draft, line) if written.casefold() == "kinds" else ():
+        column, _, kind = entry.rpartition("=")
+        if not column:
+            raise draft.error(f'"{entry}" needs a column and its kind. Write kinds="user=id, day=time".', line)
+        draft.kind(column, kind, line)
+
+
+def graph_attributes(graph: CausalGraph) -> dict[str, str]:
+    """Return what a file must say of the graph itself."""
+    return {"kinds": _join_columns([f"{column}={kind}" for column, kind in graph.kinds.items()])} if graph.kinds else {}
 
 
 def refuse_misplaced(draft: Draft, written: str, owner: str, line: int | None) -> None:

@@ -45,6 +45,7 @@ def group_blocks(variables: CausalGraph, blocks: Blocks, lines: Mapping[str, int
             nodes=nodes,
             name=variables.name,
             source=variables.source,
+            kinds=variables.kinds,
         )
     except CycleError as cycle:
         block = next(start for start, _ in cycle.edges if start in blocks)

@@ -6,7 +6,13 @@ from collections import defaultdict
 from typing import Any
 
 from graphreg.errors import did_you_mean
-from graphreg.formats.attributes import apply_attribute, node_attributes, refuse_misplaced
+from graphreg.formats.attributes import (
+    apply_attribute,
+    apply_setting,
+    graph_attributes,
+    node_attributes,
+    refuse_misplaced,
+)
 from graphreg.formats.dot_syntax import KEYWORDS, parse
 from graphreg.formats.draft import ARROWS, UNDIRECTED, Draft
 from graphreg.formats.limits import MAX_ATTRIBUTES
@@ -63,12 +69,12 @@ class _Reader:
                 members |= dict.fromkeys(self._chain(statement, defaults["NODE"], defaults["EDGE"]))
             elif statement.data == "setting":
                 key, line = _id(statement.children[0])
-                refuse_misplaced(self.draft, key, "the graph", line)
+                apply_setting(self.draft, key, _id(statement.children[1])[0], line)
             elif (kind := statement.children[0].type) in defaults:
                 defaults[kind] = self._attributes(statement.children[1:], defaults[kind])
             else:
-                for key, (_, line) in self._attributes(statement.children[1:], {}).items():
-                    refuse_misplaced(self.draft, key, "the graph", line)
+                for key, (value, line) in self._attributes(statement.children[1:], {}).items():
+                    apply_setting(self.draft, key, value, line)
         return list(members)
 
     def _attributes(self, lists: list[Syntax], defaults: Attributes) -> Attributes:
@@ -154,7 +160,7 @@ def write_dagitty(graph: CausalGraph) -> str:
 
 
 def _write(graph: CausalGraph, header: str, marks: dict[Role, str], confounded: str) -> str:
-    lines = []
+    lines = [f"{key}={quote(value)}" for key, value in graph_attributes(graph).items()]
     for node in graph.nodes:
         fields = [marks[node.role]] if node.role in marks else []
         fields += [f"{key}={quote(value)}" for key, value in node_attributes(node, graph.environments).items()]

@@ -8,6 +8,7 @@ from graphreg.errors import GraphFileError
 from graphreg.formats.limits import MAX_EDGES, MAX_NAME, MAX_NODES, MAX_VALUES, TOO_MANY_NODES
 from graphreg.graph import CausalGraph, CycleError, Node, Role, clean_name, default_role
 from graphreg.graph.dag import Edge
+from graphreg.graph.kinds import checked_kinds
 from graphreg.graph.nodes import flaw_in, role_named
 
 ARROWS = {"->": "->", "→": "->", "⟶": "->", "<-": "<-", "←": "<-", "⟵": "<-", "<->": "<->", "↔": "<->", "⟷": "<->"}
@@ -39,6 +40,7 @@ class Draft:
         self.nodes: dict[str, NodeDraft] = {}
         self.edges: dict[Edge, int | None] = {}
         self.confounded: dict[Edge, int | None] = {}
+        self.kinds: dict[str, str] = {}
         self._edges_written = 0
         self._values = 0
 
@@ -110,6 +112,12 @@ class Draft:
         node.probability, node.line = clean_name(written), line
         self._check(node.probability, line, column=True)
 
+    def kind(self, column: str, written: str, line: int | None) -> None:
+        """Give a column its kind."""
+        self._check(column, line, column=True)
+        self.spend(column, line)
+        self.kinds |= checked_kinds({column: written}, lambda cause: self.error(cause, line))
+
     def build(self, default_name: str) -> CausalGraph:
         """Return the finished graph."""
         if not self.nodes:
@@ -121,7 +129,9 @@ class Draft:
         self._check(self.name or "", None)
         try:
             name = self.name or default_name
-            return CausalGraph(self.edges, confounded=self.confounded, nodes=nodes, name=name, source=self.source)
+            return CausalGraph(
+                self.edges, confounded=self.confounded, nodes=nodes, name=name, source=self.source, kinds=self.kinds
+            )
         except CycleError as cycle:
             raise self.error(cycle.cause, max(self.edges[edge] or 0 for edge in cycle.edges) or None) from None
 

@@ -1,7 +1,13 @@
 """Graphs in GML, as DoWhy and networkx write it."""
 
 from graphreg.errors import did_you_mean
-from graphreg.formats.attributes import apply_attribute, node_attributes, refuse_misplaced
+from graphreg.formats.attributes import (
+    apply_attribute,
+    apply_setting,
+    graph_attributes,
+    node_attributes,
+    refuse_misplaced,
+)
 from graphreg.formats.confounders import CONFOUNDER, fold_confounders, with_confounders
 from graphreg.formats.draft import Draft
 from graphreg.formats.gml_syntax import Entry, parse, quote
@@ -16,7 +22,7 @@ def read_gml(text: str, source: str | None, default_name: str) -> CausalGraph:
     entries = _only_graph(parse(text, source), draft)
     settings = [entry for entry in entries if entry.key not in ("node", "edge")]
     for entry in settings:
-        refuse_misplaced(draft, entry.key, "the graph", entry.line)
+        apply_setting(draft, entry.key, entry.value if isinstance(entry.value, str) else None, entry.line)
         if isinstance(entry.value, list) and (hint := did_you_mean(entry.key, ["node", "edge"])):
             raise draft.error(f'unknown key "{entry.key}".{hint}', entry.line)
     if name := _single(settings, "name", draft):
@@ -102,6 +108,7 @@ def write_gml(graph: CausalGraph) -> str:
     directed, confounders = with_confounders(graph)
     numbers = {node.name: number for number, node in enumerate(directed.nodes)}
     lines = ["directed 1", f"name {quote(graph.name)}"]
+    lines += [f"{key} {quote(value)}" for key, value in graph_attributes(graph).items()]
     for node in directed.nodes:
         fields = {"label": node.name, **node_attributes(node, graph.environments)}
         fields |= {"observed": "no"} if node.role is Role.LATENT else {}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from graphreg.formats.attributes import apply_attribute
+from graphreg.formats.attributes import apply_attribute, apply_setting, graph_attributes
 from graphreg.formats.confounders import CONFOUNDER, fold_confounders, with_confounders
 from graphreg.formats.draft import FLAG_KEYS, UNDIRECTED, Draft, NodeDraft, stated
 from graphreg.graph import CausalGraph, Role, clean_name
@@ -24,7 +24,7 @@ def to_networkx(graph: CausalGraph) -> "nx.DiGraph":
     import networkx as nx
 
     directed, confounders = with_confounders(graph)
-    converted = nx.DiGraph(name=graph.name)
+    converted = nx.DiGraph(name=graph.name, **graph_attributes(graph))
     for node in directed.nodes:
         attributes = {
             "role": node.role.value,
@@ -70,6 +70,8 @@ def from_networkx(graph: "nx.DiGraph", *, environment: str | None = None, label:
     for a, b, kind in graph.edges(data="type"):
         draft.connect([str(a)], "<->" if kind == "bidirected" else "->", [str(b)], None)
     fold_confounders(draft, marked)
+    if isinstance(kinds := graph.graph.get("kinds"), str):
+        apply_setting(draft, "kinds", kinds, None)
     draft.name = str(graph.name or "").strip()
     chosen = {"environment": environment, "label": label}
     return draft.build("graph").with_roles(**{role: str(name) for role, name in chosen.items() if name is not None})

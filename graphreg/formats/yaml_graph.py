@@ -13,7 +13,7 @@ from graphreg.formats.yaml_tree import Value, read_tree
 from graphreg.graph import CausalGraph
 
 FORMAT = 1
-GRAPH_KEYS = ("name", "nodes", "edges", "format")
+GRAPH_KEYS = ("name", "nodes", "edges", "kinds", "format")
 SCM_KEYS = ("blocks", "environments", "mechanisms")
 
 
@@ -38,7 +38,7 @@ def read_sections(text: str, source: str | None, keys: tuple[str, ...]) -> dict[
 
 
 def graph_from_sections(sections: dict[str, Value], source: str | None, default_name: str) -> CausalGraph:
-    """Build the graph from the entries `name`, `nodes` and `edges`."""
+    """Build the graph from the entries `name`, `nodes`, `edges` and `kinds`."""
     draft = Draft(source)
     if "name" in sections:
         draft.name = sections["name"].text("name").strip()
@@ -51,6 +51,8 @@ def graph_from_sections(sections: dict[str, Value], source: str | None, default_
                 _read_node(name, value, draft)
     if "edges" in sections:
         read_edges(sections["edges"].items("edges"), draft)
+    for column, kind in sections["kinds"].mapping("kinds").items() if "kinds" in sections else ():
+        draft.kind(column, kind.text(f"the kind of {column}"), kind.line)
     return draft.build(default_name)
 
 
@@ -85,6 +87,8 @@ def write_yaml(graph: CausalGraph) -> str:
         for arrow, edges in (("->", graph.edges), ("<->", graph.confounded))
         for a, b in edges
     ]
+    if graph.kinds:
+        document["kinds"] = dict(graph.kinds)
     writer, text = YAML(), StringIO()
     writer.width = 1 << 30
     writer.indent(sequence=4, offset=2)

@@ -1,12 +1,13 @@
 """The causal graph that a user declares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from graphreg import notebook
 from graphreg.errors import GraphFileError, GraphregError, did_you_mean, place
 from graphreg.graph.dag import Dag, Edge
+from graphreg.graph.kinds import checked_kinds
 from graphreg.graph.nodes import ROLE_KEYS, Node, Role, clean_name, default_role, is_number
 from graphreg.graph.paths import CONFOUNDED, GraphPath, Separation
 
@@ -54,6 +55,8 @@ class CausalGraph:
     name : str
     source : str, optional
         The file that error messages should name.
+    kinds : mapping, optional
+        How to read some feature columns, by name or pattern: "number", "category", "id", "time", "tags" or "text".
 
     Examples
     --------
@@ -67,6 +70,7 @@ class CausalGraph:
     nodes: tuple[Node, ...]
     name: str = field(compare=False)
     source: str | None = field(compare=False, repr=False)
+    kinds: Mapping[str, str] = field(hash=False, repr=False)
 
     def __init__(
         self,
@@ -76,6 +80,7 @@ class CausalGraph:
         nodes: Iterable[Node | str] = (),
         name: str = "graph",
         source: str | None = None,
+        kinds: Mapping[str, str] | None = None,
     ) -> None:
         directed = set(map(_pair, edges))
         mutual = {tuple(sorted(_pair(pair))) for pair in confounded}
@@ -89,6 +94,7 @@ class CausalGraph:
         object.__setattr__(self, "nodes", tuple(known[key] for key in sorted(known)))
         object.__setattr__(self, "name", clean_name(name))
         object.__setattr__(self, "source", source)
+        object.__setattr__(self, "kinds", checked_kinds(kinds or {}, lambda cause: GraphFileError(cause, source)))
         self._validate()
 
     def _validate(self) -> None:
@@ -214,6 +220,7 @@ class CausalGraph:
             nodes=[*self.nodes, *nodes],
             name=self.name if name is None else name,
             source=self.source,
+            kinds=self.kinds,
         )
 
     def with_roles(self, *, environment: str | None = None, label: str | None = None) -> "CausalGraph":

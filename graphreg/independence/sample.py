@@ -25,7 +25,7 @@ class Sample:
     def __init__(
         self, graph: CausalGraph, table: Table, columns: Mapping[str, Sequence[str]], min_effect: float = MIN_EFFECT
     ) -> None:
-        self.rows = len(table)
+        self.rows, table = len(table), table.with_kinds(graph.kinds)
         self.variables = {node: read_variable(table, names, graph.role(node)) for node, names in columns.items()}
         self._min_effect = min_effect
         self._found: dict[Independence, Dependence | None] = {}

@@ -11,7 +11,7 @@ from graphreg.encoding import FeatureEncoding
 from graphreg.graph import Role
 from graphreg.strata import FEW_VALUES
 from graphreg.tables import Table, codes, numbers
-from graphreg.tables.categories import categories
+from graphreg.tables.categories import MAX_CATEGORIES, categories
 from graphreg.tables.environments import environment_codes
 from graphreg.tables.numeric import holds_numbers
 
@@ -112,12 +112,12 @@ def _hardly_repeat(values: int, rows: int) -> bool:
 def _read_column(table: Table, column: str) -> Variable:
     rows = len(table)
     none = np.empty((rows, 0), dtype=np.int64)
-    if table.column(column).shape:
+    if table.column(column).shape or table.kind(column) in ("time", "tags", "text"):
         flat = FeatureEncoding.fit(table, [column]).transform(table)
         reduced = _standardized(narrowed(flat, MAX_WIDTH))
         return Variable(reduced, none, np.ones(rows, dtype=bool), flat.shape[1] <= MAX_WIDTH)
     if not holds_numbers(table, column):
-        found = categories(table, column).codes
+        found = categories(table, column, limit=None if table.kind(column) == "id" else MAX_CATEGORIES).codes
         return _discrete(found, found >= 0)
     values = numbers(table, column)
     present = ~np.isnan(values)

@@ -16,6 +16,7 @@ from graphreg.inference.equivalence import Family, factorization, markov_equival
 from graphreg.inference.mixture import Candidates, posterior
 from graphreg.inference.report import Indistinguishable, InferenceReport
 from graphreg.tables import ReadOptions, Source, Table, bind, expected_columns, find_column, open_source, user_ids
+from graphreg.tables.binding import declared_kinds
 from graphreg.tables.categories import missing_error
 from graphreg.tables.spelling import listed
 
@@ -68,6 +69,7 @@ def infer_graphs(
     nodes, notes = _shared_nodes(candidates, source)
     rows = source.take(np.arange(source.rows), list(dict.fromkeys([by, *(name for key in nodes for name in key)])))
     users, ids = _users(rows, by)
+    rows = rows.with_kinds(declared_kinds(candidates.values(), source))
 
     first = next(iter(candidates))
     roles = {names[first]: candidates[first].role(names[first]) for names in nodes.values()}

@@ -37,12 +37,14 @@ class Reader:
         self.entries: dict[str, Mapping[str, Any]] = {entry["name"]: entry for entry in saved["columns"]}
 
     def kind(self, name: str) -> str:
-        """Return "number", "category", "array" or "constant"."""
-        return self.encoding.kinds[name].replace("codes", "category")
+        """Return the column's kind. Ids and codes count as a "category"."""
+        return "category" if (kind := self.encoding.kinds[name]) in ("codes", "id", "id codes") else kind
 
     def __call__(self, table: Table, name: str, column: str | None = None) -> Values:
         """Read a table's `column` as the model reads `name`. What the model would refuse raises `DataError`."""
         table, column, kind = table.with_missing(self._missing), column or name, self.kind(name)
+        if (values := self.encoding[name].watched(table, column)) is not None:
+            return values
         if kind == "number":
             return numbers(table, column)
         if kind == "category":

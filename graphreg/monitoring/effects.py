@@ -15,6 +15,8 @@ MATTERS = 0.005  # of a constant's loss: less is lost in the noise of a column's
 def put_back(table: Table, reader: Reader, name: str, profile: ColumnProfile | None, values: Values | None) -> Table:
     """Give a column training's distribution, and keep its rows' order. Without `values`, the order is random."""
     entry, generator = reader.entries[name], np.random.default_rng(0)
+    if reader.kind(name) in ("time", "tags", "text"):  # a profile cannot make up such cells, so they are left blank
+        return table.with_column(name, np.full(len(table), ""))
     if profile is None:
         return table.with_column(name, np.zeros((len(table), *entry.get("shape", ()))))
     order = np.lexsort([generator.random(len(table))] + ([] if values is None else [values]))

@@ -11,6 +11,12 @@ from graphreg.monitoring.report import PREDICTIONS, Change
 
 LEEWAY = 2.0  # what should stay put may move this many times as far as it did in training
 UNSEEN = 0.9  # with this share of its numbers outside training's range, a column is beyond any reach
+_MEASURES = {
+    "array": "the size of its arrays",
+    "time": "its seconds",
+    "tags": "the number of common tags",
+    "text": "the number of common words",
+}
 _WITHSTOOD = "withstood", "it is within the model's reach"
 
 
@@ -97,7 +103,7 @@ class Moves:
         if change[-1] > change[:-1].sum() or np.isnan(seen.values).all():
             return f"the share of blanks went from {known.means[-1] / 2:.0%} to {seen.means[-1] / 2:.0%}"
         told = _spread(np.array(known.gauge.points), seen.values)
-        return f"for the size of its arrays, {told}" if reader.kind(name) == "array" else told
+        return f"for {_MEASURES[kind]}, {told}" if (kind := reader.kind(name)) in _MEASURES else told
 
 
 def _spread(percentiles: Values, values: Values) -> str:

@@ -81,6 +81,7 @@ def reweighed(graph: CausalGraph) -> CausalGraph:
         nodes=(node for node in graph.nodes if node.name not in known),
         name=graph.name,
         source=graph.source,
+        kinds=graph.kinds,
     )
 
 

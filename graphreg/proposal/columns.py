@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from graphreg.encoding import FeatureEncoding
+from graphreg.encoding.kinds.ids import read_ids
 from graphreg.proposal.groups import Codes, Floats, indicators
 from graphreg.tables import Table, numbers
 from graphreg.tables.categories import categories
@@ -41,7 +42,10 @@ class Reading:
     @classmethod
     def of(cls, table: Table, name: str) -> "Reading":
         """Read a column as a fit would, and raise the `DataError` that it would."""
-        if table.column(name).shape:
+        if table.kind(name) == "id":
+            ids, codes = read_ids(table, name)
+            return cls("category", np.where(codes == (*ids, "").index(""), 0, codes + 1), 1.0 * (codes == 0))
+        if table.column(name).shape or table.kind(name) in ("time", "tags", "text"):
             cells = FeatureEncoding.fit(table, [name]).transform(table)
             codes = np.unique(cells @ np.random.default_rng(0).random(cells.shape[1]), return_inverse=True)[1]
             components = _components(cells.astype(np.float64))

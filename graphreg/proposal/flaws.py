@@ -37,6 +37,14 @@ def flaw(column: Reading, sample: Sample) -> str | None:
     return None
 
 
+def id_flaw(column: Reading, sample: Sample, more: Codes) -> str | None:
+    """Say why a column of ids would not recur, if so. `more` are its codes in as many rows as can be read."""
+    if len(more) >= _FEW_ROWS and (np.bincount(more)[more] == 1).mean() > _NEARLY_ALL:
+        return "it looks like an id that is new in every row"
+    # The users of the latest period come back in the next, and a small sample of a large log has each of them once.
+    return None if sample.ordered or len(more) > len(column.codes) else flaw(column, sample)
+
+
 def _counts_rows(values: Floats) -> bool:
     """Tell whether distinct whole numbers are in order, or too closely packed to be distinct by chance."""
     steps = np.sign(np.diff(values))

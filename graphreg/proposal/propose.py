@@ -1,22 +1,25 @@
 """`propose_graph`."""
 
+import glob
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from typing import Any
 
+from graphreg.encoding.kinds.ids import read_ids
 from graphreg.errors import DataError
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.proposal.columns import Reading
 from graphreg.proposal.drift import DriftEvidence
 from graphreg.proposal.evidence import Evidence, Findings, weigh
-from graphreg.proposal.flaws import flaw
+from graphreg.proposal.flaws import flaw, id_flaw
+from graphreg.proposal.kinds import recognized
 from graphreg.proposal.sample import Sample
 from graphreg.proposal.text import commented_yaml, pattern
 from graphreg.tables import ReadOptions, Source, find_columns, open_source
-from graphreg.tables.categories import categories
+from graphreg.tables.binding import declared_kinds
 
-_MANY_VALUES = 1_000  # a sample with more may come from a table with too many for a fit
-_COUNTED_ROWS = 1_000_000
+_COUNTED_ROWS = 1_000_000  # in so many, the ids of even a large log recur
 _FEW_ROWS = 500  # to an environment; with fewer, a slope is known to no better than about a tenth
 
 
@@ -50,7 +53,13 @@ class ProposedGraph(CausalGraph):
     def to_dict(self) -> dict[str, Any]:
         """Return the evidence, the notes and the graph file's text as plain JSON values."""
         columns = [{"column": name, **asdict(found)} for name, found in self.evidence.items()]
-        return {"columns": columns, "drift": asdict(self.drift), "notes": list(self.notes), "graph": str(self)}
+        return {
+            "columns": columns,
+            "drift": asdict(self.drift),
+            "kinds": dict(self.kinds),
+            "notes": list(self.notes),
+            "graph": str(self),
+        }
 
 
 def propose_graph(
@@ -94,7 +103,11 @@ def propose_graph(
     source = open_source(table, expected=[*asked, label], options=read_options)
     *places, choice = find_columns(source, [*asked, label], "named as the environment or the label")
     sample = Sample.draw(source, places, choice, ordered, seed)
-    read = {column: _read(source, sample, column) for column in source.columns if column not in (*places, choice)}
+    declared_kinds([], source)
+    features = [column for column in source.columns if column not in (*places, choice)]
+    kinds = {column: kind for column in features if (kind := _kind(sample, column))}
+    sample = replace(sample, table=sample.table.with_kinds({glob.escape(column): kinds[column] for column in kinds}))
+    read = {column: _read(source, sample, column) for column in features}
     usable = {column: found for column, found in read.items() if isinstance(found, Reading)}
     if not usable:
         raise DataError(f"{source.name} has no usable column besides the environment and the label. Add a feature.")
@@ -107,9 +120,15 @@ def propose_graph(
         Node("e", Role.ENVIRONMENT, tuple(map(pattern, places)), ordered=sample.ordered),
         Node("y", Role.LABEL, (pattern(choice),), drifts=findings.drift.supported),
     ]
-    graph = _graph(ends, evidence, findings.proxies, name)
+    graph = _graph(ends, evidence, findings.proxies, name, kinds)
     vars(graph).update(evidence=evidence, drift=findings.drift, notes=_notes(source, sample, findings))
     return graph
+
+
+def _kind(sample: Sample, column: str) -> str | None:
+    with suppress(DataError):  # reading the column then gives the reason
+        return sample.table.kind(column) or recognized(sample, column)
+    return None
 
 
 def _read(source: Source, sample: Sample, column: str) -> Reading | str:
@@ -118,16 +137,18 @@ def _read(source: Source, sample: Sample, column: str) -> Reading | str:
         return "it has no name"
     try:
         reading = Reading.of(sample.table, column)
+        if sample.table.kind(column) == "id":
+            return id_flaw(reading, sample, read_ids(source.sample(_COUNTED_ROWS, 0, [column]), column)[1]) or reading
         if reason := flaw(reading, sample):
             return reason
-        if reading.kind == "category" and reading.codes.max() > _MANY_VALUES and len(sample.table) < source.rows:
-            categories(source.sample(_COUNTED_ROWS, 0, [column]), column)
     except DataError as error:
         return "".join(sign if sign.isprintable() else " " for sign in str(error))  # it goes into a comment
     return reading
 
 
-def _graph(ends: list[Node], evidence: Mapping[str, Evidence], proxies: bool, name: str) -> ProposedGraph:
+def _graph(
+    ends: list[Node], evidence: Mapping[str, Evidence], proxies: bool, name: str, kinds: Mapping[str, str]
+) -> ProposedGraph:
     steady, shifting = (
         tuple(pattern(column) for column, found in evidence.items() if found.verdict == verdict)
         for verdict in ("steady", "shifting")
@@ -139,7 +160,8 @@ def _graph(ends: list[Node], evidence: Mapping[str, Evidence], proxies: bool, na
     if shifting:
         nodes.append(Node("shifting", columns=shifting))
         edges += [("e", "shifting"), ("shifting", "y") if proxies else ("y", "shifting")]
-    return ProposedGraph(edges, confounded=[("e", "y")] * proxies, nodes=nodes, name=name)
+    used = {pattern(column): kind for column, kind in kinds.items() if evidence[column].verdict != "left out"}
+    return ProposedGraph(edges, confounded=[("e", "y")] * proxies, nodes=nodes, name=name, kinds=used)
 
 
 def _notes(source: Source, sample: Sample, findings: Findings) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from graphreg.graph import CausalGraph
+from graphreg.graph.kinds import KINDS
 from graphreg.graph.nodes import flaw_in
 from graphreg.proposal.drift import DriftEvidence
 from graphreg.proposal.evidence import Evidence
@@ -61,6 +62,9 @@ def commented_yaml(
     lines += [
         f"  # - {edge}" for name, (_, edges) in _TO_ADD.items() if name not in graph for edge in edges.split(", ")
     ]
+    if graph.kinds:
+        lines += [f"kinds:  # how these are read. Correct one to any of: {', '.join(KINDS)}"]
+        lines += [f"  {_scalar(column)}: {kind}" for column, kind in graph.kinds.items()]
     return "\n".join(lines)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
+import numpy as np
+
 from graphreg.errors import DataError, did_you_mean
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.tables.source import Source
@@ -68,6 +70,26 @@ def bind(graph: CausalGraph, table: Table | Source, nodes: Iterable[str]) -> dic
                     )
                 bound[node.name][column] = None
     return {name: tuple(bound.get(name, ())) for name in wanted}
+
+
+def declared_kinds(graphs: Iterable[CausalGraph], source: Source) -> dict[str, str]:
+    """Merge some graphs' kinds. Those and the source's own must each name a column that it has."""
+    kinds: dict[str, str] = {}
+    declared = [(f"{graph.source or graph.name}: kinds", graph.kinds) for graph in graphs]
+    for subject, own in declared:
+        for pattern, kind in own.items():
+            if kinds.setdefault(pattern, kind) != kind:
+                raise DataError(
+                    f"{subject} has {shown(pattern)} as {kind}, and another graph as {kinds[pattern]}. Make them agree."
+                )
+    for subject, own in [*declared, ("--kind", source.take(np.arange(0), []).options.kinds)]:
+        for pattern in own:
+            if not any(matches(column, pattern) for column in source.columns):
+                raise DataError(
+                    f"{subject} names the column {shown(pattern)}, which {source.name} does not have."
+                    f"{_hint(pattern, source)}"
+                )
+    return kinds
 
 
 def bind_optional(graph: CausalGraph, table: Table | Source, node: str) -> tuple[str, ...]:

@@ -75,7 +75,8 @@ def categories(table: Table, name: str, *, verbatim: bool = False, limit: int | 
     if limit is not None and len(cells) > limit:
         raise DataError(
             f"{table.name}: the column {shown(name)} has {len(cells):,} different values, and the limit is {limit:,}. "
-            "If it is an id or free text, leave it out of the graph; otherwise group its values."
+            f"If it is an id, a time or free text, say so, as in --kind {shown(name + '=id')}. Otherwise group its "
+            "values, or leave it out of the graph."
         )
     verbatim = verbatim or table.is_verbatim(name)
     spelled = [tidy(cell) for cell in cells.to_pylist()]

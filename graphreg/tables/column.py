@@ -1,5 +1,6 @@
 """One column of a table, and how the arrays of other libraries become one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 EXACT_INTEGERS = 2**53
+LIST_MARK = "\x1f"  # ASCII's unit separator, which no tag holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Column:
         Why the column cannot be used. It is raised on use, so that a column that nobody needs does no harm.
     levels : tuple of str
         The order of the categories, where the source's own type gives one.
+    listed : bool
+        The cells were lists that make no array. Each is now one text, with `LIST_MARK` between its entries.
     """
 
     cells: Any
@@ -36,6 +40,7 @@ class Column:
     categorical: bool = False
     fault: str | None = None
     levels: tuple[str, ...] = ()
+    listed: bool = False
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -67,8 +72,11 @@ class Column:
     @staticmethod
     def concat(parts: Sequence["Column"]) -> "Column":
         fault = next((part.fault for part in parts if part.fault), None)
-        if fault or len({part.shape for part in parts}) > 1:
-            return _faulty(sum(map(len, parts)), fault or _UNEVEN)
+        shapes = {part.shape for part in parts}
+        if fault or (len(shapes) > 1 and max(map(len, shapes)) > 1):
+            return _faulty(sum(map(len, parts)), fault or UNEVEN)
+        if len(shapes) > 1 or any(part.listed for part in parts):
+            return Column(pa.concat_arrays([as_lists(part).text() for part in parts]), listed=True)
         if any(part.is_text for part in parts):
             cells = pa.concat_arrays([part.text() for part in parts])
         else:
@@ -78,7 +86,7 @@ class Column:
         return Column(cells, untyped, all(part.categorical for part in parts), levels=levels)
 
 
-_UNEVEN = "holds arrays that are missing or differ in shape; give every row an array of one shape"
+UNEVEN = "holds arrays that are missing or differ in shape; give every row an array of one shape"
 
 
 def as_column(values: Any) -> Column:
@@ -105,11 +113,13 @@ def as_column(values: Any) -> Column:
         return Column(native.astype(np.float32) if native.dtype == np.float16 else native)
     if array.dtype.kind == "c":
         return _faulty(len(array), "holds complex numbers (Complex data not supported); split it into two columns")
-    if array.ndim > 1 or (len(array) and np.ndim(array[0]) > 0):
+    first: Any = next((cell for cell in array if cell is not None and cell is not pd.NA and not _is_nan(cell)), None)
+    if array.ndim > 1 or isinstance(first, set | frozenset) or np.ndim(first) > 0:
         try:
-            return Column(np.array([np.asarray(cell) for cell in array], dtype=np.float32))
+            stacked = np.array([np.asarray(cell) for cell in array])
+            return Column(stacked if stacked.dtype.kind in "iu" else stacked.astype(np.float32))  # tags must stay exact
         except (ValueError, TypeError):
-            return _faulty(len(array), _UNEVEN)
+            return _listed(array)
     try:
         return _from_arrow(pa.array(array, from_pandas=True))
     except (pa.ArrowException, OverflowError):
@@ -128,7 +138,7 @@ def _from_arrow(cells: Any) -> Column:
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         inner = _from_arrow(cells.flatten())
         if inner.fault or inner.is_text or cells.null_count or len(pc.list_value_length(cells).unique()) > 1:
-            return _faulty(len(cells), _UNEVEN)
+            return _listed(cells.to_pylist())
         return Column(inner.cells.reshape(len(cells), len(inner) // max(len(cells), 1), *inner.shape))
     if pa.types.is_null(kind):
         return Column(np.full(len(cells), np.nan))
@@ -144,6 +154,23 @@ def _from_arrow(cells: Any) -> Column:
         except pa.ArrowException:
             pass
     return _spelled(cells.to_pandas())
+
+
+def as_lists(column: Column) -> Column:
+    """Return a column of arrays as lists, which it is if they only happen to be equally long."""
+    return _listed(column.cells.reshape(len(column), math.prod(column.shape))) if column.shape else column
+
+
+def _listed(cells: Any) -> Column:
+    lists = [cell if isinstance(cell, list | tuple | set | frozenset | np.ndarray) else [cell] for cell in cells]
+    if not all(entry is None or entry is pd.NA or np.isscalar(entry) for cell in lists for entry in cell):
+        return _faulty(len(lists), UNEVEN)
+    texts = [LIST_MARK.join(str(entry) for entry in cell if not pd.isna(entry)) for cell in lists]
+    return Column(pa.array(texts, pa.large_string()), listed=True)
+
+
+def _is_nan(cell: Any) -> bool:
+    return isinstance(cell, float) and math.isnan(cell)
 
 
 def _spelled(values: Any) -> Column:

@@ -87,7 +87,9 @@ def holds_numbers(table: Table, name: str) -> bool:
     A few codes mixed with words that are common, such as ages of 21, 26 and ``50plus``, are categories.
     """
     column = table.scalars(name)
-    if column.categorical or table.is_verbatim(name):
+    if (kind := table.kind(name)) in ("number", "category", "id"):
+        return kind == "number"
+    if column.categorical:
         return False
     if not column.is_text:
         return True

@@ -1,5 +1,6 @@
 """Named columns whose rows remember where they came from."""
 
+import glob
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from graphreg.errors import DataError, did_you_mean
-from graphreg.tables.column import Column, as_column
+from graphreg.tables.column import UNEVEN, Column, as_column
 from graphreg.tables.options import ReadOptions
 from graphreg.tables.spelling import matches, shown
 
@@ -93,6 +94,11 @@ class Table:
     def scalars(self, name: str) -> Column:
         """Return a column that must hold one number or text a row."""
         column = self.column(name)
+        if column.listed:
+            raise DataError(
+                f"{self.name}: the column {shown(name)} {UNEVEN}. If they are lists of tags, pass "
+                f"--kind {shown(name + '=tags')}."
+            )
         if np.prod(column.shape) != 1:
             raise DataError(
                 f"{self.name}: the column {shown(name)} holds arrays of shape {column.shape}, "
@@ -103,6 +109,18 @@ class Table:
     def is_verbatim(self, name: str) -> bool:
         """Tell whether the options declare this column to be categories, taken as they are written."""
         return any(matches(name, pattern) for pattern in self.options.categorical)
+
+    def kind(self, name: str) -> str | None:
+        """Return the kind that the options declare a column to be, if any."""
+        return _kind_in(self.options.kinds, name) or ("category" if self.is_verbatim(name) else None)
+
+    def with_kinds(self, kinds: Mapping[str, str]) -> "Table":
+        """Return the table with a graph's kinds, for the columns that its own options leave open."""
+        added = {name: kind for name in self.columns if (kind := _kind_in(kinds, name)) and not self.kind(name)}
+        options = replace(
+            self.options, kinds={**{glob.escape(name): added[name] for name in added}, **self.options.kinds}
+        )
+        return Table(self._cells, replace(self.origin, options=options), self.positions)
 
     def take(self, rows: ArrayLike) -> "Table":
         """Return the rows at some indices, or those of a mask. They keep their places."""
@@ -150,6 +168,12 @@ class Table:
         if name not in self._cells:
             raise DataError(f"{self.name} has no column {shown(name)}.{did_you_mean(name, self.columns)}")
         return name
+
+
+def _kind_in(kinds: Mapping[str, str], name: str) -> str | None:
+    """A column's own name goes before a pattern, and an earlier pattern before a later one."""
+    own = kinds.get(name) or kinds.get(glob.escape(name))
+    return own or next((kind for pattern, kind in kinds.items() if matches(name, pattern)), None)
 
 
 def distinct_names(names: Iterable[str], where: str) -> list[str]:

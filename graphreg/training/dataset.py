@@ -16,6 +16,7 @@ from graphreg.errors import DataError
 from graphreg.objective import Objective, Partitions
 from graphreg.settings import Settings
 from graphreg.tables import Routing, Source, Table, bind, bind_optional, environment_codes, find_column
+from graphreg.tables.binding import declared_kinds
 from graphreg.tables.categories import distinct_cells
 from graphreg.training.plan import Member
 from graphreg.training.weights import row_weights
@@ -161,6 +162,11 @@ class Dataset:
         if not self.task.continuous:
             return torch.tensor(self.values)
         return torch.from_numpy((self.values - self.scaling[0]) / self.scaling[1]).float()
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """The kinds that the graphs give their columns."""
+        return declared_kinds(dict.fromkeys(member.objective.graph for member in self.members.values()), self.source)
 
     @property
     def task(self) -> Task:

@@ -80,7 +80,9 @@ class Lineup:
         if self._rows < max(LEAST_ROWS_FOR_TREES, ROWS_PER_CLASS * self.trainer.layout.task.classes):
             return [Linear]
         network = [Network] * (self._rows >= LEAST_ROWS_FOR_NETWORK)
-        if (wide and self.measured) or (rows.inputs.numel() > LARGE_TABLE and not self._line_leaves_curves(removal)):
+        # How far to trust an id's effect depends on its count, which no line can learn.
+        large = rows.inputs.numel() > LARGE_TABLE and "id" not in self.trainer.layout.encoding.kinds.values()
+        if (wide and self.measured) or (large and not self._line_leaves_curves(removal)):
             # Trees can miss a curve that runs across many inputs, so a line that finds nothing is not the last word.
             return [Linear, *network * (wide or (self.measured and not self._beats(Linear, Constant, removal)))]
         # Where the trees find no more than a line does, there is no curve for a network to find either.

@@ -13,6 +13,7 @@ from graphreg.removal.gaps import weights_matter
 from graphreg.settings import Settings
 from graphreg.tables import Table
 from graphreg.training.dataset import Dataset
+from graphreg.training.lessons import Lesson, Teacher
 from graphreg.training.placement import place
 from graphreg.training.plan import Block, Member, Plan, make_plan
 
@@ -20,6 +21,7 @@ from graphreg.training.plan import Block, Member, Plan, make_plan
 SEARCH_ROWS, LEAST_SEARCH_ROWS, SEARCH_CELLS = 100_000, 20_000, 30_000_000
 # The chosen learners are fitted again on this many, which are all that trees see. The others go on over the rest.
 REFIT_ROWS, REFIT_CELLS = 1_000_000, 15_000_000
+WIDE_KINDS, WIDE_KIND = ("time", "tags", "text"), 25  # each such column becomes about so many numbers
 
 
 class NothingToCompareError(DataError):
@@ -62,7 +64,10 @@ class PartitionRows:
     @property
     def refit_size(self) -> int:
         """How many rows a learner can be fitted to at once."""
-        return max(len(self.sample), min(len(self.positions), REFIT_ROWS, REFIT_CELLS // self.sample.cells_per_row))
+        width = self.sample.cells_per_row + WIDE_KIND * sum(
+            self.sample.kind(name) in WIDE_KINDS for name in self._columns
+        )
+        return max(len(self.sample), min(len(self.positions), REFIT_ROWS, REFIT_CELLS // width))
 
     def larger_sample(self) -> Table | None:
         """Draw `refit_size` rows, if those are more than the sample's."""
@@ -70,7 +75,8 @@ class PartitionRows:
 
     def layout(self, plan: Plan) -> Layout:
         """Fit the encoding of a plan's inputs. A user's encoder gets categories one-hot."""
-        encoding = FeatureEncoding.fit(self.sample, plan.inputs, coded=self.settings.encoder is None)
+        known = {name: lesson.encoding for name, lesson in self._lessons(plan.inputs).items()}
+        encoding = FeatureEncoding.fit(self.sample, plan.inputs, coded=self.settings.encoder is None, known=known)
         return Layout(encoding, self.dataset.task, tuple(block.columns for block in plan.blocks), plan.joint)
 
     def cells(self, block: Block) -> Cells:
@@ -87,6 +93,8 @@ class PartitionRows:
             for block in self.plan.blocks[: len(layout.constrained)]
         )
         inputs = torch.from_numpy(layout.encoding.transform(table))
+        for name, lesson in self._lessons(layout.encoding.columns).items():
+            lesson.correct(inputs[:, layout.encoding.slices[name]], positions)
         nodes = tuple(node.codes[positions] for node in dataset.nodes if self.plan.drifts)
         return Rows(inputs, dataset.label[positions], dataset.weight[positions], environment, cells, nodes)
 
@@ -125,6 +133,13 @@ class PartitionRows:
                     f"in what is given. Group the environment into fewer values, add rows, {plainly}."
                 )
 
+    def _lessons(self, columns: Sequence[str]) -> dict[str, Lesson]:
+        return self._teacher.lessons(columns, own_encoder=self.settings.encoder is not None)
+
+    @cached_property
+    def _teacher(self) -> Teacher:
+        return Teacher(self.dataset, self.positions, self.sample, self.plan.features, self.settings.seed)
+
     @cached_property
     def _placed(self) -> dict[Block, tuple[Cells, Tensor]]:
         return {block: self._place(block) for block in self.plan.blocks}
@@ -155,4 +170,5 @@ class PartitionRows:
 
     def _drawn(self, size: int) -> Table:
         order = torch.randperm(len(self.positions), generator=torch.Generator().manual_seed(self.settings.seed))
-        return self.dataset.source.take(self.positions[order[:size]].sort().values.numpy(), self._columns)
+        table = self.dataset.source.take(self.positions[order[:size]].sort().values.numpy(), self._columns)
+        return table.with_kinds(self.dataset.kinds)

@@ -57,12 +57,12 @@ def test_a_number_leaks_through_any_rising_function(shop):
     assert (evidence["leak"].verdict, evidence["close"].verdict) == ("left out", "steady")
 
 
-def test_a_large_table_is_sampled_but_its_categories_are_counted_whole(shop):
+def test_a_large_table_is_sampled_but_its_rare_users_are_still_ids(shop):
     table, _, generator = shop(rows=120_000)
     users = np.where(generator.random(len(table)) < 0.085, np.arange(len(table)), 0).astype(str) + "u"
     graph = propose(table.assign(user=users))
     assert "100,000 rows of 120,000" in graph.notes[0]
-    assert "the limit is 10,000" in graph.evidence["user"].reason
+    assert graph.kinds == {"user": "id"}
 
 
 @pytest.mark.parametrize("name", ["a\nb: [c", "# x", "x*", "[x]", "null", "1e3", " pad ", "é'\"\\", "a\rb", "a\u2028b"])

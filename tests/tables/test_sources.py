@@ -66,7 +66,7 @@ def test_lists_are_arrays_and_uneven_ones_fail_only_when_used(tmp_path):
     for table in (as_table(frame), as_table(tmp_path / "t.parquet")):
         assert table.column("even").cells.tolist() == [[1, 2], [3, 4]]
         with pytest.raises(DataError, match="differ in shape"):
-            table.column("uneven")
+            table.scalars("uneven")
 
 
 def test_a_bare_array_takes_names():

@@ -1,5 +1,6 @@
 """What the encoding of one column can do."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -35,6 +36,19 @@ class ColumnEncoding(ABC):
     @property
     def levels(self) -> int | None:
         """How many codes it has, if it writes a code and not numbers."""
+        return None
+
+    @property
+    def taught(self) -> int:
+        """How many of its first numbers were learned from the label."""
+        return 0
+
+    def names(self) -> list[str]:
+        """Name the numbers that follow those."""
+        return list(map(str, range(math.prod(self.shape) - self.taught)))
+
+    def watched(self, table: Table, name: str) -> NDArray[np.float64] | None:
+        """Return the one number of each row that monitoring compares, NaN for a blank, if the kind has its own."""
         return None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphreg.encoding.kinds.base import ColumnEncoding, Matrix
 from graphreg.encoding.kinds.constant import Constant
-from graphreg.tables.categories import categories
+from graphreg.tables.categories import MAX_CATEGORIES, categories
 from graphreg.tables.table import Table
 
 #: The code of a category that training did not see.
@@ -61,7 +61,7 @@ class Codes(ColumnEncoding):
 
 def fit_category(table: Table, name: str, coded: bool) -> Category | Codes | Constant:
     """Learn a column's values."""
-    found = categories(table, name)
+    found = categories(table, name, limit=None if table.kind(name) == "id" else MAX_CATEGORIES)
     gaps = bool((found.codes < 0).any())
     if len(found.names) + gaps < 2:
         return Constant()

@@ -32,11 +32,13 @@ class Network(SteppedLearner):
         groups = [layout.encoding.columns] if joint else [layout.kept, *layout.blocks]
         parts = [{column: layout.encoding.shapes[column] for column in group} for group in groups]
         self.widths, code, joined = list(map(width_of, parts)), outputs if joint else max(2, outputs), 0
-        self.embeddings = nn.ModuleList(Embeddings(layout.encoding, group, EMBEDDING, 0.1) for group in groups)
+        self.embeddings = nn.ModuleList(
+            Embeddings(layout.encoding, self.embedded(group), EMBEDDING, 0.1) for group in groups
+        )
         self.towers, self.bottlenecks = nn.ModuleList(), nn.ModuleList()
         for at, part in enumerate(parts):
             whole = at == 0 and not joint  # kept columns reach the head without a bottleneck
-            embedded = {name: (1 + EMBEDDING,) for name in part if name in layout.encoding.levels}
+            embedded = dict.fromkeys(self.embedded(list(part)), (1 + EMBEDDING,))
             tower, size = self.tower(part | embedded, () if whole else hidden, encoder)
             self.towers.append(tower)
             self.bottlenecks.append(nn.Identity() if whole else nn.Linear(size, code))
@@ -45,6 +47,10 @@ class Network(SteppedLearner):
         if not joint:
             layers, size = _layers(joined, hidden[-1:])
             self.head = nn.Sequential(layers, nn.Linear(size, outputs))
+
+    def embedded(self, columns: Sequence[str]) -> list[str]:
+        """List those of some columns whose codes get vectors before they reach a tower."""
+        return [name for name in columns if name in self.layout.encoding.levels]
 
     def tower(self, shapes: Shapes, hidden: Sequence[int], encoder: EncoderFactory | None) -> tuple[nn.Module, int]:
         """Build the module that reads some columns, and return it with the width of its output."""

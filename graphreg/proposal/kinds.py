@@ -1,0 +1,100 @@
+"""Recognizing the columns that are more than numbers or categories."""
+
+import re
+
+import numpy as np
+import pyarrow.compute as pc
+
+from graphreg.encoding.kinds.tags import separator_of, split_cells
+from graphreg.proposal.sample import Sample
+from graphreg.tables import Table, numbers
+from graphreg.tables.categories import distinct_cells
+from graphreg.tables.column import Column
+from graphreg.tables.numeric import holds_numbers
+from graphreg.tables.times import CLOCK, DIGITS, DURATION, UNIX, likely_format, time_format
+
+_THINGS = (
+    "user|item|customer|client|member|visitor|shopper|respondent|reviewer|author|artist|seller|merchant|product|movie|film|book|"
+    "song|track|video|article|listing|sku|asin|isbn"
+)
+_ID_NAME = re.compile(rf"(.* )?(id|uid|uuid|guid)|id .*|({_THINGS}) ?(id|idx|key|no|number|code)?")
+_TIME_NAME = re.compile(r"\b(ts|dt|at|day|when|epoch|unix|created|updated)\b|time|date")
+_UNIX_SECONDS = 3e8, 4e9  # 1979 to 2096
+_FEW_VALUES = 50  # of an id, a duration or a text: with no more, each can have an input of its own
+_MANY_VALUES = 1_000  # with more, most values of a category have too few rows for that
+_TEXT_WORDS, _TAG_WORDS = 2.5, 3  # the least in a text, and the most in a tag, on average
+_UNSPACED_SIGNS = 8  # a cell of so many signs of a script without spaces is a phrase, and not a name
+_DENSE = 0.97  # of the numbers up to the largest: a quantity has gaps in its tail, and a numbering has none
+_SURE = 8  # standard errors, for taking numbers for ids by their labels alone
+
+
+def recognized(sample: Sample, name: str) -> str | None:
+    """Return a column's kind, or None where a fit reads it well by itself."""
+    table, column = sample.table, sample.table.column(name)
+    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
+    if column.shape:
+        return None
+    if column.listed:  # lists of fractions are a broken array
+        return None if _holds_fractions(column) else "tags"
+    count = len(distinct_cells(column)[1])
+    if column.is_text and (form := likely_format(table, name)):
+        return "time" if count > _FEW_VALUES or form not in (CLOCK, DURATION) else None
+    if column.is_text and _holds_tags(table, name):
+        return "tags"
+    if column.is_text and count > min(_MANY_VALUES, max(_FEW_VALUES, len(table) / 2)) and _holds_phrases(table, name):
+        return "text"
+    if _ID_NAME.fullmatch(words) and count > 2 and not _holds_fractions(column):
+        return "id" if count > _FEW_VALUES else "category"
+    if not holds_numbers(table, name):
+        return "id" if count > _MANY_VALUES else None
+    if _TIME_NAME.search(words) and _holds_moments(table, name):
+        return "time"
+    return "id" if _neighbours_differ(numbers(table, name), sample.surprises[:, 0]) else None
+
+
+def _holds_fractions(column: Column) -> bool:
+    return bool(pc.match_substring_regex(column.text(), r"(^|\x1f)-?\d+\.\d*[1-9]\d*(\x1f|$)").true_count)
+
+
+def _holds_tags(table: Table, name: str) -> bool:
+    """Tags are short, and recur in other company."""
+    separator = separator_of(table, name)
+    amounts = pc.match_substring_regex(table.column(name).cells, r"^\W?[\d.]+(,\d+(\.\d+)?)*\W?$")  # as in 1,250
+    if separator not in "|;," or (separator == "," and pc.all(amounts).as_py()):
+        return False
+    cells = split_cells(table, name, separator)[1]
+    tags = [tag for cell in cells for tag in cell]
+    if sum(len(cell) > 1 for cell in cells) < max(2, len(cells) / 10):
+        return False
+    recur = len(set(tags)) < len(tags) * (0.4 if separator == "," else 0.8)  # a comma is also in names and answers
+    return recur and bool(np.mean([len(tag.split()) for tag in tags]) <= _TAG_WORDS)
+
+
+def _holds_phrases(table: Table, name: str) -> bool:
+    cells = distinct_cells(table.column(name))[1]
+    words, signs = (
+        pc.mean(pc.count_substring_regex(cells, each)).as_py()
+        for each in (r"\S+", r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+    )
+    return bool(words >= _TEXT_WORDS or signs >= _UNSPACED_SIGNS)
+
+
+def _holds_moments(table: Table, name: str) -> bool:
+    form, values = time_format(table, name), numbers(table, name)
+    if np.isnan(values).all() or form not in UNIX:
+        return form == DIGITS
+    low, high = np.nanquantile(values, [0.01, 0.99]) / UNIX[form]
+    return bool(_UNIX_SECONDS[0] < low and high < _UNIX_SECONDS[1])
+
+
+def _neighbours_differ(values: np.ndarray, surprises: np.ndarray) -> bool:
+    """Tell whether whole numbers count things off: each goes with the label, and says nothing of the next one."""
+    present = ~np.isnan(values)
+    distinct, codes, sizes = np.unique(values[present], return_inverse=True, return_counts=True)
+    if len(distinct) <= 2 * _FEW_VALUES or (distinct % 1).any() or distinct[0] not in (0, 1):
+        return False
+    if len(distinct) < _DENSE * distinct[-1] or np.median(sizes) < 3 or not surprises.std():
+        return False
+    scores = np.bincount(codes, surprises[present]) / np.sqrt(sizes) / surprises.std()
+    excess = np.mean(scores**2) - 1
+    return bool(excess > _SURE * np.sqrt(2 / len(scores)) and np.mean(scores[1:] * scores[:-1]) < excess / 5)

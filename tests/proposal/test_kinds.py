@@ -1,0 +1,56 @@
+"""Which columns `init` takes for ids, times, tags and text, and which it leaves alone."""
+
+import numpy as np
+import pandas as pd
+
+from graphreg import propose_graph
+
+ROWS = 3_000
+
+
+def proposed(columns, rng, logit=0):
+    rows = pd.DataFrame(columns).assign(e=rng.integers(3, size=ROWS), y=logit > rng.logistic(size=ROWS))
+    return propose_graph(rows, environment="e", label="y")
+
+
+def test_kinds_are_recognized_by_cells_names_and_labels():
+    rng = np.random.default_rng(0)
+    nameless, other = rng.integers(150, size=(2, ROWS))
+    columns = {
+        "u": nameless,
+        "movieId": other * 7,
+        "host": [f"h{each}" for each in rng.integers(1_500, size=ROWS)],
+        "created_at": rng.integers(1.6e12, 1.7e12, ROWS),
+        "watched": [f"{each} min" for each in other],
+        "seen": [list(rng.integers(30, size=each % 4)) for each in other],
+        "printed": [str(rng.choice(list("abcde"), each % 4).tolist()) for each in other],
+        "title": [f"The Film of {each} (1995)" for each in rng.integers(5_000, size=ROWS)],
+    }
+    graph = proposed(columns, rng, 1.5 * rng.normal(size=150)[nameless])
+    assert list(graph.kinds.values()) == ["id", "id", "id", "time", "time", "tags", "tags", "text"]
+
+
+def test_their_look_alikes_are_left_alone():
+    rng = np.random.default_rng(0)
+    count = rng.integers(150, size=ROWS)
+    columns = {
+        "days": count,
+        "paid": count[::-1],
+        "item": [f"{each / 7:.2f}" for each in count],
+        "revenue": rng.integers(1e9, 2e9, ROWS),
+        "amount": [f"{each:,}" for each in rng.integers(1_000, 9_000, ROWS)],
+        "town": [f"Town{each}, State{each % 5}" for each in count],
+        "answer": rng.choice(["Yes, always", "Yes, sometimes", "No, never"], ROWS),
+        "band": rng.choice(["20-30", "30-40", "10-12"], ROWS),
+        "expires": rng.choice(["2h", "1d"], ROWS),
+        "month": rng.choice(["May", "June"], ROWS),
+    }
+    assert proposed(columns, rng, count / 30 - 2.5).kinds == {}
+
+
+def test_an_open_date_is_asked_about_and_a_row_id_is_left_out():
+    rng = np.random.default_rng(0)
+    columns = {"x": rng.random(ROWS), "day": rng.choice(["3/4/2024", "5/6/2024"], ROWS), "id": rng.permutation(ROWS)}
+    evidence = proposed(columns, rng).evidence
+    assert "is the day or the month first" in evidence["day"].reason
+    assert (evidence["id"].verdict, evidence["day"].verdict) == ("left out", "left out")
