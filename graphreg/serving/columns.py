@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from graphreg.encoding import FeatureEncoding
 from graphreg.encoding.kinds.base import Matrix
+from graphreg.encoding.kinds.category import Category, Codes
+from graphreg.encoding.kinds.ids import Id, IdCodes, Vocabulary
 from graphreg.tables import ReadOptions, Table, as_table, find_column
 from graphreg.tables.categories import categories
 from graphreg.tables.numeric import parse
 
-CATEGORY_KINDS = ("category", "codes")
 #: The kinds that know a list of values, and treat all others alike.
-LISTED_KINDS = (*CATEGORY_KINDS, "id", "id codes")
+LISTED_KINDS = tuple(each.kind for each in (Category, Codes, Id, IdCodes))
 
 
 class Scale(NamedTuple):
@@ -54,11 +55,11 @@ def values_of(encoding: FeatureEncoding, column: str, options: ReadOptions) -> l
 
 def places_of(encoding: FeatureEncoding, column: str, table: Table) -> NDArray[np.int64]:
     """Return each row's index into `values_of`, or -1, with spellings matched as the column's kind matches them."""
-    own: Any = encoding[column]
-    name = find_column(table, column, "a feature of the model")
-    if own.kind in CATEGORY_KINDS:
-        return categories(table, name, verbatim=True, limit=None).among(own.values, missing=len(own.values))
-    return own.codes(table, name)
+    own, name = encoding[column], find_column(table, column, "a feature of the model")
+    if isinstance(own, Vocabulary):
+        return own.codes(table, name)
+    assert isinstance(own, Category | Codes)
+    return categories(table, name, verbatim=True, limit=None).among(own.values, missing=len(own.values))
 
 
 def encoded_cells(encoding: FeatureEncoding, column: str, cells: Sequence[Any], options: ReadOptions) -> Matrix:

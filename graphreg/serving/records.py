@@ -18,11 +18,11 @@ from graphreg.encoding import FeatureEncoding
 from graphreg.encoding.kinds.number import FARTHEST
 from graphreg.errors import DataError
 from graphreg.model.model import Model
-from graphreg.serving.columns import CATEGORY_KINDS, encoded_cells, scale_of, values_of
+from graphreg.serving.columns import LISTED_KINDS, encoded_cells, scale_of, values_of
 from graphreg.tables import ReadOptions, as_table
 
 FEW_ROWS = 64  # beyond about this many, whole columns are quicker than single cells
-REMEMBERED = 1 << 18  # numbers for each column: a megabyte, with room for the values of any category
+REMEMBERED = 20_000  # cells of each column: a few megabytes. Up to half are its commonest values
 Columns = Mapping[str, Sequence[Any]]
 _NUMBERS = (int, float, np.integer, np.floating, type(None))
 _SCALARS = (*_NUMBERS, str, np.bool_, date, type(pd.NA))
@@ -91,8 +91,8 @@ class _Reader:
         for name, kind in used.kinds.items():
             if kind != "number":
                 self.memory[name] = {}
-            if kind in CATEGORY_KINDS:
-                self._encoded(name, values_of(encoding, name, options))
+            if kind in LISTED_KINDS:
+                self._encoded(name, values_of(encoding, name, options)[: REMEMBERED // 2])
 
     def read(self, columns: Columns, rows: int) -> NDArray[np.float32]:
         inputs, cells = np.zeros((rows, self.width), dtype=np.float32), [columns[name] for name in self.numbers]
@@ -115,12 +115,14 @@ class _Reader:
             return encoded_cells(self.encoding, name, cells, self.options)
         if any(isinstance(cell, float) and cell % 1 > 0 for cell in cells):
             raise _Unusual  # it may have been a float32, which is spelled with fewer digits
-        memory, keys = self.memory[name], [(type(cell), str(cell)) for cell in cells]
+        spelled = (str, int) if self.encoding.kinds[name] in LISTED_KINDS else ()  # there, 7 and "7" are one value
+        memory = self.memory[name]
+        keys = [str(cell) if type(cell) in spelled else (type(cell), str(cell)) for cell in cells]
         found = [memory.get(key) for key in keys]
         if all(row is not None for row in found):
             return found
         fresh = encoded_cells(self.encoding, name, cells, self.options)
-        if len(memory) * max(fresh.shape[1], 16) < REMEMBERED:
+        if len(memory) < REMEMBERED and self.encoding.kinds[name] != "text":
             memory.update(zip(keys, fresh, strict=True))
         return fresh
 
