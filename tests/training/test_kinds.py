@@ -1,6 +1,7 @@
 """Fitting a log whose columns are ids, times, tags and text, and all that is then done with the model."""
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 import torch
@@ -176,3 +177,12 @@ def test_coats_chosen_by_users_predict_random_ones(shared):
     test = test.sample(frac=1, random_state=0)
     adapted = fitted.adapt(test[:900], test.liked[:900])
     assert abs(adapted.predict_proba(test[900:])[:, 1].mean() - test.liked[900:].mean()) < 0.025
+
+
+def test_every_kind_is_served_alike(model, tmp_path):
+    later = log(100, 2, "2024-01-01").assign(user=lambda rows: rows.user + 30)
+    expected = model.predict_proba(later)
+    np.testing.assert_allclose(model.predict_proba(later.iloc[3].to_dict()), expected[3:4], atol=1e-9)
+    model.to_onnx(tmp_path / "model.onnx")
+    served = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, model.signature().onnx_inputs(later))
+    np.testing.assert_allclose(served[0], expected, atol=1e-6)
