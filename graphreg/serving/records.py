@@ -15,6 +15,7 @@ import torch
 from numpy.typing import NDArray
 
 from graphreg.encoding import FeatureEncoding
+from graphreg.encoding.kinds.ids import Id
 from graphreg.encoding.kinds.number import FARTHEST
 from graphreg.errors import DataError
 from graphreg.model.model import Model
@@ -111,6 +112,8 @@ class _Reader:
         return inputs
 
     def _encoded(self, name: str, cells: Sequence[Any]) -> Any:
+        if isinstance(own := self.encoding[name], Id) and (known := own.known(cells)) is not None:
+            return known
         if not all(isinstance(cell, _SCALARS) for cell in cells):
             return encoded_cells(self.encoding, name, cells, self.options)
         if any(isinstance(cell, float) and cell % 1 > 0 for cell in cells):

@@ -20,17 +20,35 @@ DAY = 86_400
 #: The ways in which a column may be written. Dates have the year first, the month before the day, or the day before
 #: the month; a date that names its month or starts with its year is read alike in all three.
 YEAR_FIRST, MONTH_FIRST, DAY_FIRST, CLOCK, DURATION = "year first", "month first", "day first", "clock", "duration"
-#: And as numbers: 20240331, a year, or so many to a second since 1970.
-DIGITS, YEARS, UNIX = "digits", "years", {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+#: And as numbers: 20240331, a year, a spreadsheet's count of days, or so many to a second since 1970.
+DIGITS, YEARS, SERIAL, UNIX = "digits", "years", "serial", {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
-_WRITTEN = YEAR_FIRST, MONTH_FIRST, DAY_FIRST, CLOCK, DURATION
+DATE_FORMATS = YEAR_FIRST, MONTH_FIRST, DAY_FIRST
+_WRITTEN = *DATE_FORMATS, CLOCK, DURATION
 _TRIED_ROWS = 500  # enough to tell times from other text
+_SERIAL_DAYS = 25_569, 73_051  # a spreadsheet's numbers for 1970 and 2100
 _LATEST = 1e10  # seconds, in the year 2286: a larger number is in a finer unit
 _ZONE = re.compile(r"(:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$", re.IGNORECASE)
 _ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b")
 _BARE_DATE = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)\b(.*)")
 _SHORT_YEAR = re.compile(r"^(\d\d?[ -][A-Za-z]{3,9}[ -])(\d\d)(?= |$)")
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
+_PART = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([a-z]+)(?:,? and |, | )?")
+_DURATION = re.compile(
+    rf"(?P<sign>-)?(?=\d)(?P<parts>(?:{_PART.pattern})*)\+?(?P<clock>\d{{1,9}}(?::[0-5]\d){{1,2}}(?:\.\d+)?)?"
+)
+_UNITS = {
+    name: size
+    for names, size in {
+        "ms": 0.001,
+        "s sec secs second seconds": 1,
+        "m min mins minute minutes": 60,
+        "h hr hrs hour hours": 3_600,
+        "d day days": DAY,
+        "w wk wks week weeks": 7 * DAY,
+    }.items()
+    for name in names.split()
+}
 _MOST_PATTERNS = 12  # in one column; each costs a pass over the cells that are left
 
 
@@ -63,8 +81,9 @@ def likely_format(table: Table, name: str) -> str | None:
 def seconds(table: Table, name: str, form: str) -> Seconds:
     """Return the seconds since 1970 on the clock as it is written, or a duration's; NaN for a blank."""
     column = table.scalars(name)
-    if form in UNIX and (not column.is_text or not parse(column.cells, table.options)[1].any()):
-        return numbers(table, name) / UNIX[form]
+    if form in (SERIAL, *UNIX) and (not column.is_text or not parse(column.cells, table.options)[1].any()):
+        counts = numbers(table, name)
+        return np.round((counts - _SERIAL_DAYS[0]) * DAY) if form == SERIAL else counts / UNIX[form]
     rows, texts = _texts(table, name)
     values = _read(texts, form)
     if (stray := (np.isnan(values) & np.array(list(map(bool, texts)), dtype=bool))[rows]).any():
@@ -94,6 +113,8 @@ def _number_format(values: Seconds) -> str:
     for form in (YEARS, DIGITS):
         if not (present % 1).any() and not np.isnan(_read([f"{value:.0f}" for value in present[:10_000]], form)).any():
             return form
+    if _SERIAL_DAYS[0] < present[0] and present[-1] < _SERIAL_DAYS[1]:
+        return SERIAL
     return next((unit for unit, size in UNIX.items() if np.abs(np.median(present)) < _LATEST * size), "ns")
 
 
@@ -106,11 +127,8 @@ def _texts(table: Table, name: str) -> tuple[NDArray[np.int64], list[str]]:
 
 
 def _read(texts: Sequence[str], form: str) -> Seconds:
-    if form == CLOCK:
-        return np.array([_clock(text) for text in texts], dtype=np.float64)
-    if form == DURATION:
-        spans = pd.to_timedelta([_duration(text) for text in texts], errors="coerce")
-        return np.array(spans.total_seconds(), dtype=np.float64)
+    if form in (CLOCK, DURATION):
+        return np.array(list(map(_clock if form == CLOCK else _duration, texts)), dtype=np.float64)
     cells = np.array([_dated(text, form) for text in texts], dtype=object)
     values = np.full(len(cells), np.nan)
     left = np.array([at for at, cell in enumerate(cells) if cell], dtype=np.int64)
@@ -164,12 +182,15 @@ def _clock(text: str) -> float:
     return hours * 3600 + int(minute) * 60 + float(second or 0)
 
 
-def _duration(text: str) -> str:
-    """Rewrite a duration as pandas reads it. A bare number has no unit, and months and years no fixed length."""
-    if re.fullmatch(r"\d+:[0-5]\d", text):
-        return f"0:{text}"
-    if not re.fullmatch(r"P[\d.DW]*(T[\d.HMS]+)?|-?\d.*[a-z:].*", text):
-        return ""
-    return re.sub(
-        r"(?<![a-z])(hr|min|sec|week)s?\b|\band\b", lambda unit: {"week": "W"}.get(unit[1], unit[1] or ""), text
-    )
+def _duration(text: str) -> float:
+    """A bare number has no unit, and months and years have no fixed length, so neither is read."""
+    text = text.lower()
+    if re.fullmatch(r"p([\d.]+[wd])*(t([\d.]+[hms])+)?", text):  # ISO 8601
+        text = text[1:].replace("t", "")
+    if not text or not (found := _DURATION.fullmatch(text)):
+        return np.nan
+    parts = [float(count) * _UNITS.get(unit, np.nan) for count, unit in _PART.findall(found["parts"])]
+    clock = sum(float(field) * 60**at for at, field in enumerate(reversed((found["clock"] or "0").split(":"))))
+    if found["sign"] and parts:  # as in "-1 days +23:00:00", which is an hour back
+        return float(clock - sum(parts))
+    return float(sum(parts) + clock) * (-1 if found["sign"] else 1)

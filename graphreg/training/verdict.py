@@ -14,7 +14,8 @@ from graphreg.graph import CausalGraph
 from graphreg.independence import refuted_assumptions
 from graphreg.model.metrics import measure
 from graphreg.model.summary import ColumnSummary, ConstraintSummary, PartitionSummary, StressPoint, TrialSummary
-from graphreg.tables.spelling import listed
+from graphreg.tables.spelling import listed, shown
+from graphreg.tables.times import DATE_FORMATS, likely_format
 from graphreg.training.candidates import Blend, Recipe, held_out_output
 from graphreg.training.columns import column_summaries
 from graphreg.training.dependence import Leak, LeakTest
@@ -213,6 +214,15 @@ class Verdict:
             told = f"the method was chosen on {len(rows.sample):,} rows, and training then went on over all of them"
             yield told + (f"; trees see {rows.refit_size:,}." if rows.refit_size < len(rows.positions) else ".")
         yield from rows.dataset.notes
+        for name, kind in self.search.trainer.layout.encoding.kinds.items():
+            undeclared = (
+                kind in ("category", "codes") and not rows.sample.kind(name) and rows.sample.column(name).is_text
+            )
+            if undeclared and likely_format(rows.sample, name) in DATE_FORMATS:
+                yield (
+                    f"the dates of {shown(name)} are read as categories, so a new date says nothing. To read their "
+                    f"trend and cycles, use --kind {shown(name + '=time')}."
+                )
         if (weight := rows.dataset.weight[rows.positions].double()).min() < weight.max():
             worth = float(weight.sum() ** 2 / weight.square().sum())
             yield f"the rows' weights differ, so they are worth {worth:,.0f} of equal weight: the effective number."

@@ -50,6 +50,7 @@ def test_ids_are_compared_exactly_but_for_padding_and_a_trailing_zero():
         ["04-Mar-24", "25-Mar-24"],
         ["Mon, 04 Mar 2024 00:00:00 GMT", "2024-03-25T00:00:00+02:00"],
         [20240304, 20240325],
+        [45355, 45376],
         [1709510400, 1711324800],
         ["1709510400000", "1711324800000"],
         pd.to_datetime(["2024-03-04", "2024-03-25"]),
@@ -70,7 +71,7 @@ def test_dates_are_read_as_people_write_them(cells):
         (["2024-03", "2024-04"], [moment(2024, 3, 1), moment(2024, 4, 1)]),
         (["9:30", "2:15 pm"], [34_200, 51_300]),
         (["26:00:00", "90 min", "1h 30m", "PT45S", "2 weeks", "45:10"], [93_600, 5_400, 5_400, 45, 1_209_600, 2_710]),
-        (pd.to_timedelta([90, None, 100_000], unit="s"), [90, np.nan, 100_000]),
+        (pd.to_timedelta([90, None, 100_000, -60], unit="s"), [90, np.nan, 100_000, -60]),
     ],
 )
 def test_times_of_day_months_and_durations(cells, expected):

@@ -153,6 +153,11 @@ def test_options_overrule_the_graph_and_a_misspelt_column_is_refused():
         GraphRegClassifier(graph, read_options=ReadOptions(kinds={"usr": "id"})).fit(rows)
 
 
+def test_dates_with_no_kind_get_a_note():
+    graph, rows = CausalGraph([("e", "at"), ("at", "y")]), log(300, 1)
+    assert '--kind "at=time"' in str(GraphRegClassifier(graph, model="linear").fit(rows).summary_)
+
+
 def test_init_writes_the_kinds_and_the_other_commands_read_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = log(2_000, 1).drop(columns="logit")

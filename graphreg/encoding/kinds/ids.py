@@ -75,6 +75,11 @@ class Id(Vocabulary):
     def write(self, table: Table, name: str, out: Matrix) -> None:
         out[:] = self._numbers[self.codes(table, name)]
 
+    def known(self, cells: Sequence[object]) -> Matrix | None:
+        """Encode a few whole numbers or texts without a table, if each is spelled exactly as one of `values`."""
+        codes = [self._index.get(str(cell), UNKNOWN) if type(cell) in (int, str) else UNKNOWN for cell in cells]
+        return None if UNKNOWN in codes else self._numbers[codes]
+
     def names(self) -> list[str]:
         return ["count", *(f"axis_{at}" for at in range(self.shape[0] - self.outputs - 1))]
 
