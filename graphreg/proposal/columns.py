@@ -16,6 +16,7 @@ from graphreg.tables.numeric import holds_numbers
 _MOST_KNOTS = 24  # each hour of the day gets its own
 _DECILES = np.linspace(0, 1, 11)
 _PRIOR_ROWS = 10  # what is learned of a value is shrunk as if by this many rows that say nothing
+_LEVEL_ROWS = 100  # with fewer, the noise in an id's fitted effect passes for a move of it
 _MOST_COMPONENTS = 256  # of an array; bounds the cost of a regression on it
 _WILD = 3  # in deviations; one row beyond it must not speak for an environment
 
@@ -32,19 +33,24 @@ class Reading:
         The number, or NaN. For a category, whether it is the commonest one; for an array, its first component.
     components : ndarray of shape (rows, count), or None
         An array's leading principal components.
+    levels : ndarray of shape (rows,), or None
+        A category's codes, for comparing its values one by one. Rare ids share a code.
     """
 
     kind: Literal["number", "category", "array"]
     codes: Codes
     values: Floats
     components: Floats | None = None
+    levels: Codes | None = None
 
     @classmethod
     def of(cls, table: Table, name: str) -> "Reading":
         """Read a column as a fit would, and raise the `DataError` that it would."""
         if table.kind(name) == "id":
             ids, codes = read_ids(table, name)
-            return cls("category", np.where(codes == (*ids, "").index(""), 0, codes + 1), 1.0 * (codes == 0))
+            common = np.where(np.bincount(codes)[codes] < _LEVEL_ROWS, 0, codes + 1)
+            filled = np.where(codes == (*ids, "").index(""), 0, codes + 1)
+            return cls("category", filled, 1.0 * (codes == 0), levels=common)
         if table.column(name).shape or table.kind(name) in ("time", "tags", "text"):
             cells = FeatureEncoding.fit(table, [name]).transform(table)
             codes = np.unique(cells @ np.random.default_rng(0).random(cells.shape[1]), return_inverse=True)[1]
@@ -55,7 +61,7 @@ class Reading:
             codes = np.where(np.isnan(values), 0, np.unique(values, return_inverse=True)[1] + 1)
             return cls("number", codes, values)
         codes = categories(table, name).codes + 1
-        return cls("category", codes, 1.0 * (codes == np.bincount(codes).argmax()))
+        return cls("category", codes, 1.0 * (codes == np.bincount(codes).argmax()), levels=codes)
 
     @property
     def standardized(self) -> Floats:

@@ -128,9 +128,9 @@ def _measure(column: Reading, sample: Sample, fold: Codes) -> _Tie:
         # A tie that changes its sign cancels in the fitted shape, and shows in the plain values.
         strengths = [ties.strength(score, surprise, sample) for score in (plain, shaped)]
         views.append((max(0.0, *strengths), (plain, shaped)[np.argmax(strengths)], answer))
-    best, levels = max(view[0] for view in views), column.codes if column.kind == "category" else None
+    best = max(view[0] for view in views)
     tried = [
-        (ties.move(score, answer, sample, levels) if best > _trifle(sample) else ties.Move(), score)
+        (ties.move(score, answer, sample, column.levels) if best > _trifle(sample) else ties.Move(), score)
         for strength, score, answer in views
         if strength >= best / 2
     ]

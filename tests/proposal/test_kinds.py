@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from graphreg import propose_graph
 
@@ -54,3 +55,14 @@ def test_an_open_date_is_asked_about_and_a_row_id_is_left_out():
     evidence = proposed(columns, rng).evidence
     assert "is the day or the month first" in evidence["day"].reason
     assert (evidence["id"].verdict, evidence["day"].verdict) == ("left out", "left out")
+
+
+@pytest.mark.parametrize(
+    ("items", "flips", "verdict"), [(30_000, 0, "steady"), (20_000, 0, "steady"), (60, 1, "shifting")]
+)
+def test_an_id_is_distrusted_for_a_move_and_not_for_being_sparse(items, flips, verdict):
+    rng = np.random.default_rng(1)
+    item, e, x = rng.integers(items, size=30_000), rng.integers(6, size=30_000), rng.normal(size=30_000)
+    logit = 1.5 * rng.normal(size=items)[item] * np.where(e < 2 * flips, -1, 1) + x
+    rows = pd.DataFrame({"item": item, "x": x, "e": e, "y": logit > rng.logistic(size=30_000)})
+    assert propose_graph(rows, environment="e", label="y").evidence["item"].verdict == verdict
