@@ -43,6 +43,8 @@ class Learner(nn.Module, ABC):
         Its weight in a blend, against the others', before held-out rows are asked.
     follows_drift : bool
         Whether later environments weigh more in its training, where they are ordered.
+    smooth : bool
+        Whether a small change of the inputs makes only a small one of the output.
     calibrated : bool
         Whether training left its outputs on the right scale. If not, held-out rows set that.
     """
@@ -50,6 +52,7 @@ class Learner(nn.Module, ABC):
     kind: ClassVar[str]
     prior: ClassVar[float] = 1.0
     follows_drift: ClassVar[bool] = False
+    smooth: ClassVar[bool] = True
     calibrated = True
 
     def __init__(self, layout: Layout, encoder: EncoderFactory | None = None, **sizes: Any) -> None:

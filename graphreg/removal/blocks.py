@@ -63,11 +63,11 @@ class Shifts:
         moved = [(places, moves) for places, (means, _) in self._maps(HARMLESS / reach) for moves in means.moves]
         if not moved:
             return None
-        (_, scale), undone, redone = self._scaling, self.rows.inputs.clone(), self.rows.inputs.clone()
-        for places, (amounts, measured, believed) in moved:
-            undone[:, places] -= amounts.float() @ (measured.float() * scale[places])
-            redone[:, places] -= amounts.float() @ ((measured - believed).float() * scale[places])
-        return undone, redone
+        (_, scale), undone, likely = self._scaling, self.rows.inputs.clone(), torch.zeros_like(self.rows.inputs)
+        for places, moves in moved:
+            undone[:, places] -= moves.amounts.float() @ (moves.directions.float() * scale[places])
+            likely[:, places] += moves.likely_amounts.float() @ (moves.likely_directions.float() * scale[places])
+        return undone, undone + likely
 
     @cached_property
     def sizes(self) -> dict[str, float]:

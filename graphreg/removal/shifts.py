@@ -16,7 +16,7 @@ from scipy.special import betaincc
 from torch import Tensor
 
 from graphreg.encoding import Cells, Task
-from graphreg.removal.gaps import design_effect
+from graphreg.removal.gaps import cell_shifts, design_effect
 from graphreg.removal.removal import Removed
 from graphreg.strata import FEW_VALUES
 
@@ -35,14 +35,16 @@ class Moves(NamedTuple):
 
     Attributes
     ----------
-    amounts : Tensor of shape (rows, directions)
-    measured, believed : Tensor of shape (directions, width)
-        The directions as these rows show them, and less their sampling noise.
+    amounts, directions : Tensor of shape (rows, shifts) and (shifts, width)
+        As these rows show them.
+    likely_amounts, likely_directions : Tensor
+        The same, less their sampling noise.
     """
 
     amounts: Tensor
-    measured: Tensor
-    believed: Tensor
+    directions: Tensor
+    likely_amounts: Tensor
+    likely_directions: Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,8 +181,10 @@ def find_shifts(
             predictive = _label_axes(removal(values.double()) @ whitening.forward, label, task, comparison.cells)
             denoised = torch.stack([_denoised(shift, predictive, whitening.variances) for shift in shifts])
             lengths = shifts.norm(dim=1, keepdim=True)
-            amounts = comparison.cells.means(white @ (shifts / lengths).T)
-            moves = Moves(amounts, *(directions / lengths @ whitening.backward for directions in (shifts, denoised)))
+            cells, scores = comparison.cells, white @ (shifts / lengths).T
+            likely = torch.add(*cell_shifts(scores, cells, group)).flatten(0, 1)[cells.code]
+            measured, believed = (directions / lengths @ whitening.backward for directions in (shifts, denoised))
+            moves = Moves(cells.means(scores), measured, likely, believed)
             removed = replace(removal.removed, means=removal.removed.means + len(shifts))
             removal = replace(_without(removal, whitening, denoised), removed=removed, moves=(*removal.moves, moves))
     deep = removal

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import torch
 
-from graphreg.encoding import Task
+from graphreg.encoding import Layout, Rows, Task
 from graphreg.encoding.task import clearly_below
 from graphreg.learners import Constant, EncoderNetwork, Job, Learner, Linear, Network, SmallTrees, Trees
 from graphreg.removal import Removal
@@ -62,13 +62,7 @@ class Lineup:
 
     @cached_property
     def measured(self) -> bool:
-        """Whether nearly all inputs are arrays or continuous numbers, which a network can mix to advantage."""
-        encoding, inputs = self.trainer.layout.encoding, self.trainer.rows.inputs[:2_000]
-        numbers = [where.start for name, where in encoding.slices.items() if encoding.kinds[name] == "number"]
-        return (
-            self._array_inputs + sum(bool(is_continuous(inputs[:, at])) for at in numbers)
-            >= MEASURED_SHARE * encoding.width
-        )
+        return suits_network(self.trainer.layout, self.trainer.rows)
 
     def _learners(self, removal: Removal) -> list[type[Learner]]:
         rows = self.trainer.rows
@@ -76,7 +70,7 @@ class Lineup:
             return [Linear]
         if self.named:
             return list(self.named)
-        wide = self._array_inputs > WIDE_ARRAYS
+        wide = _array_inputs(self.trainer.layout) > WIDE_ARRAYS
         if self._rows < max(LEAST_ROWS_FOR_TREES, ROWS_PER_CLASS * self.trainer.layout.task.classes):
             return [Linear]
         network = [Network] * (self._rows >= LEAST_ROWS_FOR_NETWORK)
@@ -113,7 +107,14 @@ class Lineup:
     def _rows(self) -> int:
         return int(self.trainer.split.training.sum())
 
-    @property
-    def _array_inputs(self) -> int:
-        encoding = self.trainer.layout.encoding
-        return len(encoding.indices([name for name, kind in encoding.kinds.items() if kind == "array"]))
+
+def suits_network(layout: Layout, rows: Rows) -> bool:
+    """Tell whether nearly all inputs are arrays or continuous numbers, which a network can mix to advantage."""
+    encoding = layout.encoding
+    numbers = [where.start for name, where in encoding.slices.items() if encoding.kinds[name] == "number"]
+    continuous = sum(bool(is_continuous(rows.inputs[:2_000, at])) for at in numbers)
+    return _array_inputs(layout) + continuous >= MEASURED_SHARE * encoding.width
+
+
+def _array_inputs(layout: Layout) -> int:
+    return len(layout.encoding.indices([name for name, kind in layout.encoding.kinds.items() if kind == "array"]))

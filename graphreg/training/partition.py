@@ -19,7 +19,7 @@ from graphreg.model.summary import PartitionSummary
 from graphreg.training.candidates import Blend, Progress, Trained, Trainer
 from graphreg.training.copies import copies, row_groups
 from graphreg.training.drift import Drift
-from graphreg.training.lineup import LEAST_ROWS_FOR_TREES
+from graphreg.training.lineup import LEAST_ROWS_FOR_TREES, suits_network
 from graphreg.training.plan import Block, Rule
 from graphreg.training.profiling import make_profile
 from graphreg.training.reserving import make_reserve
@@ -30,6 +30,7 @@ from graphreg.training.stress import Probe
 from graphreg.training.validation import recency, split_rows
 from graphreg.training.verdict import Verdict
 
+FEW_ENVIRONMENTS = 4
 SMALL_LAYER, SMALL_TABLE = 64 * 256, 1_000_000  # weights, and cells
 
 
@@ -68,8 +69,10 @@ def _search(rows: PartitionRows, workers: Workers, progress: Progress) -> Search
     # Copies are no new evidence, so they must not outweigh the learners' regularization.
     encoded = replace(encoded, weight=encoded.weight * (copy.bound / len(encoded)))
     group = row_groups(copy, None if dataset.group is None else dataset.group[rows.sample.positions])
-    # A penalty has to see every environment.
-    whole = not (layout.blocks and (settings.schedule or settings.method == "penalty"))
+    # A penalty has to see every environment. A network is not trained twice, so it cannot spare one of a few.
+    penalized = layout.blocks and (settings.schedule or settings.method == "penalty")
+    few = len(rows.environments) < FEW_ENVIRONMENTS and not dataset.ordered
+    whole = not (penalized or (few and (settings.encoder or settings.model == "mlp" or suits_network(layout, encoded))))
     split = split_rows(encoded, dataset.task, group, settings.seed, dataset.ordered, whole)
     if split.kind == "none" and dataset.group is not None and len(encoded) >= LEAST_ROWS_FOR_TREES:
         raise DataError(

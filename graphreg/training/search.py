@@ -11,9 +11,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from graphreg.learners import Constant, Linear
+from graphreg.model.pieces import COMMON_VALUES
 from graphreg.removal import Removal, Shifts
 from graphreg.training.candidates import Blend, Recipe, Trained, Trainer, held_out_output
 from graphreg.training.lineup import LEAST_ROWS_FOR_NETWORK, Lineup
@@ -134,11 +135,12 @@ class Search:
     def _remove(self) -> None:
         hopeless = HOPELESS * self.losses(self.constant)[0]
         for removal in (removal for removal in self.removals if removal.mask.any()):
-            # The line goes first: it is quick, and it cannot read what a projection leaves of a shift in curves.
+            # The line goes first: it is quick, and it cannot read what a removal leaves of a shift in curves.
             scout: list[Blend] = [] if self.lineup.named else [{self.lineup.trained(Linear, removal): 1.0}]
             if not (scout and self.losses(scout[0])[1] > hopeless):
                 blend = self.lineup.blend(removal)
-                scout = [blend, *(line for line in scout if len(removal.writes) and line != blend)]
+                loss, stressed = self.losses(blend)
+                scout = [blend, *(line for line in scout if line != blend and (stressed > loss or len(removal.writes)))]
             self.candidates += scout
         settings = self.trainer.settings
         suited = settings.encoder or (self.lineup.measured and len(self.trainer.rows) >= LEAST_ROWS_FOR_NETWORK)
@@ -185,9 +187,23 @@ class Search:
     def _shift(self, blend: Blend, probe: Probe) -> Shift:
         if (key := (tuple(blend.items()), probe)) not in self._measured:
             part, response = self.part(blend, probe.columns)
-            shift = measure_shift(part, response, probe.cells, self.group)
+            shift = measure_shift(part, response, self._carriers(probe), probe.cells, self.group)
             self._measured[key] = shift._replace(part=shift.part[self.trainer.split.held_out])
         return self._measured[key]
+
+    def _carriers(self, probe: Probe) -> Tensor:
+        """Return, as numbers and flags, the columns that a constraint's own probe stresses alone."""
+        encoding, inputs = self.trainer.layout.encoding, self.trainer.rows.inputs
+        names = [name for own in self._probes if own[0] is probe for single in own[1:] for name in single.columns or ()]
+        columns = ((name, inputs[:, encoding.slices[name]]) for name in names)
+        flags = torch.arange(COMMON_VALUES)
+        return torch.cat(
+            [
+                inputs[:, :0],
+                *(each == flags if name in encoding.levels else each[:, :COMMON_VALUES] for name, each in columns),
+            ],
+            1,
+        )
 
     def _part(self, trained: Trained, columns: tuple[str, ...] | None) -> Tensor:
         layout, inputs, mask = self.trainer.layout, self.trainer.rows.inputs, trained.recipe.removal.mask
@@ -195,8 +211,12 @@ class Search:
         if not read:
             return inputs.new_zeros(2, len(inputs), layout.task.outputs)
         # A model is surer of the rows that it trained on, which would pass for a shift if whole environments were not.
-        term = torch.no_grad()(trained.final if self.trainer.split.by_environment else trained.term)
-        parts = [term(each) if columns is None else part_of(term, each, layout.encoding, read) for each in self._inputs]
+        term = trained.final if self.trainer.split.by_environment else trained.term
+        # What a projection leaves may be tiny, and still tell trees all. Moving such rows would hide that.
+        judged = (inputs,) if len(term.removal.writes) and not term.learner.smooth else self._inputs
+        # Columns are taken as the learner reads them: a shift that the removal cancels is no column's.
+        model, cleaned = torch.no_grad()(nn.Sequential(term.learner, term.calibration)), map(term.removal, judged)
+        parts = [model(each) if columns is None else part_of(model, each, layout.encoding, read) for each in cleaned]
         return torch.stack([parts[-1], parts[-1] - parts[0]])
 
     @cached_property

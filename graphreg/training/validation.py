@@ -11,7 +11,6 @@ from graphreg.strata import Codes
 ENVIRONMENT_SHARE, ROW_SHARE = 0.25, 0.2
 LEAST_SHARE, MOST_SHARE = 0.1, 0.6  # whole environments are held out only if they make a share between these
 FAMILIAR_SHARE = 0.12  # of the other rows go with them, so that one odd environment does not decide alone
-LEAST_ENVIRONMENTS = 4  # without an order, fewer give too arbitrary a judge; the latest of two is still the future
 LEAST_HELD_OUT = 4
 HALF_LIFE = 0.3  # an environment's weight halves with each such share of the rows that came after it
 
@@ -44,7 +43,7 @@ def split_rows(rows: Rows, task: Task, group: Tensor | None, seed: int, ordered:
     No `group` has rows on both sides. Without `whole`, every environment keeps rows to train on.
     """
     generator, kind = torch.Generator().manual_seed(seed), task.kinds_of_row(rows.label, rows.environment)
-    if whole and len(rows.environment.unique()) >= (2 if ordered else LEAST_ENVIRONMENTS):
+    if whole and len(rows.environment.unique()) > 1:
         unseen = _nearest(rows.environment, ENVIRONMENT_SHARE, ordered, generator)
         familiar = _rows(kind, group, FAMILIAR_SHARE, generator) & ~unseen
         training, held_out = apart(~(unseen | familiar), unseen | familiar, group, generator)

@@ -27,7 +27,7 @@ def test_whole_environments_are_held_out_and_the_latest_if_they_are_ordered():
     assert {len(each) for each in unseen} == {2} and len(set(unseen)) > 1
 
 
-@pytest.mark.parametrize("sizes", [[500], [300] * 3, [2000, 10, 10, 10]])
+@pytest.mark.parametrize("sizes", [[500], [900, 50], [2000, 10, 10, 10]])
 def test_rows_are_held_out_where_environments_are_too_few_or_too_small(sizes):
     found, unseen = split(sizes)
     assert not unseen
