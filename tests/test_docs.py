@@ -4,6 +4,7 @@ A block that opens with a comment holding only a file name is saved as that file
 are the graphreg commands in sh blocks. Blocks marked text or console are only shown.
 """
 
+import gzip
 import re
 import shlex
 import shutil
@@ -38,6 +39,18 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
             for line in re.findall(r"^graphreg (.*)", code.replace("\\\n", " "), re.M):
                 result = CliRunner().invoke(main, shlex.split(line, comments=True), catch_exceptions=False)
                 assert result.exit_code == ("status 1" in line), f"{line}\n{result.output}"
+
+
+def test_the_tutorials_real_table_gives_what_the_page_says(shared, tmp_path, monkeypatch):
+    text = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8").partition("## When the shift comes")[0]
+    monkeypatch.chdir(tmp_path)
+    Path("coupons.csv").write_bytes(gzip.decompress((shared / "data" / "coupon.csv.gz").read_bytes()))
+    Path("wary.yaml").write_text(next(code for kind, code in BLOCK.findall(text) if kind == "yaml"), encoding="utf-8")
+    for line in re.findall(r"^\$ graphreg (.*)", text, re.M):
+        result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+        assert result.exit_code == 0, f"{line}\n{result.output}"
+    assert re.search(r"^graphreg \(coupons\) .* same\nplain .*\nwary .* loses$", result.stdout, re.M)
+    assert Path("report.html").exists()
 
 
 def test_the_reference_names_everything_public():

@@ -11,7 +11,8 @@ The task is binary, multiclass or regression. The columns under the optional key
 "not_features", which is a list, are left out.
 
 The last 30% of the environments are the test; where they have no order, a random 30%. Each side is cut to 10,000 rows.
-A score is the percentage by which the test loss, log-loss or squared error, is below that of a constant.
+A score is the percentage by which the test loss, log-loss or squared error, is below that of a constant. "Adapted"
+is after `adapt` to the test rows, without their labels.
 
     stable   the graph e -> x -> y, which asks for no constraint
     natural  the graph of `graphreg init`
@@ -22,8 +23,6 @@ A score is the percentage by which the test loss, log-loss or squared error, is 
 import argparse
 import glob
 import json
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
@@ -43,7 +42,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from experiments.support.reporting import markdown_table, progress
-from graphreg import CausalGraph, GraphRegClassifier, GraphRegRegressor, Node, Role, parse_graph
+from graphreg import CausalGraph, GraphRegClassifier, GraphRegRegressor, Node, Role, propose_graph
 
 ROWS = 10_000
 KINDS = ("stable", "natural", "planted")
@@ -77,6 +76,7 @@ class Result(NamedTuple):
     linear: float
     lightgbm: float
     graphreg: float
+    adapted: float
     lightgbm_seconds: float
     graphreg_seconds: float
 
@@ -141,35 +141,39 @@ def graph_of(split: Split, kind: str, train: Path) -> CausalGraph:
     if kind == "stable":
         x = Node("x", columns=tuple(map(glob.escape, split.features)))
         return CausalGraph([("e", "x"), ("x", "y")], nodes=[x, Node("e", Role.ENVIRONMENT, ordered=split.ordered)])
-    line = ["init", str(train), "--environment", "e", "--label", "y", *["--ordered"] * split.ordered]
-    return parse_graph(subprocess.check_output([sys.executable, "-m", "graphreg", *line], encoding="utf-8"))
+    return propose_graph(train, environment="e", label="y", ordered=split.ordered)
 
 
-def graphreg_score(split: Split, kind: str) -> tuple[float, float]:
-    """Run graphreg on CSV files, so that it decides each column's kind itself. Its time includes reading one."""
+def graphreg_score(split: Split, kind: str) -> tuple[float, float, float]:
+    """Run graphreg on CSV files, so that it decides each column's kind itself.
+
+    Returns its score, its score once adapted to the test rows without their labels, and the seconds from the file to
+    the model.
+    """
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore", category=UserWarning):
         train, test = Path(scratch, "train.csv"), Path(scratch, "test.csv")
         split.train.to_csv(train, index=False)
         split.test[split.features].to_csv(test, index=False)
-        graph, start = graph_of(split, kind, train), time.process_time()
+        start = time.process_time()
+        graph = graph_of(split, kind, train)
         model = (GraphRegRegressor if split.task == "regression" else GraphRegClassifier)(graph).fit(train)
         seconds = time.process_time() - start
-        predicted = model.predict_proba(test) if isinstance(model, GraphRegClassifier) else model.predict(test)
-    return split.score(predicted), seconds
+        fitted, adapted = (getattr(each, "predict_proba", each.predict)(test) for each in (model, model.adapt(test)))
+    return split.score(fitted), split.score(adapted), seconds
 
 
 def run(folder: Path, about: dict[str, Any], kind: str, seed: int) -> Result:
     rng = np.random.default_rng(seed)
     split = read_split(folder, about, rng)
     split = plant(split, rng) if kind == "planted" else split
-    (theirs, their_seconds), (ours, our_seconds) = lightgbm_score(split), graphreg_score(split, kind)
-    return Result(linear_score(split), theirs, ours, their_seconds, our_seconds)
+    (theirs, their_seconds), (ours, adapted, our_seconds) = lightgbm_score(split), graphreg_score(split, kind)
+    return Result(linear_score(split), theirs, ours, adapted, their_seconds, our_seconds)
 
 
 def report(kind: str, results: dict[str, Result]) -> str:
     """Write one kind's table in Markdown, and under it graphreg's lead and cost."""
     leads = {name: row.graphreg - row.lightgbm for name, row in results.items()}
-    header = [f"Table, {kind}", "Linear", "LightGBM", "graphreg", "Lead", "LightGBM, s", "graphreg, s"]
+    header = [f"Table, {kind}", "Linear", "LightGBM", "graphreg", "Lead", "Adapted", "LightGBM, s", "graphreg, s"]
     rows = (
         [name, *(f"{score:.1f}" for score in row[:3]), f"{leads[name]:+.1f}", *(f"{each:.1f}" for each in row[3:])]
         for name, row in results.items()
