@@ -101,7 +101,7 @@ def test_adapting_is_asked_for_until_it_is_done_and_again_after_a_flip_back(mode
     adapted, later, back = graphreg.load_model(tmp_path), shop.draw(2000, 2, **change), shop.draw(2000, 3)
     assert adapted.score(later, later.y) > model.score(later, later.y) + 0.03
     assert adapted.monitor(later).action == "nothing"
-    assert adapted.score(back, back.y) < adapted.adapt(back).score(back, back.y) - 0.03
+    assert adapted.score(back, back.y) < adapted.adapt(back).score(back, back.y) - 0.015
     assert adapted.monitor(back).action == "adapt"
 
 

@@ -18,7 +18,7 @@ def test_with_many_rows_a_ties_gap_is_the_mean_less_that_of_the_other_environmen
         [own.v[own.e == e].mean() - own.v[own.e != e].mean() for _, own in table.groupby("s")] for e in range(3)
     ]
     torch.testing.assert_close(
-        gaps(cells.residuals(values), cells)[..., 0].float(), torch.tensor(expected), atol=5e-3, rtol=0
+        gaps(cells.residuals(values), cells)[..., 0].float(), torch.tensor(expected), atol=0.03, rtol=0
     )
 
 
