@@ -32,6 +32,15 @@ def test_models_of_format_1_still_predict_the_same(rows):
     assert f"{classifier.summary_}\n" == (SAVED / "classifier" / "summary.txt").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("name", ["adapted_blend", "network_regressor"])
+def test_models_of_format_2_still_predict_the_same(name):
+    """Nor are these. They hold trees, every kind of column, an adjustment, and a network with embeddings."""
+    folder = SAVED.with_name("format2")
+    model, table = graphreg.load_model(folder / name), pd.read_csv(folder / "rows.csv")
+    predicted = model.predict_proba(table)[:, 1] if hasattr(model, "classes_") else model.predict(table)
+    np.testing.assert_allclose(predicted, table[name], atol=1e-5)
+
+
 def test_saving_over_a_model_leaves_only_the_new_one(folder, rows):
     regressor = graphreg.load_model(SAVED / "regressor")
     regressor.save(folder)
