@@ -1,10 +1,9 @@
 """How one model stands against plain training: what it costs now, and from which size of shift it pays."""
 
 from dataclasses import asdict, dataclass
-from itertools import pairwise
 from typing import Any
 
-from graphreg.model.summary import StressPoint
+from graphreg.model.summary import StressPoint, break_even_of
 
 RUINOUS = 0.5  # a higher price is most of the signal
 TRIFLE = 0.01  # a lower price is none: with enough rows, any difference stands out from the noise
@@ -39,15 +38,7 @@ class Standing:
     @property
     def break_even(self) -> float | None:
         """The size of shift beyond which plain training stays the worse; None if the curve ends before that."""
-        leads = [(point.size, point.plain - point.graphreg) for point in self.stress]
-        if self.same or not leads or leads[-1][1] <= 0:
-            return None
-        crossings = (
-            low + (high - low) * behind / (behind - ahead)
-            for (low, behind), (high, ahead) in pairwise(leads)
-            if behind <= 0 < ahead
-        )
-        return max(crossings, default=0.0)
+        return None if self.same else break_even_of(self.stress)
 
     @property
     def gives_up_most(self) -> bool:

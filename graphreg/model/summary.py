@@ -1,7 +1,8 @@
 """What a fit did, what it cost, and what to worry about."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any
 
 
@@ -84,6 +85,19 @@ class StressPoint:
     size: float
     graphreg: float
     plain: float
+
+
+def break_even_of(curve: Sequence[StressPoint]) -> float | None:
+    """Find the size of shift beyond which plain training stays the worse; None if the curve ends before that."""
+    leads = [(point.size, point.plain - point.graphreg) for point in curve]
+    if not leads or leads[-1][1] <= 0:
+        return None
+    crossings = (
+        low + (high - low) * behind / (behind - ahead)
+        for (low, behind), (high, ahead) in pairwise(leads)
+        if behind <= 0 < ahead
+    )
+    return max(crossings, default=0.0)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,14 @@ from graphreg.encoding.task import clearly_below
 from graphreg.graph import CausalGraph
 from graphreg.independence import refuted_assumptions
 from graphreg.model.metrics import measure
-from graphreg.model.summary import ColumnSummary, ConstraintSummary, PartitionSummary, StressPoint, TrialSummary
+from graphreg.model.summary import (
+    ColumnSummary,
+    ConstraintSummary,
+    PartitionSummary,
+    StressPoint,
+    TrialSummary,
+    break_even_of,
+)
 from graphreg.tables.spelling import listed, shown
 from graphreg.tables.times import DATE_FORMATS, likely_format
 from graphreg.training.candidates import Blend, Recipe, held_out_output
@@ -67,7 +74,7 @@ class Verdict:
             blend=shares,
             columns=self._columns,
             stress=self._stress,
-            break_even=self._break_even(),
+            break_even=break_even_of(self._stress),
             **self._metrics(search.chosen),
             **{f"plain_{name}": value for name, value in theirs.items()},
         )
@@ -184,17 +191,6 @@ class Verdict:
         return tuple(
             StressPoint(size, *(self._told(test(torch.ones(1), size)) for test in tests)) for size in SHIFT_SIZES
         )
-
-    def _break_even(self) -> float | None:
-        """Find, between the curve's points, the size of shift beyond which plain training stays the worse."""
-        leads = [(point.size, point.plain - point.graphreg) for point in self._stress]
-        if not leads or leads[-1][1] <= 0:
-            return None
-        last = max((at for at, (_, lead) in enumerate(leads) if lead <= 0), default=None)
-        if last is None:
-            return 0.0
-        (low, behind), (high, ahead) = leads[last : last + 2]
-        return low + (high - low) * behind / (behind - ahead)
 
     def _validation(self) -> str:
         split, together = self.search.trainer.split, self.search.group is not None
