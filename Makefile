@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Compiling every module is half of an install's time. Python compiles, and keeps, the few that it imports.
+PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
+PYTEST := pytest --quiet --numprocesses 2 --dist worksteal
 
-.PHONY: setup demo test lint picture
+.PHONY: setup demo test test-all lowest lint picture
 
 setup: .venv/.dev
 
@@ -11,7 +14,19 @@ demo: .venv/.base
 
 # Two workers of one thread each: torch's threads spin, and crawl when they share a core.
 test: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/$(PYTEST) -m "not slow"
+
+test-all: .venv/.dev
+	OMP_NUM_THREADS=1 $(BIN)/$(PYTEST)
+
+# The tests again, with every dependency but torch at the lower bound that pyproject.toml states.
+LOWEST ?= .venv/lowest
+BOUNDS = $(shell grep -oE '[a-z0-9.-]+>=[0-9.]+' pyproject.toml | grep -vE '^(torch|setuptools)>' | tr '>' '=')
+lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet torch==2.13.0
+	$(LOWEST)/bin/pip install --quiet $(BOUNDS) build grimp pytest pytest-xdist --editable .
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/$(PYTEST)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,30 +1,53 @@
 """Writing a file so that a failure leaves the old one whole."""
 
+import errno
+import glob
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 StrPath = str | os.PathLike[str]
+_TAG = 8  # hexadecimal digits, which keep the scratch files of two writers apart
 
 
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block has ended without an error."""
     named = Path(path)
+    if os.fspath(path).endswith(("/", os.sep)) or named.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "this names a folder, and a file is needed", os.fspath(path))
     if named.exists() and not named.is_file():  # a device or a pipe must be written to, not replaced
         yield named
         return
     target = named.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{uuid4().hex[:8]}.{target.name}")
+    scratch = target.with_name(f".{uuid4().hex[:_TAG]}.{target.name}")
     try:
-        yield scratch
-        with scratch.open("r+b") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
+        with sweeping(target.parent, glob.escape(target.name)):
+            yield scratch
+            with scratch.open("r+b") as written:
+                os.fsync(written.fileno())
+            scratch.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(named)) from error
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def sweeping(folder: Path, pattern: str) -> Iterator[None]:
+    """After a block, remove the scratch files that killed writers left for the names that fit a pattern.
+
+    A file that changes meanwhile still has its writer, and stays.
+    """
+    found = {}
+    for file in folder.glob(f".{'[0-9a-f]' * _TAG}.{pattern}"):
+        with suppress(OSError):
+            found[file] = file.stat().st_mtime_ns
+    yield
+    for file, changed in found.items():
+        with suppress(OSError):
+            if file.stat().st_mtime_ns == changed:
+                file.unlink()

@@ -1,13 +1,13 @@
 """The words of a picture: titles, the objective with its reasons, and the legend."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from graphreg.drawing.blocks import Block, Curve, box, centred, flow, row, text
 from graphreg.drawing.engine import INK, escape
 from graphreg.drawing.panels import Panel
-from graphreg.drawing.style import ACCENT, ACTION_INK, MUTED, Emphasis, edge_look, outline, table
+from graphreg.drawing.style import ACCENT, ACTION_INK, MUTED, Emphasis, column_lines, edge_look, italic, outline, table
 from graphreg.graph import GraphPath, Role
 from graphreg.graph.paths import display_name
 from graphreg.objective import Objective, Reason
@@ -110,7 +110,7 @@ def reasons(objective: Objective, only: Reason | None = None, columns: int = 68)
     return [text(table(rows, padding=2, gutter=14))] if rows else []
 
 
-def legend(panels: Iterable[Panel], width: float, strong: str = "") -> Block:
+def legend(panels: Sequence[Panel], width: float, strong: str = "") -> Block:
     """Return a key to the marks that these panels use. `strong` says what a bold edge means."""
     roles, actions, edges = set[Role](), set[str](), set[tuple[bool, Emphasis]]()
     for panel in panels:
@@ -120,6 +120,8 @@ def legend(panels: Iterable[Panel], width: float, strong: str = "") -> Block:
     emphases = {emphasis for _, emphasis in edges}
     keys = [(_swatch(role), role.value) for role in Role if role in roles]
     keys += [(box(20, 13, outline(Role.FEATURE, action)), action) for action in ACTION_INK if action in actions]
+    if any(column_lines(node) for panel in panels for node in panel.nodes.values()):
+        keys.append((text(italic("abc")), "column"))
     if any(confounded for confounded, _ in edges):
         keys.append((_arrow(True, "plain"), "hidden common cause"))
     if "strong" in emphases:

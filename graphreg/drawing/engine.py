@@ -9,7 +9,7 @@ from typing import Any
 import graphviz
 
 from graphreg.drawing.fonts import FONTS, bundled_fonts
-from graphreg.formats.dot_graph import quote
+from graphreg.formats.dot_syntax import quote
 
 Attributes = Mapping[str, str | float]
 

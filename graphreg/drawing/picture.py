@@ -9,7 +9,7 @@ from graphreg.drawing.blocks import Block, Point
 from graphreg.drawing.engine import POINTS_PER_INCH, Digraph, blank, parsed, spell
 from graphreg.errors import GraphregError
 from graphreg.files import StrPath, replacing
-from graphreg.formats.dot_graph import ANNOTATIONS
+from graphreg.formats.dot_syntax import ANNOTATIONS
 
 FORMATS = ("svg", "png", "pdf", "dot")
 _DPI = 144

@@ -46,7 +46,7 @@ def population_picture(
     across = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
     title = captions.heading(counts if partitions else _counted(len(unfinished), "graph"), subtitle * bool(partitions))
     cards = cards_of(headings, lay_out(panels), words, across)
-    strong = "sets the partition apart" if why is None else DECIDING_PATH
+    strong = "sets the partition apart from those most like it" if why is None else DECIDING_PATH
     return finished(sheet(title, cards, footer, panels, strong), "population")
 
 
@@ -63,13 +63,14 @@ def _partition_panel(partition: Partition, declared: bool) -> Panel:
 
 
 def _set_apart(panels: list[Panel], words: list[list[Block]]) -> None:
-    """Stress and name each panel's departures from the edges that most have, or else its unusual nodes."""
-    counts = Counter(link for panel in panels for link in panel.links)
-    usual = {link for link, count in counts.items() if 2 * count > len(panels)}
+    """Stress and name each panel's departures from the edges that most of its peers have, or else its unusual nodes."""
     for panel, blocks in zip(panels, words, strict=True):
+        peers = _peers(panel, panels)
+        counts = Counter(link for peer in peers for link in peer.links)
+        usual = {link for link, count in counts.items() if 2 * count > len(peers)}
         own = [link for link, emphasis in panel.links.items() if link not in usual and emphasis == "plain"]
         panel.stress(own)
-        lacking = sorted((usual if own or len(panels) > 2 else counts.keys()) - panel.links.keys())
+        lacking = sorted((usual if own or len(peers) > 2 else counts.keys()) - panel.links.keys())
         differences = [f"{verb} {spelt(links)}" for verb, links in (("has", own), ("lacks", lacking)) if links]
         twins = [other for other in panels if other.links.keys() == panel.links.keys()]
         unlike = [name for name, node in panel.nodes.items() if any(twin.nodes.get(name) != node for twin in twins)]
@@ -77,6 +78,13 @@ def _set_apart(panels: list[Panel], words: list[list[Block]]) -> None:
             differences.append(f"declares {captions.listed(unlike)} in its own way")
         if len(panels) > 1:
             blocks.insert(0, captions.note("; ".join(differences) or "has the edges that most have", 56, colour=ACCENT))
+
+
+def _peers(panel: Panel, panels: list[Panel]) -> list[Panel]:
+    """Return a panel and those whose nodes are most like its own. Beside graphs of other nodes, every edge differs."""
+    others = [(len(panel.nodes.keys() ^ other.nodes.keys()), other) for other in panels if other is not panel]
+    nearest = min((distance for distance, _ in others), default=0)
+    return [panel, *(other for distance, other in others if distance == nearest)]
 
 
 def _trace_each(why: str, partitions: Sequence[Partition], panels: list[Panel], words: list[list[Block]]) -> None:

@@ -16,6 +16,7 @@ Emphasis = Literal["plain", "strong", "faint", "partial"]
 MUTED, RULE, ACCENT = "#616e7c", "#d5dae0", "#a8447e"
 ACTION_INK: dict[Action, str] = {"keep": "#005a8d", "penalize": "#8a5700", "drop": MUTED}
 _FAINT = "#b4bcc6"
+_COLUMN_LINES, _COLUMN_WIDTH = 4, 28  # with more lines or characters, a node dwarfs the edges around it
 
 ROLE_LOOKS: dict[Role, Attributes] = {
     Role.ENVIRONMENT: {"shape": "hexagon", "style": "filled", "fillcolor": "#3e4c59", "fontcolor": "#ffffff"},
@@ -45,7 +46,7 @@ def outline(role: Role, action: Action | None = None) -> Attributes:
 
 
 def node_look(node: Node, action: Action | None, emphasis: Emphasis) -> Attributes:
-    """Return the outline of a node with its label: the name, and under it what the objective does with it."""
+    """Return the outline of a node with its label: its name, what the objective does with it, and its columns."""
     look = dict(outline(node.role, action))
     if emphasis == "faint":
         look |= {"fillcolor": "#ffffff", "color": _FAINT, "fontcolor": "#7b8794", "penwidth": 0.9}
@@ -57,6 +58,7 @@ def node_look(node: Node, action: Action | None, emphasis: Emphasis) -> Attribut
     if notes := " · ".join(filter(None, marks)):
         ink = ACTION_INK[action] if action and emphasis != "faint" else look["fontcolor"]
         lines.append(f'<font point-size="8" color="{ink}">{notes}</font>')
+    lines += map(italic, column_lines(node))
     margin = "0.12,0.05" if node.role in (Role.FEATURE, Role.UNSEEN) else "0.03,0.02"
     return {**look, "label": Markup(table([[line] for line in lines], align="center")), "margin": margin}
 
@@ -73,6 +75,20 @@ def table(rows: list[list[str]], *, align: str = "left", padding: int = 0, gutte
     between = f'<td width="{gutter}"></td>'
     body = "".join(f"<tr>{between.join(map(cell, row))}</tr>" for row in rows)
     return f'<table border="0" cellspacing="0" cellpadding="{padding}">{body}</table>'
+
+
+def italic(words: str) -> str:
+    """Set text as a node's columns are set."""
+    return f'<font point-size="8"><i>{escape(words)}</i></font>'
+
+
+def column_lines(node: Node) -> list[str]:
+    """Give each column a line, unless the node's name says it all, and count those that have no room."""
+    columns = () if node.columns == (node.name,) else node.columns
+    shown = columns if len(columns) <= _COLUMN_LINES else columns[: _COLUMN_LINES - 1]
+    lines = [" ".join(column.split()) for column in shown]
+    lines = [line if len(line) <= _COLUMN_WIDTH else f"{line[: _COLUMN_WIDTH - 1]}…" for line in lines]
+    return lines + [f"and {len(columns) - len(shown)} more"] * (shown != columns)
 
 
 def _wrapped(name: str) -> list[str]:

@@ -1,6 +1,7 @@
 """What a node's attributes mean, in the formats that attach free keys to nodes."""
 
 import csv
+import re
 from collections.abc import Sized
 from difflib import get_close_matches
 from functools import lru_cache
@@ -16,8 +17,10 @@ _ROLE_FLAGS = {role.value: role for role in Role} | {
     "unobserved": Role.LATENT,
 }
 _OUR_KEYS = ("role", "columns", "atomic", "observed", *(key for key in _ROLE_FLAGS if key != "label"))
-_IGNORED_FLAGS = ("exposure", "adjusted", "source", "target")  # dagitty's marks for effect estimation
+_IGNORED_FLAGS = ("exposure", "adjusted", "source")  # dagitty's marks for effect estimation
 _DAGITTY_LETTERS = {"e": "exposure", "o": "outcome", "a": "adjusted", "s": "selected", "l": "latent", "u": "latent"}
+_PYTHON_TEXT = r"""(?:'[^'\\]*'|"[^"\\]*")"""
+_PYTHON_LIST = rf"\[{_PYTHON_TEXT}(?:, {_PYTHON_TEXT})*\]"  # how networkx and igraph write a list into DOT
 
 
 @lru_cache(maxsize=1024)
@@ -75,7 +78,7 @@ def apply_setting(draft: Draft, written: str, value: str | None, line: int | Non
 
 def graph_attributes(graph: CausalGraph) -> dict[str, str]:
     """Return what a file must say of the graph itself."""
-    return {"kinds": _join_columns([f"{column}={kind}" for column, kind in graph.kinds.items()])} if graph.kinds else {}
+    return {"kinds": join_columns([f"{column}={kind}" for column, kind in graph.kinds.items()])} if graph.kinds else {}
 
 
 def refuse_misplaced(draft: Draft, written: str, owner: str, line: int | None) -> None:
@@ -86,22 +89,25 @@ def refuse_misplaced(draft: Draft, written: str, owner: str, line: int | None) -
 
 
 def _split_columns(text: str, draft: Draft, line: int | None) -> list[str]:
+    if re.fullmatch(_PYTHON_LIST, text):
+        return [quoted[1:-1] for quoted in re.findall(_PYTHON_TEXT, text)]
     try:
         return [column for row in csv.reader(StringIO(text), skipinitialspace=True) for column in row if column.strip()]
     except csv.Error as error:
         raise draft.error(f'the columns cannot be read: {error}. Write columns="a, b".', line) from None
 
 
-def _join_columns(columns: list[str]) -> str:
+def join_columns(columns: list[str]) -> str:
     """Write columns as one value. A name that holds a comma is quoted as in CSV."""
     text = StringIO()
-    csv.writer(text).writerow(columns)
+    mistakable = re.fullmatch(_PYTHON_LIST, ",".join(columns))
+    csv.writer(text, quoting=csv.QUOTE_ALL if mistakable else csv.QUOTE_MINIMAL).writerow(columns)
     return text.getvalue().removesuffix("\r\n")
 
 
 def node_attributes(node: Node, environments: Sized) -> dict[str, str]:
     """Return what a file must say of a node, with each value as one text."""
     return {
-        key: _join_columns(value) if isinstance(value, list) else value if isinstance(value, str) else "true"
+        key: join_columns(value) if isinstance(value, list) else value if isinstance(value, str) else "true"
         for key, value in stated(node, environments).items()
     }

@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from itertools import count
 
+from graphreg.formats.attributes import node_attributes
 from graphreg.formats.draft import Draft
 from graphreg.graph import CausalGraph, Node, Role
+from graphreg.graph.dag import Edge
 
 CONFOUNDER = "confounder"
 
@@ -16,6 +18,19 @@ def with_confounders(graph: CausalGraph) -> tuple[CausalGraph, set[str]]:
     hidden = dict(zip(free, graph.confounded, strict=False))
     edges = [*graph.edges, *((name, end) for name, pair in hidden.items() for end in pair)]
     return graph.replace(*(Node(name, Role.LATENT) for name in hidden), edges=edges, confounded=()), set(hidden)
+
+
+def spelled_out(graph: CausalGraph) -> tuple[dict[str, dict[str, str]], tuple[Edge, ...]]:
+    """Return each node's attributes and the edges, for a file without ``<->``. Latents have DoWhy's mark too."""
+    directed, confounders = with_confounders(graph)
+    environments = graph.environments
+    nodes = {
+        node.name: node_attributes(node, environments)
+        | ({"observed": "no"} if node.role is Role.LATENT else {})
+        | ({CONFOUNDER: "true"} if node.name in confounders else {})
+        for node in directed.nodes
+    }
+    return nodes, directed.edges
 
 
 def fold_confounders(draft: Draft, marked: Collection[str]) -> None:

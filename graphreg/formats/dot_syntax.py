@@ -11,8 +11,12 @@ from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.formats.limits import MAX_NESTING, TOO_DEEP
 
 KEYWORDS = ("node", "edge", "graph", "digraph", "subgraph", "strict")
+PLACEHOLDERS = ("G", "g")  # by Graphviz's custom, these name no graph
+ANNOTATIONS = "graphreg_annotations"  # the subgraph that holds a picture's captions and legend
+GRAPH_NAME = "graph_name"  # the attribute for a name that dagitty's header cannot hold
 _OPENING = re.compile(r"(?:\s+|//[^\n]*|#[^\n]*|/\*.*?\*/)*+(?:strict\s+)?(\w*)", re.S | re.I)
 _HEADER = "Put the edges inside a header:  digraph { ... }  or, for dagitty,  dag { ... }"
+_OTHERS = "  The other formats that graphreg reads are YAML, GML, GraphML and Tetrad's text."
 
 
 @cache
@@ -35,6 +39,13 @@ def parse(text: str, source: str | None) -> Tree[Token]:
     return first
 
 
+def quote(name: str) -> str:
+    """Spell a name or value so that it reads back whole."""
+    if re.fullmatch(r"[A-Za-z_][A-Za-z_0-9]*", name) and name.lower() not in KEYWORDS and name not in PLACEHOLDERS:
+        return name
+    return '"' + re.sub(r'(["\\])', r"\\\1", name) + '"'
+
+
 def _parse_within_limits(text: str, source: str | None) -> Tree[Token]:
     parser, depth, token = _parser().parse_interactive(text), 0, None
     for token in parser.iter_parse():
@@ -55,7 +66,7 @@ def _check_header(text: str, source: str | None) -> None:
     elif not word and opening.end() == len(text):
         cause = f"the file holds no graph. {_HEADER}"
     else:
-        cause = f"the graph has no header.{did_you_mean(word, ['digraph', 'dag'])} {_HEADER}"
+        cause = f"the graph has no header.{did_you_mean(word, ['digraph', 'dag'])} {_HEADER}{_OTHERS}"
     raise GraphFileError(cause, source, line)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from graphreg.errors import GraphFileError
-from graphreg.formats.limits import MAX_EDGES, MAX_NAME, MAX_NODES, MAX_VALUES, TOO_MANY_NODES
+from graphreg.formats.limits import MAX_EDGES, MAX_NAME, MAX_NODES, MAX_VALUES, TOO_MANY_EDGES, TOO_MANY_NODES
 from graphreg.graph import CausalGraph, CycleError, Node, Role, clean_name, default_role
 from graphreg.graph.dag import Edge
 from graphreg.graph.kinds import checked_kinds
@@ -78,7 +78,7 @@ class Draft:
         starts, ends = ([self.node(name, line).name for name in side] for side in (left, right))
         self._edges_written += len(starts) * len(ends)
         if self._edges_written > MAX_EDGES:
-            raise self.error(f"the graph has over {MAX_EDGES:,} edges. Group columns into one node.", line)
+            raise self.error(TOO_MANY_EDGES, line)
         for a, b in product(starts, ends):
             if a == b:
                 raise self.error(f"{a} {arrow} {b} is a cycle: it joins a node to itself. Remove that edge.", line)

@@ -1,18 +1,15 @@
-"""Graphs in GML, as DoWhy and networkx write it."""
+"""Graphs in GML, as DoWhy, networkx, igraph and yEd write it."""
 
 from graphreg.errors import did_you_mean
-from graphreg.formats.attributes import (
-    apply_attribute,
-    apply_setting,
-    graph_attributes,
-    node_attributes,
-    refuse_misplaced,
-)
-from graphreg.formats.confounders import CONFOUNDER, fold_confounders, with_confounders
+from graphreg.formats.attributes import apply_setting, graph_attributes, refuse_misplaced
+from graphreg.formats.confounders import fold_confounders, spelled_out
 from graphreg.formats.draft import Draft
+from graphreg.formats.edge_marks import yed_marks
 from graphreg.formats.gml_syntax import Entry, parse, quote
-from graphreg.graph import CausalGraph, Role, clean_name
+from graphreg.formats.sketch import Sketch, SketchedEdge
+from graphreg.graph import CausalGraph, clean_name
 
+_ENDS = ("source", "target")
 _LIST_MARK = "_networkx_list_start"  # networkx writes a list as a repeated key, and marks one of a single entry
 
 
@@ -28,16 +25,18 @@ def read_gml(text: str, source: str | None, default_name: str) -> CausalGraph:
     if name := _single(settings, "name", draft):
         draft.name = str(name.value).strip()
 
-    names: dict[str, str] = {}
-    marked = [_read_node(entry, draft, names) for entry in entries if entry.key == "node"]
+    sketch = Sketch(draft)
+    for entry in entries:
+        if entry.key == "node":
+            _read_node(entry, sketch)
     directed = _single(settings, "directed", draft)
     for entry in entries:
         if entry.key == "edge":
             if not (directed and draft.flag("directed", str(directed.value), directed.line)):
                 cause = "the edges have no direction. If each source causes its target, write  graph [ directed 1"
                 raise draft.error(cause, (directed or entry).line)
-            _read_edge(entry, draft, names)
-    fold_confounders(draft, list(filter(None, marked)))
+            sketch.join(_edge(entry, draft))
+    fold_confounders(draft, sketch.transfer(_names(sketch)))
     return draft.build(default_name)
 
 
@@ -69,51 +68,57 @@ def _single(fields: list[Entry], key: str, draft: Draft) -> Entry | None:
     return found[0] if found else None
 
 
-def _read_node(entry: Entry, draft: Draft, names: dict[str, str]) -> str | None:
-    """Add a node under its label, or else its id. Return its name if it is marked as a confounder."""
-    fields = _fields(entry, draft)
-    if (identifier := _single(fields, "id", draft)) is None:
-        raise draft.error('this node has no id. Write  node [ id "x" ]', entry.line)
-    key, name = (clean_name(str(field.value)) for field in (identifier, _single(fields, "label", draft) or identifier))
-    if first := draft.nodes.get(names.get(key, name)):
-        raise draft.error(f"the node on line {first.line} has this id or label too. Give each its own.", entry.line)
-    node = draft.node(name, entry.line)
-    names[key] = node.name
+def _read_node(entry: Entry, sketch: Sketch) -> None:
+    fields = _fields(entry, sketch.draft)
+    if (identifier := _single(fields, "id", sketch.draft)) is None:
+        raise sketch.draft.error('this node has no id. Write  node [ id "x" ]', entry.line)
+    _single(fields, "label", sketch.draft)
+    node = sketch.add_node(clean_name(str(identifier.value)), entry.line)
+    columns = []
     for field in fields:
-        if isinstance(field.value, str) and field.key != CONFOUNDER and field.value != _LIST_MARK:
-            earlier = node.columns
-            apply_attribute(draft, node, field.key, field.value, field.line)
-            if field.key == "columns":
-                draft.columns(node, [*earlier, *node.columns], field.line)
-    return node.name if _single(fields, CONFOUNDER, draft) else None
+        if isinstance(field.value, str) and field.value != _LIST_MARK:
+            node.attributes[field.key] = (field.value, field.line)
+            columns += [field.value] * (field.key == "columns")
+    if columns:
+        node.attributes["columns"] = ("\n".join(columns), node.attributes["columns"][1])
 
 
-def _read_edge(entry: Entry, draft: Draft, names: dict[str, str]) -> None:
+def _names(sketch: Sketch) -> dict[str, str]:
+    """Name each node by its label, or else by igraph's name for it, or else by its id."""
+    unlabelled = sketch.names()
+    owners: dict[str, str] = {}
+    for key, node in sketch.nodes.items():
+        name = clean_name(node.text("label") if "label" in node.attributes else unlabelled.get(key, key))
+        if (first := owners.setdefault(name, key)) != key:
+            raise sketch.twice(first, node.line)
+    return {key: name for name, key in owners.items()}
+
+
+def _edge(entry: Entry, draft: Draft) -> SketchedEdge:
     fields = _fields(entry, draft)
     for field in fields:
         refuse_misplaced(draft, field.key, "an edge", field.line)
-    ends = []
-    for key in ("source", "target"):
-        if (end := _single(fields, key, draft)) is None:
-            raise draft.error(f'this edge has no {key}. Write  edge [ source "x" target "y" ]', entry.line)
-        if (written := clean_name(str(end.value))) not in names:
-            hint = did_you_mean(written, names) or " Add that node."
-            raise draft.error(f'no node has the id "{written}".{hint}', end.line)
-        ends.append(names[written])
-    draft.connect(ends[:1], "->", ends[1:], entry.line)
+    marks = _texts(fields)
+    for field in fields:
+        looks = _texts(field.value) if field.key == "graphics" and isinstance(field.value, list) else {}
+        if "sourceArrow" in looks or "targetArrow" in looks:
+            marks |= yed_marks(looks.get("sourceArrow"), looks.get("targetArrow"))
+    tail, head = (clean_name(str(end.value)) if (end := _single(fields, key, draft)) else "" for key in _ENDS)
+    return SketchedEdge(tail, head, entry.line, marks)
+
+
+def _texts(fields: list[Entry]) -> dict[str, str]:
+    return {field.key: field.value for field in fields if isinstance(field.value, str)}
 
 
 def write_gml(graph: CausalGraph) -> str:
     """Write a graph as GML that DoWhy and networkx read too."""
-    directed, confounders = with_confounders(graph)
-    numbers = {node.name: number for number, node in enumerate(directed.nodes)}
+    nodes, edges = spelled_out(graph)
+    numbers = {name: number for number, name in enumerate(nodes)}
     lines = ["directed 1", f"name {quote(graph.name)}"]
     lines += [f"{key} {quote(value)}" for key, value in graph_attributes(graph).items()]
-    for node in directed.nodes:
-        fields = {"label": node.name, **node_attributes(node, graph.environments)}
-        fields |= {"observed": "no"} if node.role is Role.LATENT else {}
-        fields |= {CONFOUNDER: "true"} if node.name in confounders else {}
-        spelt = " ".join(f"{key} {quote(value)}" for key, value in fields.items())
-        lines.append(f"node [ id {numbers[node.name]} {spelt} ]")
-    lines += [f"edge [ source {numbers[a]} target {numbers[b]} ]" for a, b in directed.edges]
+    for name, fields in nodes.items():
+        spelt = " ".join(f"{key} {quote(value)}" for key, value in {"label": name, **fields}.items())
+        lines.append(f"node [ id {numbers[name]} {spelt} ]")
+    lines += [f"edge [ source {numbers[a]} target {numbers[b]} ]" for a, b in edges]
     return "\n  ".join(["graph [", *lines]) + "\n]\n"

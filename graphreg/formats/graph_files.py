@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.files import StrPath, replacing
@@ -13,14 +14,28 @@ from graphreg.graph import CausalGraph
 
 GraphSource = CausalGraph | StrPath | Mapping[str, CausalGraph | StrPath] | Iterable[CausalGraph | StrPath]
 
-# Each format's module, reader and writer. A command loads only the parser that its file needs.
-_FORMATS = {
-    "yaml": ("yaml_graph", "read_yaml", "write_yaml"),
-    "dot": ("dot_graph", "read_dot", "write_dot"),
-    "dagitty": ("dot_graph", "read_dot", "write_dagitty"),
-    "gml": ("gml_graph", "read_gml", "write_gml"),
+# The module and the function that read or write each format. A command loads only the parser that its file needs.
+_READERS = {
+    "yaml": ("yaml_graph", "read_yaml"),
+    "dot": ("dot_graph", "read_dot"),
+    "dagitty": ("dot_graph", "read_dot"),
+    "gml": ("gml_graph", "read_gml"),
+    "graphml": ("graphml_graph", "read_graphml"),
+    "tetrad": ("tetrad_graph", "read_tetrad"),
 }
-SUFFIXES = {".yaml": "yaml", ".yml": "yaml", ".dot": "dot", ".gv": "dot", ".dagitty": "dagitty", ".gml": "gml"}
+_WRITERS = {
+    "yaml": ("yaml_graph", "write_yaml"),
+    "dot": ("dot_writing", "write_dot"),
+    "dagitty": ("dot_writing", "write_dagitty"),
+    "gml": ("gml_graph", "write_gml"),
+    "graphml": ("graphml_graph", "write_graphml"),
+}
+SUFFIXES = {f".{format}": format for format in _WRITERS} | {".yml": "yaml", ".gv": "dot"}
+_UNREAD = {
+    "Pajek": r"\*(network|vertices)\b",
+    "networkx's node-link JSON": r'\{\s*"directed":',
+    "a Bayesian network in BIF": r"network [^{\n]*\{",
+}
 _STRAYS = {
     "```": "this line is a Markdown code fence. Delete it, and the one that closes it.",
     "\x1b": "the text holds a terminal's colour codes. Save it as plain text.",
@@ -37,7 +52,7 @@ def parse_graph(
     Parameters
     ----------
     text : str
-    format : {"yaml", "dot", "dagitty", "gml"}, optional
+    format : {"yaml", "dot", "dagitty", "gml", "graphml", "tetrad"}, optional
         By default the text's first words decide.
     environment, label : str, optional
         Nodes to take as the environment and the label, in place of those that the text declares.
@@ -50,11 +65,11 @@ def parse_graph(
     if len(text) > MAX_BYTES:
         raise GraphFileError(_TOO_LARGE)
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    return _read(text, format, None, "graph").with_roles(environment=environment, label=label)
+    return _read(_without_strays(text, None), format, None, "graph").with_roles(environment=environment, label=label)
 
 
 def load_graph(path: StrPath, *, environment: str | None = None, label: str | None = None) -> CausalGraph:
-    """Read a graph from a YAML, DOT, dagitty or GML file.
+    """Read a graph from a file in YAML, DOT, dagitty, GML, GraphML or Tetrad's text.
 
     Parameters
     ----------
@@ -87,6 +102,12 @@ def read_text(file: Path) -> str:
         raise GraphFileError(f"the file cannot be read: {error.strerror}.{hint}", str(file)) from None
     if len(text) > MAX_BYTES:
         raise GraphFileError(_TOO_LARGE, str(file))
+    return _without_strays(text, str(file))
+
+
+def _without_strays(text: str, source: str | None) -> str:
+    if stray := re.search(r"(?m)^```|[\x00\x1b]", text):
+        raise GraphFileError(_STRAYS[stray[0]], source, text.count("\n", 0, stray.start()) + 1)
     return text
 
 
@@ -95,7 +116,8 @@ def load_graphs(
 ) -> dict[str, CausalGraph]:
     """Return graphs by name, from a folder, a file, a graph, or a mapping or list of files and graphs.
 
-    In a folder, hidden files and those without a graph suffix are passed over. Two graphs with one name are an error.
+    In a folder, hidden files and those without a graph suffix are passed over, and so is a GraphML drawing beside a
+    graph file of the same stem. Two graphs with one name are an error.
     """
 
     def load(entry: CausalGraph | StrPath) -> CausalGraph:
@@ -123,14 +145,15 @@ def _entries(source: CausalGraph | StrPath | Iterable[CausalGraph | StrPath]) ->
         return [source] if isinstance(source, CausalGraph) else source
     if not Path(source).is_dir():
         return [source]
-    files = sorted(Path(source).iterdir())
-    return [file for file in files if file.suffix.lower() in SUFFIXES and not file.name.startswith((".", "~$"))]
+    visible = (file for file in sorted(Path(source).iterdir()) if not file.name.startswith((".", "~$")))
+    formats = {file: SUFFIXES[file.suffix.lower()] for file in visible if file.suffix.lower() in SUFFIXES}
+    written = {file.stem for file, format in formats.items() if format != "graphml"}
+    return [file for file, format in formats.items() if format != "graphml" or file.stem not in written]
 
 
 def dump_graph(graph: CausalGraph, format: str = "yaml") -> str:
-    """Return a graph as the text of a file, in the format "yaml", "dot", "dagitty" or "gml"."""
-    module, _, writer = _format(format)
-    return str(getattr(import_module(f"graphreg.formats.{module}"), writer)(graph))
+    """Return a graph as the text of a file, in the format "yaml", "dot", "dagitty", "gml" or "graphml"."""
+    return str(_function(format, _WRITERS, "writes")(graph))
 
 
 def save_graph(graph: CausalGraph, path: StrPath) -> None:
@@ -141,24 +164,29 @@ def save_graph(graph: CausalGraph, path: StrPath) -> None:
         scratch.write_text(dump_graph(graph, format), encoding="utf-8")
 
 
-def _format(name: str) -> tuple[str, str, str]:
-    if (known := SUFFIXES.get(f".{name.lower()}")) is None:
-        raise GraphFileError(f'there is no graph format "{name}". Choose from {", ".join(_FORMATS)}.')
-    return _FORMATS[known]
+def _function(format: str, functions: Mapping[str, tuple[str, str]], verb: str) -> Callable[..., Any]:
+    if (known := functions.get(SUFFIXES.get(f".{format.lower()}", format.lower()))) is None:
+        raise GraphFileError(f'graphreg {verb} no graph format "{format}". Choose from {", ".join(functions)}.')
+    return getattr(import_module(f"graphreg.formats.{known[0]}"), known[1])
 
 
 def _read(text: str, format: str | None, source: str | None, default_name: str) -> CausalGraph:
-    if stray := re.search(r"(?m)^```|[\x00\x1b]", text):
-        raise GraphFileError(_STRAYS[stray[0]], source, text.count("\n", 0, stray.start()) + 1)
     # Parsing a file at the size limit takes seconds. The words beside its arrows show at once if that is hopeless.
     if len(set(re.findall(r'\b(\w++)"? ?(?=->)|-> ?"?(?=(\w++))', text))) > 3 * MAX_NODES:
         raise GraphFileError(TOO_MANY_NODES, source)
-    module, reader, _ = _format(format or _guess_format(text))
-    return getattr(import_module(f"graphreg.formats.{module}"), reader)(text, source, default_name)
+    for name, opening in _UNREAD.items():
+        if re.match(rf"\s*{opening}", text, re.I):
+            cause = f"this looks like {name}, which is no graph file of graphreg's. Export the graph as GML or GraphML."
+            raise GraphFileError(cause, source)
+    return _function(format or _guess_format(text), _READERS, "reads")(text, source, default_name)
 
 
 def _guess_format(text: str) -> str:
-    """YAML starts with a key, a list or a flow mapping, and GML with ``graph [``. The DOT reader judges all else."""
+    """YAML starts with a key, a list or a flow mapping, and GML with ``graph [``. The DOT reader judges the unknown."""
+    if text.lstrip().startswith("<"):
+        return "graphml"
+    if re.search(r"(?m)^[ \t]*+Graph (Nodes|Edges):[ \t]*+$", text):  # Tetrad may print its settings above it
+        return "tetrad"
     first = next((line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")), "")
     if re.match(r'graph\s*(\[|$)|Creator\s+"', first):
         return "gml"

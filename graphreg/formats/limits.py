@@ -10,4 +10,5 @@ MAX_ATTRIBUTES = 200  # of one statement in DOT, with its defaults
 MAX_VALUES = 1_000_000
 
 TOO_DEEP = f"the file nests over {MAX_NESTING} levels deep. Flatten it."
+TOO_MANY_EDGES = f"the graph has over {MAX_EDGES:,} edges. Group columns into one node."
 TOO_MANY_NODES = f"the graph has over {MAX_NODES:,} nodes. Group columns into one node."

@@ -1,15 +1,19 @@
 """Graphs to and from networkx, whose directed graphs include pgmpy's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from graphreg.formats.attributes import apply_attribute, apply_setting, graph_attributes
+from graphreg.formats.attributes import apply_setting, graph_attributes, join_columns
 from graphreg.formats.confounders import CONFOUNDER, fold_confounders, with_confounders
-from graphreg.formats.draft import FLAG_KEYS, UNDIRECTED, Draft, NodeDraft, stated
+from graphreg.formats.draft import FLAG_KEYS, UNDIRECTED, Draft, stated
+from graphreg.formats.edge_marks import MARK_KEYS
+from graphreg.formats.sketch import NAME_KEYS, PGMPY_ROLES, Attributes, Sketch, SketchedEdge
 from graphreg.graph import CausalGraph, Role, clean_name
 
 if TYPE_CHECKING:
     import networkx as nx
+
+_NODE_KEYS = ("observed", "latent", "role", *FLAG_KEYS, "probability", "columns", "roles", CONFOUNDER, "shape")
 
 
 def to_networkx(graph: CausalGraph) -> "nx.DiGraph":
@@ -44,7 +48,8 @@ def from_networkx(graph: "nx.DiGraph", *, environment: str | None = None, label:
     ----------
     graph : networkx.DiGraph
         Nodes are named by `str`. The attributes that `to_networkx` writes are read, and so are pgmpy's latents, its
-        outcome if there is only one, and the bidirected edges of its ADMG. Other attributes mean nothing.
+        outcome if there is only one, and the bidirected edges of its ADMG. So is what networkx keeps of a DOT or
+        GraphML file: the ends of arrows, and the names of numbered nodes. Other attributes mean nothing.
     environment, label : str, optional
         Nodes to take as the environment and the label.
 
@@ -58,30 +63,53 @@ def from_networkx(graph: "nx.DiGraph", *, environment: str | None = None, label:
     draft = Draft(None)
     if not graph.is_directed() or getattr(graph, "undirected_edges", None):
         raise draft.error(UNDIRECTED, None)
-    latents, outcomes = (set(getattr(graph, role, ())) for role in ("latents", "outcomes"))
-    marked = []
-    for key, attributes in graph.nodes(data=True):
-        if clean_name(str(key)) in draft.nodes:
-            raise draft.error(f'two nodes have the name "{key}" as text. Rename one.', None)
-        node = draft.node(str(key), None)
-        _describe(draft, node, attributes)
-        node.role = Role.LATENT if key in latents else node.role or (Role.LABEL if outcomes == {key} else None)
-        marked += [node.name] if attributes.get(CONFOUNDER) else []
-    for a, b, kind in graph.edges(data="type"):
-        draft.connect([str(a)], "<->" if kind == "bidirected" else "->", [str(b)], None)
-    fold_confounders(draft, marked)
-    if isinstance(kinds := graph.graph.get("kinds"), str):
+    sketch = _sketched(graph, draft)
+    from_file = all(isinstance(key, str) for key in graph)  # in a graph built of numbers, a label is data
+    names = sketch.names("label", number="n?[0-9]+") if from_file else {}
+    fold_confounders(draft, sketch.transfer(names))
+    if isinstance(kinds := (_defaults(graph, "graph") | graph.graph).get("kinds"), str):
         apply_setting(draft, "kinds", kinds, None)
     draft.name = str(graph.name or "").strip()
     chosen = {"environment": environment, "label": label}
-    return draft.build("graph").with_roles(**{role: str(name) for role, name in chosen.items() if name is not None})
+    return draft.build("graph").with_roles(**{role: names.get(str(key), key) for role, key in chosen.items()})
 
 
-def _describe(draft: Draft, node: NodeDraft, attributes: Mapping[str, Any]) -> None:
-    for key in ("observed", "latent", "role", *FLAG_KEYS, "probability", "columns"):
-        if (value := attributes.get(key)) is None:
+def _sketched(graph: "nx.DiGraph", draft: Draft) -> Sketch:
+    sketch, node_defaults, edge_defaults = Sketch(draft), _defaults(graph, "node"), _defaults(graph, "edge")
+    roles = {role: set(getattr(graph, role, ())) for role in ("latents", "outcomes")}
+    for key, attributes in graph.nodes(data=True):
+        if (name := clean_name(str(key))) in sketch.nodes:
+            raise draft.error(f'two nodes have the name "{key}" as text. Rename one.', None)
+        held = {role for role, holders in roles.items() if key in holders}
+        sketch.add_node(name, None).attributes = _spelt(node_defaults | attributes | ({"roles": held} if held else {}))
+    for a, b, own in graph.edges(data=True):
+        attributes = edge_defaults | own
+        marks = {key: _unquoted(str(attributes[key])) for key in MARK_KEYS if attributes.get(key) is not None}
+        sketch.add_edge(SketchedEdge(clean_name(str(a)), clean_name(str(b)), None, marks))
+    return sketch
+
+
+def _defaults(graph: "nx.DiGraph", kind: str) -> dict[str, Any]:
+    """Return what the graph's file said of every node or edge. networkx keeps that apart."""
+    found = graph.graph.get(kind) or graph.graph.get(f"{kind}_default")
+    return dict(found) if isinstance(found, Mapping) else {}
+
+
+def _spelt(attributes: Mapping[str, Any]) -> Attributes:
+    """Return the attributes that may mean something, as a file would spell them."""
+    spelt: Attributes = {}
+    for key in (*_NODE_KEYS, *NAME_KEYS, "label"):
+        if (value := attributes.get(key)) is None or (
+            key == "roles" and not PGMPY_ROLES.fullmatch(_unquoted(str(value)))
+        ):
             continue
-        if key != "columns" or isinstance(value, str):
-            apply_attribute(draft, node, key, str(value), None)
-        elif columns := [str(column) for column in value]:
-            draft.columns(node, columns, None)
+        if key == "columns" and isinstance(value, Iterable) and not isinstance(value, str):
+            spelt[key] = (join_columns([str(column) for column in value]), None)
+        else:
+            spelt[key] = (str(value) if key == "columns" else _unquoted(str(value)), None)
+    return spelt
+
+
+def _unquoted(value: str) -> str:
+    """Drop the quotes that pydot leaves around a value."""
+    return value[1:-1] if value.count('"') == 2 and value[0] == value[-1] == '"' else value

@@ -32,7 +32,7 @@ def read_edges(entries: list[Value], draft: Draft) -> None:
             if token in (";", "\n") and statement:
                 spaced |= dict.fromkeys(_read_chain(statement, entry, draft, declared), entry)
                 statement = []
-            elif token.strip(" ;\n"):
+            elif token.strip(" \t;\n"):
                 statement.append(token.strip())
     for name, entry in spaced.items():
         words = name.split()

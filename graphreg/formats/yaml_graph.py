@@ -1,5 +1,6 @@
 """Graphs in YAML."""
 
+from functools import partial
 from io import StringIO
 from typing import Any
 
@@ -8,6 +9,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from graphreg.formats.blocks import group_blocks, read_blocks
 from graphreg.formats.draft import FLAG_KEYS, Draft, stated
+from graphreg.formats.limits import MAX_EDGES, MAX_NODES, TOO_MANY_EDGES, TOO_MANY_NODES
 from graphreg.formats.yaml_edges import read_edges, write_name
 from graphreg.formats.yaml_tree import Value, read_tree
 from graphreg.graph import CausalGraph
@@ -26,7 +28,11 @@ def read_yaml(text: str, source: str | None, default_name: str) -> CausalGraph:
 
 def read_sections(text: str, source: str | None, keys: tuple[str, ...]) -> dict[str, Value]:
     """Return the top-level entries of a file whose format this release knows."""
-    tree = read_tree(text, source)
+    outline = partial(_sections, keys=keys)
+    return outline(read_tree(text, source, outline))
+
+
+def _sections(tree: Value, keys: tuple[str, ...]) -> dict[str, Value]:
     if isinstance(tree.content, list):
         raise tree.error("the file is a bare list. Put the line `edges:` above it.")
     version = tree.mapping("the file").get("format")
@@ -34,7 +40,11 @@ def read_sections(text: str, source: str | None, keys: tuple[str, ...]) -> dict[
         raise version.error(
             f"the file has format {version.content}, and this graphreg reads {FORMAT}. Upgrade graphreg."
         )
-    return tree.mapping("the file", keys)
+    sections = tree.mapping("the file", keys)
+    for key, most, cause in (("nodes", MAX_NODES, TOO_MANY_NODES), ("edges", MAX_EDGES, TOO_MANY_EDGES)):
+        if key in sections and not isinstance(sections[key].content, str) and len(sections[key].content) > most:
+            raise sections[key].error(cause)
+    return sections
 
 
 def graph_from_sections(sections: dict[str, Value], source: str | None, default_name: str) -> CausalGraph:

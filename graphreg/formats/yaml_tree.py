@@ -1,7 +1,7 @@
 """YAML as a tree of text with line numbers. No value changes type, so ``on``, ``no`` and ``007`` stay names."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from ruamel.yaml import YAML, events
@@ -14,6 +14,8 @@ from graphreg.graph import clean_name
 _SPACING = re.compile(
     r"^[ \t\xa0-]*+(?:\w++:[ \t\xa0]*)?|[{,] ?(?:role|columns|atomic|ordered|drifts|probability):\xa0", re.M
 )
+_INDENTATION = re.compile(r"^[ \t-]++", re.M)
+_GLANCE = 20_000  # events between two looks at the outline: about half a second of parsing
 _HINT = " Check the indentation and brackets, and put quotes around text that starts with * or { or holds a colon."
 
 
@@ -76,15 +78,21 @@ class Value:
         return self.content
 
 
-def read_tree(text: str, source: str | None) -> Value:
-    """Parse one YAML document. Tabs count as spaces, and so do no-break spaces in indentation and after a key."""
+def read_tree(text: str, source: str | None, check: Callable[[Value], object]) -> Value:
+    """Parse one YAML document. Outside quotes, tabs count as spaces. So do no-break spaces that indent or follow a key.
+
+    Parsing is slow, so `check` is shown a long file from time to time as far as it has been read, and may refuse it.
+    """
     text = _SPACING.sub(lambda spacing: spacing[0].replace("\xa0", " "), text)
+    mixed = "\n\t" in text and "\n " in text
+    text = _INDENTATION.sub(lambda indentation: indentation[0].expandtabs(4), text)
     try:
-        return _Composer(source).compose(text.expandtabs(4))
+        return _Composer(source, check).compose(text)
     except MarkedYAMLError as error:
         unclosed = error.context_mark if "flow" in str(error.context) or "scanning" in str(error.context) else None
         mark = unclosed or error.problem_mark
-        raise GraphFileError(f"this is not valid YAML: {error.problem}.{_HINT}", source, mark.line + 1) from None
+        hint = " Some lines are indented by tabs and others by spaces. Use spaces for all." * mixed + _HINT
+        raise GraphFileError(f"this is not valid YAML: {error.problem}.{hint}", source, mark.line + 1) from None
     except GraphFileError:
         raise
     # The scanner lets the other three escape for an impossible \U escape or %YAML version.
@@ -93,41 +101,65 @@ def read_tree(text: str, source: str | None) -> Value:
         raise GraphFileError(f"this is not valid YAML: {cause}. Save it as plain UTF-8 text.", source) from None
 
 
+def _events(text: str) -> Iterator[events.Event]:
+    return YAML(typ="base", pure=True).parse(text)
+
+
+def _with_tabs(scalar: events.ScalarEvent, text: str) -> str:
+    """Return a scalar that was parsed with spaces for tabs. Within quotes, it gets back the tabs of `text`."""
+    written = text[scalar.start_mark.index : scalar.end_mark.index]
+    if scalar.style not in ("'", '"') or "\t" not in written:
+        return str(scalar.value)
+    quoted = written[written.index(scalar.style) :]  # an anchor may stand before it
+    return next(str(event.value) for event in _events(quoted) if isinstance(event, events.ScalarEvent))
+
+
 class _Composer:
     """Builds the tree from parser events, without recursion, so that the limits hold before memory is spent."""
 
-    def __init__(self, source: str | None) -> None:
-        self.source = source
+    def __init__(self, source: str | None, check: Callable[[Value], object]) -> None:
+        self.source, self.check = source, check
         self.anchors: dict[str, Value] = {}
         self.open: list[tuple[events.Event, list[Value]]] = []
         self.documents: list[Value] = []
         self.size = 0
 
     def compose(self, text: str) -> Value:
-        for event in YAML(typ="base", pure=True).parse(text):
+        for count, event in enumerate(_events(text.replace("\t", " ")), 1):
             line = event.start_mark.line + 1
-            if getattr(event, "tag", None):
-                raise GraphFileError(f"YAML reads {event.tag} as a tag. Put quotes around it.", self.source, line)
+            if tag := getattr(event, "tag", None):
+                raise GraphFileError(f"YAML reads {tag} as a tag. Put quotes around it.", self.source, line)
             if isinstance(event, events.CollectionStartEvent):
                 self.open.append((event, []))
                 if len(self.open) > MAX_NESTING:
                     raise GraphFileError(TOO_DEEP, self.source, line)
             elif isinstance(event, events.CollectionEndEvent):
                 start, entries = self.open.pop()
-                content = self._pairs(entries) if isinstance(start, events.MappingStartEvent) else entries
-                size = 1 + sum(entry.size for entry in entries)
-                self._add(Value(content, self.source, start.start_mark.line + 1, size=size), start, 1)
+                self._add(self._collection(start, entries), start, 1)
             elif isinstance(event, events.ScalarEvent):
                 plain = not event.style
                 folded = plain and event.end_mark.line > event.start_mark.line
                 size = 1 + len(event.value) // 10
-                self._add(Value(event.value, self.source, line, plain, folded, size), event, size)
+                self._add(Value(_with_tabs(event, text), self.source, line, plain, folded, size), event, size)
             elif isinstance(event, events.AliasEvent):
                 if (known := self.anchors.get(str(event.anchor))) is None:
                     cause = f'YAML reads *{event.anchor} as an alias. For a pattern, write "*{event.anchor}".'
                     raise GraphFileError(cause, self.source, line)
                 self._add(Value(known.content, self.source, line, known.plain, size=known.size), None, known.size)
-        documents = [document for document in self.documents if not document.empty]
+            if count % _GLANCE == 0:
+                self.check(self._so_far())
+        return self._so_far()
+
+    def _collection(self, start: events.Event, entries: list[Value]) -> Value:
+        content = self._pairs(entries) if isinstance(start, events.MappingStartEvent) else entries
+        return Value(content, self.source, start.start_mark.line + 1, size=1 + sum(entry.size for entry in entries))
+
+    def _so_far(self) -> Value:
+        """Return the tree that the file would hold if it ended here."""
+        unfinished: list[Value] = []
+        for start, entries in reversed(self.open):
+            unfinished = [self._collection(start, entries + unfinished)]
+        documents = [document for document in self.documents + unfinished if not document.empty]
         if len(documents) > 1:
             raise documents[1].error("a second document starts here. Keep one graph in a file.")
         return documents[0] if documents else Value("", self.source, 1, plain=True)
@@ -143,7 +175,7 @@ class _Composer:
     def _pairs(self, entries: list[Value]) -> dict[str, Value]:
         pairs: dict[str, Value] = {}
         merged: dict[str, Value] = {}
-        for key, value in zip(entries[::2], entries[1::2], strict=True):
+        for key, value in zip(entries[::2], entries[1::2], strict=False):
             name, value.line = clean_name(key.text("a key")), key.line
             if name == "<<" and key.plain:
                 for base in value.content if isinstance(value.content, list) else [value]:

@@ -141,6 +141,11 @@ class CausalGraph:
                     "Give each a column of its own, or merge them into one selection.",
                 )
 
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out what is cached, so that using a graph does not change its pickle."""
+        cached = {name for name, member in vars(CausalGraph).items() if isinstance(member, cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
     @cached_property
     def _by_name(self) -> dict[str, Node]:
         return {node.name: node for node in self.nodes}
@@ -172,7 +177,7 @@ class CausalGraph:
         """Return the sorted names of the nodes that have `role`."""
         return tuple(node.name for node in self.nodes if node.role == role)
 
-    @property
+    @cached_property
     def environments(self) -> tuple[str, ...]:
         """The sorted names of the environment nodes."""
         return self.with_role(Role.ENVIRONMENT)
@@ -182,22 +187,22 @@ class CausalGraph:
         """The name of the first environment node, if there is one."""
         return next(iter(self.environments), None)
 
-    @property
+    @cached_property
     def drifts(self) -> bool:
         """Whether the label is marked as drifting."""
         return any(node.drifts for node in self.nodes)
 
-    @property
+    @cached_property
     def exposure(self) -> tuple[str, ...]:
         """The sorted columns that selection nodes name as their probability."""
         return tuple(sorted(node.probability for node in self.nodes if node.probability))
 
-    @property
+    @cached_property
     def label(self) -> str | None:
         """The name of the label node, if there is one."""
         return next(iter(self.with_role(Role.LABEL)), None)
 
-    @property
+    @cached_property
     def features(self) -> tuple[str, ...]:
         """The sorted names of the feature nodes."""
         return self.with_role(Role.FEATURE)
@@ -226,7 +231,7 @@ class CausalGraph:
     def with_roles(self, *, environment: str | None = None, label: str | None = None) -> "CausalGraph":
         """Return a copy with these nodes as environment and label. Those that held the roles become features."""
         chosen = {
-            role: self.node(name)
+            role: self.node(str(name))  # numbered nodes may be named by their numbers
             for role, name in ((Role.ENVIRONMENT, environment), (Role.LABEL, label))
             if name is not None
         }

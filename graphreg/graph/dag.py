@@ -14,6 +14,7 @@ Each query is one search over (node, direction of arrival), so it takes time lin
 """
 
 import heapq
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Mapping, Set
 from itertools import pairwise
@@ -22,6 +23,7 @@ from graphreg.graph.paths import BACKWARD, FORWARD, GraphPath
 
 Edge = tuple[str, str]
 Trail = dict[str, str | None]
+State = tuple[str, bool]  # a node on a path, and whether the path came to it from a parent
 
 
 class Dag:
@@ -34,6 +36,11 @@ class Dag:
         for parent, child in self.edges:
             self.parents[child].append(parent)
             self.children[parent].append(child)
+
+    def has_edge(self, parent: str, child: str) -> bool:
+        """Say whether there is the edge parent → child."""
+        at = bisect_left(self.edges, (parent, child))
+        return self.edges[at : at + 1] == [(parent, child)]
 
     def without(self, nodes: Container[str]) -> "Dag":
         """Return the graph less `nodes` and their edges."""
@@ -87,7 +94,7 @@ class Dag:
     def path(self, nodes: Iterable[str]) -> GraphPath:
         """Return the path that visits `nodes`, each of which has an edge to or from the next."""
         visited = tuple(nodes)
-        return GraphPath(visited, tuple(FORWARD if b in self.children[a] else BACKWARD for a, b in pairwise(visited)))
+        return GraphPath(visited, tuple(FORWARD if self.has_edge(a, b) else BACKWARD for a, b in pairwise(visited)))
 
     def path_to(self, node: str, trail: Trail) -> GraphPath:
         """Return the path by which a search that left `trail` came to `node`."""
@@ -129,25 +136,29 @@ class Dag:
         that default, cutting a loop out of an open walk leaves it open, so the shortest one repeats no node.
         """
         colliders = self.ancestors(given) if colliders is None else colliders
-        previous: dict[tuple[str, bool], tuple[str, bool] | None] = {(node, False): None for node in sorted(start)}
+        previous: dict[State, State | None] = {(node, False): None for node in sorted(start)}
         queue = deque(previous)
         while queue:
-            state = node, from_parent = queue.popleft()
-            if node in goal:
+            state = queue.popleft()
+            if state[0] in goal:
                 visited = [state]
                 while (step := previous[visited[-1]]) is not None:
                     visited.append(step)
                 return self.path(name for name, _ in reversed(visited))
-            steps = []
-            if node in colliders if from_parent else node not in given:
-                steps += [(parent, False) for parent in self.parents[node]]
-            if node not in given:
-                steps += [(child, True) for child in self.children[node]]
-            for step in steps:
+            for step in self.steps(state, given, colliders):
                 if step not in previous:
                     previous[step] = state
                     queue.append(step)
         return None
+
+    def steps(self, state: State, given: Container[str], colliders: Container[str]) -> list[State]:
+        """Return where an open path can go next, parents first."""
+        (node, from_parent), steps = state, []
+        if node in colliders if from_parent else node not in given:
+            steps += [(parent, False) for parent in self.parents[node]]
+        if node not in given:
+            steps += [(child, True) for child in self.children[node]]
+        return steps
 
     def minimal_separator(self, a: str, b: str, included: Set[str], allowed: Set[str]) -> set[str] | None:
         """Return a minimal set within `allowed` that holds `included` and d-separates `a` from `b`, if one exists.
@@ -157,12 +168,16 @@ class Dag:
         Zander and Liśkiewicz, *Finding Minimal d-separators in Linear Time and Applications*).
         """
         relevant = self.ancestors({a, b, *included})
+        families = {node: [node] for node in relevant}  # those that each node is in, by their child
+        for child in relevant:
+            for parent in self.parents[child]:
+                families[parent].append(child)
 
         def touched(start: str, walls: Set[str]) -> set[str]:
-            seen, stack = {start}, [start]
+            seen, stack, met = {start}, [start], set[str]()
             while stack:
-                node = stack.pop()
-                for head in (node, *(child for child in self.children[node] if child in relevant)):
+                for head in set(families[stack.pop()]) - met:
+                    met.add(head)
                     fresh = {head, *self.parents[head]} - seen
                     seen |= fresh
                     stack += fresh - walls

@@ -30,6 +30,12 @@ class GraphPath:
         """Each edge as (from, arrow, to), in the order walked."""
         return tuple(zip(self.nodes, self.arrows, self.nodes[1:], strict=False))
 
+    @property
+    def _colliders(self) -> list[str]:
+        """The nodes at which two arrows meet head to head."""
+        turns = zip(self.arrows, self.nodes[1:], self.arrows[1:], strict=False)
+        return [node for into, node, out in turns if (into, out) == (FORWARD, BACKWARD)]
+
     def reversed(self) -> "GraphPath":
         """Return the same route, walked from its other end."""
         return GraphPath(self.nodes[::-1], tuple(_REVERSED[arrow] for arrow in self.arrows[::-1]))

@@ -10,10 +10,10 @@ and this linear system gives P(y, F) from unlabelled rows (Eastwood et al., *Spu
 With nothing in F it gives the base rate (Saerens et al., *Adjusting the Outputs of a Classifier*).
 """
 
-from collections.abc import Iterator, Set
+from collections.abc import Hashable, Iterator, Set
 from typing import Literal
 
-from graphreg.graph import Dag, GraphPath, Role
+from graphreg.graph import Dag, GraphPath, Role, Routes
 from graphreg.objective.parts import Adaptable, Adaptation
 from graphreg.objective.targets import whole
 from graphreg.objective.witnesses import Witnesses
@@ -53,9 +53,15 @@ class _Search:
         unused = self._informative({name: parts - self.inputs for name, parts in self.parts.items()})
         anchor = self._anchor(self.inputs, set())
         tied = self._tied(anchor)
+        hopeless: set[Hashable] = set()  # by their neighbours: nodes that have the same ones fare alike
         for parts in unused.values():
-            if not tied.isdisjoint(parts) and (smaller := self._anchor(anchor, parts)):
-                anchor, tied = smaller, self._tied(smaller)
+            neighbours = frozenset((*self.dag.parents[part], "", *self.dag.children[part]) for part in parts)
+            if tied.isdisjoint(parts) or neighbours in hopeless:
+                continue
+            if smaller := self._anchor(anchor, parts):
+                anchor, tied, hopeless = smaller, self._tied(smaller), set()
+            else:
+                hopeless.add(neighbours)
 
         free = {name: parts for name, parts in unused.items() if anchor and tied.isdisjoint(parts)}
         outside = {whole(part) for part in self.inputs - anchor if anchor}
@@ -137,9 +143,9 @@ class _Search:
         if blocked and not anchor:
             yield f"Relearning {', '.join(blocked)} needs labels: no input's tie to {self.label} carries over."
             return
-        colliders = self.dag.ancestors(self.fixed)
+        routes = Routes(self.dag, anchor, self.fixed)
         for name, parts in blocked.items():
-            path = self.dag.open_path(parts, anchor, self.fixed, colliders)
+            path = routes.path(parts)
             assert path is not None, "a node is blocked only if it is tied to the anchor"
             yield (
                 f"Relearning {named(name)} needs labels:  {self._told(path)}  "

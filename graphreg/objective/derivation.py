@@ -1,9 +1,11 @@
 """Deriving the objective that a graph implies."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
 
 from graphreg.errors import ObjectiveError
-from graphreg.graph import CausalGraph, Role
+from graphreg.graph import CausalGraph, Dag, Role
 from graphreg.objective.integration import data_graph, integrate, reweighed
 from graphreg.objective.objective import Objective
 from graphreg.objective.parts import Constraint, Invariance, Status, UserClass
@@ -104,13 +106,17 @@ def _choose_givens(
 
     allowed = {environment: {label, *graph.features} - moved.keys() for environment, moved in targets.moved_by.items()}
 
+    @cache
+    def separator(environment: str, conditional: bool) -> Callable[[str], set[str] | None]:
+        included = {label, *selection} if conditional else selection
+        return _separators(targets.split, environment, included, allowed[environment])
+
     def given_for(core: str, environment: str) -> _Given | None:
         for given, connected in tied[environment].items():
             if core not in connected:
                 return given
-        for included in ({label, *selection}, selection):
-            found = targets.split.minimal_separator(core, environment, included, allowed[environment])
-            if found is not None:
+        for conditional in (True, False):
+            if (found := separator(environment, conditional)(core)) is not None:
                 return tuple(sorted(found - selection))
         return None
 
@@ -118,6 +124,26 @@ def _choose_givens(
         whole(core): {name: given_for(core, name) for name, moved in targets.moved_by.items() if whole(core) in moved}
         for core in cores
     }
+
+
+def _separators(dag: Dag, environment: str, included: set[str], allowed: set[str]) -> Callable[[str], set[str] | None]:
+    """Return a function from a core to its minimal separator. It spares the search where the answer is known."""
+    above = dag.ancestors({environment, *included}).keys()
+    walls = allowed | included
+    joined = (above & dag.connected([environment], above & walls)) - walls
+    inseparable = dag.descendants(joined, lambda node: node not in walls)
+    by_parents: dict[tuple[str, ...], set[str] | None] = {}
+
+    def separator(core: str) -> set[str] | None:
+        if core in inseparable:
+            return None
+        # The children of a core that is not above count for nothing, so its parents decide.
+        key = (core,) if core in above else ("", *dag.parents[core])
+        if key not in by_parents:
+            by_parents[key] = dag.minimal_separator(core, environment, included, allowed)
+        return by_parents[key]
+
+    return separator
 
 
 def _constraints(givens: _Givens, label: str, *, several: bool) -> tuple[Constraint, ...]:

@@ -46,7 +46,7 @@ class Findings:
         """Whether the status is ``enforce`` or ``none_needed``."""
         return self.status in TRAINABLE
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         """The features that the predictor reads."""
         return tuple(sorted(self.keep + self.penalize))
@@ -66,7 +66,7 @@ class Findings:
         """The features that need a penalty and have no valid one."""
         return tuple(dict.fromkeys(name for name, _ in self._unmet))
 
-    @property
+    @cached_property
     def _unmet(self) -> list[tuple[str, str]]:
         """Each feature with an environment node that moves it, and against which no constraint holds it."""
         met = {(name, constraint.environment) for constraint in self.constraints for name in constraint.features}

@@ -5,8 +5,9 @@ data x̄ no longer causes the choice; whatever informs the user's beliefs about 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
-from graphreg.graph import CausalGraph, GraphPath, Role
+from graphreg.graph import CausalGraph, GraphPath, Role, Routes
 from graphreg.graph.dag import Edge
 from graphreg.objective.drift import unwritten_drift
 
@@ -33,21 +34,25 @@ class Integration:
     def as_declared(self, path: GraphPath) -> GraphPath:
         """Retell a path of the data graph's `dag` in the edges that the user wrote."""
         dag = self.declared.dag
-        told = GraphPath(path.nodes[:1])
+        nodes = [path.nodes[0]]
         for start, _, end in path.steps:
-            if end in dag.children[start] or start in dag.children[end]:
-                told = told.then(dag.path([start, end]))
+            if dag.has_edge(start, end) or dag.has_edge(end, start):
+                nodes.append(end)
             elif end in self.readers:
-                told = told.then(self._belief_path((start, end)))
+                nodes += self._belief_path((start, end))[1:]
             else:
-                told = told.then(self._belief_path((end, start)).reversed())
-        return self.declared.as_declared(told)
+                nodes += self._belief_path((end, start))[-2::-1]
+        return self.declared.as_declared(dag.path(nodes))
 
-    def _belief_path(self, added: Edge) -> GraphPath:
+    def _belief_path(self, added: Edge) -> list[str]:
         seen, reader = added
-        path = self.declared.dag.open_path({seen}, self.readers[reader], self.evidence - {seen})
+        path = self._to_unseen[reader].path_apart(seen)
         assert path is not None, "an edge is added only where such a path is open"
-        return self.declared.dag.path([*path.nodes, reader])
+        return [*path.nodes, reader]
+
+    @cached_property
+    def _to_unseen(self) -> dict[str, Routes]:
+        return {reader: Routes(self.declared.dag, hidden, self.evidence) for reader, hidden in self.readers.items()}
 
 
 def integrate(graph: CausalGraph) -> Integration:

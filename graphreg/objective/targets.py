@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
-from graphreg.graph import CausalGraph, Dag, Role
+from graphreg.graph import CausalGraph, Dag, Role, Separator
 from graphreg.graph.dag import Trail
 from graphreg.objective.drift import drift_carriers
 
@@ -119,26 +119,12 @@ def _stable_set(
 def _admit(
     dag: Dag, start: list[str], candidates: Iterable[str], environments: set[str], label: str, selection: set[str]
 ) -> tuple[list[str], dict[str, int]]:
-    """Extend a separator of environment and label by each candidate in turn that leaves it a separator.
-
-    By weak transitivity, a node breaks the separation exactly when it is connected to both ends. Giving a node
-    changes nothing for an end that does not reach it, so that end's search is kept.
-    """
+    """Extend a separator of environment and label by each candidate in turn that leaves it a separator."""
+    separator = Separator(dag, environments, [label], {*start, *selection})
     admitted, refused = list(start), {}
-    given = {*start, *selection}
-    reach: dict[frozenset[str], set[str]] = {}
-    ends = frozenset(environments), frozenset([label])
-
-    def reaches(end: frozenset[str], node: str) -> bool:
-        if end not in reach:
-            reach[end] = dag.connected(end, given)
-        return node in reach[end]
-
     for node in candidates:
-        if all(reaches(end, node) for end in ends):
+        if separator.admit(node):
+            admitted.append(node)
+        else:
             refused[node] = len(admitted)
-            continue
-        admitted.append(node)
-        given.add(node)
-        reach = {end: reached for end, reached in reach.items() if node not in reached}
     return admitted, refused

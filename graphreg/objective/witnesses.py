@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from graphreg.graph import CausalGraph, GraphPath, Role
+from graphreg.graph import CausalGraph, GraphPath, Role, Routes
 from graphreg.graph.dag import Trail
-from graphreg.graph.paths import BACKWARD, FORWARD
 from graphreg.objective.integration import Integration
 from graphreg.objective.parts import Constraint, Reason, Rejection, Status
 from graphreg.objective.targets import Targets, sources_of, whole
+
+_OWN_SEARCHES = 50  # refused targets. A search for each finds the shortest path, and costs the size of the graph
 
 
 @dataclass(frozen=True)
@@ -46,20 +47,45 @@ class Witnesses:
 
     def rejection(self, features: tuple[str, ...], given: tuple[str, ...], environment: str) -> Rejection | None:
         """Refute the claim that what is used of `features` is independent of `environment` given `given`."""
-        split, known = self.targets.split, {*given, *self._selection}
-        start, goal = [self._chosen[name] for name in features], {environment}
-        # Arrows also meet where a core joins its own block, which a reader cannot see in their graph.
-        openers = split.ancestors(known)
-        path = split.open_path(start, goal, known, openers.keys() - self.targets.shifted.keys() | known)
+        known, start = {*given, *self._selection}, [self._chosen[name] for name in features]
+        if (given, environment) not in self._to_environment:
+            self._to_environment[given, environment] = self._routes_to(environment, known)
+        openers, plain, every = self._to_environment[given, environment]
+        path = plain.path(start)
         if path is None or len(set(path.nodes)) < len(path.nodes):
-            path = split.open_path(start, goal, known)
+            path = every.path(start)
         if path is None:
             return None
-        turns = zip(path.arrows, path.nodes[1:], path.arrows[1:], strict=False)
-        indirect = [node for into, node, out in turns if (into, out) == (FORWARD, BACKWARD) and node not in known]
-        opened_by = self.told(split.path_to(indirect[0], openers).reversed()) if indirect else None
+        indirect = [node for node in path._colliders if node not in known]
+        opened_by = self.told(self.targets.split.path_to(indirect[0], openers).reversed()) if indirect else None
         constraint = Constraint(features, given, self.label, environment, one_of_several=len(self.environments) > 1)
         return Rejection(constraint, self.told(path), opened_by)
+
+    def _routes_to(self, environment: str, known: set[str]) -> tuple[Trail, Routes, Routes]:
+        split = self.targets.split
+        openers = split.ancestors(known)
+        # Arrows also meet where a core joins its own block, which a reader cannot see in their graph.
+        plain = Routes(split, [environment], known, openers.keys() - self.targets.shifted.keys() | known)
+        return openers, plain, Routes(split, [environment], known)
+
+    @cached_property
+    def _to_environment(self) -> dict[tuple[tuple[str, ...], str], tuple[Trail, Routes, Routes]]:
+        return {}
+
+    @cached_property
+    def _to_label(self) -> Routes:
+        pruning = self.targets.pruning
+        return Routes(pruning, [self.label], {*self.targets.chosen, *self._selection} & pruning.parents.keys())
+
+    @cached_property
+    def _to_both(self) -> list[Routes]:
+        given = {*self.targets.admitted, *self._selection}
+        return [Routes(self.targets.pruning, end, given) for end in (self.environments, [self.label])]
+
+    @cached_property
+    def _choice(self) -> Trail:
+        graph = self.integration.declared
+        return graph.dag.ancestors([self.label], lambda node: graph.role(node) is Role.LATENT)
 
     @cached_property
     def _chosen(self) -> dict[str, str]:
@@ -96,8 +122,7 @@ class Witnesses:
         return self.told(dag.path_to(downward.nodes[0], self._sources[mover]).then(downward))
 
     def _kept(self, name: str) -> Reason:
-        given = {*self.targets.chosen, *self._selection} & self.targets.pruning.parents.keys() - {name}
-        path = self.targets.pruning.open_path([name], {self.label}, given)
+        path = self._to_label.path_apart(name)
         assert path is not None, "pruning keeps only what is connected to the label"
         text = "it bears on the label, and the environment does not move it directly"
         if self.targets.stable:
@@ -106,10 +131,21 @@ class Witnesses:
         return Reason(name, "keep", text, self.told(path))
 
     def _reopens(self, target: str) -> Reason:
-        given = {target, *self.targets.admitted[: self.targets.reopening[target]], *self._selection}
-        path = self.targets.pruning.open_path(self.environments, {self.label}, given)
+        path = self._through(target) if len(self.targets.reopening) > _OWN_SEARCHES else None
+        if path is None:
+            given = {target, *self.targets.admitted[: self.targets.reopening[target]], *self._selection}
+            path = self.targets.pruning.open_path(self.environments, {self.label}, given)
         assert path is not None, "a target is refused only if it opens a path"
         return Reason(whole(target), "drop", "using it would tie the label to the environment", self.told(path))
+
+    def _through(self, target: str) -> GraphPath | None:
+        """Join a target's paths to the environment and to the label, unless a later admission has closed one."""
+        left, right = (routes.path([target]) for routes in self._to_both)
+        if left is None or right is None:
+            return None
+        parting = next(at for at, (a, b) in enumerate(zip(left.nodes, right.nodes, strict=False)) if a != b)
+        nodes = left.nodes[: parting - 1 : -1] + right.nodes[parting - 1 :]
+        return self.targets.pruning.path(nodes) if len(set(nodes)) == len(nodes) else None
 
     def _uninformative(self, name: str) -> Reason:
         graph = self.integration.declared
@@ -124,6 +160,6 @@ class Witnesses:
         readers = sorted(reader for reader, hidden in self.integration.readers.items() if name in hidden)
         if not readers:
             return Reason(name, "drop", "the user does not see it", path)
-        choice = graph.dag.ancestors([self.label], lambda node: graph.role(node) is Role.LATENT)
-        path = path.then(graph.dag.path([name, readers[0]])).then(graph.dag.path_to(readers[0], choice).reversed())
+        onward = graph.dag.path_to(readers[0], self._choice).reversed()
+        path = path.then(graph.dag.path([name, readers[0]])).then(onward)
         return Reason(name, "drop", "the user does not see it, so the choice follows beliefs about it", path)

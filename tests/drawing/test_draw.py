@@ -110,6 +110,18 @@ def test_a_population_counts_its_users_and_keeps_nodes_in_place(figure_1):
         )
 
 
+def test_a_partition_is_set_apart_from_those_with_the_same_nodes(graphs):
+    picture = draw([*sorted(graphs.glob("fig1b_*")), *sorted(graphs.glob("fig5_*"))])
+    assert stressed(picture) == {("1: x", "1: r"), ("2: r", "2: x"), ("3: x_sp", "3: r"), ("4: r", "4: x_sp")}
+
+
+def test_a_node_lists_its_columns(shopper):
+    wide = graphreg.Node("r", columns=("<b>a</b>", "c" * 99, "two\nlines", "d", "f"))
+    picture = draw(shopper.replace(graphreg.Node("x", columns=("photo_*", "price")), wide))
+    assert {"photo_*", "price", "<b>a</b>", "c" * 27 + "…", "two lines", "and 2 more"} <= set(texts(picture))
+    assert_legible(picture)
+
+
 def test_partitions_with_the_same_edges_say_what_differs(shopper):
     other = shopper.replace(graphreg.Node("r", atomic=True), name="other")
     assert "declares r in its own way" in texts(draw([shopper, other]))
@@ -137,7 +149,7 @@ def test_names_stay_text(capfd):
     assert tags <= {"svg", "g", "text", "path", "polygon", "ellipse"}
     assert graphreg.parse_graph(picture.dot) == graph
     for name in AWKWARD_NAMES[16:36]:
-        assert texts(draw(awkward_graph([name]), why=name)).count(name) == 3
+        assert texts(draw(awkward_graph([name]), why=name)).count(name) == 4  # node, column, reason and title
     assert capfd.readouterr().err == ""
 
 

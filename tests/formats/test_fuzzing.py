@@ -45,8 +45,8 @@ def mutated(text, rng):
     return "".join(tokens)
 
 
-@pytest.mark.filterwarnings("ignore:dagitty cannot escape")
-@pytest.mark.parametrize("format", ["yaml", "dot", "gml"])
+@pytest.mark.filterwarnings("ignore:dagitty cannot", "ignore:.*each word of")
+@pytest.mark.parametrize("format", ["yaml", "dot", "gml", "graphml"])
 def test_a_mutant_is_refused_or_is_a_graph_that_derives_and_survives_writing(graphs, format):
     files = sorted([*graphs.rglob(f"*.{format}"), *(Path(__file__).parents[1] / "cases" / "dot").glob(f"*.{format}")])
     seeds = [re.sub(r"(?m)(^| +)# .*", "", file.read_text(encoding="utf-8"))[:800] for file in files]
@@ -60,7 +60,7 @@ def test_a_mutant_is_refused_or_is_a_graph_that_derives_and_survives_writing(gra
             assert error.line is None or 1 <= error.line <= len(text.splitlines()) + 1, text
             continue
         accepted += 1
-        written = graphreg.dump_graph(graph, rng.choice(["yaml", "dot", "dagitty", "gml"]))
+        written = graphreg.dump_graph(graph, rng.choice(["yaml", "dot", "dagitty", "gml", "graphml"]))
         assert graphreg.parse_graph(written.encode().decode()) == graph, text
         with suppress(graphreg.ObjectiveError):
             graphreg.derive(graph).explain().encode()

@@ -33,6 +33,12 @@ def test_a_file_as_people_save_it_gives_the_same_graph(tmp_path, format, saving)
         assert graphreg.load_graph(file) == graphreg.parse_graph(CLEAN[format])
 
 
+def test_a_tab_within_yaml_s_quotes_stays_a_tab():
+    text = """nodes:\n\tx:\t{columns: ["a\tb",\t'c\t''d', &f "e\t\\tf"]}\nedges:\n-\t"e\t->\t{x y}\t"\t# 'a\tnote'\n"""
+    graph = graphreg.parse_graph(text)
+    assert graph.node("x").columns == ("a\tb", "c\t'd", "e\t\tf") and graph.edges == (("e", "x"), ("e", "y"))
+
+
 def test_yaml_names_stay_text():
     graph = graphreg.parse_graph(
         "nodes:\n  on: {columns: [no, 007]}\n  1: latent\nedges: [on -> 007, [1, 1.0], no -> 7]"
@@ -62,6 +68,7 @@ def test_yaml_names_stay_text():
         ("yaml", "edges: !!python/object:os.system [a]", 1, "tag"),
         ("yaml", "format: 2\nedges: [e -> x]", 1, "Upgrade"),
         ("yaml", "- e -> x", 1, "edges:"),
+        ("yaml", "nodes:\n\ta: latent\n  b: latent", 3, "by tabs and others by spaces"),
         ("yaml", "# nothing", None, "empty"),
         ("yaml", "```yaml\nedges: [e -> x]\n```", 1, "code fence"),
         ("dot", "\n\x1b[32mdigraph\x1b[0m { e -> x }", 2, "colour codes"),

@@ -5,12 +5,13 @@ import pytest
 import graphreg
 from graphreg import CausalGraph, GraphFileError, dump_graph, parse_graph
 
-GRAPH = CausalGraph([("e", "x"), ("x", "y")], kinds={"user": "id", 'a, "b" = c': "time", "007": "tags", "no": "text"})
+KINDS = {"user": "id", 'a, "b" = c': "time:day-first", "007": "tags", "no": "text:C:/My models/MiniLM"}
+GRAPH = CausalGraph([("e", "x"), ("x", "y")], kinds=KINDS)
 
 
 @pytest.mark.parametrize("form", ["yaml", "dot", "dagitty", "gml"])
 def test_kinds_survive_a_file(form):
-    assert parse_graph(dump_graph(GRAPH, format=form), format=form).kinds == GRAPH.kinds
+    assert parse_graph(dump_graph(GRAPH, format=form), format=form).kinds == KINDS
 
 
 def test_kinds_survive_networkx_and_an_edit():
@@ -22,6 +23,7 @@ def test_kinds_survive_networkx_and_an_edit():
     ("text", "message"),
     [
         ("edges: [x -> y]\nkinds: {x: tag}", '2: .* unknown kind "tag". Did you mean "tags"'),
+        ("edges: [x -> y]\nkinds: {x: time:dmy}", '2: .* unknown kind "time:dmy". .* day-first'),
         ('digraph {\nkinds="x"\nx -> y }', '2: "x" needs a column and its kind'),
         ('digraph {\nx [kinds="x=id"]\nx -> y }', "2: kinds belongs to the graph"),
     ],

@@ -53,6 +53,14 @@ def test_files_past_a_limit_are_refused_under_a_cap_on_memory(tmp_path):
         assert line.startswith(name) and message in line and len(line) < 250
 
 
+@pytest.mark.parametrize(
+    ("opening", "message"), [("", "bare list"), ("rows:\n", 'unknown key "rows"'), ("nodes:\n", "10,000 nodes")]
+)
+def test_a_long_list_is_refused_before_its_end_is_read(opening, message):
+    with pytest.raises(graphreg.GraphFileError, match=message):
+        graphreg.parse_graph(opening + "- a\n" * 21_000 + "]] no YAML")
+
+
 def test_a_graph_at_the_limits_loads():
     graph = graphreg.parse_graph(
         "digraph " + "{" * 49 + f"{{{names(9_990)}}} -> {{{names(10, prefix='m')}}}" + "}" * 49

@@ -1,3 +1,4 @@
+import re
 from itertools import pairwise
 
 import networkx as nx
@@ -13,8 +14,8 @@ from graphreg.scm.exact import pgmpy
 from graphreg.scm.files.pgmpy_models import from_pgmpy, to_pgmpy
 from tests.graph.oracles import AWKWARD_NAMES, awkward_graph, expanded, random_graph
 
-pytestmark = pytest.mark.filterwarnings("ignore:dagitty cannot escape")
-FORMATS = ["yaml", "dot", "dagitty", "gml"]
+pytestmark = pytest.mark.filterwarnings("ignore:dagitty cannot")
+FORMATS = ["yaml", "dot", "dagitty", "gml", "graphml"]
 ODD_ROLES = CausalGraph(
     [("y", "e"), ("x_bar", "year")],
     nodes=[
@@ -92,9 +93,17 @@ def test_an_object_that_is_no_causal_graph_is_refused(build, message):
         from_networkx(build())
 
 
-def test_dagitty_is_told_what_it_cannot_hold():
-    with pytest.warns(UserWarning, match="backslash"):
-        graphreg.dump_graph(awkward_graph(["a\\b"]), "dagitty")
+@pytest.mark.parametrize(
+    ("name", "message"), [("a\\b", "backslash"), ("node", '"node"'), ("constructor", "take a node")]
+)
+def test_dagitty_is_told_what_it_cannot_hold(name, message):
+    with pytest.warns(UserWarning, match=message):
+        graphreg.dump_graph(awkward_graph([name]), "dagitty")
+
+
+def test_dagitty_s_header_holds_at_most_a_plain_word():
+    for graph in GRAPHS:
+        assert re.match(r"dag( \w+)? \{\n", graphreg.dump_graph(graph, "dagitty"), re.ASCII)
 
 
 def test_the_command_converts_through_every_format(graphs, tmp_path):

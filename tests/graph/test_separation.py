@@ -4,6 +4,7 @@ from collections import Counter
 import networkx as nx
 
 from graphreg import CausalGraph
+from graphreg.graph import Routes, Separator
 from graphreg.scm.exact import pgmpy
 from tests.graph.oracles import expanded, is_declared, is_open, random_graph
 
@@ -68,3 +69,33 @@ def test_a_chain_longer_than_the_recursion_limit():
     graph = CausalGraph((f"n{step}", f"n{step + 1}") for step in range(3000))
     assert len(graph.d_separated("n0", "n3000").path.nodes) == 3001
     assert graph.d_separated("n0", "n3000", given="n1500")
+
+
+def test_a_separator_admits_just_what_networkx_says_it_may():
+    refusals = 0
+    for seed in range(600):
+        graph, rng = random_graph(seed, largest=11), random.Random(seed)
+        dag, theirs = graph.dag, nx.DiGraph(graph.dag.edges)
+        theirs.add_nodes_from(dag.parents)
+        others = [name for name in dag.order() if name not in "ey"]
+        given = set(rng.sample(others, len(others) // 3))
+        if nx.is_d_separator(theirs, "e", "y", given):
+            separator = Separator(dag, "e", "y", given)
+            for name in (name for name in others if name not in given and rng.random() < 0.8):
+                allowed = nx.is_d_separator(theirs, "e", "y", given | {name})
+                assert separator.admit(name) == allowed
+                given |= {name} if allowed else set()
+                refusals += not allowed
+    assert refusals > 30
+
+
+def test_routes_are_the_paths_that_a_search_from_each_start_finds():
+    for seed in range(200):
+        dag, rng = random_graph(seed, largest=11).dag, random.Random(seed)
+        others = [name for name in dag.parents if name != "y"]
+        given = set(rng.sample(others, len(others) // 2))
+        routes = Routes(dag, "y", given)
+        for name in others:
+            found = routes.path_apart(name) if name in given else routes.path([name])
+            assert found == dag.open_path([name], {"y"}, given - {name})
+        assert routes.path(set(others) - given) == dag.open_path(set(others) - given, {"y"}, given)

@@ -100,6 +100,7 @@ def verify(
         test_environments=model.test_environments,
         rows=rows,
         sampled_because=tuple(dict.fromkeys(evidence.obstacles)),
+        impossible=tuple(level for level in model.environments if level not in evidence.environments),
     )
 
 
@@ -218,7 +219,7 @@ class _Claims:
         conditional, evidence = self.objective.invariance == "marginal", self.evidence
         if not (self.objective.invariance and self.objective.penalize and self._objection(conditional)):
             return {}
-        if evidence.method == "sampling" or len(evidence.scm.train_environments) < 2:
+        if evidence.method == "sampling" or len(set(evidence.environments) - set(evidence.scm.test_environments)) < 2:
             return {}
         whole = sorted(name for node in self.objective.inputs for name in self.binding.members[node])
         performance = best_under_penalty(evidence, whole, conditional=conditional)
@@ -234,7 +235,7 @@ class _Claims:
 
     def _void(self, variables: Sequence[str]) -> str:
         """Say why a claim about some variables has nothing to be about; nothing if it has."""
-        if len(self.evidence.scm.environments) < 2:
+        if len(self.evidence.environments) < 2:
             return "there is only one environment"
         if variables:
             return ""

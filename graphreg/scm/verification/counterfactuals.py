@@ -56,7 +56,7 @@ def differs(a: Array, b: Array) -> Array:
 def _sampled_rate(evidence: Evidence, rule: Rule) -> Estimate:
     scm, rows, seed = evidence.scm, evidence.rows, (*evidence.seed, 2)
     units, noise = scm._sampler.draw(rows, seed, None)
-    levels = np.asarray(scm.environments)
+    levels = np.asarray(evidence.environments)
     steps = np.random.default_rng((*seed, 1)).integers(1, len(levels), rows)
     other = levels[((units[evidence.environment][:, None] == levels).argmax(axis=1) + steps) % len(levels)]
     twins = scm._sampler.replay(noise, {evidence.environment: other, evidence.label: units[evidence.label]})
@@ -75,9 +75,9 @@ def _exact_rate(evidence: Evidence, rule: Rule) -> Estimate:
         twin, parents = _TWIN + name, single.parents[name]
         double.levels[twin] = single.levels[name]
         if name == environment:
-            count = len(single.levels[name])
+            others = (1 - np.eye(len(single.levels[name]))) * evidence.compared
             double.parents[twin] = (name,)
-            double.tables[twin] = partial(np.asarray, (1 - np.eye(count)) / (count - 1))
+            double.tables[twin] = partial(np.asarray, others / others.sum(axis=1, keepdims=True))
         else:
             double.parents[twin] = (*parents, *(_TWIN + parent for parent in parents if parent in moved), name)
             double.tables[twin] = partial(_coupling, single, name, [parent in moved for parent in parents])

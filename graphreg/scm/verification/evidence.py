@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -34,6 +37,24 @@ class Evidence:
         self.obstacles: list[str] = []
         self._samples: dict[tuple[Levels, int], dict[str, Array]] = {}
 
+    @cached_property
+    def environments(self) -> Levels:
+        """The values to compare: all but those of probability 0. One that was named for testing is never left out."""
+        scm = self.scm
+        possible = set(scm._sampler.values_seen(self.environment))
+        if len(possible) < len(scm.environments):
+            with suppress(NotEnumerable):
+                chances = replace(self.network, selection=()).joint([self.environment])
+                possible = set(compress(scm.environments, chances))
+        if possible.isdisjoint(scm.train_environments):
+            raise scm._sampler.never_logged(scm.train_environments, "the probability of a row is 0")
+        return tuple(level for level in scm.environments if level in possible or level in scm.test_environments)
+
+    @property
+    def compared(self) -> Array:
+        """Mark `environments` on the first axis of a `joint`."""
+        return np.array([level in self.environments for level in self.scm.environments])
+
     def either(self, exact: Callable[[], Answer], sampled: Callable[[], Answer]) -> Answer:
         """Return the exact answer if the method allows it and it is within reach, and else the sampled one."""
         if self.method != "sampling":
@@ -49,10 +70,9 @@ class Evidence:
     def joint(self, names: Sequence[str]) -> Array:
         """Return P(environment, names, the row is logged), with an axis for each."""
         table = self.network.joint([self.environment, *names])
-        logged = [bool(part.any()) for part in table]
-        if not all(logged):
-            empty = tuple(level for level, some in zip(self.scm.environments, logged, strict=True) if not some)
-            raise self.scm._sampler.never_logged(empty if any(logged) else None, "the probability of a row is 0")
+        logged = table.reshape(len(table), -1).any(axis=1)
+        if empty := tuple(compress(self.scm.environments, self.compared & ~logged)):
+            raise self.scm._sampler.never_logged(empty if logged.any() else None, "the probability of a row is 0")
         return table
 
     def pooled(self, table: Array, environments: Levels) -> Array:
@@ -104,14 +124,14 @@ class Evidence:
         return exact() if self.method == "exact" else self.either(exact, sampled)
 
     def _each_environment(self) -> list[dict[str, Array]]:
-        return [self.sample((level,)) for level in self.scm.environments]
+        return [self.sample((level,)) for level in self.environments]
 
     def _exact_gap(self, targets: Sequence[str], given: Sequence[str], same_prior: bool) -> Estimate:
         table = self.joint([*given, *targets])
         table = table.reshape(len(table), -1, math.prod(table.shape[1 + len(given) :]))  # (environment, given, target)
         if same_prior:
             priors = table.sum(axis=1, keepdims=True)
-            shared = self.pooled(priors, self.scm.train_environments) * priors.all(axis=0)
+            shared = self.pooled(priors, self.scm.train_environments) * priors[self.compared].all(axis=0)
             table = table * shared / np.where(priors > 0, priors, 1)
         return _largest_difference(table)
 

@@ -72,7 +72,7 @@ def _performance(evidence: Evidence, inputs: Sequence[str], score: Callable[[Lev
     return Performance(
         inputs=tuple(inputs),
         metric="accuracy" if evidence.discrete_label else "mean_squared_error",
-        environments={level: score((level,)) for level in scm.environments},
+        environments={level: score((level,)) for level in evidence.environments},
         train=score(scm.train_environments),
         test=score(scm.test_environments) if scm.test_environments else None,
     )

@@ -125,6 +125,8 @@ class Verification:
     adaptation : dict
         What adapting without labels rests on, as far as the objective speaks of it: ``base_rate``, ``anchor``,
         ``relearn`` and ``blocked``.
+    impossible : tuple
+        The values of the environment that have probability 0, which every figure leaves out.
     """
 
     scm: str
@@ -141,6 +143,7 @@ class Verification:
     rows: int
     sampled_because: tuple[str, ...]
     adaptation: Mapping[str, Claim] = field(default_factory=dict)
+    impossible: tuple[Level, ...] = ()
 
     @property
     def denied(self) -> tuple[Claim, ...]:
@@ -168,6 +171,7 @@ class Verification:
             "objective": self.objective.to_dict(),
             "inputs": {node: list(names) for node, names in self.inputs.items()},
             "test_environments": list(map(str, self.test_environments)),
+            "impossible": list(map(str, self.impossible)),
             "independences": {name: claim.to_dict() for name, claim in self.independences.items()},
             "constraints": [claim.to_dict() for claim in self.constraints],
             "stability": self.stability.to_dict(),
@@ -215,6 +219,8 @@ class Verification:
         )
         objective = self.objective
         yield f"The graph {objective.graph.name} has the status {objective.status}."
+        if self.impossible:
+            yield f"Left out, as {objective.environment} never takes them: {', '.join(map(str, self.impossible))}."
         if objective.exposure:
             yield f"Every figure is for rows weighed by 1 / {' / '.join(objective.exposure)}."
         if len(objective.environments) > 1:

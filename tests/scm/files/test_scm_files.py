@@ -196,3 +196,9 @@ def test_a_bif_file_as_an_editor_saves_it(networks, tmp_path):
         (tmp_path / "faulty.bif").write_text(faulty)
         with pytest.raises(GraphFileError, match=message):
             load_scm(tmp_path / "faulty.bif")
+
+
+def test_an_scm_pasted_with_its_code_fence_is_told_so(graphs, tmp_path):
+    (tmp_path / "pasted.yaml").write_text("```yaml\n" + (graphs / "scms" / "gaussian.yaml").read_text(encoding="utf-8"))
+    with pytest.raises(GraphFileError, match=r"pasted.yaml:1: .* code fence"):
+        load_scm(tmp_path / "pasted.yaml")

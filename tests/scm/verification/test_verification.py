@@ -247,3 +247,30 @@ def test_a_believed_graph_must_speak_of_the_scm(shipped, believed, message):
 def test_a_believed_graph_groups_variables_by_their_columns(shipped):
     believed = parse_graph("nodes: {x: {columns: ['x_*']}}\nedges: [e -> x, y -> x, e <-> y]")
     assert verify(shipped("fig5_skeptic"), graph=believed).inputs == {"x": ("x_ac",)}
+
+
+@pytest.mark.parametrize("method", ["exact", "sampling"])
+def test_an_environment_of_probability_0_changes_no_figure(method):
+    def report(values, chances):
+        given = {"e": values, "y": [0, 1]}
+        badge = [[[1 - chance, chance], [chance, 1 - chance]] for chance in (0.1, 0.3, 0.9)][: len(values)]
+        mechanisms = {
+            "e": Table(chances, values=values),
+            "y": Table([[0.4, 0.6], [0.7, 0.3], [0, 1]][: len(values)], given={"e": values}),
+            "core": Table([[0.8, 0.2], [0.2, 0.8]], given={"y": [0, 1]}),
+            "badge": Table(badge, given=given),
+        }
+        graph = parse_graph("edges:\n- e -> y, badge\n- y -> core, badge")
+        return verify(SCM(graph, mechanisms, blocks={"x": ["core", "badge"]}), method=method, rows=1000)
+
+    three, two = report(["a", "b", "c"], [0.5, 0.5, 0]), report(["a", "b"], [0.5, 0.5])
+    assert three.impossible == ("c",) and not two.impossible
+    assert list(three.predictors["plain"].environments) == ["a", "b"] and not three.denied
+    assert three.definition_1["plain"].gap == pytest.approx(two.definition_1["plain"].gap, abs=0.05)
+    if method == "exact":
+        assert str(three).replace("Left out, as e never takes them: c.\n", "") == str(two)
+
+
+def test_water_is_verified_without_the_values_that_it_never_takes(networks):
+    report = verify(networks / "water.bif.gz", environment="CKND_12_30", label="CKNN_12_45")
+    assert report.impossible == ("2_MG_L",) and report.independences["marginal"].gap > 0.1 and not report.denied
