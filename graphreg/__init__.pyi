@@ -29,7 +29,7 @@ from .objective.derivation import derive as derive
 from .objective.objective import Objective as Objective
 from .objective.partitions import Partition as Partition
 from .objective.parts import Constraint as Constraint
-from .penalties import InvariancePenalty as InvariancePenalty
+from .penalties import AutoPenalty as AutoPenalty, InvariancePenalty as InvariancePenalty
 from .population import partition as partition
 from .proposal.propose import propose_graph as propose_graph
 from .scm import SCM as SCM, load_scm as load_scm, random_scm as random_scm, verify as verify

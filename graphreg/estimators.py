@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
@@ -26,12 +26,12 @@ from graphreg.monitoring.report import MonitorReport
 from graphreg.scikit import TableEstimator
 from graphreg.serving.module import ServedModel
 from graphreg.serving.onnx_file import write_onnx
-from graphreg.serving.pickling import restored, stored
 from graphreg.serving.ranking import Recommender
 from graphreg.serving.records import from_records, quick_scores
 from graphreg.serving.signature import Signature
 from graphreg.settings import EncoderFactory, Schedule, Settings
 from graphreg.tables import ReadOptions, Source, as_table, open_source
+from graphreg.torch_state import isolated
 from graphreg.training.candidates import Progress
 from graphreg.training.fitting import make_routing
 
@@ -94,23 +94,6 @@ class _GraphReg(TableEstimator):
         self._encoder = self.encoder  # a pickle needs it, whatever set_params does later
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        return stored(super().__getstate__())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(restored(state))
-
-    def __copy__(self) -> Self:
-        """Copy as any object does, without the detour through the saved format."""
-        twin = object.__new__(type(self))
-        twin.__dict__ = dict(vars(self))
-        return twin
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = object.__new__(type(self))
-        twin.__dict__ = deepcopy(dict(vars(self)), memo)
-        return twin
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
@@ -123,12 +106,13 @@ class _GraphReg(TableEstimator):
     def _source(self, X: Any) -> Source:
         return self._open_new(X, self._fitted.columns)
 
+    @isolated()
     def _scores(self, X: Any) -> NDArray[np.float64]:
         X, model = from_records(X), self._fitted
         if (scores := quick_scores(model, X, self.read_options or ReadOptions())) is not None:
             return scores
         source = self._source(X)
-        parts = [model.scores(chunk) for chunk in source.chunks(model.needed(source))]
+        parts = [part.scores for part in model.scored(source)]
         return np.concatenate(parts) if parts else model.scores(as_table(source))
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -138,6 +122,7 @@ class _GraphReg(TableEstimator):
         """
         return self._fitted.decide(self._scores(X))
 
+    @isolated()
     def recommend(
         self,
         users: Any,
@@ -160,7 +145,8 @@ class _GraphReg(TableEstimator):
         seen : the same kinds, optional
             Pairs to leave out, such as the training log. It has the columns `user` and `item`.
         user, item : str, optional
-            The columns of ids. By default, the first of `users` and the first of `items`.
+            The columns of ids. By default, the first of each table, unless the model reads that as something else and
+            another as an id.
         best : a class or a list of them, or {"highest", "lowest"} for a regressor
             Items are ranked by the probability of these classes. With two, the default is the second, such as 1 or
             yes. Several that are numbers, such as stars, are by default ranked by their expected value.
@@ -181,6 +167,7 @@ class _GraphReg(TableEstimator):
         frame.attrs["score"] = recommender.criterion.words
         return frame
 
+    @isolated()
     def adapt(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Return a new model for the environment that `X` comes from, as far as the graph allows.
 
@@ -207,6 +194,7 @@ class _GraphReg(TableEstimator):
         adapted._model = adapt_model(self._fitted, source, labels)
         return adapted
 
+    @isolated()
     def monitor(self, X: Any, by: str | None = None) -> MonitorReport:
         """Say what moved in some new rows, whether it matters, and what to do. They need no labels.
 
@@ -232,6 +220,7 @@ class _GraphReg(TableEstimator):
         """What the fit did, what it cost, and what to worry about."""
         return self._fitted.summary
 
+    @isolated()
     def explain(self) -> Explanation:
         """Tell how each column was read, whether it was kept, shrunk or dropped, its worth, and how far it shifts."""
         return explain(self._fitted)
@@ -240,6 +229,7 @@ class _GraphReg(TableEstimator):
         """Say what `to_torch` and `to_onnx` are given. Its `torch_inputs` and `onnx_inputs` make that from a table."""
         return Signature(self._fitted, self.read_options or ReadOptions())
 
+    @isolated()
     def to_torch(self) -> nn.Module:
         """Return the whole model as a module that ``torch.export`` takes, with any number of rows.
 
@@ -248,6 +238,7 @@ class _GraphReg(TableEstimator):
         """
         return ServedModel(self.signature())
 
+    @isolated()
     def to_onnx(self, path: StrPath) -> None:
         """Write the whole model as one ONNX file, whose inputs `signature` lists. It needs ``graphreg[onnx]``."""
         write_onnx(self.signature(), path)
@@ -365,4 +356,6 @@ def load_model(path: StrPath, *, encoder: EncoderFactory | None = None) -> Graph
         dict(model.graphs), routing.by, users=routing.users, default_graph=routing.default, encoder=encoder, **options
     )
     estimator._model, estimator._encoder = model, encoder
+    if columns := model.table_columns or estimator.feature_names:
+        estimator._name_features(columns)
     return estimator

@@ -3,8 +3,9 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,7 @@ from graphreg.errors import DataError, GraphregError
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph
 from graphreg.model.model import Model
+from graphreg.serving.pickling import restored, stored
 from graphreg.serving.records import from_records
 from graphreg.settings import Settings
 from graphreg.tables import ReadOptions, Routing, Source, as_table, bind_optional, expected_columns, open_source
@@ -50,7 +52,7 @@ class TableEstimator(BaseEstimator):
         groups: Any,
     ) -> Model:
         source = self._open(X, self.feature_names, expected_columns(graphs))
-        self.n_features_in_, self.feature_names_in_ = len(source.columns), np.array(source.columns, dtype=object)
+        columns = source.columns
         if y is not None:
             source = _labelled(source, y, list(graphs.values()), settings.task)
         elif not any(graph.label is None or bind_optional(graph, source, graph.label) for graph in graphs.values()):
@@ -66,10 +68,15 @@ class TableEstimator(BaseEstimator):
         model = fit_model(graphs, source, routing, settings, sample_weight=sample_weight, progress=self.progress)
         for warning in model.summary.warnings:
             warnings.warn(warning, stacklevel=3)
-        return replace(model, settings={**model.settings, "groups": own})
+        self._name_features(columns)  # last, so that a fit that fails leaves the earlier one whole
+        return replace(model, settings={**model.settings, "groups": own}, table_columns=columns)
+
+    def _name_features(self, columns: Sequence[str]) -> None:
+        self.n_features_in_, self.feature_names_in_ = len(columns), np.array(columns, dtype=object)
 
     def _open(self, X: Any, names: Sequence[str] | None, expected: Sequence[str]) -> Source:
-        if issparse(X) or not (hasattr(X, "columns") or hasattr(X, "keys") or isinstance(X, str | os.PathLike)):
+        named = hasattr(type(X), "columns") or any(hasattr(X, sign) for sign in ("columns", "keys", "schema"))
+        if issparse(X) or not (named or isinstance(X, str | os.PathLike)):
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
             if names is not None and X.shape[1] != len(names):
                 raise DataError(
@@ -85,6 +92,23 @@ class TableEstimator(BaseEstimator):
             names = list(self.feature_names_in_)
         return self._open(from_records(X), names, expected)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return stored(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(restored(state))
+
+    def __copy__(self) -> Self:
+        """Copy as any object does, without the detour through the saved format."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = dict(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin.__dict__ = deepcopy(dict(vars(self)), memo)
+        return twin
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
@@ -96,7 +120,11 @@ def _labelled(source: Source, y: ArrayLike, graphs: list[CausalGraph], task: str
     array = np.asarray(values)
     fractions = array.dtype.kind == "f" and np.isfinite(array).all() and type_of_target(array) == "continuous"
     if task == "classification" and fractions:
-        raise DataError("Unknown label type: y is continuous. Use GraphRegRegressor, or cut y into classes.")
+        at = int((array % 1 != 0).argmax())
+        raise DataError(
+            f"Unknown label type: y is continuous, with {array[at]} at position {at}. Correct that, cut y into "
+            "classes, or use GraphRegRegressor."
+        )
     table = as_table(source)
     for node in {graph.node(graph.label) for graph in graphs if graph.label}:
         table = table.with_column(node.columns[0] if node.columns else node.name, values)

@@ -21,6 +21,16 @@ def on_host(tensor: Tensor) -> bool:
     return tensor.is_cpu
 
 
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """Move a tensor, without waiting where that is safe.
+
+    Apple's MPS has no float64, and may read a temporary after it is freed (pytorch/pytorch#189690).
+    """
+    if device.type == "mps":
+        return tensor.to(device, torch.float32 if tensor.dtype == torch.float64 else tensor.dtype)
+    return tensor.to(device, non_blocking=on_host(tensor))
+
+
 class Codes(NamedTuple):
     """A category for each row, as an int64 in ``range(bound)``. Some codes may be unused."""
 
@@ -59,8 +69,8 @@ class Codes(NamedTuple):
         return joint if joint.bound <= len(joint.values) else Codes.of(joint.values)
 
     def to(self, device: torch.device) -> "Codes":
-        """Move the codes, without waiting when they leave the host."""
-        return Codes(self.values.to(device, non_blocking=on_host(self.values)), self.bound)
+        """Move the codes to a device."""
+        return Codes(sent(self.values, device), self.bound)
 
 
 class Strata(NamedTuple):

@@ -1,5 +1,6 @@
 """The inputs less what shifts, for any scikit-learn model."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphreg.encoding.plain_numbers import PlainNumbers
 from graphreg.errors import DataError, GraphregError
 from graphreg.formats import GraphSource
+from graphreg.model.likeness import Likeness
 from graphreg.model.predictor import Predictor
 from graphreg.model.summary import PartitionSummary
 from graphreg.objective import partition_graphs
@@ -22,6 +24,7 @@ from graphreg.scikit import TableEstimator
 from graphreg.settings import Settings
 from graphreg.tables import ReadOptions, Routing, Table, as_table, find_columns
 from graphreg.tables.spelling import listed
+from graphreg.torch_state import isolated
 from graphreg.training.candidates import Progress
 
 _NOTHING = "nothing_left"  # the one output, of zeros, where every column is dropped: no estimator takes none
@@ -82,31 +85,46 @@ class GraphRegTransformer(TransformerMixin, TableEstimator):
         left = left or list(_harmless(predictor, summary, settings.reach))
         columns = [name for name in self.feature_names_in_ if name in left and encoding.kinds[name] != "constant"]
         places = encoding.indices(columns)
-        self._projection = removal.center[places], removal.reads[places], removal.writes[:, places]
-        self._numbers, self.summary_ = PlainNumbers(encoding.select(columns)), model.summary
+        with isolated():
+            projection = removal.center[places], *_exact(removal.reads[places], removal.writes[:, places])
+        if any(removed.balanced for removed in removal.removed):
+            warnings.warn(
+                "the outputs still hold traces of what shifts, which a model can learn to read. The summary's figures "
+                "are for rows that were weighed to cancel those, and a transformer cannot pass weights on. Use "
+                "GraphRegClassifier or GraphRegRegressor.",
+                stacklevel=2,
+            )
+        self._projection = tuple(tensor.numpy() for tensor in projection)
+        self._encoding, self.summary_ = encoding.select(columns), model.summary
+        self._profile = model.profiles[0]
         return self
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return finite numbers, of shape (rows, outputs). It needs no environment, label or dropped column."""
         check_is_fitted(self)
-        columns = self._numbers.encoding.columns
+        columns = self._encoding.columns
         source = self._open_new(X, columns)
         if not columns:
             return np.zeros((source.rows, 1))
-        chunks = source.chunks(find_columns(source, columns, "the transformer reads it"))
-        return np.concatenate([self._transformed(chunk) for chunk in chunks] or [self._transformed(as_table(source))])
+        likeness, parts = Likeness(self._encoding, self._profile), []
+        for chunk in source.chunks(find_columns(source, columns, "the transformer reads it")):
+            parts.append(self._transformed(chunk))
+            likeness.add(chunk)
+        likeness.warn(source.name)
+        return np.concatenate(parts or [self._transformed(as_table(source))])
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> NDArray[Any]:
         """Name the outputs, as in ``price``, ``price_missing``, ``size_XL`` and ``photo_0``."""
         check_is_fitted(self)
         if input_features is not None and list(input_features) != list(self.feature_names_in_):
             raise DataError("input_features is not equal to feature_names_in_. Leave it out.")
-        return np.array(self._numbers.names or [_NOTHING], dtype=object)
+        return np.array(PlainNumbers(self._encoding).names or [_NOTHING], dtype=object)
 
+    @isolated()
     def _transformed(self, table: Table) -> NDArray[np.float64]:
-        center, reads, writes = (tensor.numpy() for tensor in self._projection)
-        encoded = self._numbers.encoding.transform(table)
-        return self._numbers.of(table, encoded, taken=(encoded - center) @ reads @ writes)
+        center, reads, writes = self._projection
+        encoded = self._encoding.transform(table)
+        return PlainNumbers(self._encoding).of(table, encoded, taken=(encoded - center) @ reads @ writes)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "summary_")
@@ -129,6 +147,13 @@ def _largest_share(predictor: Predictor) -> Removal:
         return round(sum(alike), 6), len(removal.writes) - int(removal.mask.sum())
 
     return max((term.removal for _, term in predictor), key=rank)
+
+
+def _exact(reads: torch.Tensor, writes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Make a projection exact in float64. Least squares would find what float32 leaves, and scale it up again."""
+    overlap = writes @ reads
+    whole = torch.allclose(overlap, torch.eye(len(writes), dtype=overlap.dtype), atol=1e-3)
+    return reads, torch.linalg.solve(overlap, writes) if whole else writes
 
 
 def _harmless(predictor: Predictor, summary: PartitionSummary, reach: float) -> Iterator[str]:

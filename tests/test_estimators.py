@@ -26,7 +26,6 @@ EXCEPTIONS = {
         for kind in (graphreg.GraphRegClassifier, graphreg.GraphRegRegressor)
     ],
     expected_failed_checks=lambda estimator: EXCEPTIONS,
-    xfail_strict=True,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

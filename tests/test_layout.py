@@ -2,6 +2,7 @@
 
 import ast
 import re
+import tomllib
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,6 +22,14 @@ def test_no_module_is_in_an_import_circle():
     graph = nx.DiGraph({name: imports.find_modules_directly_imported_by(name) for name in modules})
     assert graph.has_edge("graphreg.scm.model", "graphreg.scm.sampling")
     assert [circle for circle in nx.strongly_connected_components(graph) if len(circle) > 1] == []
+
+
+def test_a_wheel_would_hold_every_package():
+    """They are listed by hand, since `graphs/` lies outside the package's folder."""
+    root = EXPERIMENTS.parent
+    listed = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]["packages"]
+    found = {".".join(file.parent.relative_to(root).parts) for file in (root / "graphreg").rglob("*.py")}
+    assert set(listed) == found | {"graphreg.graphs"}
 
 
 def dotted_names(file):

@@ -1,10 +1,11 @@
-"""Time the penalties beside DoWhy's and geomloss's, and print the tables of docs/performance.md.
+"""Time the penalties beside their bare arithmetic, DoWhy and geomloss, and print the tables of docs/performance.md.
 
-    pip install -e ".[benchmark,dowhy]"
+    pip install -e ".[benchmark,dowhy]"     # for the last table only
     python -m experiments.penalty_speed
 
 Every time is of a forward and a backward pass, in float32, conditional on a binary label. The contenders of a row take
-turns, so that a busy machine slows them alike, and each is reported by its median.
+turns, so that a busy machine slows them alike, and each is reported by its median. The clock is the processor time of
+the calling thread, which includes its waits for torch's other threads.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import re
 import statistics
 import time
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -25,7 +27,7 @@ from torch import Tensor, nn
 
 import graphreg
 from experiments.support import penalty_peers
-from graphreg.penalties import InvariancePenalty, coral, mmd
+from graphreg.penalties import AutoPenalty, InvariancePenalty, coral, mmd
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -54,9 +56,9 @@ def batch(rows: int, width: int, environments: int) -> tuple[Tensor, Tensor, Ten
     return torch.randn(rows, width, requires_grad=True), torch.randint(environments, (rows,)), torch.randint(2, (rows,))
 
 
-def conditional_penalty() -> InvariancePenalty:
-    """Return the default penalty of an anti-causal user."""
-    return InvariancePenalty(graphreg.derive(graphreg.parse_graph("edges: [e -> x, y -> x, e <-> y]")))
+def anticausal() -> graphreg.Objective:
+    """Return the objective of an anti-causal user, whose constraint is conditional on the label."""
+    return graphreg.derive(graphreg.parse_graph("edges: [e -> x, y -> x, e <-> y]"))
 
 
 def race(steps: Mapping[Name, Callable[[], object]], seconds: float, rounds: int = 3) -> dict[Name, float]:
@@ -71,10 +73,41 @@ def race(steps: Mapping[Name, Callable[[], object]], seconds: float, rounds: int
         for name, step in steps.items():
             step()
             for _ in range(2):
-                start = time.perf_counter()
+                start = time.thread_time()
                 step()
-                times[name].append(time.perf_counter() - start)
+                times[name].append(time.thread_time() - start)
     return {name: 1000 * statistics.median(calls) for name, calls in times.items()}
+
+
+def bare_arithmetic(
+    points: Tensor, label: Tensor, exponential: Callable[[Tensor], Tensor]
+) -> Callable[[], list[Tensor]]:
+    """Return the floor of a Gaussian kernel with its gradient: a product, an exponential and a product a stratum.
+
+    Nothing else is on the clock: the rows come sorted and scaled, and every result has its memory already.
+    """
+    strata = [points.detach()[label == value] for value in label.unique()]
+    work = [(rows, rows.T, rows.new_empty(len(rows), len(rows)), torch.empty_like(rows)) for rows in strata]
+    return lambda: [
+        torch.mm(exponential(torch.mm(rows, columns, out=kernel)), rows, out=pull)
+        for rows, columns, kernel, pull in work
+    ]
+
+
+def against_floor(case: Case, seconds: float) -> list[str]:
+    """Return the cells that compare exact `mmd` with the floor, under each of torch's two exponentials."""
+    features, environment, label = batch(case.rows, case.width, case.environments)
+    bandwidth = case.width**0.5
+    times = race(
+        {
+            "mmd": lambda: torch.autograd.grad(mmd(features, environment, label, bandwidths=bandwidth), features),
+            "exp": bare_arithmetic(features / bandwidth, label, Tensor.exp_),
+            "exp2": bare_arithmetic(features / bandwidth, label, Tensor.exp2_),
+        },
+        seconds,
+    )
+    ratios = times["mmd"] / times["exp"], times["mmd"] / times["exp2"]
+    return [f"{figure:.2f}" for figure in (*times.values(), *ratios)]
 
 
 def against_peers(case: Case, seconds: float) -> list[str]:
@@ -85,7 +118,7 @@ def against_peers(case: Case, seconds: float) -> list[str]:
     ours: dict[str, Callable[..., Tensor]] = {
         "mmd": partial(mmd, bandwidths=(bandwidth,)),
         "coral": coral,
-        "InvariancePenalty": conditional_penalty(),
+        "InvariancePenalty": InvariancePenalty(anticausal()),
     }
     peers = {"DoWhy": penalty_peers.dowhy(environment, label, None if case.work == "coral" else bandwidth)}
     if case.work != "coral":
@@ -108,21 +141,23 @@ def against_peers(case: Case, seconds: float) -> list[str]:
 
 
 def training_step(seconds: float) -> list[str]:
-    """Return the cells that compare a plain step of a 3x256 MLP with one whose logit is penalized."""
+    """Return the cells that compare a plain step of a 3x256 MLP with one whose logit, or every layer, is penalized."""
     inputs, environment, label = batch(4096, 50, 6)
     layers = [layer for width in (50, 256, 256) for layer in (nn.Linear(width, 256), nn.ReLU())]
-    network, penalty = nn.Sequential(*layers, nn.Linear(256, 1)), conditional_penalty()
+    network = nn.Sequential(*layers, nn.Linear(256, 1))
     optimizer = torch.optim.Adam(network.parameters(), lr=1e-4)
 
-    def step(penalized: bool) -> None:
+    def step(penalty: nn.Module | None) -> None:
         optimizer.zero_grad()
-        logits = network(inputs.detach())[:, 0]
+        with penalty.watch(network) if isinstance(penalty, AutoPenalty) else nullcontext():
+            logits = network(inputs.detach())[:, 0]
         loss = nn.functional.binary_cross_entropy_with_logits(logits, label.float())
-        (loss + penalty(logits, environment=environment, label=label) if penalized else loss).backward()
+        (loss + penalty(logits, environment=environment, label=label) if penalty else loss).backward()
         optimizer.step()
 
-    times = race({penalized: partial(step, penalized) for penalized in (False, True)}, seconds)
-    return [f"{times[False]:.1f}", f"{times[True]:.1f}", f"{times[True] / times[False]:.2f}"]
+    penalties = None, InvariancePenalty(anticausal()), AutoPenalty(anticausal())
+    plain, *others = race({penalty: partial(step, penalty) for penalty in penalties}, seconds).values()
+    return [f"{plain:.1f}", *(cell for other in others for cell in (f"{other:.1f}", f"{other / plain:.2f}"))]
 
 
 def peak_memory() -> str:
@@ -135,9 +170,9 @@ def peak_memory() -> str:
         return int(re.findall(rf"{field}:\s*(\d+)", status.read_text())[0]) * 1024 / 1e6
 
     features, environment, label = batch(32768, 64, 6)
-    before, start = megabytes("VmRSS"), time.perf_counter()
+    before, start = megabytes("VmRSS"), time.thread_time()
     mmd(features, environment, label, bandwidths=(8.0,)).backward()
-    seconds, above = time.perf_counter() - start, megabytes("VmHWM") - before
+    seconds, above = time.thread_time() - start, megabytes("VmHWM") - before
     return (
         f"Exact `mmd` with its gradient on 32,768 x 64: {above:.0f} MB above its input, {seconds:.1f} s on one thread."
     )
@@ -156,14 +191,27 @@ def main() -> None:
     options = parser.parse_args()
     if min(options.threads) < 1:
         parser.error("--threads must be at least 1")
-    if not (find_spec("dowhy") and find_spec("geomloss")):
-        parser.error('the peers are missing. Install them with: pip install -e ".[benchmark,dowhy]"')
 
-    versions = ", ".join(f"{name} {version(name)}" for name in ("torch", "dowhy", "geomloss"))
-    print(f"{platform.machine()}, {os.cpu_count()} cores, {versions}\n")
+    print(f"{platform.machine()}, {os.cpu_count()} cores, torch {version('torch')}\n")
     torch.set_num_threads(1)
     print(peak_memory(), end="\n\n")
 
+    floors = ["Floor with `exp`, ms", "Floor with `exp2`, ms", "Ratio, `exp`", "Ratio, `exp2`"]
+    show("Rows x width", "Environments", "`mmd`, ms", *floors)
+    print("|---" + "|--:" * 6 + "|")
+    for case in (case for case in CASES if case.work == "mmd"):
+        show(f"{case.rows:,} x {case.width}", case.environments, *against_floor(case, options.seconds))
+
+    print()
+    show("Threads", "Plain step, ms", "`InvariancePenalty`, ms", "Ratio", "`AutoPenalty`, ms", "Ratio")
+    print("|--:" * 6 + "|")
+    for threads in options.threads:
+        torch.set_num_threads(threads)
+        show(threads, *training_step(options.seconds))
+
+    if not (find_spec("dowhy") and find_spec("geomloss")):
+        parser.error('the peers are missing. Install them with: pip install -e ".[benchmark,dowhy]"')
+    print(f"\nDoWhy {version('dowhy')}, geomloss {version('geomloss')}\n")
     times = ["graphreg, ms", "DoWhy, ms", "geomloss, ms", "geomloss batched, ms"]
     show("Work", "Rows x width", "Environments", "Threads", *times, "Speedup, unbatched", "Speedup, any")
     print("|---" * 2 + "|--:" * 8 + "|")
@@ -172,13 +220,6 @@ def main() -> None:
         for case in CASES:
             shape = f"{case.rows:,} x {case.width}"
             show(f"`{case.work}`", shape, case.environments, threads, *against_peers(case, options.seconds))
-
-    print()
-    show("Threads", "Plain step, ms", "Penalized step, ms", "Ratio")
-    print("|--:" * 4 + "|")
-    for threads in options.threads:
-        torch.set_num_threads(threads)
-        show(threads, *training_step(options.seconds))
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def adapt_model(model: Model, source: Source, labels: Table | None = None) -> Mo
 
 def _labels(model: Model, labels: Table) -> NDArray[np.float64]:
     """Return each row's class or standardized number, and NaN where it has none."""
-    labels, classes = labels.renumbered(), model.label.classes
+    labels, classes = labels.renumbered().following(model.label.conventions), model.label.classes
     rows, cells = distinct_cells(labels.scalars(labels.columns[0]))
     gaps = {"", *GAP_MARKERS, *map(fold, labels.options.missing)} - {
         fold(str(each)) for each in (() if classes is None else classes)

@@ -6,6 +6,7 @@ from typing import Any
 from graphreg.independence import Dependence, Independence, told_p_value
 
 _SHOWN = 20
+_FEW_GROUPS = 20  # each is one draw, and so few draws give no small p-value
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ class CheckReport:
     tests : tuple of TestedClaim
     reversals : tuple of str
         Edges of the graph such that, with any one of them reversed, nothing is violated.
+    groups : int or None
+        How many the rows that were used fall into, if a column of groups was named.
     """
 
     graph: str
@@ -95,6 +98,7 @@ class CheckReport:
     min_effect: float
     tests: tuple[TestedClaim, ...]
     reversals: tuple[str, ...] = ()
+    groups: int | None = None
 
     @property
     def violations(self) -> tuple[TestedClaim, ...]:
@@ -123,6 +127,7 @@ class CheckReport:
             "testable": self.testable,
             "rows": self.rows,
             "rows_used": self.rows_used,
+            "groups": self.groups,
             "level": self.level,
             "min_effect": self.min_effect,
             "tests": [test.to_dict() for test in self.tests],
@@ -139,6 +144,7 @@ class CheckReport:
 
     def _headline(self) -> str:
         rows = f"{self.rows:,} rows" if self.rows == self.rows_used else f"{self.rows_used:,} of {self.rows:,} rows"
+        rows += f" in {self.groups:,} groups" if self.groups else ""
         run = sum(test.dependence is not None for test in self.tests)
         if not run:
             return f"{self.graph} is untestable on {self.table}: its {rows} can test nothing that the graph implies."
@@ -185,6 +191,8 @@ class CheckReport:
             notes.append(
                 "Untested: too few complete rows, a node that does not vary, or a given block too wide to fit."
             )
+        if self.groups and self.groups < _FEW_GROUPS and not self.refuted:
+            notes.append("So few groups can hardly refute anything. Make their column a node of the graph instead.")
         if self.verdict == "not refuted":
             notes.append(
                 "This is no proof: other graphs imply the same, and a weak dependence needs many rows to show."

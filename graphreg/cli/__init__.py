@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from graphreg import __version__
+from graphreg.cli.terminal import escaping
 from graphreg.errors import GraphregError
 
 COMMANDS = (
@@ -49,9 +50,13 @@ class _Program(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"graphreg.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def main(self, *args: Any, **options: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")  # formulas and JSON, whatever the locale
+        with escaping():
+            return super().main(*args, **options)
+
+    def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)

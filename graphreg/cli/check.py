@@ -13,6 +13,7 @@ from graphreg.graph import CausalGraph
 @click.command("check")
 @click.argument("graph")
 @click.argument("data")
+@click.option("--groups", metavar="COLUMN", help="The users' ids, where each has many rows and habits of their own.")
 @click.option(
     "--level",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),

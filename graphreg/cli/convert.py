@@ -13,7 +13,7 @@ from graphreg.graph import CausalGraph
 @click.argument("target", metavar="OUT")
 @loaded_graph
 def command(graph: CausalGraph, target: str) -> None:
-    """Write the graph in IN to OUT, in the format that its suffix names: .yaml, .dot, .dagitty or .gml."""
+    """Write the graph in IN to OUT, in the format that its suffix names: .yaml, .dot, .dagitty, .gml or .graphml."""
     spare_inputs(target, graph.source)
     save_graph(graph, target)
     click.echo(

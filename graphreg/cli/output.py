@@ -1,15 +1,20 @@
 """Results go to standard output, and progress to standard error."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic
 from typing import Any, Protocol
 
 import click
 
+from graphreg.cli.terminal import escaped, escaping
 from graphreg.errors import GraphregError
 from graphreg.files import StrPath
+
+LOG_SECONDS = 30  # between lines of progress in a log: enough to show that a long run is alive
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
@@ -37,18 +42,27 @@ def spare_inputs(output: str | None, *inputs: StrPath | None) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """Yield a callback ``(task, done, total)``. It draws a bar on a terminal, and elsewhere prints each task once."""
+    """Yield a callback ``(task, done, total)``. It draws a bar on a terminal, and elsewhere prints a line at times."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    console = Console(stderr=True)
+    console = Console(file=getattr(sys.stderr, "stream", sys.stderr))  # the bar itself has to steer the terminal
+    if not console.is_terminal:
+        yield _logger()
+        return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+    with Progress(*columns, console=console, transient=True) as bars, escaping():  # rich has replaced the streams
         bar = bars.add_task("", total=None)
+        yield lambda task, done, total: bars.update(bar, description=escaped(task), completed=done, total=total)
 
-        def report(task: str, done: int, total: int) -> None:
-            if not console.is_terminal and task != bars.tasks[0].description:
-                click.echo(task, err=True)
-            bars.update(bar, description=task, completed=done, total=total)
 
-        yield report
+def _logger() -> Callable[[str, int, int], None]:
+    due = monotonic()
+
+    def report(task: str, done: int, total: int) -> None:
+        nonlocal due
+        if monotonic() >= due:
+            due = monotonic() + LOG_SECONDS
+            click.echo(task, err=True)
+
+    return report

@@ -30,11 +30,18 @@ def rerouted(model: "Model", users: str | None, default_graph: str | None, optio
 @click.argument("model")
 @click.argument("data")
 @click.option("-o", "--output", required=True, metavar="FILE", help="A CSV or Parquet file for the predictions.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column, such as an id. May be repeated.")
 @users_option
 @default_graph_option
 @table_options
 def command(
-    model: str, data: str, output: str, users: str | None, default_graph: str | None, read_options: "ReadOptions"
+    model: str,
+    data: str,
+    output: str,
+    keep: tuple[str, ...],
+    users: str | None,
+    default_graph: str | None,
+    read_options: "ReadOptions",
 ) -> None:
     """Predict each row of DATA, in order: its prediction, probability and partition.
 
@@ -46,6 +53,7 @@ def command(
 
     spare_inputs(output, data, users, *model_files(model))
     fitted = rerouted(read_model(model), users, default_graph, read_options)
-    source = open_source(data, expected=fitted.columns, options=read_options)
-    write_table(fitted.frames(source), output)
+    as_written = replace(read_options, categorical=(*read_options.categorical, *keep))
+    source = open_source(data, expected=[*fitted.columns, *keep], options=as_written)
+    write_table(fitted.frames(source, keep), output)
     click.echo(f"Wrote {source.rows:,} predictions to {output}", err=True)

@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 @click.option("--items", required=True, metavar="FILE", help="The catalogue: a row for each item.")
 @click.option("-k", default=10, metavar="N", help="How many items each user gets.")
 @click.option("--seen", metavar="FILE", help="Pairs of user and item to leave out, such as the training log.")
-@click.option("--user", metavar="COLUMN", help="The users' ids. By default, the first column of --for.")
-@click.option("--item", metavar="COLUMN", help="The items' ids. By default, the first column of --items.")
+@click.option("--user", metavar="COLUMN", help="The users' ids. By default, the column of ids in --for, or its first.")
+@click.option(
+    "--item", metavar="COLUMN", help="The items' ids. By default, the column of ids in --items, or its first."
+)
 @click.option(
     "--best",
     multiple=True,

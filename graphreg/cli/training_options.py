@@ -1,6 +1,7 @@
 """The options that ``fit`` and ``evaluate`` share."""
 
 import os
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -64,6 +65,10 @@ def launched(options: dict[str, Any]) -> Iterator[tuple[Settings, bool]]:
     import torch
     import torch.distributed as dist
 
+    # While anything holds the group its threads run on, and can abort Python as it exits. This module would hold it in
+    # its default arguments, if an optimizer imported it later.
+    import torch.distributed.nn
+
     if options["device"] == "cuda" and torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     settings = Settings(**options, distributed=True)
@@ -74,6 +79,7 @@ def launched(options: dict[str, Any]) -> Iterator[tuple[Settings, bool]]:
     except RuntimeError as error:
         if not (isinstance(error, dist.DistError) or "gloo" in str(error).lower()):
             raise
+        traceback.clear_frames(error.__traceback__)  # they hold the group too
         raise GraphregError("another rank has stopped, so this one stops too. Nothing was saved.") from None
     finally:
         dist.destroy_process_group()

@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphreg.encoding.kinds.array import Array
 from graphreg.encoding.kinds.base import ColumnEncoding, Matrix
@@ -16,14 +17,29 @@ from graphreg.encoding.kinds.category import Category, Codes, fit_category
 from graphreg.encoding.kinds.constant import Constant
 from graphreg.encoding.kinds.ids import Id, IdCodes
 from graphreg.encoding.kinds.number import Number, fit_number
+from graphreg.encoding.kinds.sentences import Sentences
 from graphreg.encoding.kinds.tags import Tags, fit_tags
 from graphreg.encoding.kinds.text import Text, fit_text
 from graphreg.encoding.kinds.times import Time, fit_time
-from graphreg.tables.binding import find_columns
+from graphreg.tables.binding import find_column, find_columns
 from graphreg.tables.numeric import holds_numbers
+from graphreg.tables.options import Conventions
 from graphreg.tables.table import Table
+from graphreg.tables.times import holds_durations
 
-_CLASSES: tuple[type[ColumnEncoding], ...] = (Constant, Number, Category, Codes, Array, Id, IdCodes, Time, Tags, Text)
+_CLASSES: tuple[type[ColumnEncoding], ...] = (
+    Constant,
+    Number,
+    Category,
+    Codes,
+    Array,
+    Id,
+    IdCodes,
+    Time,
+    Tags,
+    Text,
+    Sentences,
+)
 _KINDS = {each.kind: each for each in _CLASSES}
 _DECLARED = {"time": fit_time, "tags": fit_tags, "text": fit_text}
 
@@ -34,7 +50,7 @@ class FeatureEncoding:
 
     columns: tuple[str, ...]
     _encodings: tuple[ColumnEncoding, ...]
-    _missing: tuple[str, ...] = ()
+    conventions: Conventions
 
     @classmethod
     def fit(
@@ -47,7 +63,7 @@ class FeatureEncoding:
     ) -> "FeatureEncoding":
         """Learn each column's kind, and its scale or its values, unless its encoding is `known`."""
         encodings = ((known or {}).get(name) or fit_column(table, name, coded) for name in columns)
-        return cls(tuple(columns), tuple(encodings), table.options.missing)
+        return cls(tuple(columns), tuple(encodings), table.conventions)
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -89,16 +105,22 @@ class FeatureEncoding:
     def select(self, columns: Sequence[str]) -> "FeatureEncoding":
         """Return the encoding of some of the columns."""
         encodings = dict(zip(self.columns, self._encodings, strict=True))
-        return FeatureEncoding(tuple(columns), tuple(encodings[name] for name in columns), self._missing)
+        return FeatureEncoding(tuple(columns), tuple(encodings[name] for name in columns), self.conventions)
 
     def transform(self, table: Table) -> Matrix:
         """Encode a table as (rows, width). Its columns may come in any order, among others."""
-        table = table.with_missing(self._missing)
+        table = table.following(self.conventions)
         found = find_columns(table, self.columns, "a feature of the model")
         matrix = np.zeros((len(table), self.width), dtype=np.float32)
         for name, encoding, where in zip(found, self._encodings, self.slices.values(), strict=True):
             encoding.write(table, name, matrix[:, where])
         return matrix
+
+    def numbers(self, table: Table, column: str) -> NDArray[np.float64]:
+        """Read a column of the kind "number" as `transform` does, but without scaling it."""
+        own, name = self[column], find_column(table, column, "a feature of the model")
+        assert isinstance(own, Number)
+        return own.watched(table.following(self.conventions), name)
 
     def to_dict(self) -> dict[str, Any]:
         """Describe the encoding in plain JSON."""
@@ -107,7 +129,7 @@ class FeatureEncoding:
             | {key: list(value) if isinstance(value, tuple) else value for key, value in _fields(encoding).items()}
             for name, encoding in zip(self.columns, self._encodings, strict=True)
         ]
-        return {"columns": columns, "missing": list(self._missing)}
+        return {"columns": columns, **self.conventions.to_dict()}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "FeatureEncoding":
@@ -119,7 +141,7 @@ class FeatureEncoding:
             }
             names.append(fields.pop("name"))
             encodings.append(_KINDS[fields.pop("kind")](**fields))
-        return cls(tuple(names), tuple(encodings), tuple(saved["missing"]))
+        return cls(tuple(names), tuple(encodings), Conventions.from_dict(saved))
 
 
 def _fields(encoding: ColumnEncoding) -> dict[str, Any]:
@@ -132,4 +154,6 @@ def fit_column(table: Table, name: str, coded: bool) -> ColumnEncoding:
         return fit(table, name)
     if shape := table.column(name).shape:
         return Array(shape)
+    if holds_durations(table, name):
+        return fit_time(table, name)
     return fit_number(table, name) if holds_numbers(table, name) else fit_category(table, name, coded)

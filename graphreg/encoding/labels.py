@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from graphreg.encoding.task import Task
 from graphreg.errors import DataError
 from graphreg.tables.binding import find_column
 from graphreg.tables.categories import TRUTH_WORDS, Categories, complete_categories, missing_error, value_key
-from graphreg.tables.numeric import holds_numbers, numbers
+from graphreg.tables.numeric import holds_numbers, numbers, unit_of
+from graphreg.tables.options import Conventions
 from graphreg.tables.spelling import listed, shown
 from graphreg.tables.table import Table
 
@@ -28,10 +29,14 @@ class LabelEncoding:
     column : str
     classes : ndarray or None
         Sorted, except that the affirmative of a pair such as no and YES always comes last.
+    unit : str
+        What the numbers to regress on carried, such as ``kg``.
     """
 
     column: str
     classes: NDArray[Any] | None
+    conventions: Conventions = field(default_factory=Conventions)
+    unit: str = ""
 
     @classmethod
     def fit(cls, table: Table, column: str, task: str = "auto") -> "LabelEncoding":
@@ -42,9 +47,9 @@ class LabelEncoding:
             values = _complete_numbers(table, column)
             continuous = (values != np.trunc(values)).any() or len(np.unique(values)) > MAX_NUMBERED_CLASSES
             if task == "regression" or (task == "auto" and continuous):
-                return cls(column, None)
+                return cls(column, None, table.conventions, unit_of(table, column))
         found = complete_categories(table, column, "label")
-        return cls(column, _classes(table, column, found))
+        return cls(column, _classes(table, column, found), table.conventions)
 
     @property
     def task(self) -> Task:
@@ -52,14 +57,11 @@ class LabelEncoding:
 
     def transform(self, table: Table) -> NDArray[Any]:
         """Return each row's index into `classes` as int64, or for regression its value as float64."""
-        column = find_column(table, self.column, "the label")
+        column, table = find_column(table, self.column, "the label"), table.following(self.conventions)
         if self.classes is None:
-            return _complete_numbers(table, column)
+            return _complete_numbers(table, column, self.unit)
         known = [str(value) for value in self.classes]
         found = complete_categories(table, column, "label", known=known)
-        truths = [TRUTH_WORDS.get(value_key(name)) for name in (*known, *found.names)]
-        if truths[: len(known)] == [False, True] and None not in truths:
-            return np.array(truths[2:], dtype=np.int64)[found.codes]
         indices = found.among(known)
         if (indices < 0).any():
             row = int(indices.argmin())
@@ -72,16 +74,17 @@ class LabelEncoding:
     def to_dict(self) -> dict[str, Any]:
         """Describe the label in plain JSON."""
         classes = None if self.classes is None else self.classes.tolist()
-        return {"column": self.column, "classes": classes}
+        return {"column": self.column, "classes": classes, "unit": self.unit, **self.conventions.to_dict()}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "LabelEncoding":
         """Undo `to_dict`."""
-        return cls(saved["column"], None if saved["classes"] is None else np.array(saved["classes"]))
+        classes = None if saved["classes"] is None else np.array(saved["classes"])
+        return cls(saved["column"], classes, Conventions.from_dict(saved), saved.get("unit", ""))
 
 
-def _complete_numbers(table: Table, column: str) -> NDArray[np.float64]:
-    values = numbers(table, column)
+def _complete_numbers(table: Table, column: str, unit: str | None = None) -> NDArray[np.float64]:
+    values = numbers(table, column, unit)
     if (missing := np.isnan(values)).any():
         raise missing_error(table, column, int(missing.argmax()), "label")
     return values

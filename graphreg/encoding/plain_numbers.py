@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from graphreg.encoding.features import FeatureEncoding
 from graphreg.encoding.kinds.base import ColumnEncoding, Matrix
-from graphreg.tables import Table, find_column, numbers
+from graphreg.tables import Table
 
 MOST_FLAGS = 50  # for the values of one category: the matrix is dense, and an id may have a million
 
@@ -37,14 +37,14 @@ class PlainNumbers:
 
     def of(self, table: Table, encoded: Matrix, taken: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return a table's rows, given their encoding and what to subtract from that."""
-        table, parts = table.with_missing(tuple(self._saved["missing"])), []
+        parts = []
         for column, where in zip(self._saved["columns"], self.encoding.slices.values(), strict=True):
             values = encoded[:, where] - taken[:, where]
             if column["kind"] == "codes":
                 values = _flags(encoded[:, where], column).astype(np.float64)
             elif column["kind"] == "number":
                 # From the cells again, since the encoding has rounded them to float32.
-                cells = numbers(table, find_column(table, column["name"], "a feature of the model"))
+                cells = self.encoding.numbers(table, column["name"])
                 if taken[:, where.start].any() and column["bounds"]:  # the projection was measured within these
                     cells = cells.clip(*column["bounds"])
                 filled = np.where(np.isnan(cells), column["mean"], cells)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from graphreg.encoding.cells import Cells
+from graphreg.strata import sent
 
 
 @dataclass(frozen=True)
@@ -52,4 +53,4 @@ class Rows:
 
     def to(self, device: torch.device) -> "Rows":
         """Return the rows on a device."""
-        return self.with_tensors([tensor.to(device) for tensor in self.tensors()])
+        return self.with_tensors([sent(tensor, device) for tensor in self.tensors()])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreg.evaluation import wording
-from graphreg.evaluation.contestant import Contestant, Fold
+from graphreg.evaluation.contestant import MODELS, Contestant, Fold
 from graphreg.evaluation.metrics import LOWER_IS_BETTER, resampled_errors
 from graphreg.evaluation.standing import Standing
 from graphreg.evaluation.within_users import WithinUsers
@@ -19,10 +19,9 @@ from graphreg.model.summary import StressPoint
 from graphreg.objective import Partitions
 from graphreg.pages.text import aligned
 
-MODELS = ("graphreg", "plain")
 RARE = 0.4  # of an even share: accuracy hardly sees a class this small, such as one row in five of two classes
-PRINTED_SIZES = (0, 1, 2, 3, 5, 10, 20)
 Interval = tuple[float, float]
+PRINTED_SIZES = (0, 1, 2, 3, 5, 10, 20)
 
 
 @dataclass(frozen=True)
@@ -65,6 +64,8 @@ class Evaluation:
         Further contestants, by name.
     within_users : WithinUsers or None
         NDCG and AUC within users, if their column was given.
+    weight : ndarray of shape (test rows,), or None
+        The inverse of each row's chance of being logged, where that is known. The metrics go by it.
     """
 
     design: str
@@ -81,6 +82,7 @@ class Evaluation:
     reach: float = 10.0
     others: Mapping[str, Contestant] = field(default_factory=dict, repr=False)
     within_users: WithinUsers | None = field(default=None, repr=False)
+    weight: Scores | None = field(default=None, repr=False)
 
     @property
     def loss(self) -> str:
@@ -100,13 +102,20 @@ class Evaluation:
         """Every model that is set against plain training."""
         return {"graphreg": Contestant(self.partitions, self.partition, self.folds), **self.others}
 
+    @cached_property
+    def _weight(self) -> Scores:
+        return np.ones(len(self.truth)) if self.weight is None else self.weight
+
+    def _measure(self, scores: Scores, rows: NDArray[np.bool_]) -> Metrics:
+        return measure(self.truth[rows], scores[rows], self._weight[rows])
+
     def _compare(self, environment: int | None, partition: int | None) -> Comparison | None:
         rows = np.ones(len(self.truth), dtype=bool)
         for codes, wanted in ((self.environment, environment), (self.partition, partition)):
             rows &= True if wanted is None else codes == wanted
         if not rows.any():
             return None
-        found = {model: measure(self.truth[rows], scores[rows]) for model, scores in self.scores.items()}
+        found = {model: self._measure(scores, rows) for model, scores in self.scores.items()}
         return Comparison(
             None if environment is None else self.environment_names[environment],
             None if partition is None else self.partitions[partition].name,
@@ -166,7 +175,7 @@ class Evaluation:
         generator, errors = np.random.default_rng(self.seed), []
         for rows in self._environments.values():
             scores = {model: each[rows] for model, each in self.scores.items()}
-            errors.append(resampled_errors(self.truth[rows], scores, generator))
+            errors.append(resampled_errors(self.truth[rows], scores, self._weight[rows], generator))
         return {
             model: {
                 name: np.mean([each[model][name] for each in errors if name in each[model]], 0)
@@ -205,16 +214,13 @@ class Evaluation:
         power, places = 1 + (self.classes is None), self._environments  # squared errors add up, and RMSEs do not
         losses = np.array(
             [
-                [
-                    measure(self.truth[rows], each[rows])[self.loss]
-                    for each in (self.scores[name], self.scores["plain"], self.base)
-                ]
+                [self._measure(each, rows)[self.loss] for each in (self.scores[name], self.scores["plain"], self.base)]
                 for rows in places.values()
             ]
         )
         stress: tuple[StressPoint, ...] = ()
         if contestant.sizes:
-            rises = np.array([contestant.rises(place, rows, power) for place, rows in places.items()])
+            rises = np.array([contestant.rises(place, rows * self._weight, power) for place, rows in places.items()])
             curves = ((losses[:, None, :2] ** power + rises) ** (1 / power)).mean(0)
             stress = tuple(
                 StressPoint(size, *pair) for size, pair in zip(contestant.sizes, curves.tolist(), strict=True)
@@ -288,51 +294,7 @@ class Evaluation:
         }
 
     def __str__(self) -> str:
-        spans = (f"{model} {' to '.join(map(figure, self.interval[model][self.headline]))}" for model in MODELS)
-        interval = f"95% interval of the mean {self.headline}: {', '.join(spans)}."
-        words = [interval, *self.verdict, *(f"WARNING {warning}" for warning in self.warnings)]
-        ranked = [str(self.within_users)] if self.within_users else []
-        blocks = [self.design], self._metrics_table(), ranked, self._stress_table(), words, self._contestants_table()
-        return "\n\n".join("\n".join(lines) for lines in blocks if lines)
-
-    def _metrics_table(self) -> list[str]:
-        names, models = list(self.mean["plain"]), [*MODELS, *self.others.keys() & {"adapted"}]
-
-        def line(title: str, rows: str, figures: dict[str, Metrics]) -> list[str]:
-            return [title, rows, *(figure(figures[model][name]) for name in names for model in models)]
-
-        table = [
-            ["", "", *(cell for name in names for cell in (name, *[""] * (len(models) - 1)))],
-            ["environment", "rows", *models * len(names)],
-            *(line(str(row.environment), f"{row.rows:,}", row.models) for row in self.by_environment),
-            line("mean", "", self.mean),
-            line("worst", "", self.worst),
-        ]
-        if len(self.by_partition) > 1:
-            table += [
-                line(f"{row.partition} in {row.environment}", f"{row.rows:,}", row.models) for row in self.by_both
-            ]
-        return aligned(table)
-
-    def _stress_table(self) -> list[str]:
-        points = [point for point in self.stress if point.size in PRINTED_SIZES]
-        if not points or self.standings["graphreg"].same:
-            return []
-        table = [["size", *(f"{point.size:g}" for point in points)]]
-        table += [[model, *(figure(getattr(point, model)) for point in points)] for model in MODELS]
-        return [f"Mean {self.loss} under a further shift, in multiples of those seen in training:", *aligned(table)]
-
-    def _contestants_table(self) -> list[str]:
-        if not self.others:
-            return []
-        names = list(dict.fromkeys([self.headline, self.loss]))
-        table = [["model", *names, f"worst {self.loss}", "price", "break-even", "outcome"]]
-        for model in self.ranking:
-            figures = *(self.mean[model][name] for name in names), self.worst[model][self.loss]
-            told = wording.cells(self.standings[model]) if model != "plain" else ["", "", ""]
-            table.append([self.title(model), *map(figure, figures), *told])
-        legend = "Price is the share of plain training's gain over the base rate that a model gives up."
-        return ["Side by side, on the same test rows:", *aligned(table, left=(0, len(table[0]) - 1)), legend]
+        return _printed(self)
 
     @property
     def ranking(self) -> list[str]:
@@ -347,3 +309,53 @@ class Evaluation:
 def _worse(row: Comparison, loss: str) -> bool:
     """Tell whether graphreg's loss is the higher, by enough to show in three digits."""
     return (row.graphreg[loss] or 0.0) > 1.002 * (row.plain[loss] or 0.0)
+
+
+def _printed(found: Evaluation) -> str:
+    """Return the tables and the verdict."""
+    spans = (f"{model} {' to '.join(map(figure, found.interval[model][found.headline]))}" for model in MODELS)
+    interval = f"95% interval of the mean {found.headline}: {', '.join(spans)}."
+    words = [interval, *found.verdict, *(f"WARNING {warning}" for warning in found.warnings)]
+    ranked = [str(found.within_users)] if found.within_users else []
+    blocks = [found.design], _metrics_table(found), ranked, _stress_table(found), words, _contestants_table(found)
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def _metrics_table(found: Evaluation) -> list[str]:
+    names, models = list(found.mean["plain"]), [*MODELS, *found.others.keys() & {"adapted"}]
+
+    def line(title: str, rows: str, figures: dict[str, Metrics]) -> list[str]:
+        return [title, rows, *(figure(figures[model][name]) for name in names for model in models)]
+
+    table = [
+        ["", "", *(cell for name in names for cell in (name, *[""] * (len(models) - 1)))],
+        ["environment", "rows", *models * len(names)],
+        *(line(str(row.environment), f"{row.rows:,}", row.models) for row in found.by_environment),
+        line("mean", "", found.mean),
+        line("worst", "", found.worst),
+    ]
+    if len(found.by_partition) > 1:
+        table += [line(f"{row.partition} in {row.environment}", f"{row.rows:,}", row.models) for row in found.by_both]
+    return aligned(table)
+
+
+def _stress_table(found: Evaluation) -> list[str]:
+    points = [point for point in found.stress if point.size in PRINTED_SIZES]
+    if not points or found.standings["graphreg"].same:
+        return []
+    table = [["size", *(f"{point.size:g}" for point in points)]]
+    table += [[model, *(figure(getattr(point, model)) for point in points)] for model in MODELS]
+    return [f"Mean {found.loss} under a further shift, in multiples of those seen in training:", *aligned(table)]
+
+
+def _contestants_table(found: Evaluation) -> list[str]:
+    if not found.others:
+        return []
+    names = list(dict.fromkeys([found.headline, found.loss]))
+    table = [["model", *names, f"worst {found.loss}", "price", "break-even", "outcome"]]
+    for model in found.ranking:
+        figures = *(found.mean[model][name] for name in names), found.worst[model][found.loss]
+        told = wording.cells(found.standings[model]) if model != "plain" else ["", "", ""]
+        table.append([found.title(model), *map(figure, figures), *told])
+    legend = "Price is the share of plain training's gain over the base rate that a model gives up."
+    return ["Side by side, on the same test rows:", *aligned(table, left=(0, len(table[0]) - 1)), legend]

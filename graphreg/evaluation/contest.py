@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from graphreg.adaptation.adapt import adapt_model
-from graphreg.adaptation.reading import MOST_CELLS, MOST_ROWS
+from graphreg.adaptation.reading import MOST_CELLS, MOST_ROWS, present_columns
 from graphreg.errors import DataError, GraphregError
 from graphreg.evaluation.comparison import Evaluation
 from graphreg.evaluation.contestant import Contestant, Fold
@@ -24,11 +25,14 @@ from graphreg.objective import Partitions, partition_graphs
 from graphreg.settings import Settings
 from graphreg.tables import ReadOptions, Routing, Source, bind, environment_codes, find_columns, open_source
 from graphreg.tables.spelling import listed, shown
+from graphreg.torch_state import isolated
 from graphreg.training.candidates import Progress
 from graphreg.training.dataset import Dataset
 from graphreg.training.fitting import fit_dataset, make_routing, open_data
+from graphreg.training.weights import row_weights
 
 
+@isolated()
 def evaluate(
     graphs: GraphSource,
     data: Any,
@@ -173,6 +177,9 @@ class _Contest:
         parts: dict[str, list[_Prediction]] = {}
         base: list[Scores] = []
         users = None if self.user is None else Users.read(source, self.user, self.dataset.encoding)
+        weight = self._weight(source)
+        if weight is not None:
+            design += " Each test row counts by the inverse of its chance of being logged."
         for each in rounds:
             models = self._models(each)
             for name in folds:
@@ -211,7 +218,18 @@ class _Contest:
             self.settings.reach,
             contestants,
             users.judge(positions, environment[positions], truth[positions], scores) if users else None,
+            None if weight is None else weight[positions],
         )
+
+    def _weight(self, source: Source) -> Scores | None:
+        """Weigh rows as training does, if they come with their chances. A table without them stands for itself."""
+        routing, graphs = self.dataset.routing, self.entries["graphreg"].graphs
+        exposure = [list(present_columns(source, graphs[name].exposure).values()) for name in routing.graphs]
+        if not any(exposure):
+            return None
+        columns = chain(*exposure, present_columns(source, list(filter(None, [routing.by]))).values())
+        keys = source.take(np.arange(source.rows), list(dict.fromkeys(columns)))
+        return row_weights(keys, None, routing.assign(keys), exposure)[0].double().numpy()
 
     def _models(self, fold: Round) -> dict[str, Model]:
         """Fit every contestant. Plain training's model comes from graphreg's own search, and serves them all."""

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from graphreg.model.summary import FitSummary
 from graphreg.objective import Partitions
 
+MODELS = ("graphreg", "plain")
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -53,13 +55,14 @@ class Contestant:
         curves = (fit.stress for fold in self.folds for fit in fold.summary.partitions)
         return tuple(point.size for point in next(filter(None, curves), ()))
 
-    def rises(self, environment: str, rows: NDArray[np.bool_], power: int) -> NDArray[np.float64]:
+    def rises(self, environment: str, weight: NDArray[np.float64], power: int) -> NDArray[np.float64]:
         """Return what each size of shift adds to the loss of an environment's rows, for this model and plain training.
 
-        The shape is (sizes, 2). Each partition counts by its share of the rows. Losses add once raised to `power`.
+        The shape is (sizes, 2). Each partition counts by its share of `weight`, which is 0 in other environments.
+        Losses add once raised to `power`.
         """
         fits = next(fold for fold in self.folds if environment in fold.environments).summary.partitions
-        shares = np.bincount(self.partition[rows], minlength=len(fits)) / rows.sum()
+        shares = np.bincount(self.partition, weight, len(fits)) / weight.sum()
         total = np.zeros((len(self.sizes), 2))
         for fit, share in zip(fits, shares, strict=True):
             if fit.stress:

@@ -13,7 +13,7 @@ RESAMPLES, RESAMPLE_ROWS = 200, 2_000
 
 
 def resampled_errors(
-    truth: NDArray[Any], scores: Mapping[str, Scores], generator: np.random.Generator
+    truth: NDArray[Any], scores: Mapping[str, Scores], weight: Scores, generator: np.random.Generator
 ) -> dict[str, dict[str, NDArray[np.float64]]]:
     """Draw each model's sampling error in each metric, by a bootstrap that gives all models the same rows.
 
@@ -23,7 +23,8 @@ def resampled_errors(
     draws = generator.integers(len(truth), size=(RESAMPLES, size))
     errors: dict[str, dict[str, NDArray[np.float64]]] = {}
     for model, predicted in scores.items():
-        whole, again = measure(truth, predicted), [measure(truth[rows], predicted[rows]) for rows in draws]
+        whole = measure(truth, predicted, weight)
+        again = [measure(truth[rows], predicted[rows], weight[rows]) for rows in draws]
         errors[model] = {
             name: np.nan_to_num(np.array([each[name] for each in again], dtype=float) - value)
             * (size / len(truth)) ** 0.5

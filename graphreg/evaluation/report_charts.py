@@ -26,8 +26,8 @@ def stress_chart(standing: Standing, metric: str) -> Markup:
             xlabel="size of a further shift, in multiples of those seen in training",
             xticks=range(0, int(sizes[-1]) + 1, 2),
         )
-        marks = [(standing.reach, "reach", MUTED, 0.9)] if standing.reach <= sizes[-1] else []
-        marks += [(pays, f"graphreg wins from {pays:.2g}", INK, 1.02)] if pays else []
+        marks = [(standing.reach, "reach", MUTED, 1.02)] if standing.reach <= sizes[-1] else []
+        marks += [(pays, f"graphreg wins from {pays:.2g}", INK, 1.02 + 0.07 * len(marks))] if pays else []
         for size, words, colour, height in marks:
             axes.axvline(size, color=colour, linewidth=0.8, linestyle=":")
             side = "left" if size < 0.7 * sizes[-1] else "right"

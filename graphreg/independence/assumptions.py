@@ -4,9 +4,10 @@ from contextlib import suppress
 from itertools import product
 
 from graphreg.errors import DataError
-from graphreg.independence.dependence import MIN_EFFECT, MIN_ROWS
+from graphreg.independence.dependence import MIN_EFFECT, MIN_ROWS, Dependence
 from graphreg.independence.implications import Independence, LoggedGraph
 from graphreg.independence.sample import Sample
+from graphreg.independence.variables import Ints
 from graphreg.objective import Objective
 from graphreg.tables import Table, bind, open_source
 
@@ -16,10 +17,12 @@ _MAX_CELLS = 300_000
 _MAX_SINGLE_FEATURES = 4
 
 
-def refuted_assumptions(objective: Objective, table: Table, *, seed: int = 0) -> list[str]:
+def refuted_assumptions(objective: Objective, table: Table, *, groups: Ints | None = None, seed: int = 0) -> list[str]:
     """Describe each independence that the objective rests on and that the table refutes by more than a trifle.
 
-    This is a quick look at a few thousand rows. Where there are too few to tell, the list is empty.
+    This is a quick look at a few thousand rows. Where there are too few to tell, the list is empty. Only a
+    finding is looked at again, as `check` would: with the rows' `groups`, such as users or copies, and among
+    neighbours.
     """
     graph = objective.graph
     columns: dict[str, tuple[str, ...]] = {}
@@ -36,16 +39,23 @@ def refuted_assumptions(objective: Objective, table: Table, *, seed: int = 0) ->
     for node, names in needed.items():
         with suppress(DataError):
             sample.variables |= Sample(graph, rows, {node: names}).variables
-    sentences = []
-    for claim, consequence in claims.items():
-        found = sample.test(claim) if sample.variables.keys() >= {claim.node, *claim.others, *claim.given} else None
-        if found and found.p_value * len(claims) <= _LEVEL and found.effect >= MIN_EFFECT:
-            sentences.append(
-                f"The data refutes {claim} (effect {found.effect:.2f}, {told_p_value(found.p_value)}), which "
-                f"{graph.name} implies and its objective rests on: {consequence}. Run `graphreg check` to see which "
-                "edge may be missing."
-            )
-    return sentences
+    readable = [claim for claim in claims if sample.variables.keys() >= {claim.node, *claim.others, *claim.given}]
+    suspects = [claim for claim in readable if (found := sample.test(claim)) and _matters(found, len(claims))]
+    if suspects and groups is not None:
+        variables, sample = sample.variables, Sample(graph, rows, {}, groups=groups[rows.positions])
+        sample.variables = variables
+    judged = sample.judge(suspects, len(claims), _LEVEL)
+    return [
+        f"The data refutes {claim} (effect {found.effect:.2f}, {told_p_value(found.p_value)}), which "
+        f"{graph.name} implies and its objective rests on: {claims[claim]}. Run `graphreg check` to see which "
+        "edge may be missing."
+        for claim, (found, adjusted) in judged.items()
+        if adjusted <= _LEVEL and found.effect >= MIN_EFFECT
+    ]
+
+
+def _matters(found: Dependence, claims: int) -> bool:
+    return found.p_value * claims <= _LEVEL and found.effect >= MIN_EFFECT
 
 
 def told_p_value(p_value: float) -> str:

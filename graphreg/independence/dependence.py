@@ -7,23 +7,28 @@ a change of spread, and without or with weights, which see a dependence whose si
 
 The root of that sum, less its noise, is the effect size. It is Cohen's w for two categorical variables, and the
 size of the partial correlation for two jointly normal ones.
+
+Removing z's part is the weak point, since an error that both sides share passes for dependence. So a finding can be
+made to hold a second time, among neighbours in z, where the shape of the links does not matter.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import gammaincc
 
+from graphreg.independence.levels import Levels, crossed
 from graphreg.independence.regression import Regression, products
-from graphreg.independence.variables import Floats, Variable, indicators, narrowed, ranks
+from graphreg.independence.significance import correlate, correlate_groups
+from graphreg.independence.variables import Floats, Ints, Variable, narrowed, ranks
+
+if TYPE_CHECKING:
+    from graphreg.independence.neighbours import NeighbourRegression
 
 MIN_ROWS = 20
 #: Effects below this are trifles, however certain they are.
 MIN_EFFECT = 0.05
-
-# What is left of a feature that z all but determines is mostly the regression's own error, so it is not blown up.
-_LEAST_VARIANCE = 0.02
-_EXACT_WIDTH = 128
+_LEAST_WITHIN = 0.1  # of the variance, and of the rows: with less inside the users, little could be seen there
 
 
 @dataclass(frozen=True)
@@ -51,10 +56,18 @@ class Dependence:
 class _Residuals:
     plain: Floats
     curved: Floats | None
+    added: int
 
 
 class ConditionalTest:
     """Tests that share their given variables, and so their regression.
+
+    Parameters
+    ----------
+    given : Variable
+    groups : ndarray of int, optional
+        Each row's user, where only users are independent draws. If both sides vary within users, the user is given
+        too, so that a habit is no dependence.
 
     Examples
     --------
@@ -68,58 +81,137 @@ class ConditionalTest:
     (True, True)
     """
 
-    def __init__(self, given: Variable) -> None:
+    def __init__(self, given: Variable, groups: Ints | None = None) -> None:
         self._rows = np.flatnonzero(given.complete)
-        self._regression = Regression(given.take(self._rows)) if len(self._rows) >= MIN_ROWS else None
-        self._last: tuple[Variable, _Residuals] | None = None
+        self._given, self._groups, self._smooth = given.take(self._rows), None, None
+        self._last: dict[object, tuple[Variable, _Residuals]] = {}
+        self._close: dict[bool, NeighbourRegression] = {}
+        if len(self._rows) >= MIN_ROWS:
+            self._groups = None if groups is None else crossed(groups[self._rows])
+            self._smooth = Regression(self._given)
 
     def run(self, a: Variable, b: Variable, *, min_effect: float = MIN_EFFECT) -> Dependence | None:
         """Test a against b. Return None if too few rows, or no variation, are left once the given is fixed."""
-        regression = self._regression
-        if regression is None or regression.freedom.sum() < max(MIN_ROWS - 1, 0.3 * len(self._rows)):
+        if self._smooth is None or not _has_room(self._smooth.freedom):
             return None
-        if self._last is None or self._last[0] is not a:
-            self._last = a, _residuals(a.take(self._rows), regression)
-        left, right = self._last[1], _residuals(b.take(self._rows), regression)
+        if regression := self._regression(a, b):
+            return _told(self._looks(a, b, regression), min_effect)
+        test, rows = self._one_row_each()
+        return test.run(a.take(rows), b.take(rows), min_effect=min_effect)
+
+    def confirm(self, a: Variable, b: Variable, found: Dependence) -> Dependence | None:
+        """Look among neighbours for what `run` found, and only in the way that it showed there."""
+        regression = self._regression(a, b)
+        if regression is None:
+            test, rows = self._one_row_each()
+            return test.confirm(a.take(rows), b.take(rows), found)
+        if not isinstance(regression, Regression) or not regression.fits:  # without terms, the fit is exact
+            return found
+        close = self._neighbours(None)
+        for look in self._looks(a, b, close, like=found):
+            unseen = close.unseen_error * max(found.effect - look.effect, 0)
+            return replace(look, effect=max(look.effect - unseen, 0))
+        return None
+
+    def _regression(self, a: Variable, b: Variable) -> "Regression | NeighbourRegression | None":
+        """Test within users if that can be done, and else across them. None means: on one row of each."""
+        if self._groups is None:
+            return self._smooth
+        users = Levels(self._groups)
+        shares = [users.share_within(side.take(self._rows).columns) for side in (a, b)]
+        varying = all(len(share) and share.mean() > _LEAST_WITHIN for share in shares)
+        if varying and _has_room(self._neighbours(users).freedom, _LEAST_WITHIN):
+            return self._neighbours(users)
+        # A fit to what describes the user would take each user for many draws.
+        personal = users.share_within(self._given.columns) < 0.5
+        if not personal[: self._given.continuous.shape[1]].any() and personal.sum() <= (users.codes.max() + 1) / 10:
+            return self._neighbours(None)
+        return None
+
+    def _one_row_each(self) -> tuple["ConditionalTest", Ints]:
+        assert self._groups is not None
+        order = np.random.default_rng(0).permutation(len(self._rows))
+        drawn = order[np.unique(self._groups[order], return_index=True)[1]]
+        return ConditionalTest(self._given.take(drawn)), self._rows[drawn]
+
+    def _neighbours(self, users: Levels | None) -> "NeighbourRegression":
+        from graphreg.independence.neighbours import NeighbourRegression  # a fit seldom needs scikit-learn
+
+        assert self._smooth is not None
+        if (within := users is not None) not in self._close:
+            codes, smooth = users.codes if users else None, self._smooth
+            if users:  # each stratum of each user should have a few rows
+                smooth = Regression(self._given, most=len(self._rows) / (users.codes.max() + 1) / 3)
+            self._close[within] = NeighbourRegression(smooth, self._given, codes)
+        return self._close[within]
+
+    def _looks(
+        self, a: Variable, b: Variable, regression: "Regression | NeighbourRegression", like: Dependence | None = None
+    ) -> list[Dependence]:
+        """Look in every way, or in the one that comes closest to `like`."""
+        if regression.freedom.sum() < MIN_ROWS - 1:
+            return []
+        if regression not in self._last or self._last[regression][0] is not a:
+            self._last[regression] = a, _residuals(a.take(self._rows), regression, side=0)
+        left, right = self._last[regression][1], _residuals(b.take(self._rows), regression, side=1)
         if not left.plain.shape[1] or not right.plain.shape[1]:
-            return None
+            return []
         views = {False: (left.plain, right.plain)}
         if left.curved is not None or right.curved is not None:
             first, second = (side.plain if side.curved is None else side.curved for side in (left, right))
             views[True] = first, second
-        widths = dict.fromkeys((1, regression.weights.shape[1]))
-        looks = [
-            (*_correlate(*sides, regression.weights[:, :width], regression.freedom), curved, width > 1)
-            for width in widths
-            for curved, sides in views.items()
+
+        freedom = regression.freedom * max(0.5, 1 - min(left.added, right.added) / regression.freedom.sum())
+
+        def measured(a: Floats, b: Floats, weights: Floats) -> tuple[float, float]:
+            if self._groups is None or isinstance(regression, Regression):
+                return correlate(a, b, weights, freedom)
+            return correlate_groups(a, b, weights, self._groups, freedom.sum() / regression.own_freedom)
+
+        ways = [(curved, width) for width in dict.fromkeys((1, regression.weights.shape[1])) for curved in views]
+        if like:
+            ways = [(like.curved and True in views, regression.weights.shape[1] if like.varying else 1)]
+        return [
+            Dependence(*measured(*views[curved], regression.weights[:, :width]), len(self._rows), curved, width > 1)
+            for curved, width in ways
         ]
-        # Of several findings beyond doubt the simplest is told, unless it misses much of the effect.
-        least = min(p_value for p_value, *_ in looks)
-        clear = [look for look in looks if look[0] <= max(least, 1e-12)]
-        largest = max(effect for _, effect, *_ in clear)
-        enough = max(0.8 * largest, min(largest, min_effect))
-        p_value, effect, curved, varying = next(look for look in clear if look[1] >= enough)
-        return Dependence(min(1.0, p_value * len(looks)), effect, len(self._rows), curved, varying)
 
 
-def _residuals(variable: Variable, regression: Regression) -> _Residuals:
+def _told(looks: list[Dependence], min_effect: float) -> Dependence | None:
+    """Of several findings beyond doubt the simplest is told, unless it misses much of the effect."""
+    if not looks:
+        return None
+    least = min(look.p_value for look in looks)
+    clear = [look for look in looks if look.p_value <= max(least, 1e-12)]
+    largest = max(look.effect for look in clear)
+    told = next(look for look in clear if look.effect >= max(0.8 * largest, min(largest, min_effect)))
+    return replace(told, p_value=min(1.0, told.p_value * len(looks)))
+
+
+def _has_room(freedom: Floats, share: float = 0.3) -> bool:
+    return bool(freedom.sum() >= max(MIN_ROWS - 1, share * len(freedom)))
+
+
+def _residuals(variable: Variable, regression: "Regression | NeighbourRegression", side: int) -> _Residuals:
     room = int(min(400, max(2, regression.freedom.sum() / 5)))
-    plain = np.hstack([variable.continuous, indicators(variable.discrete)])
+    plain = regression.blurred(variable.columns, side)
     guide = _whitened(narrowed(plain - plain.mean(axis=0), room))
-    left = _whitened(regression.residuals(guide, guide=guide), _LEAST_VARIANCE)
+    fit = regression.suited(guide)
+    left = _whitened(fit.residuals(guide) * fit.trust, fit.least_variance)
     continuous = variable.continuous.shape[1]
     if not left.shape[1] or (not continuous and variable.discrete.shape[1] == 1):
-        return _Residuals(left, None)
+        return _Residuals(left, None, fit.added)
     # Curves of the residuals, not of the values: under additive noise these do not depend on the given at all.
     # A value that many rows share, such as zero, has a residual that is a sharp function of the given, so it stays.
     values = variable.continuous[:, :64]
     tied = [np.unique(column, return_counts=True)[1].max() > max(4, 0.05 * len(column)) for column in values.T]
-    own = np.where(tied, values, regression.residuals(values, guide=guide))
+    own = np.where(tied, values, fit.residuals(plain[:, : values.shape[1]]))
     degree = 6 if continuous == 1 else 3 if continuous <= 4 else 2
     waves = [np.cos(np.pi * np.outer(ranks(column.round(9)), np.arange(1, degree + 1))) for column in own.T]
     curves = np.hstack([np.clip(left[:, :64], -3, 3), *waves, products(np.clip(left, -2, 2), 48)])
     curves = _whitened(narrowed(curves - curves.mean(axis=0), room), 0.05 if continuous else 1e-6)
-    return _Residuals(left, _whitened(regression.residuals(curves, guide=np.hstack([guide, curves])), 0.1))
+    bent = regression.suited(np.hstack([guide, curves]))
+    return _Residuals(left, _whitened(bent.residuals(curves) * np.minimum(fit.trust, bent.trust), 0.1), bent.added)
 
 
 def _whitened(centred: Floats, floor: float = 1e-6) -> Floats:
@@ -128,48 +220,3 @@ def _whitened(centred: Floats, floor: float = 1e-6) -> Floats:
     scaling = directions[:, kept] / np.sqrt(np.maximum(variances[kept], floor))
     # Turned back to the columns' own axes, so that their products are those which the columns' own curves lack.
     return np.asarray(centred @ (scaling @ directions.T if kept.all() else scaling))
-
-
-def _correlate(a: Floats, b: Floats, weights: Floats, freedom: Floats) -> tuple[float, float]:
-    """Return the p-value and the effect size for the mean of the rows' products a ⊗ b ⊗ weights."""
-    rows = len(a)
-    a, b, c = sorted((a, b, weights), key=lambda factor: -factor.shape[1])
-    total = sum(float(np.sum((a.T @ (b * column[:, None])) ** 2)) for column in c.T)
-    c = c / np.sqrt(np.maximum(freedom, 0.05))[:, None]
-    own = (a**2).sum(axis=1) * (b**2).sum(axis=1) * (c**2).sum(axis=1)
-    excess = total - float(own.sum())
-    # The rows' own products give a noise level that holds under any heteroscedasticity, but it is too low where
-    # rare values have not yet met. Pearson's pooled level has the opposite merits, so a finding must pass both.
-    spectra = [np.linalg.eigvalsh(factor.T @ factor / rows) for factor in (a, b, c)]
-    mean, square, cube = (float(np.prod([np.sum(one**power) for one in spectra])) for power in (1, 2, 3))
-    p_value = _tail(total / rows - mean, 2 * square, square**3 / cube**2) if cube > 1e-100 else 1.0
-    if p_value < 0.2:
-        p_value = max(p_value, _tail(excess, *_noise(a, b, c, own)))
-    return p_value, float(np.sqrt(max(excess, 0.0)) / rows)
-
-
-def _noise(a: Floats, b: Floats, c: Floats, own: Floats) -> tuple[float, float]:
-    """Return the variance of the sum over pairs of rows, and the degrees of a chi-square that is as skewed."""
-    rows, width = len(a), a.shape[1] * b.shape[1] * c.shape[1]
-    if width <= _EXACT_WIDTH:
-        each = (a[:, :, None, None] * b[:, None, :, None] * c[:, None, None, :]).reshape(rows, width)
-        spectrum = np.linalg.eigvalsh(each.T @ each)
-        square, cube = float(np.sum(spectrum**2)), float(np.sum(spectrum**3))
-        return 2 * (square - float(np.sum(own**2))), square**3 / max(cube**2, 1e-300)
-    chosen = np.random.default_rng(0).permutation(rows)[:1500]
-    gram = np.ones((len(chosen), len(chosen)), dtype=np.float32)
-    for factor in (a, b, c):
-        some = factor[chosen].astype(np.float32)
-        gram *= some @ some.T
-    np.fill_diagonal(gram, 0)
-    square, corner = float(np.mean(gram**2)), gram[:600, :600]
-    cube = float(np.sum((corner @ corner) * corner)) / len(corner) ** 3
-    return 2 * square * rows**2, min(square**3 / max(cube**2, 1e-300), width)
-
-
-def _tail(excess: float, variance: float, degrees: float) -> float:
-    """The chance of so large an excess over the mean, for a chi-square rescaled to the given variance."""
-    if variance <= 0:
-        return 1.0
-    degrees = max(degrees, 1.0)
-    return float(gammaincc(degrees / 2, max(degrees + excess * np.sqrt(2 * degrees / variance), 0.0) / 2))

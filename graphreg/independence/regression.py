@@ -1,7 +1,9 @@
 """Removing from features all that some given variables predict."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,47 +11,77 @@ from graphreg.independence.variables import Floats, Ints, Variable, indicators, 
 from graphreg.strata import exact_strata
 
 MAX_LINEAR_TERMS = 512
+#: What is left of a feature that the given all but determines is mostly the fit's own error, so it is not blown up.
+LEAST_VARIANCE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class _Stratum:
+class Stratum:
+    """The terms of one stratum's fit."""
+
     rows: Ints
     linear: Floats  # orthonormal columns, centred
     basis: Floats  # those, and then the curved terms
+
+
+class Fit(NamedTuple):
+    """A regression made to suit some features: what it leaves, each row's weight, and how many terms it added.
+
+    A feature's residual counts in full if it holds `least_variance` of it, or more.
+    """
+
+    residuals: Callable[[Floats], Floats]
+    trust: Floats | float = 1.0
+    added: int = 0
+    least_variance: float = LEAST_VARIANCE
 
 
 class Regression:
     """Least squares on the given variables: a fit of its own in each stratum of the discrete ones.
 
     Given discrete variables alone it is exact. The others enter through splines, products and random features,
-    whose number grows with the root of the rows.
+    whose number grows with the root of the rows. There are no more than `most` strata.
 
     Attributes
     ----------
     freedom : ndarray
         One minus each row's leverage: the share of its noise that its residual keeps.
+    strata : ndarray
+        Each row's.
+    terms : ndarray
+        The given variables that the strata leave open.
+    fits : list of Stratum
+        Empty where there are no such terms.
     """
 
-    def __init__(self, given: Variable) -> None:
+    def __init__(self, given: Variable, most: float = np.inf) -> None:
         rows, width = given.continuous.shape
-        self._strata, rest = exact_strata(given.discrete, rows / (20 + 10 * width) if width else rows / 5)
+        self.strata, rest = exact_strata(given.discrete, min(most, rows / (20 + 10 * width) if width else rows / 5))
         if rest and not width:
-            self._strata, rest = exact_strata(given.discrete, rows / (20 + 10 * given.discrete.shape[1]))
+            self.strata, rest = exact_strata(given.discrete, min(most, rows / (20 + 10 * given.discrete.shape[1])))
         too_wide = width + given.discrete[:, rest].max(axis=0, initial=0).sum() > MAX_LINEAR_TERMS
-        self._terms = np.hstack([given.continuous, indicators(given.discrete[:, [] if too_wide else rest])])
-        self._counts = np.bincount(self._strata)
-        self._order = np.argsort(self._strata, kind="stable")
+        self.terms = np.hstack([given.continuous, indicators(given.discrete[:, [] if too_wide else rest])])
+        self._counts = np.bincount(self.strata)
+        self._order = np.argsort(self.strata, kind="stable")
         self._starts = np.cumsum(self._counts) - self._counts
-        self._fits: list[_Stratum] = []
-        self.freedom: Floats = 1 - 1 / self._counts[self._strata]
+        self.fits: list[Stratum] = []
+        self.freedom: Floats = 1 - 1 / self._counts[self.strata]
         if not given.lossless or too_wide:
             self.freedom[:] = 0
-        elif self._terms.shape[1]:
+        elif self.terms.shape[1]:
             for members in np.split(self._order, self._starts[1:]):
-                linear = _orthonormal(self._terms[members])
-                basis = np.hstack([linear, _orthonormal(_curved_terms(self._terms[members], width), linear)])
-                self._fits.append(_Stratum(members, linear, basis))
+                linear = orthonormal(self.terms[members])
+                basis = np.hstack([linear, orthonormal(_curved_terms(self.terms[members], width), linear)])
+                self.fits.append(Stratum(members, linear, basis))
                 self.freedom[members] -= (basis**2).sum(axis=1)
+
+    def blurred(self, features: Floats, side: int) -> Floats:
+        """Return the features of one side of a test as they are: this fit is taken at its word."""
+        return features
+
+    def suited(self, guide: Floats) -> Fit:
+        """Return the fit for `guide`, and for features like it."""
+        return Fit(partial(self.residuals, guide=guide))
 
     def residuals(self, features: Floats, *, guide: Floats | None = None) -> Floats:
         """Return what is left of `features`.
@@ -58,14 +90,14 @@ class Regression:
         such as a logistic choice, is removed even where there are too many terms to model every curve.
         """
         means = np.add.reduceat(features[self._order], self._starts, axis=0) / self._counts[:, None]
-        left: Floats = features - means[self._strata]
-        for fit in self._fits:
+        left: Floats = features - means[self.strata]
+        for fit in self.fits:
             part = left[fit.rows]
             part -= fit.basis @ (fit.basis.T @ part)
             if guide is not None and fit.linear.shape[1] > 1 and len(part) > 100 + 2 * fit.basis.shape[1]:
                 directions = np.linalg.svd(fit.linear.T @ guide[fit.rows], full_matrices=False)[0][:, :3]
                 knots = 4 if len(part) < 1000 else 10
-                bends = _orthonormal(_hinges(fit.linear @ directions, knots), fit.basis)
+                bends = orthonormal(_hinges(fit.linear @ directions, knots), fit.basis)
                 part -= bends @ (bends.T @ part)
             left[fit.rows] = part
         return left
@@ -73,10 +105,10 @@ class Regression:
     @cached_property
     def weights(self) -> Floats:
         """Functions of the given variables, the constant among them, along which a dependence may change sign."""
-        rows = len(self._strata)
+        rows = len(self.strata)
         largest = np.argsort(-self._counts, kind="stable")[: min(64, rows // 40)]
-        terms = np.clip(narrowed(self._terms, min(32, max(1, rows // 40))), -2, 2)
-        varying = _orthonormal(np.hstack([self._strata[:, None] == largest, terms]))
+        terms = np.clip(narrowed(self.terms, min(32, max(1, rows // 40))), -2, 2)
+        varying = orthonormal(np.hstack([self.strata[:, None] == largest, terms]))
         return np.hstack([np.ones((rows, 1)), varying * np.sqrt(rows)])
 
 
@@ -112,7 +144,7 @@ def _hinges(values: Floats, knots: int) -> Floats:
     return np.hstack([np.maximum(values - knot, 0) for knot in np.quantile(values, levels, axis=0)])
 
 
-def _orthonormal(terms: Floats, others: Floats | None = None) -> Floats:
+def orthonormal(terms: Floats, others: Floats | None = None) -> Floats:
     """Return an orthonormal basis for what `terms` add to the constant and to the orthonormal `others`."""
     terms = terms - terms.mean(axis=0)
     lengths = np.linalg.norm(terms, axis=0)

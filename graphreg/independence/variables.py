@@ -47,6 +47,11 @@ class Variable:
     def constant(self) -> bool:
         return not self.continuous.shape[1] and not self.discrete.shape[1]
 
+    @property
+    def columns(self) -> Floats:
+        """The continuous columns, and then indicators of the discrete ones."""
+        return np.hstack([self.continuous, indicators(self.discrete)])
+
     def take(self, rows: Ints) -> "Variable":
         """Return some rows, with codes and scales as they are."""
         return Variable(self.continuous[rows], self.discrete[rows], self.complete[rows], self.lossless)

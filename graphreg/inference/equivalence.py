@@ -1,7 +1,11 @@
 """What sets candidate graphs apart in data, and the intervention that would where nothing does."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
 
 from graphreg.graph import Dag
 from graphreg.independence import Independence, LoggedGraph
@@ -39,6 +43,20 @@ def factorization(graph: LoggedGraph, order: Sequence[str]) -> frozenset[Family]
 def markov_equivalent(a: LoggedGraph, b: LoggedGraph) -> bool:
     """Tell whether two graphs imply the same independences among the logged nodes."""
     return a.entails(b) and b.entails(a)
+
+
+def nesting(graphs: Sequence[LoggedGraph]) -> NDArray[np.bool_]:
+    """Tell, at ``[g, h]``, whether g implies all that h does, and more."""
+    claims = [graph.pairwise_claims() for graph in graphs]
+    pairs = [{(claim.node, claim.others) for claim in own} for own in claims]
+    implied = [cache(graph.implies) for graph in graphs]
+    # Only a graph that separates more pairs can, which spares most of the d-separations.
+    return np.array(
+        [
+            [more > fewer and all(map(implies, own)) for fewer, own in zip(pairs, claims, strict=True)]
+            for more, implies in zip(pairs, implied, strict=True)
+        ]
+    )
 
 
 def separating_intervention(graphs: dict[str, LoggedGraph], order: Sequence[str]) -> tuple[str, str] | None:

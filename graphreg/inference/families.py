@@ -7,12 +7,14 @@ import numpy as np
 from scipy.special import log_softmax
 
 from graphreg.independence import Variable
+from graphreg.independence.levels import Levels
 from graphreg.independence.regression import products
 from graphreg.independence.variables import Floats, Ints, indicators
 from graphreg.strata import exact_strata
 
 _MAX_TERMS = 200
 _LEAST_VARIANCE = 1e-3
+_LEAST_SHARE = 0.01  # of a value that a user never has: its logarithm must be finite
 
 
 class Conditional(Protocol):
@@ -26,20 +28,30 @@ class Conditional(Protocol):
         """Fit to the rows under `weights`, and score every row, those of weight 0 too."""
 
 
-def conditionals(node: Variable, given: Variable) -> list[Conditional]:
-    """Factor a block: its discrete columns one after another, and then its continuous ones together."""
+def conditionals(node: Variable, given: Variable, habits: Levels | None = None) -> list[Conditional]:
+    """Factor a block: its discrete columns one after another, and then its continuous ones together.
+
+    With `habits`, each row is modelled by how it departs from the rows of its own user.
+    """
     factors: list[Conditional] = []
     for index, column in enumerate(node.discrete.T):
         discrete = np.hstack([given.discrete, node.discrete[:, :index]])
         strata, rest = exact_strata(discrete, max(16, len(column) / (20 * (column.max() + 1))))
-        if rest or given.continuous.shape[1]:
-            factors.append(_Logistic(column, _design(given.continuous, discrete)[0]))
-        else:
+        if not (habits or rest or given.continuous.shape[1]):
             factors.append(_Counts(column, strata))
+            continue
+        design = _design(given.continuous, discrete)[0]
+        if habits:
+            chosen = np.eye(column.max() + 1)[column]
+            usual = np.log(np.clip(chosen - habits.residuals(chosen), _LEAST_SHARE, 1))
+            design = np.c_[np.ones(len(column)), usual[:, 1:] - usual[:, :1], habits.residuals(design)]
+        factors.append(_Logistic(column, design))
     if node.continuous.shape[1]:
-        factors.append(
-            _Gaussian(node.continuous, *_design(given.continuous, np.hstack([given.discrete, node.discrete])))
-        )
+        values, freedom = node.continuous, np.ones(len(node.continuous))
+        design, strata = _design(given.continuous, np.hstack([given.discrete, node.discrete]))
+        if habits:
+            values, design, freedom = habits.residuals(values), habits.residuals(design), habits.freedom
+        factors.append(_Gaussian(values, design, strata, freedom))
     return factors
 
 
@@ -97,6 +109,7 @@ class _Gaussian:
     values: Floats
     design: Floats
     strata: Ints
+    freedom: Floats  # the share of its noise that each row has kept
 
     @property
     def parameters(self) -> int:
@@ -107,15 +120,17 @@ class _Gaussian:
         weighted, width = self.design * weights[:, None], self.values.shape[1]
         gram = weighted.T @ self.design + 0.1 * np.eye(self.design.shape[1])
         errors = self.values - self.design @ np.linalg.solve(gram, weighted.T @ self.values)
-        pooled = (errors.T @ (errors * weights[:, None]) + np.eye(width)) / (weights.sum() + 1)
+        pooled = (errors.T @ (errors * weights[:, None]) + np.eye(width)) / (weights @ self.freedom + 1)
         scores = np.empty(len(errors))
         for stratum in range(self.strata.max() + 1):
             rows = np.flatnonzero(self.strata == stratum)
             own, share, borrowed = errors[rows], weights[rows], width + 2
-            covariance = (own.T @ (own * share[:, None]) + borrowed * pooled) / (share.sum() + borrowed)
+            covariance = (own.T @ (own * share[:, None]) + borrowed * pooled) / (share @ self.freedom[rows] + borrowed)
             variances, directions = np.linalg.eigh(covariance)
             variances = np.maximum(variances, _LEAST_VARIANCE)
-            scores[rows] = -0.5 * (((own @ directions) ** 2) @ (1 / variances) + np.log(variances).sum())
+            scores[rows] = -0.5 * (
+                ((own @ directions) ** 2) @ (1 / variances) + self.freedom[rows] * np.log(variances).sum()
+            )
         return scores
 
 

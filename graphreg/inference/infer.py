@@ -1,6 +1,7 @@
 """Finding which of some candidate graphs each user holds."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -10,20 +11,23 @@ import pandas as pd
 from graphreg.errors import DataError, GraphregError
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph, Dag, Role
-from graphreg.independence import ConditionalTest, LoggedGraph, Variable, read_variable
+from graphreg.independence import LoggedGraph, Variable, read_variable
 from graphreg.independence.variables import Floats, Ints
-from graphreg.inference.equivalence import Family, factorization, markov_equivalent, separating_intervention
+from graphreg.inference.equivalence import Family, factorization, markov_equivalent, nesting, separating_intervention
+from graphreg.inference.habits import habitual_nodes, personal_nodes
 from graphreg.inference.mixture import Candidates, posterior
 from graphreg.inference.report import Indistinguishable, InferenceReport
 from graphreg.tables import ReadOptions, Source, Table, bind, expected_columns, find_column, open_source, user_ids
 from graphreg.tables.binding import declared_kinds
 from graphreg.tables.categories import missing_error
 from graphreg.tables.spelling import listed
+from graphreg.torch_state import isolated
 
 MIN_PROBABILITY = 0.9
 MIN_ROWS = 5
 
 
+@isolated()
 def infer_graphs(
     graphs: GraphSource,
     table: Any,
@@ -37,8 +41,9 @@ def infer_graphs(
 ) -> InferenceReport:
     """Estimate each user's probability of holding each candidate graph.
 
-    Users who hold one graph are taken to share its mechanisms, so all of their rows go into estimating those. The
-    probabilities assume that one of the candidates is right; `check` tests that.
+    Users who hold one graph are taken to share its mechanisms, so all of their rows go into estimating those. Where
+    they turn out to have habits of their own, only what varies within a user counts. The probabilities assume
+    that one of the candidates is right; `check` tests that.
 
     Parameters
     ----------
@@ -79,31 +84,33 @@ def infer_graphs(
         notes.append(
             f"{', '.join(sorted(constant))} has one value in every row, so nothing that rests on it can be seen."
         )
-    logged = {
-        name: _in_shared_names(graph, {names[name]: names[first] for names in nodes.values()}, constant)
-        for name, graph in candidates.items()
-    }
-    order = sorted(
-        roles.keys() - constant, key=lambda n: (roles[n] is not Role.ENVIRONMENT, roles[n] is not Role.LABEL, n)
-    )
-    groups: dict[frozenset[Family], list[str]] = {}
-    for name, graph in logged.items():
-        groups.setdefault(factorization(graph, order), []).append(name)
+    order = sorted(roles, key=lambda n: (roles[n] is not Role.ENVIRONMENT, roles[n] is not Role.LABEL, n))
 
-    chances, counted = _group_chances(groups, logged, variables, users, seed, progress or (lambda *_: None))
+    def estimate(fixed: set[str], habits: bool) -> _Estimate:
+        logged = {
+            name: _in_shared_names(graph, {names[name]: names[first] for names in nodes.values()}, fixed)
+            for name, graph in candidates.items()
+        }
+        varying = [node for node in order if node not in fixed]
+        return _estimate(logged, varying, variables, users, habits, seed, progress or (lambda *_: None))
+
+    found = estimate(constant, habits=False)
+    if habitual := found.habitual(variables, users, seed):
+        personal = personal_nodes(variables, users) - constant
+        found = estimate(constant | personal, habits=True)
+        notes.append(
+            f"Users who hold one graph differ among themselves in {', '.join(sorted(habitual))}. Such habits can pass "
+            "for an edge, so only what varies within a user's own rows counted."
+            + f" That leaves out {', '.join(sorted(personal))}."
+            * bool(personal)
+        )
+    groups, counted = found.groups, found.counted
     if left_out := len(rows) - counted.sum():
         notes.append(f"{left_out:,} rows were left out for a missing cell.")
     group_of = {name: (index, len(names)) for index, names in enumerate(groups.values()) for name in names}
-    probabilities = np.stack([chances[:, group_of[name][0]] / group_of[name][1] for name in candidates], axis=1)
+    probabilities = np.stack([found.chances[:, group_of[name][0]] / group_of[name][1] for name in candidates], axis=1)
     sure = (probabilities.max(axis=1) >= min_probability) & (counted >= min_rows)
     named = np.where(sure, np.array(list(candidates), dtype=object)[probabilities.argmax(axis=1)], "")
-    common = frozenset.intersection(*groups)
-    for families, (name, *_) in groups.items():
-        if unlike := _unlike_users(families - common, variables, users, np.flatnonzero(named == name), seed):
-            notes.append(
-                f"The users given {name} differ among themselves in {', '.join(unlike)}. Such differences act as a "
-                "hidden common cause and can pass for an edge, so trust these graphs less."
-            )
     return InferenceReport(
         graphs=tuple(candidates),
         assignments=dict(zip(ids, named.tolist(), strict=True)),
@@ -112,7 +119,7 @@ def infer_graphs(
         min_probability=min_probability,
         min_rows=min_rows,
         indistinguishable=tuple(
-            _indistinguishable({name: logged[name] for name in pair}, order)
+            _indistinguishable({name: found.logged[name] for name in pair}, found.order)
             for names in groups.values()
             for pair in (combinations(names, 2) if len(names) <= 4 else ((names[0], other) for other in names[1:]))
         ),
@@ -156,15 +163,36 @@ def _in_shared_names(graph: CausalGraph, names: Mapping[str, str], constant: set
     return LoggedGraph(dag, frozenset(names.values()) - constant, fixed)
 
 
-def _group_chances(
-    groups: Mapping[frozenset[Family], list[str]],
+@dataclass(frozen=True, eq=False)
+class _Estimate:
+    """The candidates grouped by their likelihood, each user's probability of each group, and the rows that counted."""
+
+    logged: Mapping[str, LoggedGraph]
+    order: list[str]
+    groups: Mapping[frozenset[Family], list[str]]
+    chances: Floats
+    counted: Ints
+
+    def habitual(self, variables: Mapping[str, Variable], users: Ints, seed: int) -> set[str]:
+        """Return the nodes in which the users who lean to one graph differ among themselves."""
+        common, leaning, nodes = frozenset.intersection(*self.groups), self.chances.argmax(axis=1), set()
+        for index, families in enumerate(self.groups):
+            nodes |= habitual_nodes(families - common, variables, users, np.flatnonzero(leaning == index), seed)
+        return nodes
+
+
+def _estimate(
     logged: Mapping[str, LoggedGraph],
+    order: list[str],
     variables: Mapping[str, Variable],
     users: Ints,
+    habits: bool,
     seed: int,
     progress: Callable[[str, int, int], None],
-) -> tuple[Floats, Ints]:
-    """Return each user's probability of each group of candidates, and the number of their rows that counted."""
+) -> _Estimate:
+    groups: dict[frozenset[Family], list[str]] = {}
+    for name, graph in logged.items():
+        groups.setdefault(factorization(graph, order), []).append(name)
     # A conditional that all candidates share says nothing of the graph, however much users differ in it.
     common = frozenset.intersection(*groups)
     families = [own - common for own in groups]
@@ -173,31 +201,13 @@ def _group_chances(
     counted = np.bincount(users[rows], minlength=users.max() + 1)
     chances = np.full((len(counted), len(groups)), 1 / len(groups))
     if len(groups) > 1 and len(rows):
-        graphs = [logged[names[0]] for names in groups.values()]
-        entails = np.array([[a.entails(b) for b in graphs] for a in graphs])
+        candidates = Candidates(families, nesting([logged[names[0]] for names in groups.values()]), habits)
         present, members = np.unique(users[rows], return_inverse=True)
         taken = {name: variables[name].take(rows) for name in needed}
-        found = posterior(Candidates(families, entails & ~entails.T), taken, members, seed=seed, progress=progress)
+        found = posterior(candidates, taken, members, seed=seed, progress=progress)
         chances[:] = found.mean(axis=0)
         chances[present] = found
-    return chances, counted
-
-
-def _unlike_users(
-    families: frozenset[Family], variables: Mapping[str, Variable], users: Ints, holders: Ints, seed: int
-) -> list[str]:
-    """Return the nodes whose mechanism is not the same for all the `holders` of one graph, judging by some of them."""
-    rng = np.random.default_rng(seed)
-    rows = rng.permutation(np.flatnonzero(np.isin(users, rng.permutation(holders)[:40])))[:4000]
-    ids = np.unique(users[rows], return_inverse=True)[1]
-    who = Variable(np.empty((len(rows), 0)), ids[:, None], np.ones(len(rows), dtype=bool))
-    unlike = []
-    for node, given in sorted(families):
-        test = ConditionalTest(Variable.join([variables[other].take(rows) for other in given], len(rows)))
-        found = test.run(variables[node].take(rows), who)
-        if found and found.p_value < 1e-4 and found.effect > 0.2:
-            unlike.append(node)
-    return unlike
+    return _Estimate(logged, order, groups, chances, counted)
 
 
 def _indistinguishable(pair: dict[str, LoggedGraph], order: list[str]) -> Indistinguishable:

@@ -5,19 +5,24 @@ takes the graph that fits its users best. Components are split for as long as th
 differ in their mechanisms alone become components of one graph, where their rows show it clearly.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from graphreg.independence import MIN_EFFECT, Variable
+from graphreg.independence.levels import crossed, draw_groups
 from graphreg.independence.variables import Floats, Ints
 from graphreg.inference.equivalence import Family
 from graphreg.inference.families import Conditional, conditionals
+from graphreg.inference.habits import own_levels
 
 _STARTS = 3
+#: A component finds its own graph, so the search needs no component for each of many candidates.
+_FIRST_COMPONENTS = 6
 _MAX_COMPONENTS = 16
 _MAX_STEPS = 40
 _FOLDS = 5
@@ -39,10 +44,13 @@ class Candidates:
         For each model, the conditionals in which the models differ.
     nested : ndarray of bool
         At ``[g, h]``, whether g implies all that h does, and more.
+    habits : bool
+        Whether users have habits of their own, so that only what varies within a user counts.
     """
 
     families: Sequence[frozenset[Family]]
     nested: NDArray[np.bool_]
+    habits: bool = False
 
 
 def posterior(
@@ -57,24 +65,20 @@ def posterior(
     rng = np.random.default_rng(seed)
     sizes = np.bincount(users)
     # The model is fitted on the rows of some users, and on no more than a share of any one user's.
-    shuffled = rng.permutation(len(users))
-    cap = max(200, _FIT_ROWS // len(sizes))
-    by_user = shuffled[np.argsort(users[shuffled], kind="stable")]
-    capped = by_user[np.arange(len(users)) - np.repeat(np.cumsum(sizes) - sizes, sizes) < cap]
-    order = rng.permutation(len(sizes))
-    fitting = np.zeros(len(sizes), dtype=bool)
-    fitting[order[np.cumsum(np.minimum(sizes, cap)[order]) <= _FIT_ROWS]] = True
-    rows = np.sort(capped[fitting[users[capped]]])
-    members = np.unique(users[rows], return_inverse=True)[1]
+    rows = draw_groups(users, _FIT_ROWS, rng)
+    members = crossed(users[rows])
 
-    mixture = _Mixture(candidates, variables, rows, members)
-    fits = []
+    mixture = _Mixture(candidates, variables, rows, users)
+    fits, count = [], min(mixture.models, _FIRST_COMPONENTS)
     for start in range(_STARTS):
         progress("fitting the mixture", start, _STARTS)
-        even = np.full((mixture.users, mixture.models), 1 / mixture.models)
+        even = np.full((mixture.users, count), 1 / count)
         shares = even if start == 0 else softmax(rng.normal(size=even.shape), axis=1)
-        fits.append(mixture.fit(shares, np.arange(mixture.models)))
+        models = np.arange(count) if count == mixture.models else rng.choice(mixture.models, count, replace=False)
+        fits.append(mixture.fit(shares, models))
     best = max(fits, key=lambda fit: fit.score)
+    while (joined := mixture.joined(best)).score > best.score:
+        best = joined
     while 2 * len(best.models) <= _MAX_COMPONENTS:
         halves = rng.random(best.shares.shape)
         split = mixture.fit(np.hstack([best.shares * halves, best.shares * (1 - halves)]), np.tile(best.models, 2))
@@ -85,10 +89,11 @@ def posterior(
     scores = np.zeros((len(sizes), len(best.models)))
     np.add.at(scores, users[rows], mixture.held_out_scores(best, rng))
     rest = np.setdiff1d(np.arange(len(users)), rows)
+    rest = rest[np.argsort(users[rest], kind="stable")]  # a user's habits show only where their rows are together
     for start in range(0, len(rest), _SCORE_ROWS):
         progress("scoring users", start, len(rest))
         more = rest[start : start + _SCORE_ROWS]
-        wider = _Mixture(candidates, variables, np.r_[rows, more], np.r_[members, np.zeros(len(more), dtype=np.int64)])
+        wider = _Mixture(candidates, variables, np.r_[rows, more], users)
         weights = np.vstack([best.shares[members], np.zeros((len(more), len(best.models)))])
         np.add.at(scores, users[more], _bounded(wider.row_scores(best.models, weights)[len(rows) :]))
     return np.asarray(softmax(scores + np.log(_prior(best.shares)), axis=1) @ mixture.model_chances(best.shares))
@@ -104,22 +109,29 @@ class _Fit:
 class _Mixture:
     """The conditionals of every model, over some rows."""
 
-    def __init__(self, candidates: Candidates, variables: Mapping[str, Variable], rows: Ints, members: Ints) -> None:
+    def __init__(self, candidates: Candidates, variables: Mapping[str, Variable], rows: Ints, users: Ints) -> None:
         taken = {node: variable.take(rows) for node, variable in variables.items()}
-        built = {
-            (node, given): conditionals(taken[node], Variable.join([taken[other] for other in given], len(rows)))
-            for node, given in frozenset().union(*candidates.families)
-        }
-        self._factors: list[list[Conditional]] = [
-            [factor for family in sorted(families) for factor in built[family]] for families in candidates.families
-        ]
-        self._parameters = np.array([sum(factor.parameters for factor in factors) for factors in self._factors])
-        self._nested, self._members = candidates.nested, members
-        self.users, self.models = int(members.max()) + 1, len(self._factors)
+
+        def block(nodes: Iterable[str]) -> Variable:
+            return Variable.join([taken[node] for node in sorted(nodes)], len(rows))
+
+        self._families, self._members = [sorted(families) for families in candidates.families], crossed(users[rows])
+        self._factors: dict[Family, list[Conditional]] = {}
+        for node, own in groupby(sorted(frozenset().union(*candidates.families)), key=lambda family: family[0]):
+            givens = [given for _, given in own]
+            # A user may respond in their own way to the causes on which the candidates agree.
+            agreed = set(givens[0]).intersection(*givens)
+            habits = own_levels(self._members, block(agreed)) if candidates.habits else None
+            self._factors |= {(node, given): conditionals(taken[node], block(given), habits) for given in givens}
+        sizes = {family: sum(factor.parameters for factor in factors) for family, factors in self._factors.items()}
+        self._parameters = np.array([sum(sizes[family] for family in families) for families in self._families])
+        self._nested, self.users, self.models = candidates.nested, int(self._members.max()) + 1, len(self._families)
 
     def row_scores(self, models: Ints, weights: Floats) -> Floats:
         """Fit each component to its column of weights, and return the log-likelihoods as (rows, components)."""
-        return np.stack([self._scores(model, weights[:, index]) for index, model in enumerate(models)], axis=1)
+        return np.stack(
+            [self._scores(self._families[model], own) for model, own in zip(models, weights.T, strict=True)], axis=1
+        )
 
     def fit(self, shares: Floats, models: Ints) -> _Fit:
         """Run EM from given responsibilities and models, moving a component off a model that its users refute."""
@@ -131,6 +143,15 @@ class _Mixture:
                 break
             shares, models = fit.shares, np.where(refuted, chances.argmax(axis=1), models)
         return fit
+
+    def joined(self, fit: _Fit) -> _Fit:
+        """Fit again without the component whose users the others explain best."""
+        if len(fit.models) == 1:
+            return fit
+        joint = self._by_user(self.row_scores(fit.models, fit.shares[self._members])) + np.log(_prior(fit.shares))
+        rests = [np.delete(np.arange(len(fit.models)), at) for at in range(len(fit.models))]
+        rest = max(rests, key=lambda rest: float(logsumexp(joint[:, rest], axis=1).sum()))
+        return self.fit(softmax(joint[:, rest], axis=1), fit.models[rest])
 
     def held_out_scores(self, fit: _Fit, rng: np.random.Generator) -> Floats:
         """Score each row with parameters that its user had no part in, or where users are few, that it had none in."""
@@ -151,25 +172,30 @@ class _Mixture:
         chances = []
         for weights in shares[self._members].T:
             rows = weights.sum()
-            fits = np.array([weights @ self._scores(model, weights) for model in range(self.models)])
+            each = {family: weights @ self._scores([family], weights) for family in self._factors}
+            fits = np.array([sum(each[family] for family in families) for families in self._families])
             fits -= self._parameters / 2
             noise = 2 * np.sqrt(self._parameters + self._parameters[fits.argmax()])
             misfit = np.maximum(fits.max() - fits - noise - rows * MIN_EFFECT**2 / 2, 0)
             # Finding no dependence speaks for the sparser model only as far as there were rows to find one with.
             thrift = np.minimum(rows / (_ROWS_PER_PARAMETER * self._parameters), np.log1p(rows))
-            surplus = thrift * (self._nested & (misfit == 0)[:, None]).any(axis=0)
+            surplus = thrift * (self._nested & (misfit == 0)[:, None]).sum(axis=0)
             trust = min(1.0, rows / (_ROWS_PER_PARAMETER * self._parameters.max())) ** 2
             chances.append(softmax(-trust * (misfit + surplus)))
         return np.array(chances)
 
-    def _scores(self, model: int, weights: Floats) -> Floats:
-        return np.asarray(np.sum([factor.log_likelihood(weights) for factor in self._factors[model]], axis=0))
+    def _scores(self, families: Iterable[Family], weights: Floats) -> Floats:
+        factors = (factor for family in families for factor in self._factors[family])
+        return np.asarray(np.sum([factor.log_likelihood(weights) for factor in factors], axis=0))
+
+    def _by_user(self, by_row: Floats) -> Floats:
+        return np.stack([np.bincount(self._members, column) for column in by_row.T], axis=1)
 
     def _converge(self, shares: Floats, models: Ints) -> _Fit:
         total = -np.inf
         for step in range(_MAX_STEPS):
             by_row = self.row_scores(models, shares[self._members])
-            joint = np.stack([np.bincount(self._members, column) for column in by_row.T], axis=1)
+            joint = self._by_user(by_row)
             if step == 0:  # one model may fit the pooled rows far better, and must not take every user at once
                 joint -= np.outer(np.bincount(self._members), by_row.mean(axis=0))
             joint += np.log(_prior(shares))

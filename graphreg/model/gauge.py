@@ -15,7 +15,7 @@ from scipy.optimize import nnls
 from scipy.stats import rankdata
 
 from graphreg.encoding import FeatureEncoding
-from graphreg.tables import Table, numbers
+from graphreg.tables import Table
 from graphreg.tables.categories import categories
 
 Values = NDArray[np.float64]
@@ -33,20 +33,19 @@ class Reader:
 
     def __init__(self, encoding: FeatureEncoding) -> None:
         saved = encoding.to_dict()
-        self.encoding, self._missing = encoding, saved["missing"]
+        self.encoding = encoding
         self.entries: dict[str, Mapping[str, Any]] = {entry["name"]: entry for entry in saved["columns"]}
 
     def kind(self, name: str) -> str:
-        """Return the column's kind. Ids and codes count as a "category"."""
-        return "category" if (kind := self.encoding.kinds[name]) in ("codes", "id", "id codes") else kind
+        """Return the column's kind. Ids and codes count as a "category", and sentences as "text"."""
+        kind = self.encoding.kinds[name]
+        return "category" if kind in ("codes", "id", "id codes") else "text" if kind == "sentences" else kind
 
     def __call__(self, table: Table, name: str, column: str | None = None) -> Values:
         """Read a table's `column` as the model reads `name`. What the model would refuse raises `DataError`."""
-        table, column, kind = table.with_missing(self._missing), column or name, self.kind(name)
+        table, column, kind = table.following(self.encoding.conventions), column or name, self.kind(name)
         if (values := self.encoding[name].watched(table, column)) is not None:
             return values
-        if kind == "number":
-            return numbers(table, column)
         if kind == "category":
             found = categories(table, column, verbatim=True, limit=None)
             return np.where(found.codes < 0, np.nan, found.among(self.entries[name]["values"]))

@@ -1,10 +1,10 @@
 """A fitted model: one predictor for each partition, and the rule that sends a row to one."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,23 @@ import torch
 from numpy.typing import NDArray
 
 from graphreg.encoding import LabelEncoding
+from graphreg.errors import DataError
 from graphreg.graph import CausalGraph
+from graphreg.model.likeness import LEAST_ROWS, Likeness
 from graphreg.model.predictor import Predictor
 from graphreg.model.profile import Profile
 from graphreg.model.reserve import AdaptedPredictor, Adjustment, Reserve
 from graphreg.model.summary import FitSummary
 from graphreg.tables import Routing, Source, Table, find_columns
+from graphreg.tables.spelling import listed
+
+
+class Scored(NamedTuple):
+    """Some rows, each one's index into the partitions, and its scores."""
+
+    rows: Table
+    routed: NDArray[np.int64]
+    scores: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,8 @@ class Model:
         What adapting found, by the predictor's index.
     profiles : tuple of Profile
         What each predictor's training looked like, for monitoring.
+    table_columns : tuple of str
+        All the columns of the table that it was fitted on. Empty where an older model did not record them.
     """
 
     graphs: Mapping[str, CausalGraph]
@@ -69,6 +82,7 @@ class Model:
     reserves: tuple[Reserve, ...] = ()
     adjustments: Mapping[int, Adjustment] = field(default_factory=dict)
     profiles: tuple[Profile, ...] = ()
+    table_columns: tuple[str, ...] = ()
 
     @cached_property
     def serving(self) -> tuple[Predictor | AdaptedPredictor, ...]:
@@ -120,22 +134,49 @@ class Model:
         """Turn `scores` into predictions, spelled as the label was."""
         return scores if self.label.classes is None else self.label.classes[scores.argmax(1)]
 
-    def frames(self, source: Source) -> Iterator[pd.DataFrame]:
-        """Predict a source chunk by chunk, in its order.
+    def scored(self, source: Source, kept: Sequence[str] = ()) -> Iterator[Scored]:
+        """Yield each chunk of a source with its `route` and `scores`, and then warn of what is unlike training.
+
+        The chunks also hold the `kept` columns.
+        """
+        needed, likenesses = self.needed(source), dict[int, Likeness]()
+        for chunk in source.chunks(needed and [*needed, *kept]):
+            routed = self.route(chunk)
+            yield Scored(chunk, routed, self.scores(chunk, routed))
+            serving = self.predictor_of(routed)
+            for at in np.unique(serving[serving >= 0]).tolist() if source.rows >= LEAST_ROWS else ():
+                if at not in likenesses:
+                    likenesses[at] = Likeness(self.serving[at].used, self.profiles[at])
+                likenesses[at].add(chunk if (serving == at).all() else chunk.take(serving == at))
+        for at, likeness in likenesses.items():
+            owner = next(part.name for part in self.partitions if part.predictor == at)
+            likeness.warn(source.name + f", partition {owner}" * (len(self.predictors) > 1))
+        if lines := source.skipped:
+            warnings.warn(
+                f"{source.name}:{lines[0]}: this row is empty, and gets no prediction"
+                + f"; nor do {len(lines) - 1:,} more" * (len(lines) > 1)
+                + ("." if kept else ". To join the predictions to their rows, copy a column with --keep."),
+                stacklevel=2,
+            )
+
+    def frames(self, source: Source, keep: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
+        """Predict a source chunk by chunk, in its order, after a copy of the columns to `keep`.
 
         With two classes, ``probability`` is that of the second, such as 1 or yes. With more, it is that of the
         prediction, and each class has a column of its own.
         """
         names, classes = np.array([part.name for part in self.partitions], dtype=object), self.label.classes
-        for chunk in source.chunks(self.needed(source)):
-            scores = self.scores(chunk, routed := self.route(chunk))
+        kept = find_columns(source, list(dict.fromkeys(keep)), "--keep copies it")
+        for chunk, routed, scores in self.scored(source, kept):
             columns: dict[str, Any] = {"prediction": self.decide(scores)}
             if classes is not None:
                 columns["probability"] = scores[:, 1] if len(classes) == 2 else scores.max(1)
             columns["partition"] = names[routed]
             if classes is not None and len(classes) > 2:
                 columns |= {f"probability_{value}": scores[:, at] for at, value in enumerate(classes)}
-            yield pd.DataFrame(columns)
+            if taken := [name for name in kept if name in columns]:
+                raise DataError(f"--keep {listed(taken)}: the predictions have a column of that name. Rename yours.")
+            yield pd.DataFrame({name: chunk.scalars(name).copied() for name in kept} | columns)
 
     def needed(self, source: Source) -> list[str] | None:
         """Name the source's columns to read. With several models, one that no row needs may lack its columns."""

@@ -103,7 +103,10 @@ class Reserve(nn.Module):
         return Views(invariant, anchor, self.plain(inputs) if plain and self.plain else invariant, features)
 
     def entanglement(self, inputs: Tensor, features: Tensor, given: Tensor) -> Tensor:
-        """Return the share of each piece's variance that the anchor's inputs explain beyond `given`, less chance."""
+        """Return the share of each piece's variance that the anchor's inputs explain beyond `given`, less chance.
+
+        Only the part of a piece that goes with `given` counts, since no other can pass for a tie to the label.
+        """
         encoding, terms = self.invariant.encoding, zip(self.anchor_shares, self.invariant, strict=True)
         removal = max(
             (term.removal for share, (_, term) in terms if share), key=lambda each: each.mask.sum(), default=self.hidden
@@ -116,7 +119,9 @@ class Reserve(nn.Module):
             trusted = trusted @ torch.randn(trusted.shape[1], most, generator=torch.Generator().manual_seed(0)).double()
         given = whitened(given)
         trusted = whitened(trusted - given @ (given.T @ trusted) / len(inputs))
-        shares = [(whitened(features[:, span]).T @ trusted / len(inputs)).square().sum(1) for span in self.pieces.spans]
+        parts = (whitened(features[:, span]) for span in self.pieces.spans)
+        tied = (whitened(part @ (part.T @ given) / len(inputs)) for part in parts)
+        shares = [(part.T @ trusted / len(inputs)).square().sum(1) for part in tied]
         chance = (trusted.shape[1] + 3 * (2 * trusted.shape[1]) ** 0.5) / len(inputs)
         return torch.tensor([max([0.0, *(each - chance).tolist()]) for each in shares], dtype=torch.float64)
 

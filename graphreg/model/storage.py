@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import starmap
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,20 +21,23 @@ import torch
 from graphreg import __version__
 from graphreg.encoding import LabelEncoding
 from graphreg.errors import DataError, GraphregError
-from graphreg.files import StrPath, replacing
+from graphreg.files import StrPath, replacing, sweeping
 from graphreg.formats import dump_graph, parse_graph
 from graphreg.model import format1
 from graphreg.model.model import Model, PartitionRecord
 from graphreg.model.predictor import Predictor
 from graphreg.model.profile import Profile
 from graphreg.model.reserve import Adjustment, Reserve
+from graphreg.model.soundness import check_sound
 from graphreg.model.summary import FitSummary
 from graphreg.settings import EncoderFactory
 from graphreg.tables import Routing
+from graphreg.torch_state import isolated
 
 FORMAT = 2
 Module = TypeVar("Module", bound=torch.nn.Module)
 MANIFEST, SUMMARY = "model.json", "summary.txt"
+_JSON = "#json"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
 
 
@@ -59,9 +63,22 @@ def packed(model: Model) -> tuple[str, bytes]:
         **{f"reserve{at}": reserve for at, reserve in enumerate(model.reserves)},
         **{f"adjustment{at}": adjustment for at, adjustment in model.adjustments.items()},
     }
-    tensors = {name: value.contiguous().clone() for name, value in torch.nn.ModuleDict(modules).state_dict().items()}
-    weights = safetensors.torch.save(tensors)
-    return json.dumps(_describe(model, _weights_name(weights)), indent=1, ensure_ascii=False), weights
+    weights = safetensors.torch.save(dict(starmap(_as_tensor, torch.nn.ModuleDict(modules).state_dict().items())))
+    described = json.loads(json.dumps(_describe(model, _weights_name(weights))))
+    return json.dumps(described | {"digest": _digest(described)}, indent=1, ensure_ascii=False), weights
+
+
+def _as_tensor(name: str, value: Any) -> tuple[str, torch.Tensor]:
+    """Return an entry of a state as safetensors takes it. An encoder's extra state becomes the bytes of its JSON."""
+    if isinstance(value, torch.Tensor):
+        return name, value.contiguous().clone()
+    try:
+        return name + _JSON, torch.frombuffer(bytearray(json.dumps(value).encode()), dtype=torch.uint8)
+    except (TypeError, ValueError) as error:
+        raise GraphregError(
+            f"the encoder's get_extra_state cannot be saved: {error}. A model holds no code, so return a tensor, or "
+            "plain numbers, text, lists and dicts."
+        ) from None
 
 
 def save_model(model: Model, path: StrPath) -> None:
@@ -71,7 +88,7 @@ def save_model(model: Model, path: StrPath) -> None:
     weights_file = folder / _weights_name(weights)
     new_folder, new_weights = not folder.exists(), not weights_file.exists()
     try:
-        with replacing(weights_file) as scratch:
+        with sweeping(folder, "weights-*.safetensors"), replacing(weights_file) as scratch:
             scratch.write_bytes(weights)
         with replacing(folder / SUMMARY) as summary, replacing(folder / MANIFEST) as scratch:
             summary.write_text(f"{model.summary}\n", encoding="utf-8")
@@ -93,6 +110,11 @@ def _weights_name(weights: bytes) -> str:
     return f"weights-{hashlib.sha256(weights).hexdigest()[:16]}.safetensors"
 
 
+def _digest(described: dict[str, Any]) -> str:
+    """Sum up a manifest's values, whatever its layout and line ends."""
+    return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
+
+
 def _describe(model: Model, weights: str) -> dict[str, Any]:
     return {
         "format": FORMAT,
@@ -108,6 +130,7 @@ def _describe(model: Model, weights: str) -> dict[str, Any]:
         "summary": model.summary.to_dict(),
         "routing": model.routing.to_dict(),
         "profiles": [profile.to_dict() for profile in model.profiles],
+        "columns": list(model.table_columns),
     }
 
 
@@ -119,6 +142,7 @@ def read_model(path: StrPath, encoder: EncoderFactory | None = None) -> Model:
     return unpacked((folder / MANIFEST).read_bytes(), lambda name: (folder / name).read_bytes(), encoder, folder)
 
 
+@isolated()
 def unpacked(
     manifest: str | bytes, weights_of: Callable[[str], bytes], encoder: EncoderFactory | None, folder: StrPath
 ) -> Model:
@@ -130,16 +154,21 @@ def unpacked(
                 f"{folder} has format {saved['format']}, from a newer graphreg; this one reads up to format {FORMAT}. "
                 "Upgrade graphreg."
             )
+        if (digest := saved.pop("digest", None)) and digest != _digest(saved):
+            raise _damaged(folder, f"{MANIFEST} was changed after it was saved")
         weights = weights_of(Path(saved["weights"]).name)
         if _weights_name(weights) != saved["weights"]:
             raise _damaged(folder, f"{saved['weights']} is cut short or changed")
         with torch.random.fork_rng([]):  # new modules draw their first weights
-            return _restore(saved, safetensors.torch.load(weights), encoder, folder)
+            model = _restore(saved, safetensors.torch.load(weights), encoder, folder)
+        if not digest:
+            check_sound(model)
+        return model
     except GraphregError:
         raise
     except FileNotFoundError as error:
         raise _damaged(folder, f"{Path(error.filename).name} is missing") from None
-    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError):
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError):
         raise _damaged(folder, f"{MANIFEST} is cut short or changed") from None
 
 
@@ -150,13 +179,14 @@ def _damaged(folder: StrPath, cause: str) -> DataError:
 def _restore(
     saved: dict[str, Any], tensors: dict[str, torch.Tensor], factory: EncoderFactory | None, folder: StrPath
 ) -> Model:
-    label, states = saved["label"], defaultdict[str, dict[str, torch.Tensor]](dict)
+    label, states = saved["label"], defaultdict[str, dict[str, Any]](dict)
     encoding, mend = (
         LabelEncoding.from_dict(label),
         "In Python, pass the same function again, as load_model(path, encoder=...).",
     )
     for name, value in tensors.items():
-        states[name.partition(".")[0]][name.partition(".")[2]] = value
+        module, _, key = name.removesuffix(_JSON).partition(".")
+        states[module][key] = json.loads(value.numpy().tobytes()) if name.endswith(_JSON) else value
 
     def loaded(name: str, module: Module) -> Module:
         module.load_state_dict(states[name])
@@ -200,4 +230,5 @@ def _restore(
         tuple(reserves),
         adjustments,
         tuple(map(Profile.from_dict, saved["profiles"]) if saved["format"] > 1 else map(format1.profile, predictors)),
+        tuple(saved.get("columns", ())),
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreg.adaptation.reading import MOST_CELLS, MOST_ROWS, present_columns
+from graphreg.adaptation.reading import MOST_CELLS, MOST_ROWS, present_columns, unselected
 from graphreg.adaptation.unlabelled import LEAST_ROWS
 from graphreg.errors import DataError
 from graphreg.model.gauge import Reader
@@ -31,6 +31,7 @@ def monitor_model(model: Model, source: Source, by: str | None = None) -> Monito
         raise DataError(f"{source.name} has no rows. Give some that the model is to predict.")
     period, names = (np.zeros(source.rows, dtype=np.int64), (None,)) if by is None else _periods(source, by)
     wanted = [name for reserve in model.reserves for name in reserve.layout.encoding.columns]
+    wanted += [name for graph in model.graphs.values() for name in graph.exposure]
     present = present_columns(source, [*wanted, *filter(None, [model.routing.by])])
     columns = list(dict.fromkeys(present.values())) or list(source.columns[:1])
     width = max((reserve.layout.encoding.width for reserve in model.reserves), default=1)
@@ -93,8 +94,15 @@ def _judged(model: Model, table: Table, refusals: Mapping[int, dict[str, str]]) 
         return [
             Change(name, "broken", why, True, "it says which model a row gets") for name, why in refusals[-1].items()
         ], []
+    notes = []
+    try:
+        logged, table = len(table), unselected(model, table)
+        if len(table) < logged:
+            notes.append(f"by their chances of being logged, {len(table):,} of these rows were taken to stand for all.")
+    except DataError as error:  # prediction does not read the chances, so this is no fault of the feed
+        notes.append(f"the rows were taken as they are logged. {error}")
     routed = model.route(table)
-    serving, changes, notes = model.predictor_of(routed), [], []
+    serving, changes = model.predictor_of(routed), []
     for at in np.unique(serving).tolist():
         rows = table.take(serving == at)
         names = ", ".join(model.partitions[part].name for part in np.unique(routed[serving == at]))

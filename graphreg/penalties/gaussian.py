@@ -1,5 +1,7 @@
 """The squared MMD under a sum of Gaussian kernels, by the cheaper of two routes."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -9,8 +11,8 @@ from graphreg.penalties.pairs import PairWeights
 from graphreg.penalties.tiles import tiled_pass
 from graphreg.penalties.weighted import WeightedPairs
 
-# Below these, a weighted kernel value could be denormal, and arithmetic on those is many times slower.
-LEAST_EXPONENT = {torch.float32: -50.0, torch.float64: -600.0}
+# Below these powers of two, a weighted kernel value could be denormal, and arithmetic on those is many times slower.
+LEAST_EXPONENT = {torch.float32: -72.0, torch.float64: -865.0}
 
 
 def gaussian_mmd(
@@ -41,15 +43,17 @@ def exact_pass(
     widest, *others = sorted(bandwidths, reverse=True)
     least = LEAST_EXPONENT[points.dtype]
 
-    def kernel(exponents: Tensor, weights: Tensor, term: Tensor, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    def kernel(exponents: Tensor, weights: Tensor, *spare: Tensor) -> tuple[Tensor | None, Tensor]:
         if not others:
-            slopes = exponents.clamp_(least, 0).exp_().mul_(weights)
-            return slopes.sum(), slopes
-        value = torch.clamp(exponents, least, 0, out=slopes).exp_().mul_(weights).sum()
+            return None, exponents.clamp_(least, 0).exp2_().mul_(weights)
+        term, slopes = spare
+        value = torch.clamp(exponents, least, 0, out=slopes).exp2_().mul_(weights).sum()
         for bandwidth in others:
             ratio = (widest / bandwidth) ** 2
-            value += torch.mul(exponents, ratio, out=term).clamp_(least, 0).exp_().mul_(weights).sum()
+            value += torch.mul(exponents, ratio, out=term).clamp_(least, 0).exp2_().mul_(weights).sum()
             slopes.add_(term, alpha=ratio)
         return value, slopes
 
-    return tiled_pass(points, pairs, kernel, bandwidth=widest, gradient=gradient)
+    # Powers of two are the cheaper exponential, and exp(-d² / 2σ²) is 2^(-d² / 2σ² ln 2).
+    narrowed, spares = widest * math.sqrt(math.log(2)), 2 if others else 0
+    return tiled_pass(points, pairs, kernel, bandwidth=narrowed, gradient=gradient, slope=math.log(2), spares=spares)

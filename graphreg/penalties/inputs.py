@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from graphreg.errors import DataError, ObjectiveError
-from graphreg.strata import FEW_VALUES, Codes, on_host, stratify
+from graphreg.strata import FEW_VALUES, Codes, on_host, sent, stratify
 
 Values: TypeAlias = Tensor | ArrayLike
 Block: TypeAlias = Tensor | NDArray[Any]  # (rows, columns); an array only if it holds text or dates
@@ -114,7 +114,7 @@ def batch_strata(blocks: Sequence[Block]) -> Codes | None:
     if not columns:
         return None
     device = next((column.device for column in columns if not on_host(column)), columns[0].device)
-    columns = [column.to(device, non_blocking=True) for column in columns]
+    columns = [sent(column, device) for column in columns]
     return stratify(columns, Codes.single(len(columns[0]), device)).codes
 
 

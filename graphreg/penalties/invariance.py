@@ -1,18 +1,17 @@
-"""The penalty to train with: a constraint's distance, under defaults that a network cannot dodge."""
+"""A constraint's distance, on a batch as a user's own loop holds it."""
 
-import math
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from copy import deepcopy
+from typing import Any, Self
 
-import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from graphreg.errors import ObjectiveError, did_you_mean
+from graphreg.errors import ObjectiveError
 from graphreg.objective import Constraint, Objective
-from graphreg.penalties.distributed import gather_blocks, gather_rows, shard_sizes
-from graphreg.penalties.gaussian import gaussian_mmd
+from graphreg.penalties.batch import Batch, relative
+from graphreg.penalties.distributed import gather_blocks
 from graphreg.penalties.groups import Groups
 from graphreg.penalties.inputs import (
     Values,
@@ -22,18 +21,9 @@ from graphreg.penalties.inputs import (
     as_weights,
     batch_environments,
     batch_strata,
-    full_precision,
 )
-from graphreg.penalties.moments import covariance_distance, moment_distance, weighted_moment_distance
-from graphreg.penalties.pairs import PairWeights
-from graphreg.penalties.weighted import WeightedPairs, by_weight, comparable
+from graphreg.penalties.measure import Measure
 from graphreg.strata import Codes, on_host
-
-DISTANCES = ("mmd", "coral")
-# In units of √width, which is how the distance between two standardized rows grows.
-BANDWIDTHS = (0.5, 1.0, 2.0)
-# Keeps a constant column, such as a dead unit, at zero.
-LEAST_VARIANCE = 1e-16
 
 
 class InvariancePenalty(nn.Module):
@@ -78,9 +68,7 @@ class InvariancePenalty(nn.Module):
         process_group: "dist.ProcessGroup | None" = None,
     ) -> None:
         super().__init__()
-        self._measure = _Measure(
-            distance, None if bandwidths is None else as_bandwidths(bandwidths), standardize, plain
-        )
+        self._measure = Measure(distance, None if bandwidths is None else as_bandwidths(bandwidths), standardize, plain)
         self.constraint = _only_constraint(objective)
         if process_group is not None and not isinstance(process_group, dist.ProcessGroup):
             raise ObjectiveError(
@@ -125,138 +113,44 @@ class InvariancePenalty(nn.Module):
         features = as_features("representation", representation)
         if self.constraint is None:
             return features[:0].sum()
+        return self._batch(features, environment, label, given, weight).measured(self._measure, features)
+
+    def _batch(
+        self,
+        features: Tensor,
+        environment: Values,
+        label: Values | None,
+        given: Mapping[str, Values] | None,
+        weight: Values | None,
+    ) -> Batch:
+        assert self.constraint is not None
         named = [("environment", environment), *_conditions(self.constraint, label, given)]
         named += [] if weight is None else [("weight", weight)]
-        blocks = [as_block(name, values, len(features)) for name, values in named]
+        blocks, sizes = [as_block(name, values, len(features)) for name, values in named], [len(features)]
         if self.process_group is not None:
             blocks, sizes = gather_blocks(blocks, self.process_group)
-            features = gather_rows(features, sizes, self.process_group)
-        if not len(features):
+        if not sum(sizes):
             self._skipped = 0
-            return features.sum()
-        row_weight = None if weight is None else _relative(as_weights(blocks.pop()), features)
+            return Batch(None, None, sizes, self.process_group)
+        row_weight = None if weight is None else relative(as_weights(blocks.pop()), features)
         environments = batch_environments(blocks[0])
         groups = Groups.of(environments, batch_strata(blocks[1:]), features)
         compared = self._measure.compared(groups, row_weight)
         self._skipped = groups.size.count_nonzero() - compared.count_nonzero()
         if on_host(features):
             _warn_if_idle(environments, groups, compared)
-        return self._measure(features, groups, row_weight)
+        return Batch(groups, row_weight, sizes, self.process_group)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Share the process group, which cannot be copied."""
+        memo[id(self.process_group)], memo[id(self)] = self.process_group, type(self).__new__(type(self))
+        memo[id(self)].__setstate__(deepcopy(self.__dict__, memo))
+        return memo[id(self)]
 
     def extra_repr(self) -> str:
         """Describe the penalty within a printed model."""
         given = "no constraint" if self.constraint is None else f"given={self.constraint.given}"
         return f"{given}, distance={self._measure.distance!r}"
-
-
-def dependence(
-    representation: Tensor,
-    environment: Tensor,
-    strata: Tensor | None,
-    *,
-    environments: int,
-    strata_count: int,
-    distance: str = "mmd",
-    bandwidths: tuple[float, ...] | None = None,
-    standardize: bool = True,
-    plain: bool = False,
-    process_group: "dist.ProcessGroup | None" = None,
-    weight: Tensor | None = None,
-) -> Tensor:
-    """Return the value of `InvariancePenalty` for rows that are already coded, with no checks and no warnings.
-
-    `environment` holds int64 codes below `environments`, and `strata` codes below `strata_count`, or is None for a
-    marginal constraint. Codes must mean the same on every rank, and so must `weight`, how much each row counts.
-    """
-    measure = _Measure(distance, bandwidths, standardize, plain)
-    features = as_features("representation", representation)
-    if strata is None:
-        strata, strata_count = torch.zeros_like(environment), 1
-    if process_group is not None:
-        sizes = shard_sizes(features, process_group)
-        codes = torch.stack([environment, strata], 1).to(features.device)
-        environment, strata = gather_rows(codes, sizes, process_group).unbind(1)
-        weight = None if weight is None else gather_rows(weight.detach().to(features), sizes, process_group)
-        features = gather_rows(features, sizes, process_group)
-    if not len(features):
-        return features.sum()
-    groups = Groups.of(Codes(environment, environments), Codes(strata, strata_count), features)
-    return measure(features, groups, None if weight is None else _relative(weight, features))
-
-
-@dataclass(frozen=True)
-class _Measure:
-    distance: str
-    bandwidths: tuple[float, ...] | None
-    standardize: bool
-    plain: bool
-
-    def __post_init__(self) -> None:
-        if self.distance not in DISTANCES:
-            hint = did_you_mean(str(self.distance), DISTANCES)
-            raise ObjectiveError(f'distance must be "mmd" or "coral", not {self.distance!r}.{hint}')
-        if self.distance == "coral" and self.bandwidths is not None:
-            raise ObjectiveError('CORAL has no kernel, so it takes no bandwidths. Leave them out, or use "mmd".')
-
-    def compared(self, groups: Groups, row_weight: Tensor | None) -> Tensor:
-        if row_weight is not None:
-            if self.plain:
-                raise ObjectiveError("The paper's penalty gives rows no weights. Leave out weight, or plain=True.")
-            return comparable(groups, row_weight)
-        return groups.comparable(1 if self.plain and self.distance == "mmd" else 2)
-
-    def __call__(self, features: Tensor, groups: Groups, row_weight: Tensor | None) -> Tensor:
-        rows, width = features.shape
-        with full_precision(features):
-            if self.standardize:
-                features = _standardized(features, row_weight)
-            weight = self.compared(groups, row_weight).to(features.dtype)
-            if not self.plain:
-                weight = _averaging(groups if row_weight is None else by_weight(groups, row_weight), weight)
-            if self.distance == "coral":
-                if self.plain:
-                    return covariance_distance(features, groups, weight)
-                if row_weight is not None:
-                    return weighted_moment_distance(features, WeightedPairs.of(groups, weight, row_weight))
-                return moment_distance(features, PairWeights.of(groups, weight, unbiased=True))
-            if self.plain:
-                bandwidths = self.bandwidths or (1.0,)
-            else:
-                bandwidths = self.bandwidths or tuple(unit * math.sqrt(width) for unit in BANDWIDTHS)
-                weight = weight / len(bandwidths)
-            if row_weight is not None:
-                return gaussian_mmd(features, WeightedPairs.of(groups, weight, row_weight), bandwidths)
-            # The squares of a standardized column add up to `rows`, which bounds the gap between any two of its values.
-            spread = math.sqrt(2 * rows * width) if self.standardize else None
-            pairs = PairWeights.of(groups, weight, unbiased=not self.plain)
-            return gaussian_mmd(features, pairs, bandwidths, spread=spread)
-
-
-def _relative(weight: Tensor, features: Tensor) -> Tensor:
-    """Scale weights to a mean of 1, unless all are 0."""
-    weight = weight.detach().to(features)
-    return weight / weight.mean().clamp_min(torch.finfo(weight.dtype).tiny)
-
-
-def _standardized(features: Tensor, row_weight: Tensor | None) -> Tensor:
-    def mean(values: Tensor) -> Tensor:
-        return values.mean(0) if row_weight is None else row_weight @ values / len(values)
-
-    # Subtracting a row first makes a constant column exactly zero, where its mean alone would leave rounding.
-    shifted = features - features[0].detach()
-    centered = shifted - mean(shifted)
-    return centered * (mean(centered.square()) + LEAST_VARIANCE).rsqrt()
-
-
-def _averaging(groups: Groups, compared: Tensor) -> Tensor:
-    """Weigh each group's distance to its rest so that the sum is the mean distance between two environments.
-
-    With shares p of a stratum,  Σ_kl p_k p_l d²(k, l) = 2 Σ_k p_k (1 - p_k)² d²(k, rest).
-    """
-    tiny = torch.finfo(compared.dtype).tiny
-    others = groups.rest / (groups.size + groups.rest).clamp_min(tiny)
-    evidence = compared * groups.size * others
-    return 2 * others * evidence / evidence.sum().clamp_min(tiny)
 
 
 def _only_constraint(objective: Objective | Constraint) -> Constraint | None:
@@ -270,7 +164,7 @@ def _only_constraint(objective: Objective | Constraint) -> Constraint | None:
     if len(objective.constraints) > 1:
         raise ObjectiveError(
             f"This objective has {len(objective.constraints)} constraints, each on a representation of its own "
-            "features. Make one penalty for each, as InvariancePenalty(objective.constraints[0]), and add them up."
+            "features. Make one penalty for each, from objective.constraints[0] and so on, and add them up."
         )
     if objective.status in ("none_valid", "no_signal"):
         warnings.warn(

@@ -90,9 +90,10 @@ def _second_moments(points: Tensor, groups: Groups) -> Tensor:
 def _squared_products(points: Tensor, pairs: PairWeights | WeightedPairs) -> Tensor:
     """Return Σ A_ij (z_i · z_j)² over pairs of different rows."""
 
-    def kernel(products: Tensor, weights: Tensor, *spare: Tensor) -> tuple[Tensor, Tensor]:
+    def kernel(products: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         slopes = weights.mul_(products)
-        return products.mul_(slopes).sum(), slopes.mul_(2)
+        return products.mul_(slopes).sum(), slopes
 
-    value, gradient = tiled_pass(points.detach(), pairs, kernel, bandwidth=None, gradient=wants_gradient(points))
+    wanted = wants_gradient(points)
+    value, gradient = tiled_pass(points.detach(), pairs, kernel, bandwidth=None, gradient=wanted, slope=2)
     return with_gradient(points, value, gradient)

@@ -19,54 +19,67 @@ DEVICE_TILE = 4096
 # With so many groups or fewer, a tile's weights are copied from a table of (groups, rows).
 MOST_TABULATED = 128
 
-# From a tile of similarities s, its weights A and two spare tiles, to Σ A·f(s) and the tile A·f'(s).
-# It may overwrite all four.
-Kernel = Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
+# From a tile of similarities s, its weights A and any spare tiles, to Σ A·f(s) and the tile A·f'(s) / slope.
+# It may overwrite them all. A function of distance gives None for the sum where that tile adds up to it.
+Kernel = Callable[..., tuple[Tensor | None, Tensor]]
 
 
 def tiled_pass(
-    points: Tensor, pairs: PairWeights | WeightedPairs, kernel: Kernel, *, bandwidth: float | None, gradient: bool
+    points: Tensor,
+    pairs: PairWeights | WeightedPairs,
+    kernel: Kernel,
+    *,
+    bandwidth: float | None,
+    gradient: bool,
+    slope: float = 1.0,
+    spares: int = 0,
 ) -> tuple[Tensor, Tensor | None]:
     """Return Σ_ij A_ij f(s_ij) over pairs of different rows and, if asked, its gradient by `points`.
 
-    The similarity s of two rows is -‖a - b‖² / 2σ² for a `bandwidth` σ, and a·b without one.
+    The similarity s of two rows is -‖a - b‖² / 2σ² for a `bandwidth` σ, and a·b without one. The `kernel` is
+    handed so many `spares`, and leaves the factor `slope` out of its derivative.
     """
     group, order = pairs.groups.of_row.sort()
-    left = right = points = points.index_select(0, order)
-    if bandwidth is not None:
-        # Centering keeps a·b - ‖a‖²/2 - ‖b‖²/2 from cancelling. Two more columns make all of it one matrix product.
-        torch.add(points.mean(0).div_(-bandwidth), points, alpha=1 / bandwidth, out=points)
-        half = torch.linalg.vector_norm(points, dim=1, keepdim=True).square_().mul_(-0.5)
-        one = torch.ones_like(half)
-        left, right = torch.cat([points, half, one], 1), torch.cat([points, one, half], 1)
-
+    points = points.index_select(0, order)
     lengths, tiles = _layout(pairs.groups.stratum_size, len(points))
     weigh = _weights(pairs, group, lengths) if isinstance(pairs, PairWeights) else _by_rows(pairs, order, lengths)
-    pull, mass = torch.zeros_like(points), points.new_zeros(len(points))  # Σ_j A_ij f'(s_ij), with and without x_j
-    runs, lefts, pulls, masses = (rows.split_with_sizes(lengths) for rows in (points, left, pull, mass))
-    rights = right.T.split_with_sizes(lengths, 1)
-    area = max(lengths) ** 2
-    memory, value = points.new_empty(4 * area), points.new_zeros(())
+    if bandwidth is not None:
+        # Centering keeps a·b - ‖a‖²/2 - ‖b‖²/2 from cancelling.
+        torch.add(points.mean(0).div_(-bandwidth), points, alpha=1 / bandwidth, out=points)
+        half = torch.linalg.vector_norm(points, dim=1).square_().mul_(-0.5)
+        down, across = half[:, None].split_with_sizes(lengths), half.split_with_sizes(lengths)
+        mass = torch.zeros_like(half)  # Σ_j A_ij f'(s_ij)
+        masses, ones = mass.split_with_sizes(lengths), torch.ones_like(half).split_with_sizes(lengths)
+    pull, value = torch.zeros_like(points), points.new_zeros(())  # Σ_j A_ij f'(s_ij) · x_j
+    runs, pulls = points.split_with_sizes(lengths), pull.split_with_sizes(lengths)
+    columns = points.T.split_with_sizes(lengths, 1)
+    memory = [points.new_empty(max(lengths) ** 2) for _ in range(2 + spares)]
     for i, j in tiles:
-        similarities, weights, *spare = memory.as_strided((4, lengths[i], lengths[j]), (area, lengths[j], 1)).unbind()
+        similarities, weights, *spare = [tile.as_strided((lengths[i], lengths[j]), (lengths[j], 1)) for tile in memory]
         weigh(i, j, weights, similarities)
         if i == j:
             weights.fill_diagonal_(0)
-        part, slopes = kernel(torch.mm(lefts[i], rights[j], out=similarities), weights, *spare)
-        value.add_(part, alpha=1 if i == j else 2)
-        if gradient:
-            pulls[i].addmm_(slopes, runs[j])
-            masses[i].add_(slopes.sum(1))
-            if i != j:
-                pulls[j].addmm_(slopes.T, runs[i])
-                masses[j].add_(slopes.sum(0))
+        if bandwidth is None:
+            torch.mm(runs[i], columns[j], out=similarities)
+        else:
+            torch.add(down[i], across[j], out=similarities).addmm_(runs[i], columns[j])
+        part, slopes = kernel(similarities, weights, *spare)
+        if part is not None:
+            value.add_(part, alpha=1 if i == j else 2)
+        for own, other, tile in ((i, j, slopes),) if i == j else ((i, j, slopes), (j, i, slopes.T)):
+            if bandwidth is not None:
+                masses[own].addmv_(tile, ones[other])
+            if gradient:
+                pulls[own].addmm_(tile, runs[other])
+    if part is None:
+        value = mass.sum()
     if not gradient:
         return value, None
 
     if bandwidth is not None:
         pull.addcmul_(points, mass[:, None], value=-1)
     places = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=order.device))
-    return value, torch.index_select(pull.mul_(2 / (bandwidth or 1)), 0, places, out=points)
+    return value, torch.index_select(pull, 0, places, out=points).mul_(2 * slope / (bandwidth or 1))
 
 
 def _layout(stratum_size: Tensor, rows: int) -> tuple[list[int], Iterator[tuple[int, int]]]:

@@ -80,7 +80,8 @@ def weigh(columns: Mapping[str, Reading], sample: Sample, seed: int) -> Findings
     original = originals([sample.environment, label, *(column.codes for column in columns.values())])
     copies = np.bincount(sample.environment, np.bincount(original)[original]) / np.bincount(sample.environment)
     sample = replace(sample, copies=copies)
-    fold = np.random.default_rng(seed).integers(_FOLDS, size=len(original))[original]
+    # A stream of its own: a made-up table's column may be the first draw from the same seed.
+    fold = np.random.default_rng(seed).spawn(1)[0].permutation(len(original))[original] % _FOLDS
     measured = {name: _measure(column, sample, fold) for name, column in columns.items()}
     honest = {
         name: column

@@ -18,6 +18,7 @@ from graphreg.proposal.sample import Sample
 from graphreg.proposal.text import commented_yaml, pattern
 from graphreg.tables import ReadOptions, Source, find_columns, open_source
 from graphreg.tables.binding import declared_kinds
+from graphreg.torch_state import isolated
 
 _COUNTED_ROWS = 1_000_000  # in so many, the ids of even a large log recur
 _FEW_ROWS = 500  # to an environment; with fewer, a slope is known to no better than about a tenth
@@ -62,6 +63,7 @@ class ProposedGraph(CausalGraph):
         }
 
 
+@isolated()
 def propose_graph(
     table: Any,
     *,
@@ -127,7 +129,8 @@ def propose_graph(
 
 def _kind(sample: Sample, column: str) -> str | None:
     with suppress(DataError):  # reading the column then gives the reason
-        return sample.table.kind(column) or recognized(sample, column)
+        declared = filter(None, [sample.table.kind(column), sample.table.detail(column)])
+        return ":".join(declared) or recognized(sample, column)
     return None
 
 

@@ -64,7 +64,7 @@ def commented_yaml(
     ]
     if graph.kinds:
         lines += [f"kinds:  # how these are read. Correct one to any of: {', '.join(KINDS)}"]
-        lines += [f"  {_scalar(column)}: {kind}" for column, kind in graph.kinds.items()]
+        lines += [f"  {_scalar(column)}: {_scalar(kind)}" for column, kind in graph.kinds.items()]
     return "\n".join(lines)
 
 
@@ -76,7 +76,7 @@ def _entries(evidence: Mapping[str, Evidence], verdict: str) -> list[str]:
 
 def _scalar(text: str) -> str:
     """Spell a text on one line, quoted unless it is a plain word."""
-    if re.fullmatch(r"[A-Za-z_]\w*", text) and text.lower() not in ("null", "true", "false"):
+    if re.fullmatch(r"[A-Za-z_]\w*(:\w[\w./-]*)?", text) and text.lower() not in ("null", "true", "false"):
         return text
     writer, written = YAML(), StringIO()
     writer.width = 1 << 30

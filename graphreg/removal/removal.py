@@ -1,9 +1,11 @@
 """The map that takes the shifting part out of the inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
+
+from graphreg.encoding import Rows
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,7 @@ class Removed:
     columns: tuple[str, ...] = ()
     means: int = 0
     spreads: int = 0
+    balanced: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.columns or self.means or self.spreads)
@@ -22,6 +25,7 @@ class Removed:
         for count, moment in ((self.means, "mean"), (self.spreads, "spread")):
             if count:
                 parts.append(f"projected out {count} direction{'s' * (count > 1)} of shifting {moment}")
+        parts += ["weighed the rows to cancel what traces were left"] * self.balanced
         return ", and ".join(parts) or "nothing removed"
 
 
@@ -56,7 +60,15 @@ class Removal(nn.Module):
         """Whether any input is dropped."""
         return not self.mask.all()
 
+    def scores(self, inputs: Tensor) -> Tensor:
+        """Return where rows lie along the directions, of shape (rows, directions)."""
+        return (inputs - self.center) @ self.reads
+
+    def for_training(self, rows: Rows) -> Rows:
+        """Return rows as a learner behind this removal trains on them."""
+        return replace(rows, inputs=self(rows.inputs))
+
     def forward(self, inputs: Tensor) -> Tensor:
         """Map (rows, width) to (rows, width)."""
         kept = torch.where(self.mask, inputs, self.center) if self.drops else inputs
-        return kept - (inputs - self.center) @ self.reads @ self.writes if len(self.writes) else kept
+        return kept - self.scores(inputs) @ self.writes if len(self.writes) else kept

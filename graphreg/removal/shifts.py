@@ -27,6 +27,8 @@ MAX_DROPPED = 20
 DRAWS = 20
 MARGIN = 4.0  # a shift must stand this many deviations above its permutations
 OUTLIER = 0.01  # how often a random direction may single out a column
+TWO_CAMPS = 0.85  # of the camps' variance, that a direction explains: 0.64 if it is a halved normal, 0.75 if uniform
+SAME_SHIFT = 0.6  # of a shift, that the camps' direction must hold. Less, and they are some other flag's
 OWN_SHIFT = 0.9  # a column that holds this much of a shift is that shift
 
 
@@ -178,8 +180,10 @@ def find_shifts(
     for at, comparison in enumerate(comparisons):
         whitening, white, shifts = mean_shifts(at, removal)
         if len(shifts):
-            predictive = _label_axes(removal(values.double()) @ whitening.forward, label, task, comparison.cells)
+            whole = removal(values.double()) @ whitening.forward
+            predictive = _label_axes(whole, label, task, comparison.cells)
             denoised = torch.stack([_denoised(shift, predictive, whitening.variances) for shift in shifts])
+            denoised = torch.stack([_sharpened(shift, whole, white, comparison.cells) for shift in denoised])
             lengths = shifts.norm(dim=1, keepdim=True)
             cells, scores = comparison.cells, white @ (shifts / lengths).T
             likely = torch.add(*cell_shifts(scores, cells, group)).flatten(0, 1)[cells.code]
@@ -277,6 +281,25 @@ def _denoised(shift: Tensor, predictive: Tensor, variances: Tensor) -> Tensor:
         scaled = predictive / total[:, None]
         trusted = predictive @ torch.linalg.solve(predictive.T @ scaled, scaled.T @ shift)
     return trusted + (1 - 1 / total).clamp_min(1e-3) * (shift - trusted)
+
+
+def _sharpened(shift: Tensor, whole: Tensor, white: Tensor, cells: Cells) -> Tensor:
+    """If the rows fall in two camps along a shift, return the direction that parts those. Otherwise return the shift.
+
+    The environments show a hidden flag only through its rate, and so roughly. The camps show it in every row.
+    `white` is `whole` less all that the constraint is given.
+    """
+    direction, root, chance = shift, cells.mass.sqrt(), white.shape[1] / len(white)
+    for _ in range(2):  # a rough direction puts some rows in the wrong camp
+        scores = whole @ direction
+        cut = scores.mean()
+        for _ in range(10):  # two means
+            cut = (scores[scores > cut].mean() + scores[scores <= cut].mean()) / 2
+        camp = cells.residuals((scores > cut)[:, None]) * root
+        direction = white.T @ (camp * root)[:, 0] / (camp.norm() * len(camp) ** 0.5).clamp_min(1e-12)
+    explained = (direction.square().sum() - chance) / (1 - chance)
+    same = torch.cosine_similarity(direction, shift, 0) ** 2 > SAME_SHIFT
+    return direction * shift.norm() / direction.norm() if explained > TWO_CAMPS and same else shift
 
 
 def _spread_shifts(white: Tensor, comparison: _Comparison) -> Tensor:

@@ -42,7 +42,7 @@ def scale_of(encoding: FeatureEncoding, column: str, options: ReadOptions) -> Sc
     """Describe the encoding of a column of numbers."""
     saved = encoding.select([column]).to_dict()
     (told,), spelled = saved["columns"], pa.array([*saved["missing"], *options.missing], pa.string())
-    markers = parse(spelled, ReadOptions(decimal=options.decimal))[0]
+    markers = parse(spelled, ReadOptions(decimal=options.decimal or encoding.conventions.decimal or None))[0]
     low, high = (told["bounds"] or (-np.inf, np.inf)) if told["deviation"] else (told["mean"], told["mean"])
     return Scale(low, high, told["mean"], told["deviation"] or 1.0, told["indicator"], (*markers[~np.isnan(markers)],))
 

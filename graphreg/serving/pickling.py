@@ -1,26 +1,32 @@
 """An estimator's state in the saved formats, so that a pickle names none of our modules but the estimator's own."""
 
+import json
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
+from graphreg.encoding import FeatureEncoding
 from graphreg.formats import dump_graph, parse_graph
 from graphreg.graph import CausalGraph
+from graphreg.model.profile import Profile
 from graphreg.model.storage import packed, unpacked
+from graphreg.model.summary import FitSummary
 from graphreg.tables import ReadOptions
 
 _GRAPH = "graph file"
+#: What a transformer has fitted.
+_AS_JSON: dict[str, Any] = {"_encoding": FeatureEncoding, "_profile": Profile, "summary_": FitSummary}
 
 
 def stored(state: dict[str, Any]) -> dict[str, Any]:
-    """Replace the fitted model, the graphs and the reading options by text, bytes and plain values."""
+    """Replace what was fitted, the graphs and the reading options by text, bytes and plain values."""
     state = state | {"graphs": _each_graph(state["graphs"], _written)}
     if isinstance(options := state["read_options"], ReadOptions):
         state["_read_options"] = {field.name: getattr(options, field.name) for field in fields(options)}
         state["read_options"] = None
     if "_model" in state:
         state["_saved"] = packed(state.pop("_model"))
-    return state
+    return state | {name: json.dumps(state[name].to_dict()) for name in _AS_JSON if name in state}
 
 
 def restored(state: dict[str, Any]) -> dict[str, Any]:
@@ -31,7 +37,7 @@ def restored(state: dict[str, Any]) -> dict[str, Any]:
     if "_saved" in state:
         manifest, weights = state.pop("_saved")
         state["_model"] = unpacked(manifest, lambda name: weights, state["_encoder"], "the pickle")
-    return state
+    return state | {name: kind.from_dict(json.loads(state[name])) for name, kind in _AS_JSON.items() if name in state}
 
 
 def _each_graph(graphs: Any, convert: Callable[[Any], Any]) -> Any:

@@ -16,7 +16,9 @@ from scipy import sparse
 from torch import Tensor
 
 from graphreg.encoding import LabelEncoding
+from graphreg.encoding.kinds.ids import Vocabulary
 from graphreg.errors import DataError, GraphregError
+from graphreg.model.likeness import Likeness
 from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
 from graphreg.tables import Source, Table, as_table, find_column, find_columns, user_ids
@@ -81,7 +83,7 @@ class Recommender:
             raise DataError("the catalogue has no items. Give it one row for each.")
         self.model, self.users, self.items, self.k = model, users, as_table(items), int(k)
         self.criterion = Criterion.of(model.label, best)
-        self.user, self.item = _id_column(users, user, "user"), _id_column(items, item, "item")
+        self.user, self.item = _id_column(model, users, user, "user"), _id_column(model, items, item, "item")
         if len({self.user, self.item, *_OWN_COLUMNS}) < 2 + len(_OWN_COLUMNS):
             raise DataError(
                 f"the users' ids are in {shown(self.user)} and the items' in {shown(self.item)}. These must differ "
@@ -90,6 +92,7 @@ class Recommender:
         self.item_columns = self._item_columns()
         self.seen = _Seen(seen, users, self.user, self.items, self.item)
         self._catalogues: dict[int, Tensor] = {}
+        self._likenesses: dict[int, Likeness] = {}
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """Yield the recommendations in the users' order, some users at a time."""
@@ -98,6 +101,8 @@ class Recommender:
         for chunk in self.users.chunks() if self.users.rows else [as_table(self.users)]:
             for start in range(0, max(len(chunk), 1), size):
                 yield self._best(chunk.take(np.arange(start, min(start + size, len(chunk)))))
+        for likeness in self._likenesses.values():
+            likeness.warn(self.users.name)
 
     def _item_columns(self) -> set[str]:
         """Find which of the model's columns the catalogue supplies."""
@@ -151,9 +156,14 @@ class Recommender:
         predictor = self.model.serving[at]
         encoding, used = predictor.encoding, predictor.used
         theirs = used.select([name for name in used.columns if name in self.item_columns])
+        ours = used.select([name for name in used.columns if name not in self.item_columns])
         if at not in self._catalogues:
             self._catalogues[at] = torch.from_numpy(theirs.transform(self.items))
-        own = encoded(users, encoding, used.select([name for name in used.columns if name not in self.item_columns]))
+            stock, self._likenesses[at] = (Likeness(each, self.model.profiles[at]) for each in (theirs, ours))
+            stock.add(self.items)
+            stock.warn(self.items.name)
+        own = encoded(users, encoding, ours)
+        self._likenesses[at].add(users)
         catalogue, places = self._catalogues[at], torch.tensor(encoding.indices(theirs.columns), dtype=torch.int64)
         scores = []
         for pairs in torch.arange(len(own) * len(catalogue)).split(max(1, PAIR_CELLS // max(encoding.width, 32))):
@@ -177,9 +187,17 @@ class _Seen:
         pairs, indices = [np.zeros((2, 0), dtype=np.int64)], (pd.Index(known), catalogue)
         if log is not None:
             columns = find_columns(log, [user, item], "what was seen is listed by the user's and the item's id")
+            listed_item = False
             for chunk in log.chunks(columns):
                 found = np.stack([ids.get_indexer(_keys(chunk, by)) for ids, by in zip(indices, columns, strict=True)])
                 pairs.append(found[:, (found >= 0).all(0)])
+                listed_item |= (found[1] >= 0).any()
+            if log.rows and not listed_item:
+                warnings.warn(
+                    f"no {shown(item)} of {log.name} is in the catalogue, so nothing was left out as seen. Spell the "
+                    "ids alike in both.",
+                    stacklevel=4,
+                )
         rows, places = np.concatenate(pairs, 1)
         self.matrix = sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, places)), (len(known), len(items)))
 
@@ -188,10 +206,16 @@ class _Seen:
         return self.matrix[self.user_of[users.positions]].toarray()
 
 
-def _id_column(source: Source, name: str | None, whose: str) -> str:
-    if name is None and not source.columns:
+def _id_column(model: Model, source: Source, name: str | None, whose: str) -> str:
+    """By default it is the first column, unless the model reads that as something else, and another as an id."""
+    if name is not None:
+        return find_column(source, name, f"it holds the {whose}s' ids")
+    if not source.columns:
         raise DataError(f"the {whose}s have no columns. Give them one of ids.")
-    return source.columns[0] if name is None else find_column(source, name, f"it holds the {whose}s' ids")
+    index, encodings = NameIndex(source.columns), (predictor.encoding for predictor in model.serving)
+    is_id = {index.find(name): isinstance(each[name], Vocabulary) for each in encodings for name in each.columns}
+    ids = sorted(at for at in is_id if at >= 0 and is_id[at])
+    return source.columns[ids[0] if ids and 0 in is_id else 0]
 
 
 def _keys(table: Table, column: str) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """Predicting a few records without making a `Table`, which takes longer than the model itself does.
 
 Numbers are scaled all at once, and the encoding of other cells is remembered. Whatever is out of the ordinary is left
-to the general way, which also words the errors.
+to the general way, which also words the errors and the warnings.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,12 +15,16 @@ import torch
 from numpy.typing import NDArray
 
 from graphreg.encoding import FeatureEncoding
-from graphreg.encoding.kinds.ids import Id
 from graphreg.encoding.kinds.number import FARTHEST
 from graphreg.errors import DataError
+from graphreg.model.likeness import LEAST_ROWS, Screen
 from graphreg.model.model import Model
+from graphreg.model.predictor import Predictor
+from graphreg.model.profile import Profile
 from graphreg.serving.columns import LISTED_KINDS, encoded_cells, scale_of, values_of
+from graphreg.serving.folded import Folded
 from graphreg.tables import ReadOptions, as_table
+from graphreg.tables.categories import canonical
 
 FEW_ROWS = 64  # beyond about this many, whole columns are quicker than single cells
 REMEMBERED = 20_000  # cells of each column: a few megabytes. Up to half are its commonest values
@@ -56,12 +60,14 @@ def quick_scores(model: Model, data: Any, options: ReadOptions) -> NDArray[np.fl
             return None
         predictor = model.serving[home]
         if predictor not in _READERS or _READERS[predictor].options != options:
-            _READERS[predictor] = _Reader(predictor.encoding, predictor.used, options)
+            _READERS[predictor] = _Reader(predictor.encoding, predictor.used, options, model.profiles[home])
         inputs = _READERS[predictor].read(columns, rows)
     except (DataError, KeyError, _Unusual):
         return None
     with torch.inference_mode():
-        return model.scores_of(predictor(torch.from_numpy(inputs.astype(np.float64))))
+        if isinstance(predictor, Predictor) and predictor not in _FOLDED:
+            _FOLDED[predictor] = Folded(predictor)
+        return model.scores_of(_FOLDED.get(predictor, predictor)(torch.from_numpy(inputs.astype(np.float64))))
 
 
 def _few_rows(data: Any) -> Columns | None:
@@ -80,14 +86,19 @@ class _Unusual(Exception):
 class _Reader:
     """Encodes columns of Python values, to the same bits as `FeatureEncoding.transform`."""
 
-    def __init__(self, encoding: FeatureEncoding, used: FeatureEncoding, options: ReadOptions) -> None:
+    def __init__(
+        self, encoding: FeatureEncoding, used: FeatureEncoding, options: ReadOptions, profile: Profile
+    ) -> None:
         self.encoding, self.options, self.width = encoding, options, encoding.width
+        missing = (*options.missing, *encoding.conventions.missing)
+        self.marked = {*missing, *(canonical(marker.strip()) for marker in missing)}
         self.numbers = [name for name, kind in used.kinds.items() if kind == "number"]
         scales = [scale_of(encoding, name, options) for name in self.numbers]
         self.low, self.high, self.mean, self.deviation = np.array([scale[:4] for scale in scales]).reshape(-1, 4).T
         self.places = np.array([encoding.slices[name].start for name in self.numbers], dtype=np.int64)
         self.flagged = np.flatnonzero([scale.flagged for scale in scales])
         self.markers = scales[0].markers if scales else ()
+        self.screen = Screen(used, profile)
         self.memory: dict[str, dict[Any, NDArray[np.float32]]] = {}
         for name, kind in used.kinds.items():
             if kind != "number":
@@ -96,6 +107,8 @@ class _Reader:
                 self._encoded(name, values_of(encoding, name, options)[: REMEMBERED // 2])
 
     def read(self, columns: Columns, rows: int) -> NDArray[np.float32]:
+        if rows >= LEAST_ROWS and not self.screen.passes(columns, rows):
+            raise _Unusual
         inputs, cells = np.zeros((rows, self.width), dtype=np.float32), [columns[name] for name in self.numbers]
         if not all(isinstance(cell, _NUMBERS) for column in cells for cell in column):
             raise _Unusual
@@ -112,8 +125,8 @@ class _Reader:
         return inputs
 
     def _encoded(self, name: str, cells: Sequence[Any]) -> Any:
-        if isinstance(own := self.encoding[name], Id) and (known := own.known(cells)) is not None:
-            return known
+        if self.marked.isdisjoint(map(str, cells)) and (direct := self.encoding[name].direct(cells)) is not None:
+            return direct
         if not all(isinstance(cell, _SCALARS) for cell in cells):
             return encoded_cells(self.encoding, name, cells, self.options)
         if any(isinstance(cell, float) and cell % 1 > 0 for cell in cells):
@@ -131,3 +144,4 @@ class _Reader:
 
 
 _READERS: WeakKeyDictionary[torch.nn.Module, _Reader] = WeakKeyDictionary()
+_FOLDED: WeakKeyDictionary[torch.nn.Module, Folded] = WeakKeyDictionary()

@@ -14,7 +14,7 @@ from graphreg.model.model import Model
 from graphreg.pages.text import aligned
 from graphreg.serving.columns import LISTED_KINDS, places_of, values_of
 from graphreg.serving.records import from_records
-from graphreg.tables import ReadOptions, Table, as_table, find_column, numbers
+from graphreg.tables import ReadOptions, Table, as_table, find_column
 from graphreg.tables.spelling import listed, unguard
 
 NEW = "\N{REPLACEMENT CHARACTER}new"  # stands for any value that the model does not know
@@ -152,9 +152,9 @@ class Signature:
     def _cells(self, told: Input, encoding: FeatureEncoding, table: Table) -> NDArray[Any]:
         if told.form in ("array", "encoded"):
             return encoding.transform(table).reshape(len(table), *(told.shape if told.form == "array" else [-1]))
-        table = table.with_missing(encoding.select([]).to_dict()["missing"])
         if told.form == "number":
-            return numbers(table, find_column(table, told.column, "a feature of the model"))
+            return encoding.numbers(table, told.column)
+        table = table.following(encoding.conventions)
         own, index = cast(Any, encoding[told.column]).values, self._indices[told.name]
         places = places_of(encoding, told.column, table).tolist()
         return np.array([-1 if at < 0 else index[own[at] if at < len(own) else ""] for at in places])

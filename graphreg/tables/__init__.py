@@ -4,7 +4,7 @@ from graphreg.tables.binding import bind, bind_optional, expected_columns, find_
 from graphreg.tables.categories import codes
 from graphreg.tables.environments import environment_codes
 from graphreg.tables.numeric import numbers
-from graphreg.tables.options import ReadOptions
+from graphreg.tables.options import Conventions, ReadOptions
 from graphreg.tables.reading import as_table, open_source
 from graphreg.tables.routing import Routing, read_users, user_ids
 from graphreg.tables.source import Source

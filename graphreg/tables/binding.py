@@ -61,7 +61,10 @@ def bind(graph: CausalGraph, table: Table | Source, nodes: Iterable[str]) -> dic
             if not found and node.name in wanted and node.role is not Role.UNSEEN:
                 kind = "pattern" if _is_glob(node, pattern) else "column"
                 lack = f"fits no column of {table.name}" if kind == "pattern" else f"{table.name} does not have"
-                raise DataError(f"{subject} names the {kind} {shown(pattern)}, which {lack}.{_hint(pattern, table)}")
+                hint = _hint(pattern, table)
+                if node.role is Role.FEATURE and not node.columns:
+                    hint += f" If nobody measured {node.name}, mark it in the graph with `role: latent`."
+                raise DataError(f"{subject} names the {kind} {shown(pattern)}, which {lack}.{hint}")
             for column in sorted(found, key=natural_order):
                 if (owner := owners.setdefault(column, node.name)) != node.name:
                     raise DataError(

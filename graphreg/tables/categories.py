@@ -54,9 +54,28 @@ class Categories:
     names: tuple[str, ...]
 
     def among(self, known: Sequence[str], *, missing: int = -1) -> NDArray[np.int64]:
-        """Return each row's index in another list of values, -1 where it is not there."""
-        index = NameIndex(known, value_key)
-        return np.array([*map(index.find, self.names), missing], dtype=np.int64)[self.codes]
+        """Return each row's index in another list of values, -1 where it is not there.
+
+        A value that is not there as it is spelled is matched by its meaning, if just one of the list has that.
+
+        >>> Categories(np.arange(3), ("TRUE", "0", "maybe")).among(["no", "yes"]).tolist()
+        [1, 0, -1]
+        """
+        found = list(map(NameIndex(known, value_key).find, self.names))
+        if -1 in found:
+            truths = len(known) <= 2 and all(value_key(text) in TRUTH_WORDS for text in known)
+            index = NameIndex(known, lambda text: _meaning(value_key(text), truths))
+            found = [index.find(name) if at < 0 else at for at, name in zip(found, self.names, strict=True)]
+        return np.array([*found, missing], dtype=np.int64)[self.codes]
+
+
+def _meaning(key: str, truths: bool) -> str:
+    """Undo what a spreadsheet or another reader does to a value: yes becomes TRUE, 02139 loses its zero, 1.5 is 1,5."""
+    if truths and key in TRUTH_WORDS:
+        return str(TRUTH_WORDS[key])
+    if key.isdecimal():
+        return key.lstrip("0") or "0"
+    return canonical(key.replace(",", ".")) if re.fullmatch(r"-?[0-9]+,[0-9]{1,2}", key) else key
 
 
 def distinct_cells(column: Column) -> tuple[NDArray[np.int64], pa.Array]:

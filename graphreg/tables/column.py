@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,10 @@ class Column:
         The order of the categories, where the source's own type gives one.
     listed : bool
         The cells were lists that make no array. Each is now one text, with `LIST_MARK` between its entries.
+    pointed : bool
+        The text spells what the source held as numbers, so its decimal mark is the point, whatever the table's is.
+    stored_as : Arrow type or None
+        The source's own type, which `copied` gives back.
     """
 
     cells: Any
@@ -41,6 +46,8 @@ class Column:
     fault: str | None = None
     levels: tuple[str, ...] = ()
     listed: bool = False
+    pointed: bool = False
+    stored_as: Any = None
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -69,24 +76,36 @@ class Column:
         whole = (np.abs(flat) < EXACT_INTEGERS) & (flat == np.trunc(flat))
         return pc.if_else(whole, pa.array(np.where(whole, flat, 0).astype(np.int64)).cast(pa.large_string()), spelled)
 
+    def copied(self) -> pd.Series:
+        """Return the cells for writing, in a type that is the same for every chunk of a source."""
+        cells, kind = self.cells if self.is_text else pa.array(self.cells, from_pandas=True), self.stored_as
+        if kind is not None and any(test(kind) for test in _RESTORED):
+            return pd.Series(cells.cast(kind), dtype=pd.ArrowDtype(kind))
+        return pd.Series(cells.to_pylist(), dtype="string") if self.is_text else pd.Series(self.cells)
+
     @staticmethod
     def concat(parts: Sequence["Column"]) -> "Column":
         fault = next((part.fault for part in parts if part.fault), None)
         shapes = {part.shape for part in parts}
         if fault or (len(shapes) > 1 and max(map(len, shapes)) > 1):
-            return _faulty(sum(map(len, parts)), fault or UNEVEN)
+            return faulty(sum(map(len, parts)), fault or UNEVEN)
         if len(shapes) > 1 or any(part.listed for part in parts):
             return Column(pa.concat_arrays([as_lists(part).text() for part in parts]), listed=True)
-        if any(part.is_text for part in parts):
+        kinds = {"text" if part.is_text else part.cells.dtype.kind for part in parts}
+        if "text" in kinds or kinds > {"b"}:  # true stays true, and does not become 1
             cells = pa.concat_arrays([part.text() for part in parts])
         else:
             cells = np.concatenate([part.cells for part in parts])
         untyped = all(part.untyped or not part.is_text for part in parts)
         levels = parts[0].levels if all(part.levels == parts[0].levels for part in parts) else ()
-        return Column(cells, untyped, all(part.categorical for part in parts), levels=levels)
+        stored_as = parts[0].stored_as if all(part.stored_as == parts[0].stored_as for part in parts) else None
+        categorical, pointed = all(part.categorical for part in parts), any(part.pointed for part in parts)
+        return Column(cells, untyped, categorical, levels=levels, pointed=pointed, stored_as=stored_as)
 
 
 UNEVEN = "holds arrays that are missing or differ in shape; give every row an array of one shape"
+_RESTORED = pa.types.is_integer, pa.types.is_boolean, pa.types.is_timestamp, pa.types.is_date32, pa.types.is_decimal
+_LISTS = pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray, pa.ListViewArray, pa.LargeListViewArray
 
 
 def as_column(values: Any) -> Column:
@@ -94,7 +113,10 @@ def as_column(values: Any) -> Column:
     if isinstance(values, Column):
         return values
     if isinstance(values, pa.Array | pa.ChunkedArray):
-        return _from_arrow(values)
+        try:
+            return replace(_from_arrow(values), stored_as=values.type)
+        except pa.ArrowException:
+            return faulty(len(values), f"has the type {values.type}, which cannot be read. Cast it to numbers or text")
     if hasattr(values, "detach"):
         tensor = values.detach().cpu()
         values = (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
@@ -112,14 +134,16 @@ def as_column(values: Any) -> Column:
         native = array.astype(array.dtype.newbyteorder("="), copy=False)
         return Column(native.astype(np.float32) if native.dtype == np.float16 else native)
     if array.dtype.kind == "c":
-        return _faulty(len(array), "holds complex numbers (Complex data not supported); split it into two columns")
+        return faulty(len(array), "holds complex numbers (Complex data not supported); split it into two columns")
     first: Any = next((cell for cell in array if cell is not None and cell is not pd.NA and not _is_nan(cell)), None)
-    if array.ndim > 1 or isinstance(first, set | frozenset) or np.ndim(first) > 0:
+    if array.ndim > 1 or isinstance(first, list | tuple | set | frozenset) or np.ndim(first) > 0:
         try:
             stacked = np.array([np.asarray(cell) for cell in array])
             return Column(stacked if stacked.dtype.kind in "iu" else stacked.astype(np.float32))  # tags must stay exact
         except (ValueError, TypeError):
             return _listed(array)
+    if array.dtype == object and any(issubclass(kind, date | np.datetime64) for kind in set(map(type, array))):
+        return _spelled(array)  # Arrow gives every cell the first one's zone, and crashes on some mixtures
     try:
         return _from_arrow(pa.array(array, from_pandas=True))
     except (pa.ArrowException, OverflowError):
@@ -131,18 +155,22 @@ def _from_arrow(cells: Any) -> Column:
         cells = cells.combine_chunks()
     kind = cells.type
     if pa.types.is_dictionary(kind):
-        levels = _from_arrow(cells.dictionary).text().to_pylist() if kind.ordered else ()
-        return replace(_from_arrow(cells.dictionary_decode()), categorical=True, levels=tuple(levels))
+        values = cells.dictionary
+        if pa.types.is_string_view(values.type):  # as polars has them, and which Arrow cannot index
+            values = pa.array(values.to_pylist(), pa.large_string())
+        levels = _from_arrow(values).text().to_pylist() if kind.ordered else ()
+        return replace(_from_arrow(values.take(cells.indices)), categorical=True, levels=tuple(levels))
     if isinstance(cells, pa.FixedShapeTensorArray):
         return Column(cells.to_numpy_ndarray())
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+    if isinstance(cells, _LISTS) and not pa.types.is_map(kind):
         inner = _from_arrow(cells.flatten())
-        if inner.fault or inner.is_text or cells.null_count or len(pc.list_value_length(cells).unique()) > 1:
+        if inner.fault or inner.is_text or cells.null_count or len(cells.value_lengths().unique()) > 1:
             return _listed(cells.to_pylist())
         return Column(inner.cells.reshape(len(cells), len(inner) // max(len(cells), 1), *inner.shape))
     if pa.types.is_null(kind):
         return Column(np.full(len(cells), np.nan))
-    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+    # Booleans with gaps go on to become text, since as floats they would be spelled unlike those without.
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or (pa.types.is_boolean(kind) and not cells.null_count):
         try:
             gapped = cells.null_count and not pa.types.is_floating(kind)
             return as_column((cells.cast(pa.float64()) if gapped else cells).to_numpy(zero_copy_only=False))
@@ -150,7 +178,8 @@ def _from_arrow(cells: Any) -> Column:
             return Column(cells.cast(pa.large_string()), untyped=True)
     if not (pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType)):
         try:
-            return Column(cells.cast(pa.large_string()), untyped=pa.types.is_decimal(kind))
+            decimal = pa.types.is_decimal(kind)
+            return Column(cells.cast(pa.large_string()), untyped=decimal, pointed=decimal)
         except pa.ArrowException:
             pass
     return _spelled(cells.to_pandas())
@@ -164,7 +193,7 @@ def as_lists(column: Column) -> Column:
 def _listed(cells: Any) -> Column:
     lists = [cell if isinstance(cell, list | tuple | set | frozenset | np.ndarray) else [cell] for cell in cells]
     if not all(entry is None or entry is pd.NA or np.isscalar(entry) for cell in lists for entry in cell):
-        return _faulty(len(lists), UNEVEN)
+        return faulty(len(lists), UNEVEN)
     texts = [LIST_MARK.join(str(entry) for entry in cell if not pd.isna(entry)) for cell in lists]
     return Column(pa.array(texts, pa.large_string()), listed=True)
 
@@ -174,8 +203,10 @@ def _is_nan(cell: Any) -> bool:
 
 
 def _spelled(values: Any) -> Column:
-    return Column(pa.array([None if pd.isna(cell) is True else str(cell) for cell in values], pa.large_string()))
+    cells = pa.array([None if pd.isna(cell) is True else str(cell) for cell in values], pa.large_string())
+    return Column(cells, pointed=any(isinstance(cell, float | np.floating) and cell % 1 > 0 for cell in values))
 
 
-def _faulty(rows: int, fault: str) -> Column:
+def faulty(rows: int, fault: str) -> Column:
+    """Make a column that cannot be used. `fault` goes on from "the column x"."""
     return Column(np.zeros(rows, dtype=bool), fault=fault)

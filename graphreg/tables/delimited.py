@@ -1,12 +1,9 @@
 """Reading a CSV file, block by block, with the line of every row."""
 
 import csv
-import gzip
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import TextIO
 
 import numpy as np
@@ -16,51 +13,47 @@ from numpy.typing import NDArray
 
 from graphreg.errors import DataError
 from graphreg.tables.column import Column
-from graphreg.tables.header import Header, find_header
+from graphreg.tables.header import PREVIEW_ROWS, Header, find_header
 from graphreg.tables.numeric import decimal_marks, parse
 from graphreg.tables.options import ReadOptions
 from graphreg.tables.spelling import matches, shown
 from graphreg.tables.table import Origin, Table, distinct_names
 
-PREVIEW_LINES = 100
 BLOCK_CHARACTERS = 1 << 23
+_LONGEST_CELL = 2**31 - 1  # the most that the csv module takes on every system
+_PROBED_ROWS = 256  # enough to see how a column's numbers are written
 
-Block = tuple[pa.Array, NDArray[np.int64]]  # lists of cells, and the line on which each starts
+# Lists of cells, the line on which each starts, and the lines of nothing but separators.
+Block = tuple[pa.Array, NDArray[np.int64], list[int]]
 
 
-def read_delimited(path: Path, expected: Sequence[str], options: ReadOptions) -> Table:
-    """Read a text table, plain or gzipped."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+def read_delimited(file: TextIO, name: str, expected: Sequence[str], options: ReadOptions) -> Table:
+    """Read a text table."""
+    limit = csv.field_size_limit(_LONGEST_CELL)
     try:
-        with opener(path, "rt", encoding=options.encoding, newline="") as file:
-            return _read(file, str(path), expected, options)
-    except UnicodeError as error:
-        raise DataError(
-            f"{path} is not {options.encoding} text. Save it as CSV in UTF-8, or name its encoding, "
-            "as in --encoding cp1252 or --encoding utf-16."
-        ) from error
-    except LookupError as error:
-        raise DataError(f"{shown(options.encoding)} is not a text encoding. Try utf-8, cp1252 or utf-16.") from error
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise DataError(f"{path} is not a whole gzip file ({error}). Copy or compress it again.") from error
+        return _read(file, name, expected, options)
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _read(file: TextIO, name: str, expected: Sequence[str], options: ReadOptions) -> Table:
-    preview = [file.readline().removeprefix("\ufeff"), *islice(file, PREVIEW_LINES)]
+    preview = [file.readline().removeprefix("\ufeff"), *islice(file, PREVIEW_ROWS)]
     header = find_header(preview, expected)
     if header is None:
         raise DataError(f"{name} is empty. A table needs a header that names its columns, and rows below it.")
     names = distinct_names(filter(None, header.names), f"{name}:{header.first_line}")
     parts: dict[str, list[Column]] = {column: [] for column in names}
     starts: list[NDArray[np.int64]] = []
-    for rows, lines in _blocks(file, preview[header.last_line :], header, name):
+    skipped, proved = [], frozenset[str]()
+    for rows, lines, empty in _blocks(file, preview[header.last_line :], header, name):
+        skipped += empty
         if not len(lines):
             continue
         _check_widths(rows, lines, header, name)
         cells = {column: pc.list_element(rows, index) for index, column in enumerate(header.names) if column}
-        if not starts and options.decimal is None and header.separator != ",":
-            marks = set().union(*map(decimal_marks, cells.values()))
-            options = replace(options, decimal="," if marks == {","} else None)
+        if not starts and options.decimal is None:
+            proved, decimal = _marks(cells.values(), header.separator)
+            options = replace(options, decimal=decimal)
         for column, text in cells.items():
             parts[column].append(_stored(column, text, options))
         starts.append(lines)
@@ -71,7 +64,21 @@ def _read(file: TextIO, name: str, expected: Sequence[str], options: ReadOptions
     for column in names:
         columns[column] = Column.concat(parts.pop(column))
         pa.default_memory_pool().release_unused()  # or the table would be held twice
-    return Table(columns, Origin(name, options, lines), np.arange(len(lines)))
+    skipped = [line for line in skipped if line < lines[-1] or len(header.names) > 1]
+    return Table(columns, Origin(name, options, lines, skipped=tuple(skipped), proved=proved), np.arange(len(lines)))
+
+
+def _marks(columns: Iterable[pa.Array], separator: str) -> tuple[frozenset[str], str | None]:
+    """Return the decimal marks that some columns prove, and the one that settles their commas, if any does."""
+    with_commas, without = set[str](), set[str]()
+    for text in columns:
+        if pc.match_substring(text, ",").true_count:
+            with_commas |= decimal_marks(text)
+        elif not without:
+            without = decimal_marks(text[:_PROBED_ROWS])
+    proved = frozenset(with_commas | without)
+    # Where commas separate cells, those inside a cell may as well separate a list.
+    return proved, with_commas.pop() if with_commas and len(proved) == 1 and separator not in proved else None
 
 
 def _blocks(file: TextIO, pending: list[str], header: Header, name: str) -> Iterator[Block]:
@@ -79,22 +86,24 @@ def _blocks(file: TextIO, pending: list[str], header: Header, name: str) -> Iter
     while lines := pending + file.readlines(BLOCK_CHARACTERS):
         pending = []
         if header.padded or any('"' in line for line in lines):
-            rows, starts, count = _split_quoted(lines, file, header, name, done)
+            rows, starts, empty, count = _split_quoted(lines, file, header, name, done)
         else:
             text = pc.utf8_rtrim(pa.array(lines, pa.large_string()), "\r\n")
             filled = pc.match_substring_regex(text, rf"[^\s\x{{a0}}\x1a{header.separator}]")
-            rows = pc.split_pattern(text.filter(filled), header.separator)
-            starts, count = done + 1 + np.flatnonzero(filled.to_numpy(zero_copy_only=False)), len(lines)
-        yield rows, starts
+            rows, mask = pc.split_pattern(text.filter(filled), header.separator), filled.to_numpy(zero_copy_only=False)
+            starts, count = done + 1 + np.flatnonzero(mask), len(lines)
+            blank = np.flatnonzero(~mask).tolist()
+            empty = [done + 1 + at for at in blank if header.separator in lines[at] or len(header.names) == 1]
+        yield rows, starts, empty
         done += count
 
 
 def _split_quoted(
     lines: list[str], file: TextIO, header: Header, name: str, done: int
-) -> tuple[pa.Array, NDArray[np.int64], int]:
+) -> tuple[pa.Array, NDArray[np.int64], list[int], int]:
     # The last row may go on past the block, inside quotes; the reader then takes the lines it needs from the file.
     reader = csv.reader(chain(lines, file), delimiter=header.separator, skipinitialspace=header.padded, strict=True)
-    rows, starts = [], []
+    rows, starts, empty = [], [], []
     while reader.line_num < len(lines):
         start = done + reader.line_num + 1
         try:
@@ -107,7 +116,9 @@ def _split_quoted(
         if any(map(str.strip, row)) or (row == [""] and len(header.names) == 1):
             rows.append(row)
             starts.append(start)
-    return pa.array(rows, pa.list_(pa.large_string())), np.array(starts, dtype=np.int64), reader.line_num
+        elif len(row) > 1 or len(header.names) == 1:
+            empty.append(start)
+    return pa.array(rows, pa.list_(pa.large_string())), np.array(starts, dtype=np.int64), empty, reader.line_num
 
 
 def _check_widths(rows: pa.Array, lines: NDArray[np.int64], header: Header, name: str) -> None:
@@ -133,9 +144,12 @@ def _check_widths(rows: pa.Array, lines: NDArray[np.int64], header: Header, name
 
 def _stored(name: str, text: pa.Array, options: ReadOptions) -> Column:
     """Keep text as text, except long runs of fractions, which would take three times the memory."""
-    if len(text) >= 256 and options.decimal != "," and not any(matches(name, one) for one in options.categorical):
-        first, stray = parse(text[:256], options)
-        if not stray.any() and len(np.unique(first[first > np.floor(first)])) > 64:
+    verbatim = any(matches(name, pattern) for pattern in options.categorical)
+    if len(text) >= _PROBED_ROWS and options.decimal != "," and not verbatim:
+        first, stray = parse(probe := text[:_PROBED_ROWS], options)
+        fractions = not stray.any() and len(np.unique(first[first > np.floor(first)])) > _PROBED_ROWS // 4
+        # To a model that knows decimal commas, a column of nothing but the likes of 3.900 holds thousands.
+        if fractions and ((np.abs(first) < 1).any() or decimal_marks(probe)):
             values, stray = parse(text, options)
             if not stray.any():
                 return Column(values, untyped=True)

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from graphreg.tables.spelling import fold, tidy
 
 SEPARATORS = ",;\t|"
+PREVIEW_ROWS = 100  # among which the header is looked for
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,29 @@ class Header:
 
 def find_header(lines: Sequence[str], expected: Sequence[str]) -> Header | None:
     """Choose the separator and the row that name most of the `expected` columns, or else that look most regular."""
-    patterns = {fold(pattern) for pattern in expected if pattern.strip("*?")}
-    readings = [reading for separator in SEPARATORS if (reading := _read_with(separator, lines, patterns))]
+    readings = [reading for separator in SEPARATORS if (reading := _read_with(separator, lines, expected))]
     return max(readings, key=lambda reading: reading[0])[1] if readings else None
 
 
-def _read_with(separator: str, lines: Sequence[str], patterns: set[str]) -> tuple[tuple[float, ...], Header] | None:
+def header_row(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> tuple[int, int]:
+    """Return the index of the header among some rows that are not empty, and how many `expected` columns it names."""
+    patterns = {fold(pattern) for pattern in expected if pattern.strip("*?")}
+    globs = [pattern for pattern in patterns if set(pattern) & set("*?[")]
+    filled = sorted(sum(map(bool, cells)) for cells in rows)[len(rows) // 2]
+
+    def merit(index: int) -> tuple[int, bool]:
+        cells = rows[index]
+        names = {fold(cell) for cell in cells if cell}
+        by_glob = {glob for glob in globs if any(fnmatchcase(name, glob) for name in names)}
+        return len(patterns & names | by_glob), 2 * sum(map(bool, cells)) > filled and len(cells) >= filled
+
+    best = max(range(len(rows)), key=merit)
+    return best, merit(best)[0]
+
+
+def _read_with(
+    separator: str, lines: Sequence[str], expected: Sequence[str]
+) -> tuple[tuple[float, ...], Header] | None:
     rows: list[tuple[int, int, list[str]]] = []
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     start = 1
@@ -55,21 +73,12 @@ def _read_with(separator: str, lines: Sequence[str], patterns: set[str]) -> tupl
     if not rows:
         return None
     usual = Counter(len(cells) for *_, cells in reversed(rows)).most_common(1)[0][0]
-    filled = sorted(sum(map(bool, cells)) for *_, cells in rows)[len(rows) // 2]
-    globs = [pattern for pattern in patterns if set(pattern) & set("*?[")]
-
-    def merit(index: int) -> tuple[int, bool]:
-        cells = rows[index][2]
-        names = {fold(cell) for cell in cells if cell}
-        by_glob = {glob for glob in globs if any(fnmatchcase(name, glob) for name in names)}
-        return len(patterns & names | by_glob), 2 * sum(map(bool, cells)) > filled and len(cells) >= filled
-
-    best = max(range(len(rows)), key=merit)
+    best, named = header_row([cells for *_, cells in rows], expected)
     first, last, cells = rows[best]
     width = max(index for index, cell in enumerate(cells) if cell) + 1
     text = "".join(lines[first - 1 : last])
     padded = width > 1 and text.count(f"{separator} ") >= width - 1
     widths = frozenset({width, len(cells), max(usual, width)})
     regular = sum(len(row) in (width, len(cells)) for *_, row in rows[best:]) / len(rows[best:])
-    rank = (merit(best)[0], width > 1, regular > 0.8, -first, width)
+    rank = (named, width > 1, regular > 0.8, -first, width)
     return rank, Header(separator, tuple(cells[:width]), first, last, widths, padded)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from graphreg.errors import DataError
 from graphreg.tables.options import ReadOptions
 from graphreg.tables.spelling import shown
 from graphreg.tables.table import Table
+from graphreg.tables.units import split_units
 
 #: These mean "missing" in a column of numbers, and are refused as a label or an environment.
 GAP_MARKERS = ("?", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
@@ -24,10 +26,13 @@ _GROUPED = {
     ",": r"[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?",
 }
 _COMMA = _POINT.replace(r"\.", ",")
+_SPACE = r"[ \x{a0}\x{202f}'’]"
+_SPACED = rf"[^0-9.,]*[1-9][0-9]{{0,2}}(?:{_SPACE}[0-9]{{3}})+(?:[.,][0-9]*)?[^0-9]*"
 _DRESSED = r"[(+-]?[$€£¥₹]?\s?[+-]?[0-9][0-9.,'’\s\x{a0}\x{202f}]*(?:e[+-]?[0-9]+)?[%$€£¥₹)]?"
-_WITH_UNIT = r"[+-]?[0-9][0-9.,]*\s?[\pL°/]{1,5}"
+_DOTTED_DATE = r"[0-9]{1,2}\.[0-9]{1,2}\.(?:[0-9]{2}){1,2}|[0-9]{4}\.[0-9]{1,2}\.[0-9]{1,2}"
 _IDENTIFIER = r"0[0-9]+|[0-9]{17,}"
 _FEW_CODES = 20
+_FEW_UNITS = 5  # more different words after numbers are names, as in addresses
 
 
 def parse(text: pa.Array, options: ReadOptions) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
@@ -52,7 +57,7 @@ def parse(text: pa.Array, options: ReadOptions) -> tuple[NDArray[np.float64], ND
 
 def decimal_marks(text: pa.Array) -> set[str]:
     """Return the decimal marks that a column of numbers proves: ``12,5`` proves one, and ``1,234`` none."""
-    text = _bare(text)
+    text = split_units(_bare(text.unique()))[0]
     point, comma = _fits(text, f"{_POINT}|{_GROUPED['.']}"), _fits(text, f"{_COMMA}|{_GROUPED[',']}")
     gap = _mask(pc.is_in(text, pa.array(NUMERIC_GAP_MARKERS)))
     if 2 * (point | comma).sum() <= (~gap).sum():
@@ -60,15 +65,19 @@ def decimal_marks(text: pa.Array) -> set[str]:
     return {mark for mark, own, other in ((".", point, comma), (",", comma, point)) if (own & ~other).any()}
 
 
-def numbers(table: Table, name: str) -> NDArray[np.float64]:
-    """Return a column's numbers, with NaN for missing cells. Stray text and infinite values are errors."""
+def numbers(table: Table, name: str, unit: str | None = None) -> NDArray[np.float64]:
+    """Return a column's numbers, with NaN for missing cells. Stray text and infinite values are errors.
+
+    A cell may carry the `unit` that a model was fitted on. Where there is no model, all cells must share theirs.
+    """
     column = table.scalars(name)
     if column.is_text:
-        values, stray = parse(column.cells, table.options)
-        if stray.any():
-            raise _stray_error(table, name, int(stray.argmax()), "")
+        values = _from_text(table, name, unit)
     else:
         values = column.cells.astype(np.float64, copy=False)
+        if column.untyped and table.origin.recalled and table.options.decimal == "," and "." in table.origin.proved:
+            # The reader has turned this text into numbers, so any that may have been written as 3.900 is in doubt.
+            _refuse_doubts(table, name, (np.abs(values) >= 1) & (np.abs(values) < 1000) & (values == values.round(3)))
     if table.options.missing:
         markers, _ = parse(pa.array(table.options.missing), ReadOptions(decimal=table.options.decimal))
         values = np.where(np.isin(values, markers), np.nan, values)
@@ -79,6 +88,16 @@ def numbers(table: Table, name: str) -> NDArray[np.float64]:
             f"Correct it, or count it as missing with --missing={values[row]}."
         )
     return values
+
+
+def unit_of(table: Table, name: str) -> str:
+    """Return the unit that most of a column's numbers carry, such as ``kg`` or ``$``; empty if they are bare."""
+    column = table.scalars(name)
+    if not column.is_text or not (parsed := parse(column.cells, table.options))[1].any():
+        return ""
+    units = split_units(_bare(column.cells))[1]
+    counted = pc.value_counts(units.filter(_mask(pc.not_equal(units, "")) | ~np.isnan(parsed[0])))
+    return counted[int(np.argmax(counted.field("counts")))]["values"].as_py() if len(counted) else ""
 
 
 def holds_numbers(table: Table, name: str) -> bool:
@@ -98,28 +117,77 @@ def holds_numbers(table: Table, name: str) -> bool:
     if not stray.any():
         whole = bool((present == np.trunc(present)).all())
         return not whole or (len(present) > 0 and not _fits(_bare(column.cells), _IDENTIFIER).any())
-    text = _bare(column.cells)
-    strays = text.filter(stray)
-    dressed = int(_fits(strays, _DRESSED).sum())
-    with_unit = strays.filter(_fits(strays, _WITH_UNIT))
-    if len(with_unit.unique()) > _FEW_CODES and pc.match_substring_regex(with_unit, r"[0-9][.,][0-9]").true_count:
-        dressed += len(with_unit)
-    numeric, words = len(present) + dressed, len(strays) - dressed
-    if numeric <= words or (not dressed and _fits(text, _IDENTIFIER).any()):
+    counted = pc.value_counts(column.cells.filter(stray))
+    strays, counts = _bare(counted.field("values")), counted.field("counts").to_numpy()
+    styled = _fits(strays, _DRESSED) & ~_fits(strays, _DOTTED_DATE)
+    dressed = int(counts[styled | _with_units(strays, alone=not present.any())].sum())
+    numeric, words = len(present) + dressed, int(counts.sum()) - dressed
+    if numeric <= words or (not dressed and _fits(_bare(column.cells), _IDENTIFIER).any()):
         return False
     measured = len(np.unique(present)) > _FEW_CODES or (present != np.trunc(present)).any()
     if dressed or measured or words <= max(2, 0.05 * numeric):
-        mend = f" If the column holds categories, pass --categorical {shown(name)}."
-        raise _stray_error(table, name, int(stray.argmax()), mend)
+        _from_text(table, name, None, f" If the column holds categories, pass --categorical {shown(name)}.")
+        return True
     return False
 
 
-def _stray_error(table: Table, name: str, row: int, further: str) -> DataError:
+def _with_units(strays: pa.Array, alone: bool) -> NDArray[np.bool_]:
+    """Mark the cells that are amounts, unless they look like names. They are `alone` if no cell is a bare number."""
+    amounts, units = split_units(strays)
+    marked = _mask(pc.not_equal(units, ""))
+    names, distinct = units.filter(marked).unique().to_pylist(), amounts.filter(marked).unique()
+    many, fractions = len(distinct) > _FEW_CODES, pc.match_substring_regex(distinct, "[0-9][.,][0-9]").true_count > 0
+    letters = all(len(name) == 1 and name.isalpha() for name in names)  # as in the network 4G, or the seat 12A
+    if len(names) == 1:
+        return marked & (many or bool(alone and marked.all() and (fractions or not letters)))
+    return marked & (many and (fractions or (len(names) <= _FEW_UNITS and not letters)))
+
+
+def _from_text(table: Table, name: str, unit: str | None, further: str = "") -> NDArray[np.float64]:
+    column, fitted = table.scalars(name), unit is not None
+    text, options = column.cells, replace(table.options, decimal=None) if column.pointed else table.options
+    values, stray = parse(text, options)
+    if stray.any() and (unit := unit if fitted else unit_of(table, name)):
+        bare = np.nan_to_num(values) != 0  # zero is the same in any unit
+        amounts, units = split_units(_bare(text))
+        text = pc.if_else(pc.equal(units, unit), amounts, text)
+        values, stray = parse(text, options)
+        stray |= bare & (not fitted)
+    if table.origin.recalled and not column.pointed:
+        # A cell that only the other mark reads is safe. One that the two read differently must not be guessed.
+        others = set() if (options.decimal or ".") in table.origin.proved else set(table.origin.proved)
+        for mark in (others | decimal_marks(text) if stray.any() else others) - {options.decimal}:
+            theirs, unread = parse(text, replace(options, decimal=mark))
+            _refuse_doubts(table, name, np.abs(values - theirs) > 0)
+            values, stray = np.where(stray, theirs, values), stray & unread
+    if stray.any():
+        raise _stray_error(table, name, int(stray.argmax()), unit or "", fitted, further)
+    return values
+
+
+def _refuse_doubts(table: Table, name: str, doubtful: NDArray[np.bool_]) -> None:
+    if doubtful.any():
+        row, (own, other) = int(doubtful.argmax()), ",." if table.options.decimal == "," else ".,"
+        raise DataError(
+            f"{table.place(row)}: {shown(table.scalars(name).text()[row].as_py())} in the column {shown(name)} can be "
+            f'read in two ways: the model was fitted with the decimal mark "{own}", and other cells here have '
+            f'"{other}". Say which holds, as in --decimal "{other}".'
+        )
+
+
+def _stray_error(table: Table, name: str, row: int, unit: str, fitted: bool, further: str) -> DataError:
     cell = table.scalars(name).cells[row].as_py().strip()
-    if table.options.decimal is None and re.fullmatch(f"{_COMMA}|{_GROUPED['.']}|{_GROUPED[',']}", cell.lower()):
+    amount, own = (part[0].as_py() for part in split_units(_bare(pa.array([cell]))))
+    written = own == unit and re.fullmatch(f"{_POINT}|{_COMMA}|{_GROUPED['.']}|{_GROUPED[',']}", amount)
+    if written and table.scalars(name).pointed:
+        mend = "Other cells are stored as numbers, and this one as text: store it as a number too."
+    elif written and table.options.decimal is None:
         mend = 'Pass --decimal "," if commas are decimal marks, or --decimal "." if they group thousands.'
-    elif table.options.decimal == "," and re.fullmatch(_POINT, cell.lower()):
-        mend = "The table's decimal mark is the comma: write it so here too."
+    elif written:
+        mend = f'The decimal mark is "{table.options.decimal}": write it so here too.'
+    elif own != unit and (own or re.fullmatch(_POINT, amount)):
+        others = "The model was fitted on numbers" if fitted else "The others are"
+        mend = f"{others} {f'in {shown(unit)}' if unit else 'without a unit'}: write it so too."
     else:
         mend = f"Write it as a plain number, or count it as missing with --missing {shown(cell)}."
     return DataError(
@@ -129,7 +197,12 @@ def _stray_error(table: Table, name: str, row: int, further: str) -> DataError:
 
 
 def _bare(text: pa.Array) -> pa.Array:
-    return pc.replace_substring(pc.ascii_lower(pc.utf8_trim_whitespace(text.fill_null(""))), "−", "-")
+    """Drop what leaves no doubt about a number: padding, case, spaces between thousands, an accountant's brackets."""
+    text = pc.replace_substring(pc.ascii_lower(pc.utf8_trim_whitespace(text.fill_null(""))), "−", "-")
+    if not pc.match_substring_regex(text, rf"^\(|[0-9]{_SPACE}[0-9]").true_count:
+        return text
+    text = pc.if_else(_fits(text, _SPACED), pc.replace_substring_regex(text, _SPACE, ""), text)
+    return pc.replace_substring_regex(text, r"^\((\p{Sc}?[0-9][0-9.,]*%?)\)$", r"-\1")
 
 
 def _fits(text: pa.Array, pattern: str) -> NDArray[np.bool_]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from graphreg.errors import DataError
 from graphreg.graph.kinds import checked_kinds
@@ -39,3 +40,27 @@ class ReadOptions:
         for name in ("missing", "categorical"):
             given = getattr(self, name)
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given)))
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What a model remembers of how its table was read.
+
+    Attributes
+    ----------
+    missing : tuple of str
+    decimal : {".", ",", ""} or None
+        Empty for a point with no groups of thousands. None where an older model did not record it.
+    """
+
+    missing: tuple[str, ...] = ()
+    decimal: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Describe them in plain JSON."""
+        return {"missing": list(self.missing), "decimal": self.decimal}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Conventions":
+        """Undo `to_dict`."""
+        return cls(tuple(saved.get("missing", ())), saved.get("decimal"))

@@ -1,5 +1,6 @@
 """Streaming Parquet files and folders in bounded memory."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,17 +9,19 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from graphreg.errors import DataError, did_you_mean
-from graphreg.tables.column import Column, as_column
+from graphreg.tables.column import Column, as_column, faulty
 from graphreg.tables.options import ReadOptions
 from graphreg.tables.source import Source, chunk_rows
 from graphreg.tables.spelling import shown
 from graphreg.tables.table import Origin, Table, distinct_names
 
 PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
+_LOGGED_TABLES = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,11 @@ class _RowGroup:
     rows: int
     stored: frozenset[str]
     keys: dict[str, str | None]  # the columns that folder names such as year=2019 hold
+
+    def unstored(self, name: str, rows: int) -> Column:
+        if name not in self.keys:
+            return faulty(rows, f"is not in {self.path}. Add it there, with nulls if need be, or leave it out")
+        return Column(pa.repeat(pa.scalar(self.keys[name], pa.large_string()), rows), untyped=True)
 
 
 class ParquetSource(Source):
@@ -75,8 +83,8 @@ class ParquetSource(Source):
     def _read(self, group: _RowGroup, columns: Sequence[str] | None) -> Iterator[Table]:
         names = list(dict.fromkeys(self.columns if columns is None else columns))
         for name in names:
-            if name not in group.stored and name not in group.keys:
-                raise DataError(f"{group.path} has no column {shown(name)}.{did_you_mean(name, group.stored)}")
+            if name not in self.columns:
+                raise DataError(f"{self.name} has no column {shown(name)}.{did_you_mean(name, self.columns)}")
         stored = [name for name in names if name in group.stored]
         layout = group.metadata.row_group(group.index)
         size = chunk_rows(sum(layout.column(index).num_values for index in range(layout.num_columns)) // group.rows)
@@ -84,9 +92,7 @@ class ParquetSource(Source):
         with _opened(group.path, group.metadata) as parquet:
             for batch in parquet.iter_batches(size, row_groups=[group.index], columns=stored, use_threads=False):
                 cells = {
-                    name: as_column(batch.column(name))
-                    if name in group.stored
-                    else Column(pa.repeat(pa.scalar(group.keys[name], pa.large_string()), len(batch)), untyped=True)
+                    name: as_column(batch.column(name)) if name in group.stored else group.unstored(name, len(batch))
                     for name in names
                 }
                 yield Table(cells, self._origin, np.arange(start, start + len(batch)))
@@ -104,17 +110,36 @@ def _opened(path: Path, metadata: pq.FileMetaData | None = None) -> Iterator[pq.
             raise DataError(f"{path} is not a whole Parquet file ({cause}). Write or copy it again.") from error
 
 
+def is_parquet(file: Path) -> bool:
+    """Tell by the suffix, or else by the first bytes: Hive and Athena give their files none."""
+    if file.suffix.lower() in PARQUET_SUFFIXES:
+        return True
+    if not file.is_file():  # a pipe can be read only once
+        return False
+    with file.open("rb") as opened:
+        return opened.read(5) == b"PAR1\x15"  # the format's mark, and how the header of a page starts
+
+
 def _parquet_files(folder: Path) -> list[Path]:
+    """List the files in the order of pandas and pyarrow, so that predictions line up with theirs."""
+    for sign, kind in _LOGGED_TABLES.items():
+        if any(next(root.glob(sign), None) for root in (folder, *folder.resolve().parents)):
+            raise DataError(
+                f"{folder} belongs to {kind} table, whose files also hold rows that were deleted or replaced. "
+                "Export its current rows as plain Parquet, or read them with its own library and pass that table."
+            )
+    found = ds.dataset(folder, pa.schema([]), "parquet", ignore_prefixes=["."]).files
     files = [
         file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in PARQUET_SUFFIXES
-        and file.is_file()
-        and not any(part.startswith((".", "_")) and "=" not in part for part in file.relative_to(folder).parts)
+        for file in (folder / os.path.relpath(name, folder) for name in sorted(found))
+        if all("=" in part for part in file.relative_to(folder).parts if part.startswith("_")) and is_parquet(file)
     ]
     if not files:
-        raise DataError(f"{folder} is a folder with no .parquet file in it. Name a CSV file, or a folder of Parquet.")
-    return sorted(files, key=Path.as_posix)  # the order of pandas and pyarrow, so that predictions line up with theirs
+        raise DataError(f"{folder} is a folder with no Parquet file in it. Name a CSV file, or a folder of Parquet.")
+    # A link to what is in the folder anyway, as latest/ often is, would repeat its rows.
+    keys = {file: _partition_keys(file.relative_to(folder).parts[:-1]).items() for file in files}
+    real = {folder.resolve() / file.relative_to(folder): file for file in files}
+    return [file for file in files if (own := real.get(file.resolve(), file)) == file or not keys[file] <= keys[own]]
 
 
 def _partition_keys(folders: Iterable[str]) -> dict[str, str | None]:

@@ -1,24 +1,32 @@
 """The way in: a file, a DataFrame or arrays become a Table or a Source."""
 
+import gzip
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphreg.errors import DataError, did_you_mean
 from graphreg.tables.column import as_column
 from graphreg.tables.delimited import read_delimited
+from graphreg.tables.json_lines import JSON_SUFFIXES, read_json_lines
 from graphreg.tables.options import ReadOptions
-from graphreg.tables.parquet import PARQUET_SUFFIXES, ParquetSource
+from graphreg.tables.parquet import ParquetSource, is_parquet
 from graphreg.tables.source import MemorySource, Source
-from graphreg.tables.spelling import shown
+from graphreg.tables.spelling import fold, shown
 from graphreg.tables.table import Origin, Table, distinct_names
+from graphreg.tables.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
-OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".zip", ".json", ".jsonl", ".feather", ".pkl")
+OTHER_FORMATS = (".numbers", ".zip", ".feather", ".pkl")
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def open_source(
@@ -64,9 +72,49 @@ def _open_path(path: Path, expected: Sequence[str], options: ReadOptions) -> Sou
         raise DataError(f"{path}: there is no such file.{did_you_mean(path.name, nearby)}")
     if path.suffix.lower() in OTHER_FORMATS:
         raise DataError(f"{path}: {path.suffix} files are not read. Save the table as CSV or Parquet.")
-    if path.is_dir() or path.suffix.lower() in PARQUET_SUFFIXES:
+    if path.is_dir() or is_parquet(path):
         return ParquetSource(path, options)
-    return MemorySource(read_delimited(path, expected, options))
+    table = _read_whole(path, expected, options)
+    _warn_of_totals(table)
+    return MemorySource(table)
+
+
+def _read_whole(path: Path, expected: Sequence[str], options: ReadOptions) -> Table:
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return read_workbook(path, expected, options)
+    with _text_file(path, options.encoding) as file:
+        if path.name.lower().removesuffix(".gz").endswith(JSON_SUFFIXES):
+            return read_json_lines(file, str(path), options)
+        return read_delimited(file, str(path), expected, options)
+
+
+def _warn_of_totals(table: Table) -> None:
+    """Warn of a last row that calls itself a total, as no row above it does."""
+    for name in table.columns if len(table) > 2 else ():
+        with suppress(DataError):
+            column = table.column(name)
+            last = (column.cells[-1].as_py() or "") if column.is_text else ""
+            if fold(last).rstrip(":") in _TOTALS and pc.equal(column.cells, last).true_count == 1:
+                told = f"this last row says {shown(last)}, and is read like any other. If it sums them up, remove it."
+                warnings.warn(f"{table.place(len(table) - 1)}: {told}", stacklevel=2)
+                return
+
+
+@contextmanager
+def _text_file(path: Path, encoding: str) -> Iterator[TextIO]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=encoding, newline="") as file:
+            yield file
+    except UnicodeError as error:
+        raise DataError(
+            f"{path} is not {encoding} text. Save it in UTF-8, or name its encoding, "
+            "as in --encoding cp1252 or --encoding utf-16."
+        ) from error
+    except LookupError as error:
+        raise DataError(f"{shown(encoding)} is not a text encoding. Try utf-8, cp1252 or utf-16.") from error
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise DataError(f"{path} is not a whole gzip file ({error}). Copy or compress it again.") from error
 
 
 def _from_memory(data: Any, feature_names: Sequence[str] | None, options: ReadOptions) -> Table:
@@ -86,6 +134,8 @@ def _from_memory(data: Any, feature_names: Sequence[str] | None, options: ReadOp
 
 
 def _named_values(data: Any, feature_names: Sequence[str] | None) -> list[tuple[Any, Any]]:
+    if hasattr(type(data), "collect") and hasattr(type(data), "collect_schema"):  # a polars LazyFrame
+        data = data.collect()
     if isinstance(data, Mapping):
         return list(data.items())
     if isinstance(data, pd.DataFrame):
@@ -93,7 +143,10 @@ def _named_values(data: Any, feature_names: Sequence[str] | None) -> list[tuple[
             return list(data.items())
         values = [series for _, series in data.items()]
     elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
-        arrow = pa.table(data)
+        try:
+            arrow = pa.table(data)
+        except pa.ArrowException as error:
+            raise DataError(f"the table has a type that Arrow lacks ({error}). Cast or drop that column.") from error
         return list(zip(arrow.column_names, arrow.columns, strict=True))
     elif hasattr(data, "toarray"):
         raise DataError("sparse matrices are not supported. Pass a dense array, as from X.toarray().")

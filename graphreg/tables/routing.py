@@ -1,6 +1,8 @@
 """Which graph each row belongs to."""
 
 import os
+import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +18,8 @@ from graphreg.tables.options import ReadOptions
 from graphreg.tables.reading import as_table
 from graphreg.tables.spelling import NameIndex, listed, shown, tidy, unguard
 from graphreg.tables.table import Table
+
+FEW_USERS, FEW_MATCHES = 20, 0.1  # among more users than the one, a smaller share than the other is hardly chance
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ class Routing:
         if fallback < 0 and (assigned < 0).any():
             row = int(assigned.argmin())
             raise DataError(f"{table.place(row)}: {self._unrouted(column, values[rows[row]])}")
+        if self.users and (assigned < 0).any() and (doubt := self._doubt(column, values, table.origin.told)):
+            warnings.warn(f"{table.name}: {doubt}", stacklevel=4)
         return np.where(assigned < 0, fallback, assigned)
 
     def to_dict(self) -> dict[str, Any]:
@@ -92,6 +98,28 @@ class Routing:
     def _index(self) -> NameIndex:
         return NameIndex(self.graphs, value_key)
 
+    @cached_property
+    def _respelled(self) -> dict[str, str]:
+        return {_loosely(user): user for user in self.users or ()}
+
+    def _doubt(self, column: str, ids: list[str], told: set[str]) -> str | None:
+        """Say, once for a source, if the users who get the default graph seem to be listed under other spellings."""
+        users = self.users or {}
+        if column in told:
+            return None
+        unlisted = [user for user in ids if user not in users and unguard(user) not in users]
+        if alike := [user for user in unlisted if _loosely(user) in self._respelled]:
+            sign = f"It lists {shown(self._respelled[_loosely(alike[0])])} and not {shown(alike[0])}"
+        elif (most := min(len(ids), len(users))) >= FEW_USERS and len(ids) - len(unlisted) < FEW_MATCHES * most:
+            sign = f"Its ids look like {shown(next(iter(users)))}, and these like {shown(unlisted[0])}"
+        else:
+            return None
+        told.add(column)
+        return (
+            f"{len(unlisted):,} of {len(ids):,} users in the column {shown(column)} get the default graph, since the "
+            f"users table lacks their ids. {sign}, but ids must match exactly. Read and write them as text."
+        )
+
     def _hint(self, name: str) -> str:
         return did_you_mean(name, self.graphs) or f" The graphs are {listed(self.graphs)}."
 
@@ -106,10 +134,14 @@ class Routing:
             )
         if value in self.users:
             return f"user {shown(value)} has an empty graph in the users table. Fill it in, or {default}"
-        key = value_key(value).lstrip("0")
-        alike = next((user for user in self.users if value_key(user).lstrip("0") == key), None)
+        alike = self._respelled.get(_loosely(value))
         near = "" if alike is None else f" It lists {shown(alike)}, but ids must match exactly."
         return f"user {shown(value)} has no graph: the users table lacks that id.{near} Add the user, or {default}"
+
+
+def _loosely(user: str) -> str:
+    """Reduce an id to what a trip through a spreadsheet or a column of floats leaves of it."""
+    return re.sub(r"\.0*$", "", user.strip().casefold()).lstrip("0")
 
 
 def user_ids(table: Table, column: str) -> tuple[NDArray[np.int64], list[str]]:
@@ -122,6 +154,13 @@ def user_ids(table: Table, column: str) -> tuple[NDArray[np.int64], list[str]]:
         )
     rows, ids = distinct_cells(cells)
     return rows, ids.to_pylist()
+
+
+def group_codes(table: Table, column: str) -> NDArray[np.int64]:
+    """Number a column's values. A row that has none is a group of its own."""
+    found, cells = distinct_cells(table.scalars(column))
+    blank = np.array([not cell.strip() for cell in cells.to_pylist()], dtype=bool)
+    return np.where(blank[found], len(cells) + np.arange(len(table)), found)
 
 
 def read_users(users: Any, *, options: ReadOptions | None = None) -> dict[str, str]:

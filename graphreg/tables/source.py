@@ -20,11 +20,14 @@ class Source(ABC):
     name : str
     columns : tuple of str
     rows : int
+    skipped : tuple of int
+        The lines of a file that were passed over as empty.
     """
 
     name: str
     columns: tuple[str, ...]
     rows: int
+    skipped: tuple[int, ...] = ()
 
     @abstractmethod
     def chunks(self, columns: Sequence[str] | None = None, *, shard: tuple[int, int] = (0, 1)) -> Iterator[Table]:
@@ -61,6 +64,7 @@ class MemorySource(Source):
     def __init__(self, table: Table) -> None:
         self._table = table.renumbered()
         self.name, self.columns, self.rows = table.name, table.columns, len(table)
+        self.skipped = table.origin.skipped
 
     def chunks(self, columns: Sequence[str] | None = None, *, shard: tuple[int, int] = (0, 1)) -> Iterator[Table]:
         table = self._table.select(columns)

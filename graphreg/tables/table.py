@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from graphreg.errors import DataError, did_you_mean
 from graphreg.tables.column import UNEVEN, Column, as_column
-from graphreg.tables.options import ReadOptions
+from graphreg.tables.options import Conventions, ReadOptions
 from graphreg.tables.spelling import matches, shown
 
 
@@ -21,13 +21,21 @@ class Origin:
     Attributes
     ----------
     lines : ndarray or None
-        For a text file, the line on which each row starts.
+        For a text file, the line on which each row starts; for a workbook, its row.
     files : tuple of (int, str)
         For Parquet, each file with the position of its first row.
     kept : ndarray or None
         Where the source is a part of a larger one, each row's position in that.
     spellings : dict
         The name first reported for each value of a column, so that every chunk calls the value the same.
+    skipped : tuple of int
+        The lines that were passed over as empty.
+    proved : frozenset of str
+        The decimal marks that a text file's cells prove, where none was given.
+    recalled : bool
+        Whether the options' decimal mark is the one that a model remembers.
+    told : set of str
+        What has been warned of, so that every chunk does not do so again.
     """
 
     name: str = "the table"
@@ -36,6 +44,10 @@ class Origin:
     files: tuple[tuple[int, str], ...] = ()
     kept: NDArray[np.int64] | None = None
     spellings: dict[tuple[str, str], str] = field(default_factory=dict)
+    skipped: tuple[int, ...] = ()
+    proved: frozenset[str] = frozenset()
+    recalled: bool = False
+    told: set[str] = field(default_factory=set)
 
     def place(self, position: int) -> str:
         if self.kept is not None:
@@ -112,7 +124,11 @@ class Table:
 
     def kind(self, name: str) -> str | None:
         """Return the kind that the options declare a column to be, if any."""
-        return _kind_in(self.options.kinds, name) or ("category" if self.is_verbatim(name) else None)
+        return _kind_in(self.options.kinds, name).partition(":")[0] or ("category" if self.is_verbatim(name) else None)
+
+    def detail(self, name: str) -> str:
+        """Return what follows the colon in a column's kind, as in ``time:day-first``, or nothing."""
+        return _kind_in(self.options.kinds, name).partition(":")[2]
 
     def with_kinds(self, kinds: Mapping[str, str]) -> "Table":
         """Return the table with a graph's kinds, for the columns that its own options leave open."""
@@ -142,10 +158,19 @@ class Table:
             raise DataError(f"{shown(name)} has {len(column)} values, but {self.name} has {len(self)} rows.")
         return Table({**self._cells, name: column}, self.origin, self.positions)
 
-    def with_missing(self, markers: Iterable[str]) -> "Table":
-        """Return the table with further spellings of a missing cell."""
-        options = replace(self.options, missing=tuple(dict.fromkeys((*self.options.missing, *markers))))
-        return Table(self._cells, replace(self.origin, options=options), self.positions)
+    @property
+    def conventions(self) -> Conventions:
+        """What a model that is fitted on this table must remember of it."""
+        return Conventions(self.options.missing, self.options.decimal or "")
+
+    def following(self, conventions: Conventions) -> "Table":
+        """Return the table as a model reads it. Only a decimal mark that was given overrules the model's."""
+        origin, missing = self.origin, tuple(dict.fromkeys((*self.options.missing, *conventions.missing)))
+        given = self.options.decimal and not origin.proved and not origin.recalled
+        recalled = conventions.decimal is not None and not given
+        decimal = (conventions.decimal or None) if recalled else self.options.decimal
+        options = replace(self.options, missing=missing, decimal=decimal)
+        return Table(self._cells, replace(origin, options=options, recalled=recalled), self.positions)
 
     def renumbered(self) -> "Table":
         """Return the table as a whole of its own: its positions count from 0, and its rows keep their places."""
@@ -170,10 +195,10 @@ class Table:
         return name
 
 
-def _kind_in(kinds: Mapping[str, str], name: str) -> str | None:
+def _kind_in(kinds: Mapping[str, str], name: str) -> str:
     """A column's own name goes before a pattern, and an earlier pattern before a later one."""
     own = kinds.get(name) or kinds.get(glob.escape(name))
-    return own or next((kind for pattern, kind in kinds.items() if matches(name, pattern)), None)
+    return own or next((kind for pattern, kind in kinds.items() if matches(name, pattern)), "")
 
 
 def distinct_names(names: Iterable[str], where: str) -> list[str]:

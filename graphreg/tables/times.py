@@ -3,9 +3,13 @@
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
@@ -20,17 +24,32 @@ DAY = 86_400
 #: The ways in which a column may be written. Dates have the year first, the month before the day, or the day before
 #: the month; a date that names its month or starts with its year is read alike in all three.
 YEAR_FIRST, MONTH_FIRST, DAY_FIRST, CLOCK, DURATION = "year first", "month first", "day first", "clock", "duration"
-#: And as numbers: 20240331, a year, a spreadsheet's count of days, or so many to a second since 1970.
-DIGITS, YEARS, SERIAL, UNIX = "digits", "years", "serial", {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+#: And as numbers: 20240331 with any more digits for the clock, 24033114 for an hour, a year, or a spreadsheet's days.
+DIGITS, HOURS, YEARS, SERIAL = "digits", "hours", "years", "serial"
+#: A Unix time since 1979 shows its unit by its size, cell by cell. Any other count has one of the `UNITS` throughout.
+UNIX, UNITS = "unix", {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 DATE_FORMATS = YEAR_FIRST, MONTH_FIRST, DAY_FIRST
+COUNTED = SERIAL, UNIX, *UNITS
 _WRITTEN = *DATE_FORMATS, CLOCK, DURATION
 _TRIED_ROWS = 500  # enough to tell times from other text
+_FEW_DURATIONS = 50  # with no more, each can have an input of its own
+_UNIX_SECONDS = 3e8, 4e9  # 1979 to 2096
+_NEVER = 0, -1  # in place of a Unix time
 _SERIAL_DAYS = 25_569, 73_051  # a spreadsheet's numbers for 1970 and 2100
-_LATEST = 1e10  # seconds, in the year 2286: a larger number is in a finer unit
-_ZONE = re.compile(r"(:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$", re.IGNORECASE)
+_UNIT_LIMITS = np.array([1e10, 1e13, 1e16])  # the year 2286 in each unit: a larger number is in the next
+_ZONE = re.compile(  # after the clock: an abbreviation, an offset or a place, and then the end or the year
+    r"(\d:\d\d(?:\.\d+)?(?: ?[APap][Mm])?) ?(?:[Zz]|UTC|utc|gmt|[A-Z]{2,3}[TK])?(?:[+-]\d\d?(?::?\d\d)?)?"
+    r"(?: UTC|[ \[]\w+/[\w/]+\]?| \([\w ]+\))?(?=$| \d{4}$)"
+)
+_ISO = re.compile(
+    r"((?:19|20)\d\d-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?|$))(?:Z|[+-]\d\d:\d\d)?", re.ASCII
+)
+_DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(\d\d)?(\d\d)?(\d\d)?")
+_WEB_LOG = re.compile(r"^\[?(\d\d?)/([A-Za-z]{3})/(\d{4}):(.*?)\]?$")
+_COMMA_FRACTION = re.compile(r"(?<=:\d\d:\d\d),(?=\d)")
 _ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b")
-_BARE_DATE = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)\b(.*)")
+_BARE_DATE = re.compile(r"(\d\d?)[/. -] ?(\d\d?)(?:[/.-] ?|, )(\d{4}|\d\d)\b(.*)")
 _SHORT_YEAR = re.compile(r"^(\d\d?[ -][A-Za-z]{3,9}[ -])(\d\d)(?= |$)")
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 _PART = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([a-z]+)(?:,? and |, | )?")
@@ -54,8 +73,9 @@ _MOST_PATTERNS = 12  # in one column; each costs a pass over the cells that are 
 
 def time_format(table: Table, name: str) -> str:
     """Find how a column is written. An order of day and month that no cell settles is an error."""
-    column = table.scalars(name)
-    if not column.is_text or not parse(column.cells, table.options)[1].any():
+    if table.detail(name):
+        return table.detail(name).replace("-", " ")
+    if _all_numbers(table, name):
         return _number_format(numbers(table, name))
     texts = _texts(table, name)[1]
     filled, readings = np.array(list(map(bool, texts))), {}
@@ -78,22 +98,61 @@ def likely_format(table: Table, name: str) -> str | None:
     return next((form for form in _WRITTEN if np.isnan(_read(texts, form)).sum() < len(texts) / 10), None)
 
 
+def holds_durations(table: Table, name: str) -> bool:
+    """Tell whether a column with no kind has many values, and all are durations or times of day, such as ``1:52``."""
+    column = table.column(name)
+    if table.kind(name) or not column.is_text or column.listed or column.categorical:
+        return False
+    if not pc.match_substring(column.cells, ":").true_count or len(column.cells.unique()) <= _FEW_DURATIONS:
+        return False
+    if likely_format(table, name) not in (CLOCK, DURATION):
+        return False
+    texts = list(filter(None, _texts(table, name)[1]))
+    return any(not np.isnan(_read(texts, form)).any() for form in (CLOCK, DURATION))
+
+
 def seconds(table: Table, name: str, form: str) -> Seconds:
     """Return the seconds since 1970 on the clock as it is written, or a duration's; NaN for a blank."""
-    column = table.scalars(name)
-    if form in (SERIAL, *UNIX) and (not column.is_text or not parse(column.cells, table.options)[1].any()):
-        counts = numbers(table, name)
-        return np.round((counts - _SERIAL_DAYS[0]) * DAY) if form == SERIAL else counts / UNIX[form]
+    if form in COUNTED and _all_numbers(table, name):
+        return counted_seconds(numbers(table, name), form)
     rows, texts = _texts(table, name)
-    values = _read(texts, form)
-    if (stray := (np.isnan(values) & np.array(list(map(bool, texts)), dtype=bool))[rows]).any():
+    values, unread = _read(texts, form), np.array(list(map(bool, texts)), dtype=bool)
+    if form in COUNTED:  # some requests may give a number, and others a date
+        counts = parse(pa.array(texts, pa.string()), table.options)[0]
+        values = np.where(np.isfinite(counts), counted_seconds(counts, form), values)
+        unread &= ~np.isfinite(counts)
+    if (stray := (np.isnan(values) & unread)[rows]).any():
         cell = shown(texts[rows[row := int(stray.argmax())]])
         like = {CLOCK: "14:30", DURATION: "1:30:00 or 90 min"}.get(form, "2024-03-31 or 2024-03-31 14:30")
+        other = f" If they are durations, fit with --kind {shown(name + '=time:duration')}." * (form == CLOCK)
         raise DataError(
             f"{table.place(row)}: the column {shown(name)} holds times, but {cell} cannot be read as one like the "
-            f"others. Write it as {like}, or count it as missing with --missing {cell}."
+            f"others. Write it as {like}, or count it as missing with --missing {cell}.{other}"
         )
     return values[rows]
+
+
+def counted_seconds(counts: Seconds, form: str) -> Seconds:
+    """Do the same for the numbers of one of the `COUNTED` formats."""
+    if form == SERIAL:
+        return np.round((counts - _SERIAL_DAYS[0]) * DAY)
+    if form == UNIX:
+        units = 1e3 ** np.searchsorted(_UNIT_LIMITS, np.abs(counts), side="right")
+        return np.where((counts == _NEVER[0]) | (counts == _NEVER[1]), np.nan, counts / units)
+    return counts / UNITS[form]
+
+
+def iso_seconds(cell: object) -> float:
+    """Do the same for one Python date or time, or one text of ISO 8601. Anything else gives NaN."""
+    if isinstance(cell, str | date) and (found := _ISO.fullmatch(str(cell))):
+        with suppress(ValueError):
+            return datetime.fromisoformat(found[1]).replace(tzinfo=UTC).timestamp()
+    return np.nan
+
+
+def _all_numbers(table: Table, name: str) -> bool:
+    column = table.scalars(name)
+    return not column.is_text or not parse(column.cells, table.options)[1].any()
 
 
 def _settled(table: Table, name: str, cell: str, readings: dict[str, Seconds], filled: NDArray[np.bool_]) -> str:
@@ -104,18 +163,23 @@ def _settled(table: Table, name: str, cell: str, readings: dict[str, Seconds], f
             return form
     raise DataError(
         f"{table.name}: in the column {shown(name)}, is the day or the month first in {shown(cell)}? No cell settles "
-        "it. Write the dates with the year first, as in 2024-03-31."
+        f"it. Say which, with --kind {shown(name + '=time:day-first')} or {shown(name + '=time:month-first')}."
     )
 
 
 def _number_format(values: Seconds) -> str:
     present = np.unique(values[~np.isnan(values)])
-    for form in (YEARS, DIGITS):
-        if not (present % 1).any() and not np.isnan(_read([f"{value:.0f}" for value in present[:10_000]], form)).any():
+    tried = [f"{value:.0f}" for value in present[:: 1 + len(present) // 10_000]]
+    for form in (YEARS, DIGITS, HOURS):
+        if not (present % 1).any() and not np.isnan(_read(tried, form)).any():
             return form
     if _SERIAL_DAYS[0] < present[0] and present[-1] < _SERIAL_DAYS[1]:
         return SERIAL
-    return next((unit for unit, size in UNIX.items() if np.abs(np.median(present)) < _LATEST * size), "ns")
+    if len(moments := counted_seconds(np.setdiff1d(present, _NEVER), UNIX)):
+        low, high = np.quantile(moments, [0.01, 0.99])
+        if _UNIX_SECONDS[0] < low and high < _UNIX_SECONDS[1]:
+            return UNIX
+    return list(UNITS)[np.searchsorted(_UNIT_LIMITS, np.abs(np.median(present)), side="right")]
 
 
 def _texts(table: Table, name: str) -> tuple[NDArray[np.int64], list[str]]:
@@ -123,7 +187,7 @@ def _texts(table: Table, name: str) -> tuple[NDArray[np.int64], list[str]]:
     rows, cells = distinct_cells(table.scalars(name))
     gaps = {*NUMERIC_GAP_MARKERS, "nat", *(marker.strip().lower() for marker in table.options.missing)}
     texts = (" ".join(cell.split()) for cell in cells.to_pylist())
-    return rows, ["" if text.lower() in gaps else text for text in texts]
+    return rows, ["" if text.lower() in gaps or text.removesuffix(".0") in gaps else text for text in texts]
 
 
 def _read(texts: Sequence[str], form: str) -> Seconds:
@@ -157,8 +221,13 @@ def _patterns(cells: NDArray[np.object_], values: Seconds) -> Iterator[str]:
 def _dated(text: str, form: str) -> str:
     """Rewrite a date with its year first and without its zone, or return nothing for what can be no date."""
     if text.isdigit():
-        return text if len(text) == {YEARS: 4, DIGITS: 8}.get(form) else ""
-    text = _ZONE.sub(r"\1", _ORDINAL.sub("", text))
+        if form == HOURS and len(text) == 8:
+            text, form = "20" + text, DIGITS
+        if form == DIGITS and (digits := _DIGITS.fullmatch(text)):
+            return "{}-{}-{} {}:{}:{}".format(*digits.groups("00"))
+        return text if form == YEARS and len(text) == 4 else ""
+    text = _COMMA_FRACTION.sub(".", _WEB_LOG.sub(r"\1 \2 \3 \4", _ORDINAL.sub("", text)))
+    text = _ZONE.sub(r"\1", text)
     text = _SHORT_YEAR.sub(lambda found: found[1] + _full_year(found[2]), text)
     if bare := _BARE_DATE.fullmatch(text):
         first, second, year, time = bare.groups()

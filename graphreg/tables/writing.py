@@ -12,9 +12,11 @@ import pyarrow.parquet as pq
 
 from graphreg.errors import DataError
 from graphreg.files import StrPath, replacing
+from graphreg.tables.json_lines import JSON_SUFFIXES
 from graphreg.tables.parquet import PARQUET_SUFFIXES
 from graphreg.tables.reading import OTHER_FORMATS
 from graphreg.tables.spelling import guard
+from graphreg.tables.workbooks import WORKBOOK_SUFFIXES
 
 
 def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath) -> None:
@@ -24,7 +26,7 @@ def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath) ->
     text that a spreadsheet would run as a formula gets a leading apostrophe. A file that was there stays whole until
     the new one is complete.
     """
-    if (suffix := Path(path).suffix.lower()) in OTHER_FORMATS:
+    if (suffix := Path(path).suffix.lower()) in (*OTHER_FORMATS, *WORKBOOK_SUFFIXES, *JSON_SUFFIXES):
         raise DataError(f"{path}: {suffix} files are not written. Name a .csv or .parquet file.")
     stream = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
     first = next(stream, pd.DataFrame())

@@ -82,10 +82,13 @@ class Trainer:
         A network is not trained again, since a rerun could differ. It goes on, if it has missed whole environments.
         """
         job, term, rows = self._job(trained.recipe), trained.term, self.prepared(trained.recipe, rows)
-        learner = term.learner.refit(rows, job)
+        learner, gain = term.learner.refit(rows, job), term.calibration.gain
         if learner is None and self.split.by_environment:
             learner = term.learner.resume(batches_in_memory(rows, self.settings, self.workers), job)
-        return term if learner is None else self._term(trained.recipe, learner, rows, term.calibration.gain)
+            if learner is not None:  # more passes make it surer, and no rows are left to say that it may be
+                before, after = (torch.no_grad()(each)(rows.inputs).std(0).norm() for each in (term.learner, learner))
+                gain = gain * self.workers.agree(lambda: (before / after.clamp_min(1e-12)).clamp_max(1))
+        return term if learner is None else self._term(trained.recipe, learner, rows, gain)
 
     def resume(self, recipe: Recipe, term: Term, stream: Stream) -> Term:
         """Go on over a stream of prepared rows, if the learner can."""
@@ -106,7 +109,7 @@ class Trainer:
         self.progress(f"{self.name}: {task}", done, total)
 
     def _cleaned(self, recipe: Recipe, rows: Rows) -> Rows:
-        rows = replace(rows, inputs=recipe.removal(rows.inputs))
+        rows = recipe.removal.for_training(rows)
         return self.drift.undone(rows) if self.drift else rows
 
     def _term(self, recipe: Recipe, learner: Learner, rows: Rows, gain: Tensor | None) -> Term:

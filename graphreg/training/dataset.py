@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from graphreg.encoding import LabelEncoding, Task, average
+from graphreg.encoding.strays import stray_labels
 from graphreg.errors import DataError
 from graphreg.objective import Objective, Partitions
 from graphreg.settings import Settings
-from graphreg.tables import Routing, Source, Table, bind, bind_optional, environment_codes, find_column
+from graphreg.tables import Routing, Source, bind, bind_optional, environment_codes, find_column
 from graphreg.tables.binding import declared_kinds
-from graphreg.tables.categories import distinct_cells
+from graphreg.tables.routing import group_codes
 from graphreg.training.plan import Member
 from graphreg.training.weights import row_weights
 
@@ -49,6 +50,8 @@ class Dataset:
         A row of weight 0 plays no part.
     group : Tensor of int64, shape (rows,), or None
         Rows with the same code stay on one side of every split.
+    doubts : tuple of str
+        Warnings of cells that are likely mistakes.
     """
 
     source: Source
@@ -61,6 +64,7 @@ class Dataset:
     weight: Tensor
     group: Tensor | None
     notes: tuple[str, ...]
+    doubts: tuple[str, ...] = ()
 
     @classmethod
     def read(
@@ -123,10 +127,10 @@ class Dataset:
         graph = routing.assign(keys)
         exposure = [[chances[name] for name in members[each].objective.exposure] for each in routing.graphs]
         weight, notes = row_weights(keys, sample_weight, graph, exposure)
-        group, values = _groups(keys, groups[0]) if groups else None, encoding.transform(keys)
-        return cls(
-            source, routing, members, encoding, tuple(nodes), torch.from_numpy(graph), values, weight, group, notes
-        )
+        group, values = torch.from_numpy(group_codes(keys, groups[0])) if groups else None, encoding.transform(keys)
+        rows = torch.from_numpy(graph), values, weight, group
+        doubts = tuple(stray_labels(keys, encoding, settings.task))
+        return cls(source, routing, members, encoding, tuple(nodes), *rows, notes, doubts)
 
     def node(self, columns: Sequence[str]) -> EnvironmentNode:
         """Return the environment node that has these columns, or else the main one."""
@@ -207,10 +211,3 @@ def _shared(
         told = "; ".join(f"{name} has {', '.join(chain(*found[name])) or 'none'}" for name in different.values())
         raise DataError(f"the graphs of one model must name the same columns for the {role}: {told}. Make them agree.")
     return next(iter(found.values()))
-
-
-def _groups(keys: Table, column: str) -> Tensor:
-    """Number a column's values. A row that has none is a group of its own."""
-    found, cells = distinct_cells(keys.scalars(column))
-    blank = np.array([not cell.strip() for cell in cells.to_pylist()])
-    return torch.from_numpy(np.where(blank[found], len(cells) + np.arange(len(keys)), found))

@@ -1,7 +1,6 @@
 """Fitting one model for each partition."""
 
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +15,7 @@ from graphreg.objective import Partition, Partitions, partition_graphs
 from graphreg.objective.partitions import objective_key
 from graphreg.settings import Settings
 from graphreg.tables import ReadOptions, Routing, Source, expected_columns, open_source, read_users
+from graphreg.torch_state import isolated
 from graphreg.training.candidates import Progress
 from graphreg.training.dataset import Dataset
 from graphreg.training.partition import Outcome, fit_partition
@@ -39,6 +39,7 @@ def open_data(
     return open_source(data, feature_names=feature_names, expected=expected_columns(graphs), options=options)
 
 
+@isolated()
 def fit_model(
     graphs: Mapping[str, CausalGraph],
     source: Source,
@@ -78,7 +79,7 @@ def fit_dataset(
 
     outcomes: list[Outcome] = []
     fitted: dict[tuple[str, ...], tuple[int | None, PartitionSummary]] = {}
-    records, summaries = [], []
+    records, summaries, doubts = [], [], dataset.doubts
     for part in partitions:
         small = rows[part.name] < max(1, settings.min_rows)
         donors = [other for other in alike[keys[part.name]] if rows[other.name]] if small else [part]
@@ -87,7 +88,7 @@ def fit_dataset(
             members = [dataset.members[name] for other in donors for name in other.graphs]
             title = names[0] if len(names) == 1 else f"{part.name} and those like it"
             try:
-                with _own_state(workers):
+                with workers.training():
                     own = PartitionRows(title, members, dataset, settings)
                     outcome = fit_partition(own, workers, progress or _quiet, keep_plain)
             except NothingToCompareError:
@@ -99,6 +100,7 @@ def fit_dataset(
                 outcomes.append(outcome)
         at, summary = fitted.get(names, (None, PartitionSummary(part.name, part.graphs, 0)))
         summary = replace(summary, name=part.name, graphs=part.graphs, rows=rows[part.name])
+        summary, doubts = replace(summary, warnings=(*doubts, *summary.warnings)), ()  # they are told once
         summaries.append(_with_small_rule(summary, names, settings.min_rows) if small else summary)
         records.append(
             PartitionRecord(part.name, part.graphs, tuple(each.to_dict() for each in part.distinct_objectives), at)
@@ -115,20 +117,9 @@ def fit_dataset(
         settings.to_dict(),
         tuple(outcome.reserve for outcome in outcomes),
         profiles=tuple(outcome.profile for outcome in outcomes),
+        table_columns=dataset.source.columns,
     )
     return model, replace(model, predictors=tuple(outcome.plain or outcome.predictor for outcome in outcomes))
-
-
-@contextmanager
-def _own_state(workers: Workers) -> Iterator[None]:
-    """Train whatever the caller's torch settings are, and leave them and the random state as they were."""
-    devices, dtype = [workers.device] if workers.device.type == "cuda" else [], torch.get_default_dtype()
-    torch.set_default_dtype(torch.float32)
-    try:
-        with torch.random.fork_rng(devices), torch.inference_mode(False), torch.enable_grad():
-            yield
-    finally:
-        torch.set_default_dtype(dtype)
 
 
 def _with_small_rule(summary: PartitionSummary, donors: tuple[str, ...], least: int) -> PartitionSummary:

@@ -4,9 +4,10 @@ A row's own label must not reach its inputs, or a learner would trust them far t
 folds, and in training each gets what the other folds taught. New rows get what all of them taught.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -19,12 +20,15 @@ from graphreg.encoding.kinds.bags import Bag
 from graphreg.encoding.kinds.base import ColumnEncoding
 from graphreg.encoding.kinds.ids import Id, IdCodes, read_ids
 from graphreg.encoding.kinds.packing import packed
+from graphreg.encoding.kinds.sentences import fit_sentences
+from graphreg.encoding.kinds.text import Text
 from graphreg.learners.solvers import ridge_solution
 from graphreg.tables import Table
 from graphreg.tables.categories import distinct_cells
 from graphreg.training.company import company
 from graphreg.training.dataset import Dataset
 from graphreg.training.effects import Effects
+from graphreg.training.tastes import Tastes
 
 FOLDS = 5  # so a row is taught by four fifths of the others
 BAG_RIDGE = 0.5  # light, since each token is in few rows; the learner that follows sets how far to trust the score
@@ -76,15 +80,21 @@ class Teacher:
 
     @cached_property
     def _fold(self) -> Tensor:
-        """Each row's fold. The rows of a group share one, and so do equal rows, which may have been logged twice."""
-        if self.dataset.group is not None:
-            unit = self.dataset.group[self.positions].numpy()
-        else:
-            unit, patterns = pd.factorize(self._hashes()[self.positions.numpy()])
-            if len(patterns) < LEAST_PATTERNS * max((len(values) for values, _ in self._ids.values()), default=0):
-                unit = np.arange(len(unit))
+        unit = self._units() if self.dataset.group is None else self.dataset.group[self.positions].numpy()
         order = torch.randperm(int(unit.max()) + 1, generator=torch.Generator().manual_seed(self.seed))
         return (order % FOLDS).to(torch.int8)[torch.tensor(unit)]
+
+    def _units(self) -> np.ndarray:
+        """Number the rows that may be one event, logged again: those with the same ids, or else equal ones."""
+        least = LEAST_PATTERNS * max((len(values) for values, _ in self._ids.values()), default=0)
+        if len(self._ids) > 1:
+            unit = np.zeros(len(self.positions), dtype=np.int64)
+            for values, codes in self._ids.values():
+                unit, patterns = pd.factorize(unit * len(values) + codes.numpy())
+            if len(patterns) >= least:
+                return unit
+        unit, patterns = pd.factorize(self._hashes()[self.positions.numpy()])
+        return unit if len(patterns) >= least else np.arange(len(unit))
 
     def _hashes(self) -> np.ndarray:
         hashes = np.zeros(self.dataset.source.rows, dtype=np.uint64)
@@ -113,6 +123,15 @@ class Teacher:
         places = {name: torch.zeros(len(self._ids[name][0]), 0) for name in names}
         if len(largest := sorted(names, key=lambda name: -len(places[name]))[:2]) == 2:
             places |= zip(largest, company(*(self._ids[name][1] for name in largest)), strict=True)
+            if dataset.task.outputs == 1:
+                output = dataset.task.constant(label, weight) + sum(crossed)
+                rows, tastes = Rows(output, label, weight, dataset.environment[self.positions]), {}
+                for at, other in permutations(map(names.index, largest)):
+                    traits = _traits(codes[other], crossed[other], places[names[other]])
+                    tastes[at] = Tastes.fit(codes[at], traits, rows, self._fold, dataset.task)
+                # One side chooses and the other is chosen. The slopes of both would say the same thing twice.
+                at, own = max(tastes.items(), key=lambda entry: entry[1].spread)
+                whole[at], crossed[at] = torch.cat([whole[at], own.whole], 1), torch.cat([crossed[at], own.crossed], 1)
         return {name: self._id(name, whole[at], crossed[at], places[name]) for at, name in enumerate(names)}
 
     def _id(self, name: str, effects: Tensor, crossed: Tensor, places: Tensor) -> Lesson:
@@ -131,6 +150,8 @@ class Teacher:
     def _bag(self, name: str) -> Lesson:
         dataset, positions = self.dataset, torch.tensor(self.sample.positions)
         bag = fit_column(self.sample, name, coded=True)
+        if isinstance(bag, Text) and self.sample.detail(name):
+            bag = fit_sentences(bag, self.sample, name)
         if not isinstance(bag, Bag) or not bag.wants_weights:
             return Lesson(bag, positions, torch.zeros(len(positions), 0))
         tokens, fold = bag.tokens(self.sample, name), self._fold[torch.searchsorted(self.positions, positions)]
@@ -143,6 +164,13 @@ class Teacher:
                 weights += own / len(fold.unique())
         scale = _scale(numbers)
         return Lesson(replace(bag, weights=packed((weights / scale).numpy())), positions, numbers / scale)
+
+
+def _traits(codes: Tensor, effects: Tensor, places: Tensor) -> Iterator[Tensor]:
+    """Yield what is known of each row's id: its effect, how common it is, and its place on each axis."""
+    yield effects[:, 0]
+    for trait in torch.bincount(codes).log(), *places.T:
+        yield trait[codes]
 
 
 def _scale(numbers: Tensor) -> Tensor:

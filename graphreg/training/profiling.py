@@ -15,6 +15,7 @@ from graphreg.model.reserve import Reserve
 from graphreg.training.copies import copies
 from graphreg.training.plan import Member
 from graphreg.training.sample import PartitionRows
+from graphreg.training.weights import thinned
 
 LEAST_ROWS, MOST_ROWS, MOST_CELLS = 5_000, 30_000, 1_000_000  # chance then moves a column by 0.05 or less
 ENVIRONMENT_ROWS = 20  # fewer say nothing of their environment
@@ -35,7 +36,10 @@ def make_profile(rows: PartitionRows, reserve: Reserve, worth: dict[str, float])
     """Profile the columns that a reserve can read, and its invariant predictor's outputs."""
     layout, table, reader = reserve.layout, rows.sample, Reader(reserve.layout.encoding)
     size = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // table.cells_per_row))
-    table = table.take(np.sort(np.random.default_rng(0).permutation(len(table))[:size]))
+    order = np.random.default_rng(0).permutation(len(table))
+    if any(member.objective.exposure for member in rows.members):  # the model is for all rows, not for those logged
+        order = order[thinned(rows.dataset.weight[table.positions[order]]).numpy()]
+    table = table.take(np.sort(order[:size]))
     encoded, task = rows.encoded(table, replace(layout, constrained=())), layout.task
     views, independent = reserve(encoded.inputs.double(), plain=False), copies(layout, encoded).bound
     label, distinct = encoded.label.numpy(), independent / len(table)

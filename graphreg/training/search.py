@@ -1,8 +1,9 @@
 """Which candidates are tried, from the training environments alone. `selection` then chooses among them.
 
 The candidates are the constant; the learners on all inputs; and the learners behind each removal that the shifts call
-for, down to dropping every constrained column. The penalty is slow, so it is tried only where a network suits the
-inputs, and no useful candidate withstands the reach.
+for, down to dropping every constrained column. Where they still read what a projection took out, they are trained again
+on balanced rows. The penalty is slow, so it is tried only where a network suits the inputs, and no useful candidate
+withstands the reach.
 """
 
 from collections import defaultdict
@@ -15,13 +16,15 @@ from torch import Tensor, nn
 
 from graphreg.learners import Constant, Linear
 from graphreg.model.pieces import COMMON_VALUES
-from graphreg.removal import Removal, Shifts
+from graphreg.removal import Balance, BalancedRemoval, Removal, Shifts
+from graphreg.settings import Schedule
 from graphreg.training.candidates import Blend, Recipe, Trained, Trainer, held_out_output
 from graphreg.training.lineup import LEAST_ROWS_FOR_NETWORK, Lineup
 from graphreg.training.selection import Evidence, StressTest, select
 from graphreg.training.stress import Probe, Shift, measure_shift, part_of
 
-WEIGHTS = (3.0, 10.0, 30.0, 100.0, 300.0)
+WEIGHTS = (10.0, 100.0, 1_000.0)
+LAST_WEIGHT = 10_000.0  # where the penalty is asked for, and none of those is enough
 HOPELESS = 1.5  # times a constant's loss: where a line does so badly under stress, slower learners would too
 LEAST_USE = 0.05  # of what plain training gains over the base rate
 MOST_SINGLE_COLUMNS = (
@@ -61,15 +64,27 @@ class Search:
             self.candidates = [self.constant, self.plain]
             return self._select(0.0)
         if schedule:
-            recipe = Recipe(self.lineup.for_penalty(self._nothing), self._nothing, schedule)
-            self.candidates = [self.constant, {self.trainer.train(recipe): 1.0}]
+            self.candidates = [self.constant, self._penalized(self._nothing, schedule)]
             return self._select(0.0)
         self.candidates = [self.constant, self.plain]
         if settings.method == "penalty":
             self._penalize(self._nothing)
+            if self.falls_short:  # the constant would win, and is not what was asked for
+                self.candidates.append(self._penalized(self._nothing, ((0.0, LAST_WEIGHT),)))
+                first, last = self._select(0.0, [self.constant, self.candidates[-1]])
+                return [first, *[0.0] * (len(self.candidates) - 2), last]
         else:
             self._remove()
         return self._select(settings.reach)
+
+    @cached_property
+    def falls_short(self) -> bool:
+        """Whether the penalty alone was asked for, and under stress every weight does worse than the constant."""
+        settings = self.trainer.settings
+        if settings.method != "penalty" or not self._searching:
+            return False
+        constant, *others = (self.losses(blend)[1] for blend in self.candidates)
+        return min(others) > constant
 
     @cached_property
     def lineup(self) -> Lineup:
@@ -139,6 +154,9 @@ class Search:
             scout: list[Blend] = [] if self.lineup.named else [{self.lineup.trained(Linear, removal): 1.0}]
             if not (scout and self.losses(scout[0])[1] > hopeless):
                 blend = self.lineup.blend(removal)
+                if balanced := self._balanced(removal, blend):
+                    self.candidates.append(self.lineup.blend(balanced))
+                    continue
                 loss, stressed = self.losses(blend)
                 scout = [blend, *(line for line in scout if line != blend and (stressed > loss or len(removal.writes)))]
             self.candidates += scout
@@ -146,6 +164,19 @@ class Search:
         suited = settings.encoder or (self.lineup.measured and len(self.trainer.rows) >= LEAST_ROWS_FOR_NETWORK)
         if settings.method == "auto" and settings.model != "trees" and suited:
             self._penalize_if_needed()
+
+    def _balanced(self, removal: Removal, blend: Blend) -> Removal | None:
+        """Return the removal with balanced rows, if a blend still reads what it projects out of measurements."""
+        trainer = self.trainer
+        if not (len(removal.writes) and self.lineup.measured and len(trainer.rows.cells) == 1):
+            return None
+        output = held_out_output(blend)
+
+        def find() -> Removal | None:
+            balance = Balance.of(removal, trainer.layout.task, trainer.rows)
+            return BalancedRemoval(balance) if balance.is_traced_in(output, trainer.held_out) else None
+
+        return trainer.workers.agree(find)
 
     def _penalize_if_needed(self) -> None:
         """Try the penalty unless some candidate is of use, and keeps half of that under stress."""
@@ -157,14 +188,17 @@ class Search:
 
     def _penalize(self, removal: Removal) -> None:
         """Raise the weight until no shift is left, and once more; or until the loss alone rules the model out."""
-        learner, still = self.lineup.for_penalty(removal), 0
+        still = 0
         for weight in WEIGHTS:
             best = min(self.losses(blend)[1] for blend in self.candidates)
-            self.candidates.append({self.trainer.train(Recipe(learner, removal, ((0.0, weight),))): 1.0})
+            self.candidates.append(self._penalized(removal, ((0.0, weight),)))
             loss, stressed = self.losses(self.candidates[-1])
             still += stressed <= loss
             if still == 2 or loss > best:
                 break
+
+    def _penalized(self, removal: Removal, schedule: Schedule) -> Blend:
+        return {self.trainer.train(Recipe(self.lineup.for_penalty(removal), removal, schedule)): 1.0}
 
     @cached_property
     def _nothing(self) -> Removal:

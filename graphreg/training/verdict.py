@@ -26,6 +26,7 @@ from graphreg.tables.times import DATE_FORMATS, likely_format
 from graphreg.training.candidates import Blend, Recipe, held_out_output
 from graphreg.training.columns import column_summaries
 from graphreg.training.dependence import Leak, LeakTest
+from graphreg.training.leaks import label_copies
 from graphreg.training.plan import Member
 from graphreg.training.sample import PartitionRows
 from graphreg.training.search import Search
@@ -69,7 +70,11 @@ class Verdict:
             metric="r2" if rows.dataset.task.continuous else "accuracy",
             trials=tuple(self._trials()),
             notes=tuple(self._notes()),
-            warnings=(*self._worries(), *self._graph_warnings()),
+            warnings=(
+                *label_copies(self.search.trainer.layout, self.search.trainer.rows),
+                *self._worries(),
+                *self._graph_warnings(),
+            ),
             validation=self._validation(),
             blend=shares,
             columns=self._columns,
@@ -243,6 +248,11 @@ class Verdict:
                     f"the constraint {block.text} is still violated (p = {left.p_value:.3f}), so the model may fail "
                     f"under shift. {mend}; graphreg evaluate shows whether it helps."
                 )
+        if self.search.falls_short:
+            yield (
+                f"no weight of the penalty withstands shifts {settings.reach:g} times as large as those seen, so a "
+                "very large one is used. Leave out --method to try removing what shifts, or lower --reach."
+            )
         reference = (
             self.plain.baseline if self.plain else self.search.plain if self._unconstrained is not None else None
         )
@@ -300,4 +310,6 @@ class Verdict:
             yield from objective.warnings
             own = torch.isin(graph, torch.tensor([member.index for member in members])).numpy()
             if self.rows.settings.forced is None and own.any():
-                yield from refuted_assumptions(objective, self.rows.sample.take(own), seed=self.rows.settings.seed)
+                table, seed = self.rows.sample.take(own), self.rows.settings.seed
+                groups = None if self.search.group is None else self.search.group.numpy()[own]
+                yield from refuted_assumptions(objective, table, groups=groups, seed=seed)

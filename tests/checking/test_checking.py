@@ -1,14 +1,27 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from experiments.support.graph_checks_tables import BLOCKS, FIGURE_8, STEADY, binary, blocks, continuous, spread
+from experiments.benchmarks.graph_checks import SHAPES, refuted_share
+from experiments.support.graph_checks_tables import (
+    BLOCKS,
+    FIGURE_8,
+    FORK,
+    STEADY,
+    binary,
+    blocks,
+    continuous,
+    habits,
+    kinks,
+    spread,
+)
 from graphreg import parse_graph, save_graph
 from graphreg.checking.check import check
 from graphreg.cli import main
-from graphreg.errors import DataError
+from graphreg.errors import DataError, GraphregError
 from graphreg.graph import CausalGraph
 
 
@@ -36,6 +49,55 @@ def test_blocks_and_selection(rng):
     assert not check(BLOCKS, table).refuted
     unselected = BLOCKS.replace(edges=[edge for edge in BLOCKS.edges if edge != ("e", "s")])
     assert check(unselected, table).refuted
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_fork_is_refuted_for_shared_noise_and_not_for_the_shape_of_its_links(shape):
+    assert refuted_share(FORK, partial(SHAPES[shape], tie=0), 10, 500) <= 0.2
+    assert refuted_share(FORK, partial(SHAPES[shape], tie=0.6), 2, 500) == 1
+
+
+def test_shared_noise_is_seen_beside_a_curve_that_explains_nearly_all():
+    assert refuted_share(FORK, partial(kinks, tie=0.4), 20, 500) >= 0.9
+
+
+def test_a_large_table_is_sampled_by_whole_groups(rng):
+    true, false = (habits(30_000, rng, tie).sample(frac=1, random_state=0) for tie in (0, 0.4))
+    assert check(FORK, true, max_rows=1000).refuted
+    report = check(FORK, true, groups="user", max_rows=1000)
+    assert (report.verdict, 980 < report.rows_used <= 1000, 50 <= report.groups <= 200) == ("not refuted", True, True)
+    assert check(FORK, false, groups="user", max_rows=1000).refuted
+
+
+@pytest.mark.parametrize("given", ["of the row", "of the user"])
+def test_what_describes_a_user_is_tested_across_users(given, rng):
+    user = np.repeat(np.arange(80), 15)
+    refuted = []
+    for shift in [0] * 8 + [2]:
+        age, country, habit = rng.normal(size=(3, 80))[:, user]
+        z = age if given == "of the user" else rng.normal(size=len(user))
+        table = {"user": user, "z": z, "a": country > 0, "b": rng.normal(z + habit + shift * (country > 0))}
+        refuted.append(check(FORK, table, groups="user").refuted)
+    assert (sum(refuted[:-1]) <= 1, refuted[-1]) == (True, True)
+
+
+def test_odd_groups(rng):
+    table = habits(400, rng, 0.6)
+    assert "So few groups" in str(check(FORK, table.assign(user=table.user % 3), groups="user"))
+    assert check(FORK, table.assign(user=""), groups="user").groups == 400
+    assert not check(FORK, table.assign(user=1), groups="user").refuted
+    assert check(FORK, table[:0], groups="user").verdict == "untestable"
+    with pytest.raises(DataError, match='Did you mean "user"'):
+        check(FORK, table, groups="usr")
+    with pytest.raises(GraphregError, match="groups names a column"):
+        check(FORK, table, groups=table.user)
+
+
+def test_the_command_takes_groups(tmp_path, rng):
+    save_graph(FORK, tmp_path / "fork.yaml")
+    habits(600, rng, 0).to_csv(tmp_path / "rows.csv", index=False)
+    arguments = ["check", str(tmp_path / "fork.yaml"), str(tmp_path / "rows.csv")]
+    assert [CliRunner().invoke(main, arguments + more).exit_code for more in ([], ["--groups", "user"])] == [1, 0]
 
 
 def test_a_change_of_spread_is_refuted(rng):

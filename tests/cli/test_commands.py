@@ -6,10 +6,12 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
-from graphreg.cli import COMMANDS, main
+from graphreg.cli import COMMANDS, main, output
 
 
 def run(line):
@@ -44,6 +46,55 @@ def test_from_a_table_to_predictions(clicks):
     assert list(predicted) == ["prediction", "probability", "partition"]
     assert (predicted.prediction == clicks.bought).mean() > 0.85
     assert ((predicted.probability > 0.5) == (predicted.prediction == "yes")).all()
+
+
+def test_predictions_can_be_joined_to_their_rows(clicks, tmp_path, monkeypatch):
+    run("fit graph.yaml clicks.csv -o model --model linear")
+    (tmp_path / "new.csv").write_text("id,price,region\n007,1.50,EU\n,,\n=1+1,-4,NA\n\n")
+    assert "new.csv:3: this row is empty" in run("predict model new.csv -o out.csv --keep ID --keep price").stderr
+    lines = (tmp_path / "out.csv").read_text().splitlines()
+    assert [line.split(",")[:3] for line in lines] == [
+        ["id", "price", "prediction"],
+        ["007", "1.50", "no"],
+        ["'=1+1", "-4", "yes"],
+    ]
+
+    monkeypatch.setattr("graphreg.tables.source.CHUNK_ROWS", 2)
+    kept = {
+        "id": pa.array([1, 2, None, 2**60 + 1]),
+        "member": pa.array([True, False, None, True]),
+        "note": pa.array([None, None, "a", "b"]),
+        "at": pa.array([0, 1, None, 10**12 + 1], pa.timestamp("ms", "UTC")),
+    }
+    pq.write_table(pa.table(kept | {"price": [1.0] * 4, "region": ["EU"] * 4}), "new.parquet", row_group_size=2)
+    run("predict model new.parquet -o out.parquet --keep id --keep member --keep note --keep at")
+    assert pq.read_table("out.parquet", columns=list(kept)).to_pydict() == pa.table(kept).to_pydict()
+
+    result = run("predict model new.csv -o missing/")
+    assert (result.exit_code, (tmp_path / "missing").exists()) == (2, False)
+    assert "missing/: this names a folder" in result.stderr
+
+
+def test_no_name_or_cell_steers_the_terminal(clicks, tmp_path):
+    name = "a\x1b]0;title\x07\x9b2J\u202e\rb"
+    graph = {"nodes": {"e": {"columns": ["year"]}, "y": {"columns": ["bought"]}, "x": {"columns": ["a*"]}}}
+    (tmp_path / "g.yaml").write_text(json.dumps(graph | {"edges": ["y -> x"]}))
+    clicks.rename(columns={"price": name}).to_parquet("odd.parquet")
+    fitted, explained = run("fit g.yaml odd.parquet -o model --model linear --json"), run("explain model")
+    assert fitted.exit_code == 0, fitted.output
+    assert json.loads(fitted.stdout)["partitions"][0]["columns"][0]["name"] == name
+    for result in fitted, explained, run(["derive", f"{name}.yaml"]), run(["derive", "g.yaml", name]):
+        assert result.output.replace("\n", "").isprintable()
+        assert "title" in result.output
+
+
+def test_a_log_gets_a_line_of_progress_now_and_then(monkeypatch, capsys):
+    monkeypatch.setattr(output, "monotonic", lambda: second)
+    second = 0
+    with output.progress_bar() as progress:
+        for second in range(70):
+            progress(f"task {second}", 0, 1)
+    assert capsys.readouterr().err.splitlines() == ["task 0", "task 30", "task 60"]
 
 
 @pytest.mark.parametrize(
@@ -114,9 +165,13 @@ def test_a_stopped_fit_leaves_the_earlier_model(clicks, tmp_path, stop):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
     ) as process:
-        process.stderr.readline()
-        process.send_signal(stop)
-        said = process.stderr.read()
+        try:
+            process.stderr.readline()
+            process.send_signal(stop)
+            said = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
     if stop == signal.SIGINT:
-        assert (process.returncode, said.count("\n")) == (130, 1)
+        assert (process.returncode, "Traceback" in said) == (130, False)
+        assert said.splitlines()[-1].startswith("interrupted")  # lines of progress may come before it
     assert {file.name: file.read_bytes() for file in (tmp_path / "model").iterdir()} == before

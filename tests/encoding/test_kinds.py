@@ -49,7 +49,13 @@ def test_ids_are_compared_exactly_but_for_padding_and_a_trailing_zero():
         ["04-Mar-2024", "25-Mar-2024"],
         ["04-Mar-24", "25-Mar-24"],
         ["Mon, 04 Mar 2024 00:00:00 GMT", "2024-03-25T00:00:00+02:00"],
+        ["03 4, 2024", "03 25, 2024"],
+        ["4. 3. 2024", "25. 3. 2024"],
         [20240304, 20240325],
+        [2024030400, 2024032500],
+        [20240304000000, 20240325000000],
+        [24030400, 24032500],
+        [1709510400, 1711324800000],
         [45355, 45376],
         [1709510400, 1711324800],
         ["1709510400000", "1711324800000"],
@@ -78,9 +84,63 @@ def test_times_of_day_months_and_durations(cells, expected):
     np.testing.assert_array_equal(read(cells), expected)
 
 
-def test_an_open_order_of_day_and_month_is_asked_about():
-    with pytest.raises(DataError, match='is the day or the month first in "3/4/2024"'):
-        read(["3/4/2024", "5/6/2024"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "[25/Mar/2024:14:30:05 +0100]",
+        "Mon Mar 25 14:30:05 +0000 2024",
+        "Mon Mar 25 14:30:05 CET 2024",
+        "Mon Mar 25 2024 14:30:05 GMT+0100 (Central European Standard Time)",
+        "2024-03-25 14:30:05 PST",
+        "2024-03-25 14:30:05 +0000 UTC",
+        "2024-03-25T14:30:05+01:00[Europe/Paris]",
+        "2024-03-25 14:30:05.000 Europe/Paris",
+        "2024-03-25 14:30:05,000",
+        "3/25/2024 2:30:05 PM EST",
+        20240325143005,
+    ],
+)
+def test_timestamps_are_read_as_programs_log_them(cell):
+    assert read([cell]).tolist() == [moment(2024, 3, 25, 14, 30, 5)]
+
+
+def test_a_unix_time_may_come_in_any_unit_or_as_a_date_and_zero_is_never():
+    start = int(moment(2024, 3, 4))
+    encoding = fitted([0, *range(start * 1000, (start + 10**6) * 1000, 10**7)], "time")
+    rows = encoding.transform(table([start * 1000, start, start * 10**9, "2024-03-04", 0, None]))
+    np.testing.assert_array_equal(rows[:4], rows[[0] * 4])
+    np.testing.assert_array_equal(rows[4], rows[5])
+    assert read([0, 5, 90_000]).tolist() == [0, 5, 90_000]  # a count from the log's own start
+
+
+def test_an_open_order_of_day_and_month_is_asked_about_and_the_answer_is_kept():
+    cells = ["3/4/2024", "5/6/2024"]
+    with pytest.raises(DataError, match=r'is the day or the month first in "3/4/2024".* --kind "c=time:day-first"'):
+        read(cells)
+    for order, meant in ("day-first", "2024-04-03"), ("month-first", "2024-03-04"):
+        encoding = fitted([*cells, "1/1/2024"], f"time:{order}")
+        np.testing.assert_array_equal(*(encoding.transform(table([cell])) for cell in (cells[0], meant)))
+
+
+def test_minutes_and_seconds_can_be_told_from_a_clock():
+    with pytest.raises(DataError, match='--kind "c=time:duration"'):
+        fitted(["1:52", "3:10"], "time").transform(table(["45:10"]))
+    encoding = fitted(["1:52", "3:10", "0:10"], "time:duration")
+    np.testing.assert_array_equal(*(encoding.transform(table([cell])) for cell in ("1:52", "112 s")))
+
+
+def test_many_durations_need_no_kind_and_dotted_dates_are_no_numbers():
+    for cells in pd.to_timedelta(range(0, 900, 10), unit="s"), [f"{at}:30" for at in range(90)]:
+        assert (np.diff(fitted(cells, None).transform(table(cells))[:, 0]) > 0).all()
+    scores = [f"{a}:{b}" for a in range(9) for b in range(9)]
+    for cells in scores, ["1:52", "2:10"], [f"{day}.04.2024" for day in range(1, 31)]:
+        assert fitted(cells, None).kinds == {"c": "category"}
+
+
+def test_ids_that_a_float_has_rounded_are_refused():
+    for cells in pd.Series([7, None, 2**62 + 1]), ["7", "", "4.61169E+18"]:
+        with pytest.raises(DataError, match=r"position 2: the id .* has been rounded"):
+            read_ids(table(cells), "c")
 
 
 def test_a_model_keeps_the_order_of_day_and_month_and_names_a_stray_cell():
@@ -111,6 +171,7 @@ TAGS = [["a", "b"], ["b"], [], ["b", "c d", "a"], ["c d"]]
         [None if not cell else set(cell) for cell in TAGS],
         pa.array(TAGS),
         [str(cell) for cell in TAGS],
+        [str(np.array(cell)) for cell in TAGS],
         *([sign.join(cell) for cell in TAGS] for sign in ("|", "; ", ",")),
     ],
 )
@@ -120,12 +181,16 @@ def test_tags_are_flags_however_they_are_written(cells):
     assert encoding.transform(table(cells))[:, :3].tolist() == [[1, 1, 0], [1, 0, 0], [0, 0, 0], [1, 1, 1], [0, 0, 1]]
     assert encoding.transform(table(["['b', 'new']"]))[0, :3].tolist() == [1, 0, 0]
     assert encoding.transform(table([["new", "A"]]))[0, :3].tolist() == [0, 1, 0]
+    assert encoding.transform(table(["a|b", "a, b"]))[:, :3].tolist() == [[1, 1, 0]] * 2
+    assert np.isnan(encoding["c"].watched(table(cells), "c")).tolist() == [not cell for cell in TAGS]
 
 
 def test_lists_of_numbers_stay_tags_when_they_happen_to_be_equally_long():
     cells = [[1, 20_000_001], [1], [20_000_001, 3, 1], [3]]
     encoding = fitted(cells, "tags")
     np.testing.assert_array_equal(encoding.transform(table(cells[:1])), encoding.transform(table(cells))[:1])
+    printed = [str(np.array(cell)) for cell in cells]
+    np.testing.assert_array_equal(encoding.transform(table(printed)), encoding.transform(table(cells)))
 
 
 @pytest.mark.parametrize("kind", ["time", "tags", "text"])

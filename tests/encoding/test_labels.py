@@ -1,9 +1,11 @@
 import json
+import re
 
 import numpy as np
 import pytest
 
 from graphreg.encoding import LabelEncoding
+from graphreg.encoding.strays import stray_labels
 from graphreg.errors import DataError
 from graphreg.tables import as_table, codes, open_source
 
@@ -85,3 +87,42 @@ def test_declared_categories_are_taken_as_written(read):
 def test_a_missing_environment_is_named_with_its_line(read, cell):
     with pytest.raises(DataError, match="csv:3: the environment is"):
         codes(read(column([2019, cell])), ["y"], "environment")
+
+
+def doubts(table):
+    return list(stray_labels(table, LabelEncoding.fit(table, "y"), "auto"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["yes", "no"] * 120 + ["yse"], 'csv:242: the label "yse" is a class of its own, with 1 of 241'),
+        ([0, 1] * 120 + [0.5, 0], 'csv:242: the label "0.5" makes this a regression'),
+        ([0, 1] * 120 + [120], 'csv:242: the label "120" is a class of its own'),
+        (["yes/no"] + ["yes", "no"] * 120, 'csv:2: the label "yes/no"'),
+        ([*range(-20, 41), 610], 'csv:63: the label "610" is the sum'),
+    ],
+    ids=range(5),
+)
+def test_a_stray_label_is_named(read, cells, message):
+    (doubt,) = doubts(read(column(cells)))
+    assert re.search(message, doubt)
+
+
+def test_a_row_of_units_is_refused(read):
+    with pytest.raises(DataError, match=r'csv:2: .*"kg"'):
+        LabelEncoding.fit(read(column(["kg", *range(40)])), "y")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [0] * 500 + [1],
+        [0, 1] * 500 + [2] * 15,
+        [1, 2, 3, 3.5] * 30,
+        np.arange(-30, 31) / 2,
+        [0.0] * 50 + [2.5, 7.5] * 5,
+    ],
+)
+def test_labels_that_are_only_uneven_are_not_doubted(values):
+    assert doubts(as_table({"y": values})) == []

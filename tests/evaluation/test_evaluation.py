@@ -20,15 +20,19 @@ def log(strengths, seed=0):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_metrics_are_scikit_learns(classes):
+@pytest.mark.parametrize("weighed", [False, True])
+def test_metrics_are_scikit_learns(classes, weighed):
     generator = np.random.default_rng(0)
     scores = generator.dirichlet(np.ones(classes), 20)[generator.integers(20, size=300)]
     truth = generator.integers(classes, size=300)
-    assert measure(truth, scores) == pytest.approx(
+    weight = generator.random(300) if weighed else None
+    assert measure(truth, scores, weight) == pytest.approx(
         {
-            "accuracy": metrics.accuracy_score(truth, scores.argmax(1)),
-            "log_loss": metrics.log_loss(truth, scores),
-            "auc": metrics.roc_auc_score(truth, scores[:, 1] if classes == 2 else scores, multi_class="ovr"),
+            "accuracy": metrics.accuracy_score(truth, scores.argmax(1), sample_weight=weight),
+            "log_loss": metrics.log_loss(truth, scores, sample_weight=weight),
+            "auc": metrics.roc_auc_score(
+                truth, scores[:, 1] if classes == 2 else scores, multi_class="ovr", sample_weight=weight
+            ),
         }
     )
 
@@ -145,3 +149,23 @@ def test_no_group_is_on_both_sides_of_a_fold():
     assert len(graphreg.evaluate(GRAPH, table, test=table, groups="x_user", **options).truth) == 3000
     with pytest.raises(graphreg.DataError, match="column with more values"):
         graphreg.evaluate(GRAPH, table.assign(site="one"), groups="site", **options)
+
+
+def test_logged_rows_are_weighed_to_stand_for_all():
+    graph = graphreg.parse_graph(
+        'nodes: {x: {columns: "x_*"}, s: {role: selection, probability: chance}}\nedges: [e -> x, y -> x, x -> s]'
+    )
+
+    def logged(rows):  # mostly the easy ones
+        rows = rows.assign(chance=np.where(rows.x_core.abs() > 1, 0.9, 0.15))
+        return rows[np.random.default_rng(2).random(len(rows)) < rows.chance]
+
+    train, new = logged(log([0, 0, 0])), log([0] * 6, seed=1).drop(columns="e")
+    whole, weighed, taken = (
+        graphreg.evaluate(graph, train, test=test, model="linear")
+        for test in (new, logged(new), logged(new).drop(columns="chance"))
+    )
+    truth = whole.mean["graphreg"]["accuracy"]
+    assert weighed.mean["graphreg"]["accuracy"] == pytest.approx(truth, abs=0.025)
+    assert taken.mean["graphreg"]["accuracy"] > truth + 0.06
+    assert ["chance" in each.design for each in (whole, weighed)] == [False, True]

@@ -147,3 +147,14 @@ def test_the_command_writes_the_report(tmp_path, monkeypatch):
     assert result.exit_code == 0, result.output
     page = Page(tmp_path / "a.html")
     assert "no penalty needed" in page.text and "There was nothing to choose" in page.text
+
+
+@pytest.mark.parametrize("tested", [[0], [2], [0, 2]])
+def test_each_curve_has_the_colour_of_its_key(graphs, tested, tmp_path):
+    evaluation = made_up(graphs / "shopper.yaml", ("no", "yes"), ("north", "south", "west"))
+    source = page_of(replace(evaluation, environment=np.resize(tested, 120)), tmp_path).source
+    section = source.partition("Scores in each environment")[2].partition("<h3>")[0]
+    keys = re.findall(r'stroke="(#\w+)".*?</svg>(\w+)</span>', section)
+    assert [name for _, name in keys] == [evaluation.environment_names[code] for code in tested]
+    curves = re.findall(r"stroke: (#\w+); stroke-width: 1.8", section)
+    assert curves == [colour for colour, _ in keys] * 4  # two labels, before and after

@@ -61,6 +61,7 @@ def test_a_partition_with_no_constraint_thins_the_curve_by_its_share(continuous)
     np.testing.assert_allclose(ours - ours[0], 2 / 3 * (fits - fits[0]), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_model_that_keeps_no_signal_is_ruined():
     found = graphreg.evaluate(GRAPH, log([2, 1, 1.5]).drop(columns="x_core"), model="linear")
     assert found.verdict[0] == "graphreg loses to plain training here, and is ruined."

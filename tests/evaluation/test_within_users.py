@@ -41,7 +41,10 @@ def test_evaluate_ranks_within_users(anticausal, traces, tmp_path, monkeypatch):
     command = "evaluate graph.yaml log.csv --model linear --user who --test"
     told = json.loads(CliRunner().invoke(main, f"{command} test.csv --json --report page.html").stdout)
     assert told["within_users"]["models"]["plain"]["auc"] == pytest.approx(np.mean(areas))
-    assert "ndcg@10" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert (
+        f"<td>{np.mean(areas):.3f}</td></tr>"
+        in (tmp_path / "page.html").read_text("utf-8").partition("Within users")[2]
+    )
     assert "none is ranked" in CliRunner().invoke(main, f"{command} log.csv").stdout
     with pytest.raises(graphreg.DataError, match="no order to rank by"):
         graphreg.evaluate(anticausal, log.assign(y=list("abc") * 200), user="e")

@@ -1,23 +1,18 @@
 import json
+from itertools import compress, product
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from experiments.support.graph_checks_tables import FIGURE_8, binary, continuous, population
+from experiments.support.graph_checks_tables import FIGURE_8, NESTED, binary, continuous, nested, population
 from graphreg import parse_graph, save_graph
 from graphreg.cli import main
 from graphreg.errors import GraphregError
-from graphreg.inference import mixture
+from graphreg.inference import families, mixture
 from graphreg.inference.infer import infer_graphs
 from graphreg.tables import read_users
-
-NESTED = {
-    "sparse": parse_graph("edges: [e -> x, y -> x, y -> r]"),
-    "dense": parse_graph("edges: [e -> x, y -> x, y -> r, x -> r]"),
-    "shifted": parse_graph("edges: [e -> x, y -> x, y -> r, e -> r]"),
-}
 
 
 @pytest.fixture
@@ -30,15 +25,6 @@ def scores(graphs, table):
     found = infer_graphs(graphs, table, by="user").assignments
     pairs = [(found[str(user)], kind) for user, kind in table.groupby("user").kind.first().items()]
     return np.mean([(graph == kind, graph not in ("", kind)) for graph, kind in pairs], axis=0)
-
-
-def nested_rows(kinds, rng, quirk=0.0):
-    user = np.repeat(np.arange(120), 60)
-    kind, (e, y) = np.array(kinds)[user % len(kinds)], rng.integers(0, 2, (2, len(user)))
-    own = quirk * rng.normal(size=120)[user]
-    x = rng.normal(y + e + own)
-    r = rng.normal(y + own + 0.8 * x * (kind == "dense") + 1.5 * e * (kind == "shifted"))
-    return pd.DataFrame({"user": user, "kind": kind, "e": e, "y": y, "x": x, "r": r})
 
 
 @pytest.mark.parametrize("draw", [binary, continuous])
@@ -63,7 +49,7 @@ def test_the_probabilities_are_those_of_the_true_tables(rng):
 
 @pytest.mark.parametrize("kinds", [["sparse"], ["dense"], ["sparse", "dense", "shifted"]])
 def test_nested_candidates_and_absent_ones(kinds, rng):
-    right, wrong = scores(NESTED, nested_rows(kinds, rng))
+    right, wrong = scores(NESTED, nested(kinds, 120, 60, rng))
     assert right >= 0.9
     assert wrong <= 0.01
 
@@ -96,11 +82,43 @@ def test_little_evidence_gets_no_graph(rng):
         assert scores(FIGURE_8, population(continuous, 4, 30, np.random.default_rng(seed)))[1] == 0
 
 
-def test_users_who_differ_among_themselves_draw_a_note(rng):
-    assert "differ among themselves" in str(
-        infer_graphs(NESTED, nested_rows(["sparse"], rng, quirk=1)[:1800], by="user")
-    )
-    assert not infer_graphs(NESTED, nested_rows(["sparse"], rng), by="user").notes
+@pytest.mark.parametrize("choices", [False, True])
+def test_habits_do_not_pass_for_an_edge(choices, rng):
+    table = nested(list(NESTED), 60, 60, rng, habit=1)
+    if choices:
+        table["r"] = table.r > 1
+    right, wrong = scores(NESTED, table)
+    assert right >= (0.5 if choices else 0.95)
+    assert wrong <= 0.02
+
+
+def test_habits_draw_a_note(rng):
+    assert "differ among themselves in r" in str(infer_graphs(NESTED, nested(["sparse"], 30, 30, rng, 1), by="user"))
+    assert not infer_graphs(NESTED, nested(["sparse"], 30, 30, rng), by="user").notes
+
+
+def test_an_environment_that_each_user_stays_in_is_not_told_from_a_habit(rng):
+    table = nested(["shifted"], 40, 60, rng, habit=1).query("e == user % 2")
+    report = infer_graphs(NESTED, table, by="user")
+    assert set(report.assignments.values()) == {""}
+    assert "That leaves out e." in str(report)
+
+
+def test_the_work_grows_no_faster_than_the_candidates(rng, monkeypatch):
+    extras = ["x -> r", "e -> r", "e -> w", "x -> w", "r -> w"]
+    chosen = [compress(extras, bits) for bits in product((0, 1), repeat=5)]
+    graphs = {
+        f"g{at}": parse_graph(f"edges: [e -> x, y -> x, y -> r, y -> w, {', '.join(own)}]")
+        for at, own in enumerate(chosen)
+    }
+    table = nested(["sparse", "dense"], 40, 80, rng)  # enough to outweigh five rivals with an edge more
+    table = table.assign(w=rng.normal(table.y), kind=table.kind.map({"sparse": "g0", "dense": "g16"}))
+    fits, original = [], families._Gaussian.log_likelihood
+    monkeypatch.setattr(families._Gaussian, "log_likelihood", lambda *given: fits.append(0) or original(*given))
+    infer_graphs({name: graphs[name] for name in ("g0", "g1", "g8", "g16", "g24", "g17")}, table, by="user")
+    few = len(fits)
+    assert scores(graphs, table)[0] >= 0.9
+    assert len(fits) - few < few * 32 / 6
 
 
 def test_markov_equivalent_candidates_are_never_guessed(graphs, rng):

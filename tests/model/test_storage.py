@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -84,3 +85,63 @@ def test_other_peoples_files_are_not_replaced(tmp_path):
         with pytest.raises(DataError, match="Choose"):
             graphreg.load_model(SAVED / "regressor").save(target)
     assert (tmp_path / "model.json").read_text() == "mine"
+
+
+def test_a_save_removes_the_scratch_files_of_a_killed_one(folder):
+    for name in "model.json", "summary.txt", f"weights-{'0' * 16}.safetensors":
+        (folder / f".0123abcd.{name}").touch()
+    graphreg.load_model(folder).save(folder)
+    assert len(list(folder.iterdir())) == 3
+
+
+def test_a_new_manifest_may_be_laid_out_anew_but_not_changed(folder):
+    graphreg.load_model(folder).save(folder)
+    saved = json.loads((folder / "model.json").read_bytes())
+    (folder / "model.json").write_text(json.dumps(saved, sort_keys=True, indent=4), newline="\r\n")
+    assert list(graphreg.load_model(folder).classes_) == saved["label"]["classes"]
+    saved["label"]["classes"].reverse()
+    (folder / "model.json").write_text(json.dumps(saved))
+    with pytest.raises(DataError, match=r"model\.json was changed"):
+        graphreg.load_model(folder)
+
+
+def number_of(saved):
+    return next(each for each in saved["predictors"][0]["encoding"]["columns"] if each["kind"] == "number")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda saved: number_of(saved).update(mean=None),
+        lambda saved: number_of(saved).update(deviation=float("nan")),
+        lambda saved: saved["label"]["classes"].pop(),
+        lambda saved: saved["partitions"].clear(),
+        lambda saved: saved["partitions"][0].update(predictor=7),
+        lambda saved: saved["settings"].update(colour=1),
+    ],
+)
+def test_a_manifest_without_a_digest_is_checked_part_by_part(folder, damage):
+    damage(saved := json.loads((folder / "model.json").read_bytes()))
+    (folder / "model.json").write_text(json.dumps(saved))
+    with pytest.raises(DataError, match="damaged"):
+        graphreg.load_model(folder)
+
+
+def places(node):
+    for key in node if isinstance(node, dict) else range(min(len(node), 2)) if isinstance(node, list) else ():
+        yield node, key
+        yield from places(node[key])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_random_damage_never_gives_a_traceback(folder, rows):
+    text, generator, refused = (folder / "model.json").read_bytes(), random.Random(0), 0
+    for _ in range(40):
+        node, key = generator.choice(list(places(saved := json.loads(text))))
+        node[key] = generator.choice([None, "a", -1, 0.5, [], {}, [None]])
+        (folder / "model.json").write_text(json.dumps(saved))
+        try:
+            assert np.isfinite(graphreg.load_model(folder).predict_proba(rows)).all()
+        except DataError:
+            refused += 1
+    assert 10 < refused < 40

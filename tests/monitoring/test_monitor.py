@@ -204,3 +204,21 @@ def test_the_command_follows_periods_in_time_order(model, shop, tmp_path, monkey
     assert "<script>" not in page
     lines = "calm.csv", "calm.csv --by week", "calm.csv --report calm.csv"
     assert [CliRunner().invoke(main, f"monitor model {line}").exit_code for line in lines] == [0, 2, 2]
+
+
+def test_a_new_logging_policy_is_no_move_where_the_chances_are_known():
+    generator = np.random.default_rng(0)
+    graph = graphreg.parse_graph(
+        "nodes: {s: {role: selection, probability: chance}}\nedges: [y -> core, y -> fad, e -> fad, core -> s]"
+    )
+
+    def rows(favoured):
+        e, y = generator.integers(2, size=(2, 8000))
+        table = pd.DataFrame({"e": e, "y": y, "core": generator.normal(2 * y - 1), "fad": generator.normal(y * e)})
+        table["chance"] = np.where(favoured * (table.core.abs() - 1.2) >= 0, 1, 0.15)
+        return table[generator.random(8000) < table.chance]
+
+    model, new = graphreg.GraphRegClassifier(graph, model="linear").fit(rows(1)), rows(-1)
+    assert model.monitor(new).changes == model.monitor(rows(0).drop(columns="chance")).changes == ()
+    assert model.monitor(new.drop(columns="chance")).changes
+    assert "taken as they are logged" in str(model.monitor(new.assign(chance=0)))

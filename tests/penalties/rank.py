@@ -1,4 +1,4 @@
-"""One of the two processes of test_distributed.py:  python rank.py RANK FOLDER."""
+"""One of the two processes of test_distributed.py:  python -m tests.penalties.rank RANK FOLDER."""
 
 import sys
 from datetime import timedelta
@@ -7,11 +7,12 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # before there is a group, or its default arguments keep that alive
 from torch import nn
 
 from graphreg import Constraint
 from graphreg.penalties import InvariancePenalty
-from graphreg.penalties.invariance import dependence
+from tests.penalties.coded import dependence
 
 ROWS = 600
 # How many rows rank 0 gets. They are sorted by environment, 200 to each.

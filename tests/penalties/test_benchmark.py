@@ -1,6 +1,7 @@
 """The benchmark's peers compute what graphreg computes, so its ratios compare like with like."""
 
 import pytest
+import torch
 
 from experiments.benchmarks import penalty_speed
 from experiments.support import penalty_peers
@@ -27,3 +28,12 @@ def test_contenders_take_turns():
     times = penalty_speed.race({name: lambda name=name: calls.append(name) for name in "ab"}, seconds=0, rounds=2)
     assert "".join(calls) == "aaabbbaaabbb"
     assert set(times) == {"a", "b"}
+
+
+def test_the_floor_visits_each_pair_of_a_stratum(batch):
+    features, _, label = batch(30, 4)
+    points = features.detach() / 2
+    expected = ((points @ points.T).exp() * (label[:, None] == label)) @ points
+    floor = penalty_speed.bare_arithmetic(points, label, torch.Tensor.exp_)
+    for _ in range(2):  # its memory is used again
+        torch.testing.assert_close(torch.cat(floor()), expected[label.argsort(stable=True)])

@@ -7,7 +7,7 @@ import torch
 
 from graphreg import Constraint
 from graphreg.penalties import InvariancePenalty, coral, mmd, tiles
-from graphreg.penalties.invariance import dependence
+from tests.penalties.coded import dependence
 
 CONDITIONAL = Constraint(("x",), ("y",))
 PENALTIES = {

@@ -10,7 +10,7 @@ from torch import nn
 import graphreg
 from graphreg import Constraint, ObjectiveError
 from graphreg.penalties import InvariancePenalty, coral, mmd
-from graphreg.penalties.invariance import dependence
+from tests.penalties.coded import dependence
 
 MARGINAL, CONDITIONAL = Constraint(("x",)), Constraint(("x",), ("y",))
 either_distance = pytest.mark.parametrize("distance", ["mmd", "coral"])

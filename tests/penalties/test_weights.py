@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from graphreg import Constraint, DataError, InvariancePenalty, ObjectiveError
-from graphreg.penalties.invariance import dependence
+from tests.penalties.coded import dependence
 
 MARGINAL, CONDITIONAL = Constraint(("x",)), Constraint(("x",), ("y",))
 either_distance = pytest.mark.parametrize("distance", ["mmd", "coral"])

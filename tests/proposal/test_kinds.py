@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphreg import propose_graph
+from graphreg import ReadOptions, parse_graph, propose_graph
 
 ROWS = 3_000
 
 
-def proposed(columns, rng, logit=0):
+def proposed(columns, rng, logit=0, **options):
     rows = pd.DataFrame(columns).assign(e=rng.integers(3, size=ROWS), y=logit > rng.logistic(size=ROWS))
-    return propose_graph(rows, environment="e", label="y")
+    return propose_graph(rows, environment="e", label="y", **options)
 
 
 def test_kinds_are_recognized_by_cells_names_and_labels():
@@ -26,9 +26,14 @@ def test_kinds_are_recognized_by_cells_names_and_labels():
         "seen": [list(rng.integers(30, size=each % 4)) for each in other],
         "printed": [str(rng.choice(list("abcde"), each % 4).tolist()) for each in other],
         "title": [f"The Film of {each} (1995)" for each in rng.integers(5_000, size=ROWS)],
+        "k": rng.integers(-(2**63), 2**63, 150)[other],
+        "StockCode": [f"{85_000 + each}{'' if each % 9 else 'A'}" for each in other],
+        "t": rng.integers(1.70e9, 1.71e9, ROWS) * (other > 20),
+        "basket": [",".join(map(str, rng.integers(1, 50, 1 + each % 4))) for each in other],
+        "name": [f"Red lamp {each}cm" for each in rng.integers(400, size=ROWS)],
     }
     graph = proposed(columns, rng, 1.5 * rng.normal(size=150)[nameless])
-    assert list(graph.kinds.values()) == ["id", "id", "id", "time", "time", "tags", "tags", "text"]
+    assert " ".join(graph.kinds.values()) == "id id id time time tags tags text id id time tags text"
 
 
 def test_their_look_alikes_are_left_alone():
@@ -39,6 +44,9 @@ def test_their_look_alikes_are_left_alone():
         "paid": count[::-1],
         "item": [f"{each / 7:.2f}" for each in count],
         "revenue": rng.integers(1e9, 2e9, ROWS),
+        "campaign": count % 30,
+        "market_cap": np.exp(rng.normal(28, 2, ROWS)).round(),
+        "job": [f"Head of unit {each % 60}" for each in count],
         "amount": [f"{each:,}" for each in rng.integers(1_000, 9_000, ROWS)],
         "town": [f"Town{each}, State{each % 5}" for each in count],
         "answer": rng.choice(["Yes, always", "Yes, sometimes", "No, never"], ROWS),
@@ -55,6 +63,15 @@ def test_an_open_date_is_asked_about_and_a_row_id_is_left_out():
     evidence = proposed(columns, rng).evidence
     assert "is the day or the month first" in evidence["day"].reason
     assert (evidence["id"].verdict, evidence["day"].verdict) == ("left out", "left out")
+    answered = proposed(columns, rng, read_options=ReadOptions(kinds={"day": "time:month-first"}))
+    assert parse_graph(str(answered)).kinds == {"day": "time:month-first"}
+
+
+def test_a_copy_of_the_label_is_left_out_even_if_the_same_seed_made_it():
+    stars = np.random.default_rng(0).integers(5, size=ROWS)
+    rows = pd.DataFrame({"y": stars, "word": np.array(list("abcde"))[stars], "e": np.arange(ROWS) % 3})
+    rows["x"] = np.random.default_rng(1).random(ROWS)
+    assert "copies the label" in propose_graph(rows, environment="e", label="y").evidence["word"].reason
 
 
 @pytest.mark.parametrize(

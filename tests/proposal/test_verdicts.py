@@ -109,7 +109,7 @@ def test_a_trait_that_goes_with_others_is_excused_a_moderate_move(shop):
 def test_support_excuses_less_where_no_other_tie_moves(shop):
     table, level, generator = shop(rows=20_000)
     side, large = table.y.to_numpy(), table["size"] == "L"
-    table["trait"] = number(side, 0.15 + 0.55 * level, generator) + large
+    table["trait"] = number(side, 0.05 + 0.7 * level, generator) + large
     assert shifting(table) == {"trait"}
     assert shifting(table.assign(other=number(side, 0.5 * level - 0.35, generator) + table.brand)) == set()
 

@@ -74,3 +74,13 @@ def test_every_way_of_serving_agrees(log, options, tmp_path):
     users, films = rows[["user", "day"]][:6], log[["film", "genres", "plot"]].drop_duplicates("film")
     best = model.predict_proba(users.merge(films, how="cross"))[:, 1].reshape(6, -1).max(1)
     np.testing.assert_allclose(model.recommend(users, films, 1).score, best, atol=1e-6)
+
+
+def test_recommend_finds_the_ids_in_any_place_and_says_if_they_are_respelled(log):
+    model = graphreg.GraphRegClassifier(GRAPHS["a"], model="linear").fit(log)
+    users, films = log[["day", "user"]].drop_duplicates("user"), log[["plot", "genres", "film"]].drop_duplicates("film")
+    assert list(model.recommend(users, films, 1))[:3] == ["user", "rank", "film"]
+    with pytest.warns(UserWarning, match='"user" has values that training never saw'):
+        model.recommend(users.assign(user=users.user + 1_000), films)
+    with pytest.warns(UserWarning, match='"film" has values that training never saw'):
+        model.recommend(users, films.assign(film=films.film.str.lower()))

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 class OnlyEstimators(pickle.Unpickler):
     def find_class(self, module, name):
-        assert module == "graphreg.estimators" or not module.startswith(("graphreg", "torch"))
+        assert module in ("graphreg.estimators", "graphreg.transformer") or not module.startswith(("graphreg", "torch"))
         return super().find_class(module, name)
 
 
@@ -24,6 +24,15 @@ def test_a_pickle_names_no_module_but_the_estimators(fitted, name, new, scores):
     again = OnlyEstimators(io.BytesIO(pickle.dumps(model))).load()
     assert np.array_equal(scores(again, new), scores(model, new))
     assert (again.get_params(), str(again.summary_)) == (model.get_params(), str(model.summary_))
+
+
+def test_a_pickled_transformer_names_no_inner_module_either(fitted, new):
+    transformer = graphreg.GraphRegTransformer(fitted("linear").graphs, read_options=graphreg.ReadOptions(missing="f"))
+    expected = transformer.fit(new).transform(new)
+    again = OnlyEstimators(io.BytesIO(pickle.dumps(transformer))).load()
+    assert np.array_equal(again.transform(new), expected)
+    assert list(again.get_feature_names_out()) == list(transformer.get_feature_names_out())
+    assert str(again.summary_) == str(transformer.summary_)
 
 
 def test_a_pickle_keeps_the_encoder_that_was_fitted_and_a_copy_needs_no_pickle(fitted, new):

@@ -62,6 +62,11 @@ def test_one_record_a_short_catalogue_and_no_users(fitted, users, items):
     assert list(fitted("linear").recommend(users[:0], items)) == ["user", "rank", "item", "score", "partition"]
 
 
+def test_a_log_that_spells_every_item_otherwise_is_remarked_on(fitted, users, items):
+    with pytest.warns(UserWarning, match='no "item" of the table is in the catalogue'):
+        fitted("linear").recommend(users, items, seen={"user": [users.user.iloc[0]], "item": ["item-3"]})
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -50,3 +50,8 @@ def test_an_ambiguous_name_is_refused():
 
 def test_expected_columns():
     assert expected_columns({"a": graph(x=["p_*"])}) == ["e", "p_*", "x_bar", "y"]
+
+
+def test_a_node_without_a_column_may_be_a_forgotten_latent():
+    with pytest.raises(DataError, match="If nobody measured mood, mark it in the graph with `role: latent`"):
+        bind(CausalGraph([("mood", "y")]), table("y"), ["mood"])

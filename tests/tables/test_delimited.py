@@ -1,4 +1,5 @@
 import gzip
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -105,3 +106,10 @@ def test_blocks_agree_with_pandas_and_keep_their_lines(tmp_path, monkeypatch):
 def test_a_single_column_keeps_its_missing_cell(read):
     text = pd.DataFrame({"x": [1.0, np.nan, 2.0]}).to_csv(index=False)
     np.testing.assert_array_equal(numbers(read(text), "x"), [1, np.nan, 2])
+
+
+def test_a_row_of_totals_is_named(read):
+    with pytest.warns(UserWarning, match='csv:5: this last row says "Total:"'):
+        read(CLEAN + "29.25,Total:,2\n")
+    with warnings.catch_warnings(action="error"):
+        read(CLEAN + "1,total,0\n2,total,1\n")

@@ -1,5 +1,6 @@
 import gzip
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -85,3 +86,22 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, name):
     with pytest.raises(DataError):
         write_table(frames(), tmp_path / name)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "given", "message"),
+    [
+        (["007", "120"], [7, 120, 55], 'It lists "007" and not "7"'),
+        (["7"], ["7.0"], 'It lists "7" and not "7.0"'),
+        (["Ana@x.org"], ["ana@x.org "], 'It lists "Ana@x.org"'),
+        ([str(10**14 + n * 10**10 + 1) for n in range(30)], [f"1.{n:04}E+14" for n in range(30)], "30 of 30 users"),
+    ],
+    ids=["zeros", "floats", "case", "rounded"],
+)
+def test_respelled_users_are_not_sent_to_the_default_graph_in_silence(listed, given, message):
+    routing, table = Routing(GRAPHS, "user", dict.fromkeys(listed, "skeptic"), "believer"), as_table({"user": given})
+    with pytest.warns(UserWarning, match=message):
+        routing.assign(table)
+    with warnings.catch_warnings(action="error"):
+        routing.assign(table.take([0]))
+        routing.assign(as_table({"user": [*listed, *(f"new{n}" for n in range(500))]}))

@@ -11,6 +11,15 @@ import pytest
 
 import graphreg
 
+# The command with a line of progress every second. As it exits it names its threads, where Linux lists them.
+WATCHED = """
+import atexit, pathlib
+from graphreg.cli import main, output
+output.LOG_SECONDS = 1
+atexit.register(lambda: print([name.read_text() for name in pathlib.Path("/proc/self/task").glob("*/comm")]))
+main()
+"""
+
 
 @pytest.fixture
 def launch(tmp_path):
@@ -54,12 +63,12 @@ def test_torchrun_chooses_a_weight_and_saves_one_model(launch, fit, traces, tmp_
 
 
 def test_a_dead_rank_ends_the_run_and_nothing_is_saved(launch, fit, tmp_path):
-    leader, other = (
-        launch(*fit, "--weight", "10", "--epochs", "1000000", "--no-baseline", rank=rank) for rank in (0, 1)
-    )
+    endless = [*fit[2:], "--weight", "10", "--epochs", "1000000", "--no-baseline"]
+    leader, other = (launch("-c", WATCHED, *endless, rank=rank) for rank in (0, 1))
     assert any("weight 10" in line for line in leader.stderr)
     other.kill()
-    _, err = leader.communicate(timeout=60)
-    assert leader.returncode == 2
+    threads, err = leader.communicate(timeout=60)
+    assert "gloo" not in threads  # one that outlives Python can abort the process
+    assert leader.returncode == 2, err
     assert "another rank has stopped" in err
     assert not (tmp_path / "model").exists()

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -180,12 +182,29 @@ def test_a_handful_of_untrainable_rows_does_not_stop_the_others(population, trac
         linear(population, "kind").fit(table.assign(kind=np.where(table.index < 100, "none", "many")))
 
 
-def test_the_callers_torch_settings_do_not_matter(anticausal, traces):
+def test_the_callers_torch_settings_do_not_matter(anticausal, traces, monkeypatch):
     table = traces([2, 0.5], rows=300)
-    expected = linear(anticausal).fit(table).predict_proba(table)
+
+    def use():
+        for options in ({"model": "linear"}, {"model": "mlp", "weight": 10, "epochs": 5, "baseline": False}):
+            model = pickle.loads(pickle.dumps(GraphRegClassifier(anticausal, **options).fit(table)))
+            yield model.predict_proba(table)
+            yield model.adapt(table).predict_proba(table[:1])
+
+    expected, state = list(use()), torch.get_rng_state()
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda seed: pytest.fail("every GPU was reseeded"))
     torch.set_default_dtype(torch.float64)
     try:
-        with torch.inference_mode():
-            assert np.array_equal(linear(anticausal).fit(table).predict_proba(table), expected)
+        with torch.inference_mode(), torch.autocast("cpu"), torch.device("meta"):
+            assert all(map(np.array_equal, use(), expected))
+            assert torch.zeros(1).is_meta and torch.is_autocast_enabled("cpu") and torch.zeros(1).element_size() == 8
     finally:
         torch.set_default_dtype(torch.float32)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_penalty_that_no_weight_makes_safe_is_kept_with_a_warning(anticausal, traces):
+    table = traces([2, 0.5], rows=300)
+    with pytest.warns(UserWarning, match="no weight of the penalty withstands"):
+        model = linear(anticausal, method="penalty", epochs=3).fit(table)
+    assert [trial.weight for trial in model.summary_.partitions[0].trials if trial.chosen] == [10_000]

@@ -1,5 +1,7 @@
 """Fitting a log whose columns are ids, times, tags and text, and all that is then done with the model."""
 
+import warnings
+
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -11,6 +13,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 import graphreg
 from graphreg import CausalGraph, DataError, GraphRegClassifier, Node, ReadOptions
 from graphreg.cli import main
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 KINDS = {"user": "id", "item": "id", "at": "time", "genres": "tags", "review": "text"}
 WORDS = np.array([f"w{at}" for at in range(200)])
@@ -89,6 +93,16 @@ def test_no_row_is_told_its_own_label(kind, copies):
     assert log_loss(rng.random(2_000) < 0.5, fitted.predict_proba(rows)) < np.log(2) + 0.01
 
 
+def test_an_event_that_is_logged_again_a_moment_later_does_not_teach_itself():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers(300, size=(1_500, 2)), columns=["user", "item"]).assign(e=np.arange(1_500) % 2)
+    thrice = pd.concat([rows.assign(y=rng.random(1_500) < 0.5)] * 3).assign(delay=rng.random(4_500))
+    fitted = GraphRegClassifier(causal({"user": "id", "item": "id", "delay": "number"}), model="linear")
+    with warnings.catch_warnings(action="ignore"):
+        fitted.fit(thrice)
+    assert log_loss(rng.random(4_500) < 0.5, fitted.predict_proba(thrice)) < np.log(2) + 0.02
+
+
 @pytest.mark.parametrize("kind", ["id", "time", "tags", "text"])
 def test_a_column_whose_tie_shifts_is_given_up_and_relearned(kind):
     def rows(agreements, seed):
@@ -107,6 +121,19 @@ def test_a_column_whose_tie_shifts_is_given_up_and_relearned(kind):
     fitted, flipped = GraphRegClassifier(graph).fit(rows([0.95, 0.75], 0)), rows([0.05], 1)
     assert fitted.score(flipped, flipped.y) > 0.72  # x alone gives 0.77
     assert fitted.adapt(flipped[:500], flipped.y[:500]).score(flipped[500:], flipped.y[500:]) > 0.9
+
+
+@pytest.mark.parametrize("tastes", [0, 1])
+def test_a_user_gets_a_taste_for_popular_items_only_where_users_have_one(tastes):
+    rng = np.random.default_rng(0)
+    user, item = rng.integers(100, size=5_000), (60 * rng.random(5_000) ** 3).astype(int)
+    liking = tastes * rng.normal(size=100)[user] * (np.log1p(item) - 2)
+    rows = pd.DataFrame({"user": user, "item": item, "e": np.arange(5_000) % 2, "y": liking + rng.normal(size=5_000)})
+    fitted = graphreg.GraphRegRegressor(causal({"user": "id", "item": "id"}), model="trees")
+    with warnings.catch_warnings(action="ignore"):
+        fitted.fit(rows[:4_000])
+    assert (fitted._model.predictors[0].encoding["user"].taught > 1) == tastes
+    assert fitted.score(rows[4_000:], rows.y[4_000:]) > (0.5 if tastes else -0.02)
 
 
 @pytest.mark.parametrize("task", ["classes", "number"])
@@ -170,7 +197,7 @@ def test_init_writes_the_kinds_and_the_other_commands_read_them(tmp_path, monkey
         result = CliRunner().invoke(main, line.split())
         assert result.exit_code == 0, result.output
     graph = graphreg.load_graph("graph.yaml")
-    assert graph.kinds == KINDS | {"shop_id": "category", "age": "category"}
+    assert graph.kinds == KINDS | {"at": "time:day-first", "shop_id": "category", "age": "category"}
     assert graphreg.check(graph, "log.csv").rows == 2_000
 
 

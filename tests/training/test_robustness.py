@@ -61,6 +61,7 @@ def test_a_marginal_constraint_cannot_see_a_balanced_flip(anticausal, traces, fl
     assert accuracy(model.fit(table), flipped) < 0.45
 
 
+@pytest.mark.slow
 def test_a_shift_in_spread_alone_is_removed_for_a_network(anticausal):
     def draw(rates, seed):
         generator = np.random.default_rng(seed)

@@ -10,8 +10,6 @@ from scipy import sparse
 
 from graphreg.encoding.kinds.base import ColumnEncoding, Matrix
 from graphreg.encoding.kinds.packing import unpacked
-from graphreg.tables.categories import distinct_cells
-from graphreg.tables.column import as_lists
 from graphreg.tables.table import Table
 
 WATCHED = 32  # tokens: so few are common in even a small table
@@ -31,8 +29,13 @@ class Bag(ColumnEncoding):
 
     @property
     @abstractmethod
+    def vocabulary(self) -> int:
+        """How many tags or terms it knows. They are its first tokens, the commonest first."""
+
+    @property
     def size(self) -> int:
-        """How many tokens it knows."""
+        """How many tokens it has."""
+        return self.vocabulary
 
     @property
     @abstractmethod
@@ -42,6 +45,10 @@ class Bag(ColumnEncoding):
     @abstractmethod
     def tokens(self, table: Table, name: str) -> sparse.csr_array:
         """Return a matrix of shape (rows, size)."""
+
+    @abstractmethod
+    def blanks(self, table: Table, name: str) -> NDArray[np.bool_]:
+        """Mark the rows whose cell is empty."""
 
     @abstractmethod
     def plain(self, tokens: sparse.csr_array) -> NDArray[np.floating]:
@@ -66,9 +73,11 @@ class Bag(ColumnEncoding):
 
     def watched(self, table: Table, name: str) -> NDArray[np.float64]:
         """Count the commonest tokens. The rare ones are known only because training held them, and then recur less."""
-        rows, cells = distinct_cells(as_lists(table.column(name)))
-        blank = np.array([cell.strip() in ("", *table.options.missing) for cell in cells.to_pylist()], dtype=bool)
-        return np.where(blank[rows], np.nan, np.diff(self.tokens(table, name)[:, :WATCHED].indptr))
+        return np.where(
+            self.blanks(table, name),
+            np.nan,
+            np.diff(self.tokens(table, name)[:, : min(WATCHED, self.vocabulary)].indptr),
+        )
 
     @cached_property
     def _weights(self) -> Matrix:

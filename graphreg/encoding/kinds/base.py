@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -47,9 +48,18 @@ class ColumnEncoding(ABC):
         """Name the numbers that follow those."""
         return list(map(str, range(math.prod(self.shape) - self.taught)))
 
+    def direct(self, cells: Sequence[object]) -> Matrix | None:
+        """Encode a few Python values as `write` would, if that needs no table. None of them is a missing marker."""
+        return None
+
     def watched(self, table: Table, name: str) -> NDArray[np.float64] | None:
         """Return the one number of each row that monitoring compares, NaN for a blank, if the kind has its own."""
         return None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # it never changes, and may hold millions of values
+
+
+def is_whole(cell: object) -> bool:
+    """Tell whether a cell is an integer of Python or NumPy, and not a truth value or a duration."""
+    return isinstance(cell, int | np.integer) and not isinstance(cell, bool | np.timedelta64)

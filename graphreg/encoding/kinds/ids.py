@@ -8,9 +8,10 @@ from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphreg.encoding.kinds.base import ColumnEncoding, Matrix
+from graphreg.encoding.kinds.base import ColumnEncoding, Matrix, is_whole
 from graphreg.encoding.kinds.category import UNKNOWN
 from graphreg.encoding.kinds.packing import unpacked
 from graphreg.errors import DataError
@@ -19,6 +20,7 @@ from graphreg.tables.spelling import shown, tidy, unguard
 from graphreg.tables.table import Table
 
 MOST_CODES = 2**24  # float32 holds no more whole numbers exactly
+_ROUNDED = r"^-?[1-9]\.[0-9]+[eE]\+(1[1-9]|[2-9][0-9])$"  # spreadsheets write twelve digits or more like this
 _WHOLE = re.compile(r"(-?[1-9][0-9]*|0)\.0*")
 
 
@@ -30,7 +32,7 @@ class Vocabulary(ColumnEncoding):
 
     def codes(self, table: Table, name: str) -> NDArray[np.int64]:
         """Return each row's index into `values`, or `UNKNOWN`."""
-        (rows, cells), index = distinct_cells(table.scalars(name)), self._index
+        (rows, cells), index = _exact_cells(table, name), self._index
         found = [
             index[cell] if cell in index else index.get(_spelled(cell, table.options.missing), UNKNOWN)
             for cell in cells.to_pylist()
@@ -38,7 +40,7 @@ class Vocabulary(ColumnEncoding):
         return np.array(found, dtype=np.int64)[rows]
 
     def watched(self, table: Table, name: str) -> NDArray[np.float64]:
-        rows, cells = distinct_cells(table.scalars(name))
+        rows, cells = _exact_cells(table, name)
         blank = np.array([not _spelled(cell, table.options.missing) for cell in cells.to_pylist()], dtype=bool)
         return np.where(blank[rows], np.nan, self.codes(table, name))
 
@@ -52,10 +54,12 @@ class Vocabulary(ColumnEncoding):
 
 @dataclass(frozen=True)
 class Id(Vocabulary):
-    """An id as what training learned of it: its effect on each output, how common it is, and its place among others.
+    """An id as what training learned of it: its effects and tastes, how common it is, and its place among others.
 
     Attributes
     ----------
+    outputs : int
+        How many effects and tastes it has.
     numbers : str
         A packed row for each of `values`, and a last one for a new id.
     """
@@ -75,10 +79,11 @@ class Id(Vocabulary):
     def write(self, table: Table, name: str, out: Matrix) -> None:
         out[:] = self._numbers[self.codes(table, name)]
 
-    def known(self, cells: Sequence[object]) -> Matrix | None:
-        """Encode a few whole numbers or texts without a table, if each is spelled exactly as one of `values`."""
-        codes = [self._index.get(str(cell), UNKNOWN) if type(cell) in (int, str) else UNKNOWN for cell in cells]
-        return None if UNKNOWN in codes else self._numbers[codes]
+    def direct(self, cells: Sequence[object]) -> Matrix | None:
+        """A whole number has one spelling. A text that is not known as it stands may be, once it is tidied."""
+        if all(is_whole(cell) or (type(cell) is str and cell in self._index) for cell in cells):
+            return self._numbers[[self._index.get(str(cell), UNKNOWN) for cell in cells]]
+        return None
 
     def names(self) -> list[str]:
         return ["count", *(f"axis_{at}" for at in range(self.shape[0] - self.outputs - 1))]
@@ -105,7 +110,7 @@ class IdCodes(Vocabulary):
 
 def read_ids(table: Table, name: str) -> tuple[tuple[str, ...], NDArray[np.int64]]:
     """Return a column's ids, the commonest first, and each row's index among them."""
-    rows, cells = distinct_cells(table.scalars(name))
+    rows, cells = _exact_cells(table, name)
     spelled = pa.array([_spelled(cell, table.options.missing) for cell in cells.to_pylist()], pa.large_string())
     merged = spelled.dictionary_encode()
     if len(merged.dictionary) > MOST_CODES:
@@ -116,6 +121,19 @@ def read_ids(table: Table, name: str) -> tuple[tuple[str, ...], NDArray[np.int64
     rows = merged.indices.to_numpy()[rows]
     order = np.argsort(-np.bincount(rows), kind="stable")
     return tuple(merged.dictionary.take(order).to_pylist()), np.argsort(order)[rows]
+
+
+def _exact_cells(table: Table, name: str) -> tuple[NDArray[np.int64], pa.Array]:
+    """Return what `distinct_cells` does, unless a float has lost an id's last digits."""
+    rows, cells = distinct_cells(table.scalars(name))
+    if (rounded := pc.match_substring_regex(cells, _ROUNDED)).true_count:
+        row = int(rounded.to_numpy(zero_copy_only=False)[rows].argmax())
+        raise DataError(
+            f"{table.place(row)}: the id {shown(cells[rows[row]].as_py())} in the column {shown(name)} has been "
+            "rounded, as pandas does to long numbers in a column with gaps, and a spreadsheet always. Keep the ids as "
+            "text, from their source on."
+        )
+    return rows, cells
 
 
 def _spelled(cell: str, missing: Sequence[str]) -> str:

@@ -1,7 +1,9 @@
 """Tags: several values in one cell, as in ``Action|Comedy`` or a list."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -18,6 +20,9 @@ from graphreg.tables.table import Table
 SEPARATORS = ("|", ";", ",", "/", " ")  # the earlier ones are less likely to be part of a tag
 LEAST_SHARE = 0.02  # of the different cells, that must hold a separator for it to go before a later one
 MOST_TAGS, MOST_FLAGS = 50_000, 32  # these bound the model's size, and the matrix's width
+_ANY_SIGN = re.compile("[|;,]")
+_QUOTED = re.compile(r"""(?<=[\[{,\s])(?:'[^']*'|"[^"]*")(?=[\]},\s])""")
+_NUMBERS = re.compile(r"\[[\d\s.-]*\]")
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Tags(Bag):
     values: tuple[str, ...]
 
     @property
-    def size(self) -> int:
+    def vocabulary(self) -> int:
         return len(self.values)
 
     @property
@@ -38,9 +43,13 @@ class Tags(Bag):
 
     def tokens(self, table: Table, name: str) -> sparse.csr_array:
         rows, cells = split_cells(table, name, self.separator)
-        owners = np.repeat(np.arange(len(cells)), list(map(len, cells)))
-        found = np.array([self._index.get(tag, -1) for cell in cells for tag in cell], dtype=np.int64)
-        return flags(owners, found, (len(cells), self.size))[rows]
+        found = [[at for tag in cell for at in self._places(tag)] for cell in cells]
+        owners = np.repeat(np.arange(len(cells)), list(map(len, found)))
+        return flags(owners, np.fromiter(chain(*found), np.int64), (len(cells), self.size))[rows]
+
+    def blanks(self, table: Table, name: str) -> NDArray[np.bool_]:
+        rows, cells = split_cells(table, name, self.separator)
+        return np.array([not cell for cell in cells], dtype=bool)[rows]
 
     def plain(self, tokens: sparse.csr_array) -> NDArray[np.floating]:
         return np.column_stack([tokens[:, :MOST_FLAGS].toarray(), np.log1p(np.diff(tokens.indptr))])
@@ -50,6 +59,13 @@ class Tags(Bag):
 
     def describe(self) -> str:
         return f"tags of {self.size:,}"
+
+    def _places(self, tag: str) -> list[int]:
+        """A new tag whose parts are all known is several, parted by another sign than in training."""
+        if tag in self._index:
+            return [self._index[tag]]
+        parts = [self._index.get(value_key(part), -1) for part in _ANY_SIGN.split(tag)]
+        return [] if -1 in parts else parts
 
     @cached_property
     def _index(self) -> dict[str, int]:
@@ -80,8 +96,17 @@ def split_cells(table: Table, name: str, separator: str) -> tuple[NDArray[np.int
     rows, cells = distinct_cells(column)
     if column.listed:
         parts = [cell.split(LIST_MARK) for cell in cells.to_pylist()]
-    else:  # a list that was written to a CSV has brackets, quotes and commas
-        parts = [cell.split("," if cell[:1] + cell[-1:] in ("[]", "{}") else separator) for cell in cells.to_pylist()]
+    else:
+        parts = [_split(cell.strip(), separator) for cell in cells.to_pylist()]
     keys = {tag: value_key(tag.strip(" '\"[]{}")) for tag in {tag for cell in parts for tag in cell}}
     gaps = {"", *map(value_key, table.options.missing)}
     return rows, [list({keys[tag] for tag in cell} - gaps) for cell in parts]
+
+
+def _split(cell: str, separator: str) -> list[str]:
+    """A list that was written to a CSV has brackets and maybe quotes, and commas unless NumPy printed it."""
+    if cell[:1] + cell[-1:] not in ("[]", "{}"):
+        return cell.split(separator)
+    if quoted := _QUOTED.findall(cell):
+        return quoted
+    return cell.split() if _NUMBERS.fullmatch(cell) else cell.split(",")

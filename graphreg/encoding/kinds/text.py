@@ -45,7 +45,7 @@ class Text(Bag):
     topics: str
 
     @property
-    def size(self) -> int:
+    def vocabulary(self) -> int:
         return int(self._terms.shape[1])
 
     @property
@@ -60,6 +60,10 @@ class Text(Bag):
         rows, hashed = _hashed(table, name)
         return self._weighed(hashed)[rows]
 
+    def blanks(self, table: Table, name: str) -> NDArray[np.bool_]:
+        rows, texts = distinct_texts(table, name)
+        return np.array([not text for text in texts], dtype=bool)[rows]
+
     def plain(self, tokens: sparse.csr_array) -> NDArray[np.floating]:
         topics = tokens[:, :TOPIC_TERMS] @ self._topics[:-1] + self._topics[-1]
         return np.column_stack([topics, np.log1p(np.diff(tokens.indptr))])
@@ -68,11 +72,11 @@ class Text(Bag):
         return [*(f"topic_{at}" for at in range(self.plain_width - 1)), "length"]
 
     def describe(self) -> str:
-        return f"text of {self.size:,} terms"
+        return f"text of {self.vocabulary:,} terms"
 
     def _weighed(self, hashed: sparse.coo_array) -> sparse.csr_array:
         """Keep the known terms, and give each row a length of 1."""
-        tokens = flags(hashed.row, self._places[hashed.col], (hashed.shape[0], self.size))
+        tokens = flags(hashed.row, self._places[hashed.col], (hashed.shape[0], self.vocabulary))
         tokens.data = self._terms[1, tokens.indices]
         tokens.data /= np.repeat(np.sqrt((tokens * tokens).sum(1)), np.diff(tokens.indptr))
         return tokens
@@ -88,7 +92,7 @@ class Text(Bag):
     @cached_property
     def _places(self) -> NDArray[np.int32]:
         places = np.full(SLOTS, -1, dtype=np.int32)
-        places[self._terms[0].astype(int)] = np.arange(self.size)
+        places[self._terms[0].astype(int)] = np.arange(self.vocabulary)
         return places
 
 
@@ -100,14 +104,24 @@ def fit_text(table: Table, name: str) -> Text | Constant:
         return Constant()
     text = Text("", packed([slots, 1 + np.log(len(rows) / np.bincount(used)[slots])]), "")
     tokens = text._weighed(hashed)[rows[:: 1 + len(rows) // TOPIC_ROWS]][:, :TOPIC_TERMS]
+    return replace(text, topics=topics_of(tokens))
+
+
+def topics_of(tokens: sparse.csr_array | Matrix) -> str:
+    """Pack the map from some rows' tokens to their standardized topics."""
     axes = randomized_svd(tokens, min(TOPICS, *tokens.shape), n_iter=4, random_state=0)[2].T
     topics = tokens @ axes
     scale = np.where(topics.std(0) > 1e-4, topics.std(0), np.inf)
-    return replace(text, topics=packed(np.vstack([axes, -topics.mean(0)]) / scale))
+    return packed(np.vstack([axes, -topics.mean(0)]) / scale)
+
+
+def distinct_texts(table: Table, name: str) -> tuple[NDArray[np.int64], list[str]]:
+    """Return each row's index among a column's different cells, and their text, which is empty for a blank."""
+    rows, cells = distinct_cells(table.scalars(name))
+    return rows, ["" if text in table.options.missing else text for text in map(str.strip, cells.to_pylist())]
 
 
 def _hashed(table: Table, name: str) -> tuple[NDArray[np.int64], sparse.coo_array]:
     """Return each row's index among a column's different cells, and the hashes of their terms."""
-    rows, cells = distinct_cells(table.scalars(name))
-    texts = ["" if cell.strip() in table.options.missing else cell for cell in cells.to_pylist()]
+    rows, texts = distinct_texts(table, name)
     return rows, sparse.coo_array(_HASHER.transform(texts or [""]))

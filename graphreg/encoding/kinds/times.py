@@ -1,15 +1,17 @@
 """Dates, timestamps and durations."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreg.encoding.kinds.base import ColumnEncoding, Matrix
+from graphreg.encoding.kinds.base import ColumnEncoding, Matrix, is_whole
 from graphreg.encoding.kinds.constant import Constant
 from graphreg.tables.table import Table
-from graphreg.tables.times import CLOCK, DAY, DURATION, seconds, time_format
+from graphreg.tables.times import CLOCK, COUNTED, DAY, DURATION, counted_seconds, iso_seconds, seconds, time_format
 
 #: Each cycle's length in seconds, and how many waves share it: four can tell a lunch hour, or each day of a week.
 CYCLES = {"day": (DAY, 4), "week": (7 * DAY, 3), "year": (365.2425 * DAY, 2)}
@@ -44,12 +46,29 @@ class Time(ColumnEncoding):
         return (1 + 2 * sum(CYCLES[cycle][1] for cycle in self.cycles) + self.indicator,)
 
     def write(self, table: Table, name: str, out: Matrix) -> None:
-        values = seconds(table, name, self.format)
-        trend = (_scaled(values.clip(*self.bounds), self.format) - self.mean) / self.deviation
-        turns = [values / CYCLES[cycle][0] * (wave + 1) for cycle in self.cycles for wave in range(CYCLES[cycle][1])]
-        waves = [2**0.5 * wave(2 * np.pi * (turn % 1)) for turn in turns for wave in (np.sin, np.cos)]
+        self._write(seconds(table, name, self.format), out)
+
+    def direct(self, cells: Sequence[object]) -> Matrix | None:
+        if self.format in COUNTED and all(map(is_whole, cells)):
+            values = counted_seconds(np.array(cells, dtype=np.float64), self.format)
+        elif self.format in (CLOCK, DURATION) or np.isnan(values := np.array(list(map(iso_seconds, cells)))).any():
+            return None
+        self._write(values, out := np.zeros((len(cells), *self.shape), dtype=np.float32))
+        return out
+
+    def _write(self, values: NDArray[np.float64], out: Matrix) -> None:
+        lengths, waves = self._waves
+        angles, end = 2 * np.pi * (values[:, None] / lengths * waves % 1), 1 + 2 * len(waves)
+        out[:, 0] = (_scaled(values.clip(*self.bounds), self.format) - self.mean) / self.deviation
         # Rounded, so that one hour of the day or day of the week always has exactly the same numbers.
-        out[:] = np.nan_to_num(np.column_stack([trend, *np.round(waves, 5), *[np.isnan(values)] * self.indicator]))
+        out[:, 1:end:2], out[:, 2:end:2] = ((2**0.5 * part(angles)).round(5) for part in (np.sin, np.cos))
+        out[np.isnan(values)] = np.arange(out.shape[1]) == end
+
+    @cached_property
+    def _waves(self) -> NDArray[np.float64]:
+        """Two rows: the length of each wave's cycle, and how often it goes round in that."""
+        pairs = [(CYCLES[cycle][0], wave + 1) for cycle in self.cycles for wave in range(CYCLES[cycle][1])]
+        return np.array(pairs, dtype=np.float64).reshape(-1, 2).T
 
     def names(self) -> list[str]:
         waves = (f"{cycle}_{wave + 1}" for cycle in self.cycles for wave in range(CYCLES[cycle][1]))

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
@@ -14,15 +15,17 @@ from graphreg.errors import GraphregError
 from graphreg.learners.learner import Job, Stream
 from graphreg.learners.neural.batches import stratified_batches
 from graphreg.learners.workers import Workers
-from graphreg.penalties.invariance import dependence
+from graphreg.penalties.batch import Batch
+from graphreg.penalties.inputs import as_features
+from graphreg.penalties.layers import recording
+from graphreg.penalties.measure import Measure
+from graphreg.penalties.restraint import FORCE, FREE_STEPS, restraint
 from graphreg.settings import Schedule
+from graphreg.strata import Codes, sent
 
 PLAIN_BATCH, PLAIN_STEPS, PATIENCE, CHECK_EVERY = 512, 4_000, 8, 50
 PENALTY_BATCH, PENALTY_STEPS = 2_048, 600
 RESUMED_RATE = 0.2  # of the learning rate: the network is trained already
-# The standardized penalty ignores scale, so it walls off the way through zero: an output that starts with the wrong
-# sign would stay at chance. A few free steps set the sign; fifteen already entrench the spurious signal.
-FREE_STEPS = 3
 SMOOTHING = 0.97  # of the running average of weights that early stopping judges
 
 
@@ -45,6 +48,10 @@ class Differentiable(nn.Module):
     def parts(self, inputs: Tensor) -> Parts:
         """Run the network on one batch."""
 
+    def encoders(self) -> list[list[nn.Module]]:
+        """List, for each block, the modules that lead to its code. A linear model has no layers to hide a shift in."""
+        return [[] for _ in self.layout.blocks]
+
     @property
     @abstractmethod
     def bias(self) -> Tensor:
@@ -57,14 +64,18 @@ class Descent:
     def __init__(self, network: Differentiable, job: Job) -> None:
         self.network, self.job, self.task = network.to(job.workers.device), job, network.layout.task
         self.settings, self.workers, self.schedule = job.settings, job.workers, job.schedule
-        self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self.parameters = _trained(network)
+        plain = self.settings.plain_penalty
+        self.measure = Measure(self.settings.distance, standardize=not plain, plain=plain)
         self.rate = self.settings.learning_rate or network.rate
         self.optimizer = torch.optim.AdamW(self.parameters, self.rate, weight_decay=network.decay, fused=True)
 
-    def objective(self, batch: Rows, weight: float) -> Tensor:
+    def objective(self, batch: Rows, weight: float, force: float = FORCE) -> Tensor:
         """Return this rank's term: averaged over ranks, its gradient is that of the global batch."""
-        settings, workers = self.settings, self.workers
-        with torch.autocast(workers.device.type, torch.bfloat16, enabled=settings.autocast):
+        settings, workers, plain = self.settings, self.workers, self.settings.plain_penalty
+        watched = bool(weight) and not plain
+        with torch.autocast(workers.device.type, torch.bfloat16, enabled=settings.autocast), ExitStack() as stack:
+            layers = [stack.enter_context(recording(*modules * watched)) for modules in self.network.encoders()]
             output, hidden, codes = self.network.parts(batch.inputs)
         share = workers.size / workers.total(batch.weight.sum()).clamp_min(1e-12)
         value = (self.task.losses(output.to(batch.weight.dtype), batch.label) * batch.weight).sum() * share
@@ -72,28 +83,27 @@ class Descent:
             return value
         penalized = codes if settings.penalize == "output" else hidden
         for owner, cells in zip(self.network.layout.owners, batch.cells, strict=True):
-            value = value + weight * dependence(
-                penalized[owner],
-                cells.environment,
-                cells.stratum,
-                environments=cells.environments,
-                strata_count=cells.strata,
-                distance=settings.distance,
-                standardize=not settings.plain_penalty,
-                plain=settings.plain_penalty,
-                process_group=workers.group,
-                weight=None if settings.plain_penalty else cells.weight,  # equation 4 has no weights
-            )
+            features = as_features("representation", penalized[owner])
+            environment, strata = Codes(cells.environment, cells.environments), Codes(cells.stratum, cells.strata)
+            # Equation 4 has no weights for rows.
+            placed = Batch.coded(features, environment, strata, None if plain else cells.weight, workers.group)
+            if plain:
+                value = value + weight * placed.measured(self.measure, features)
+            else:
+                value = value + restraint(self.measure, placed, features, layers[owner], weight, force).term
         return value
 
     def step(self, batch: Rows, progress: float, rate: float, free: bool = False) -> None:
-        """Take one step on this rank's rows, at `rate` times the learning rate. Nothing here waits for the device."""
+        """Take one step on this rank's rows, at `rate` times the learning rate. Nothing here waits for the device.
+
+        Shorter steps can bear a harder pull. So however large the weight is, it is reached as the rate falls.
+        """
         self.optimizer.param_groups[0]["lr"] = self.rate * rate
         self.network.train()
         self.optimizer.zero_grad()
-        self.objective(batch, 0.0 if free else weight_at(self.schedule, progress)).backward()
+        self.objective(batch, 0.0 if free else weight_at(self.schedule, progress), FORCE / max(rate, 1e-9)).backward()
         self.workers.average_gradients(self.parameters)
-        torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self.parameters, 1.0)
         self.optimizer.step()
 
     def fit(self, training: Rows, held_out: Rows) -> None:
@@ -113,7 +123,7 @@ class Descent:
             steps = math.ceil(epochs * max(1, len(rows) / size))
         for step in range(steps):
             mine = slice(self.workers.rank, None, self.workers.size)
-            indices, importance = (part[mine].to(device, non_blocking=True) for part in next(batches))
+            indices, importance = (sent(part[mine], device) for part in next(batches))
             batch = rows.take(indices)
             free = step < min(FREE_STEPS, steps // 10) and not self.settings.plain_penalty
             self.step(replace(batch, weight=batch.weight * importance), step / steps, annealed(step / steps), free)
@@ -133,10 +143,11 @@ class Descent:
 
     def finish(self) -> None:
         """Leave the network ready to predict, and the same on every rank."""
-        state = self.workers.agree(lambda: {name: value.cpu() for name, value in self.network.state_dict().items()})
-        if not all(value.isfinite().all() for value in state.values()):
+        self.network.cpu().eval()
+        if self.workers.size > 1:
+            self.network.load_state_dict(self.workers.agree(self.network.state_dict))
+        if not all(parameter.isfinite().all() for parameter in _trained(self.network)):
             raise GraphregError("training diverged. Lower the learning rate or the weight, or scale array columns.")
-        self.network.cpu().eval().load_state_dict(state)
 
 
 def weight_at(schedule: Schedule | None, progress: float) -> float:
@@ -149,12 +160,16 @@ def annealed(progress: float) -> float:
     return (1 + math.cos(math.pi * progress)) / 2
 
 
+def _trained(network: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in network.parameters() if parameter.requires_grad]
+
+
 class _EarlyStopping:
     """Keeps the best running average of a network's weights, by its loss on held-out rows."""
 
     def __init__(self, network: Differentiable, held_out: Rows) -> None:
         self.network, self.smoothed, self.held_out = network, deepcopy(network).eval(), held_out
-        self.pairs = list(self.smoothed.parameters()), list(network.parameters())
+        self.pairs = _trained(self.smoothed), _trained(network)
         self.best, self.least, self.waited = deepcopy(network.state_dict()), math.inf, 0
 
     @torch.no_grad()
@@ -162,8 +177,8 @@ class _EarlyStopping:
         torch._foreach_lerp_(*self.pairs, max(1 - SMOOTHING, 2 / (step + 2)))  # type: ignore[arg-type]
         if (step + 1) % CHECK_EVERY:
             return False
-        for kept, live in zip(self.smoothed.buffers(), self.network.buffers(), strict=True):
-            kept.copy_(live)
+        averaged = dict(self.smoothed.named_parameters(remove_duplicate=False))
+        self.smoothed.load_state_dict(self.network.state_dict() | averaged)  # buffers and extra state are the live ones
         loss = workers.agree(self._loss)
         self.waited = 0 if loss < self.least * (1 - 1e-3) else self.waited + 1
         if loss < self.least:

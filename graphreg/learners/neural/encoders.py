@@ -52,6 +52,7 @@ class _UserTower(nn.Module):
         self.module = factory(shapes | {name: (levels[name] + 1,) for name in self.ids})
         if not isinstance(self.module, nn.Module):
             raise GraphregError(f"encoder returned {type(self.module).__name__}. It must return a torch.nn.Module.")
+        self.module.cpu()  # where every learner starts, and predicts
         try:
             self.width = self._probe()
         except (TypeError, AttributeError, KeyError, RuntimeError) as named_error:

@@ -56,6 +56,9 @@ class Network(SteppedLearner):
         """Build the module that reads some columns, and return it with the width of its output."""
         return _layers(width_of(shapes), hidden)
 
+    def encoders(self) -> list[list[nn.Module]]:
+        return [list(pair) for pair in zip(self.towers, self.bottlenecks, strict=True)][0 if self.layout.joint else 1 :]
+
     @property
     def bias(self) -> Tensor:
         return [layer for layer in (*self.bottlenecks, *self.head.modules()) if isinstance(layer, nn.Linear)][-1].bias

@@ -32,7 +32,7 @@ class SteppedLearner(Learner, Differentiable):
     @classmethod
     def untrained(cls, layout: Layout, rows: Rows, job: Job) -> Self:
         """Start at the base rate. Every candidate starts from the same seed."""
-        torch.manual_seed(job.settings.seed)
+        job.workers.seed(job.settings.seed)
         learner = cls(layout, job.settings.encoder, hidden=list(map(int, job.settings.hidden)))
         learner.center, learner.scale = layout.scaling(rows.inputs)
         learner.bias.data.copy_(layout.task.constant(rows.label, rows.weight))

@@ -1,0 +1,163 @@
+"""A penalty for a user's own loop, which sets its own weight."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from graphreg.errors import ObjectiveError
+from graphreg.objective import Constraint, Objective
+from graphreg.penalties.inputs import Values, as_features
+from graphreg.penalties.invariance import InvariancePenalty
+from graphreg.penalties.layers import Layers, recording
+from graphreg.penalties.restraint import FREE_STEPS, restraint
+
+MOST_WEIGHT = 10_000.0  # for a batch on which the penalty has no gradient
+LEAST_JUDGED, MOST_JUDGED = 10, 50  # of the last steps
+TRIFLE = 0.001  # of the penalty: networks that kept a visible part of a shifting signal read several times this
+MOST_NOISE = 0.01  # under more, such a network would pass
+
+
+class AutoPenalty(nn.Module):
+    """The term to add to a network's loss. It needs no weight, and says whether the constraint was met.
+
+    It is `InvariancePenalty` on the representation, plus the gaps between environments in the mean of each unit of the
+    watched layers. At every step its weight is set so that its gradient has a fixed size. That size suits a loss that
+    is a mean over rows: a log-loss, or the squared error of a standardized label.
+
+    Parameters
+    ----------
+    objective : Objective or Constraint
+    distance : {"mmd", "coral"}
+    process_group : torch.distributed.ProcessGroup, optional
+        As for `InvariancePenalty`.
+
+    Examples
+    --------
+    >>> import graphreg
+    >>> penalty = graphreg.AutoPenalty(graphreg.derive(graphreg.parse_graph("edges: [e -> x, y -> x, e <-> y]")))
+    >>> network = nn.Sequential(nn.Linear(3, 16), nn.ReLU(), nn.Linear(16, 1))
+    >>> with penalty.watch(network):
+    ...     logit = network(torch.randn(64, 3))
+    >>> penalty(logit, environment=[0, 1] * 32, label=[0, 0, 1, 1] * 16).backward()
+    >>> penalty.report()
+    'The constraint cannot be judged yet: that takes 10 training steps, not 1.'
+    """
+
+    def __init__(
+        self,
+        objective: Objective | Constraint,
+        distance: str = "mmd",
+        *,
+        process_group: "dist.ProcessGroup | None" = None,
+    ) -> None:
+        super().__init__()
+        self._penalty = InvariancePenalty(objective, distance, process_group=process_group)
+        self._layers: Layers | None = None
+        self._recent: list[Tensor] = []  # of each step, the value, the weight, and whether any rows were compared
+
+    @contextmanager
+    def watch(self, *modules: nn.Module) -> Iterator[None]:
+        """Record the layers of the modules that compute the representation, for the next call. It leaves no hook."""
+        if not modules or not all(isinstance(module, nn.Module) for module in modules):
+            raise ObjectiveError("watch takes the torch modules that compute the representation: watch(network).")
+        with recording(*modules) as layers:
+            self._layers = layers
+            try:
+                yield
+            except BaseException:
+                self._layers = None  # they would keep the failed step's graph alive
+                raise
+
+    def forward(
+        self,
+        representation: Tensor,
+        environment: Values,
+        label: Values | None = None,
+        *,
+        given: Mapping[str, Values] | None = None,
+        weight: Values | None = None,
+    ) -> Tensor:
+        """Return the weighted penalty of one batch. The arguments are those of `InvariancePenalty`.
+
+        A call counts as a training step if the representation has a gradient, unless the penalty is in eval mode.
+        """
+        features, layers, self._layers = as_features("representation", representation), self._layers, None
+        if self._penalty.constraint is None:
+            return features[:0].sum()
+        stepping = self.training and features.requires_grad and torch.is_grad_enabled()
+        if stepping and layers is None:
+            raise ObjectiveError(
+                "AutoPenalty has not seen this step's layers. Compute the representation inside "
+                "`with penalty.watch(network):`, before each call."
+            )
+        if stepping and not any(len(layer) == len(features) for layer in (layers or {}).values()):
+            warnings.warn(
+                "AutoPenalty saw no trained linear or embedding layer with a vector for each row, so it holds the "
+                "representation alone. Watch the module that computes it.",
+                stacklevel=2,
+            )
+        # The batch's own tensors enter a gradient, which those of inference mode cannot.
+        with torch.inference_mode(False):
+            batch = self._penalty._batch(features, environment, label, given, weight)
+        term, value, pull = restraint(self._penalty._measure, batch, features, layers or {}, MOST_WEIGHT)
+        if not stepping or batch.groups is None:
+            return term
+        compared = self._penalty._measure.compared(batch.groups, batch.row_weight).any()
+        self._recent = [*self._recent[1 - MOST_JUDGED :], torch.stack([value, pull, compared.to(value)])]
+        return term * (len(self._recent) > FREE_STEPS)
+
+    @property
+    def weight(self) -> float:
+        """The typical weight of the last steps."""
+        weights = self._judged[1]
+        return float(weights.median()) if len(weights) else 0.0
+
+    @property
+    def met(self) -> bool:
+        """Whether the last training steps show that no more than a trifle of dependence is left."""
+        return self._verdict()[0]
+
+    def report(self) -> str:
+        """Say whether the constraint was met, and what to do if it was not."""
+        return self._verdict()[1]
+
+    def get_extra_state(self) -> Tensor:
+        """Return the figures of the last steps, so that a checkpoint resumes where it was."""
+        return torch.stack([each.cpu() for each in self._recent]) if self._recent else torch.zeros(0, 3, device="cpu")
+
+    def set_extra_state(self, state: Tensor) -> None:
+        """Undo `get_extra_state`."""
+        self._recent = list(state)
+
+    @property
+    def _judged(self) -> Tensor:
+        """The values and the weights of the last steps that compared any rows."""
+        figures = self.get_extra_state()
+        return figures[figures[:, 2] > 0].T
+
+    def _verdict(self) -> tuple[bool, str]:
+        if self._penalty.constraint is None:
+            return True, "The objective has no constraint, so the penalty is zero."
+        values, steps = self._judged[0], len(self._recent)
+        if steps < LEAST_JUDGED:
+            return False, f"The constraint cannot be judged yet: that takes {LEAST_JUDGED} training steps, not {steps}."
+        if len(values) < LEAST_JUDGED:
+            return False, (
+                "The constraint cannot be judged: most batches had no two environments to compare. Shuffle the "
+                "environments together, and use larger batches."
+            )
+        # The distance is cut off at zero, which lifts its mean by up to half of its deviation from step to step.
+        mean, lift = float(values.mean()), float(values.diff().std()) / 2**0.5 / 2
+        left = f"over the last {len(values)} steps the penalty was {mean:.4f}, at a weight of about {self.weight:.0f}"
+        if mean > TRIFLE + lift:
+            return False, (
+                f"The constraint is NOT met: {left}. Train longer, see that the loss is a mean over rows, of about "
+                "1 or less, and check the graph against the table with `graphreg check`."
+            )
+        if lift > MOST_NOISE:
+            return False, f"The constraint cannot be judged: {left}, but that is mostly noise. Use larger batches."
+        return True, f"The constraint is met: {left}."
