@@ -1,4 +1,4 @@
-# RecBeer (section 5.1) as its rows are really drawn. The users are causal, as in figure 1a, but the year is tied to
+# RecBeer (section 5.1) as the paper draws its rows. The users are causal, as in figure 1a, but the year is tied to
 # the choice by selection and not by a common cause. That leaves no valid penalty, not even the marginal one.
 nodes:
   style: {atomic: true}

@@ -1,6 +1,6 @@
 """Measure `check` and `infer_graphs` on simulated tables, and print the figures of docs/checking-graphs.md.
 
-python -m experiments.graph_checks
+python -m experiments.benchmarks.graph_checks
 """
 
 import argparse
@@ -14,26 +14,52 @@ from numpy.random import Generator, default_rng
 
 from experiments.support.graph_checks_tables import (
     BLOCKS,
+    FAN,
     FIGURE_8,
+    FORK,
+    NESTED,
     STEADY,
     Draw,
     binary,
     blocks,
+    coded,
     continuous,
+    exact,
+    fan,
+    habits,
+    kinks,
+    nested,
     population,
+    slanted,
     spread,
+    steps,
 )
 from graphreg import CausalGraph, GraphRegClassifier, check, infer_graphs
 
 DRAWS: dict[str, Draw] = {"binary": binary, "continuous": continuous}
-ROWS, USERS, ROWS_EACH = 5000, 400, 50
+ROWS, USERS, ROWS_EACH = 3000, 400, 50
 #: At test, x_sp is unrelated to its cause in one environment, and opposed to it in the other.
 SHIFTED = (0.5, 0.1)
+SHAPES = {
+    "steps": steps,
+    "kinks": kinks,
+    "exact functions": exact,
+    "coded classes": coded,
+    "repeated users, with `groups=`": habits,
+    "a slanted jump in three heavy-tailed columns": slanted,
+}
+TIE = 0.4  # the correlation of the noise that the children of a false fork share
 
 
 def refuted_share(graph: CausalGraph, draw: Callable[[int, Generator], pd.DataFrame], tables: int, rows: int) -> float:
     """Return the share of seeded tables that refute a graph."""
-    return float(np.mean([check(graph, draw(rows, default_rng(seed))).refuted for seed in range(tables)]))
+    drawn = (draw(rows, default_rng(seed)) for seed in range(tables))
+    return float(np.mean([check(graph, table, groups="user" if "user" in table else None).refuted for table in drawn]))
+
+
+def _fewer(tables: int) -> int:
+    """A false graph takes longer to check, and fewer tables show that it is nearly always refuted."""
+    return max(1, tables // 10)
 
 
 def study_check(tables: int) -> None:
@@ -47,27 +73,43 @@ def study_check(tables: int) -> None:
                 cases.append((told, FIGURE_8[claimed], partial(draw, kind)))
         if true:
             cases.append(("True: blocks, curves, text and selection", BLOCKS, blocks))
+            cases.append(("True: five children with the same steps", FAN, fan))
     cases.append(("False: misses a threefold deviation", STEADY, partial(spread, factor=3)))
     print(f"| Graph and data | Refuted at 500 rows | At {ROWS:,} rows |\n|---|---|---|")
     for told, graph, draw_rows in cases:
-        shares = (refuted_share(graph, draw_rows, tables, rows) for rows in (500, ROWS))
+        counts = {500: tables, ROWS: tables if told.startswith("True") else _fewer(tables)}
+        shares = (refuted_share(graph, draw_rows, count, rows) for rows, count in counts.items())
         print(f"| {told} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
 
 
-def assigned(table: pd.DataFrame) -> tuple[dict[str, str], dict[str, str]]:
+def study_shapes(tables: int) -> None:
+    """Print how often a fork is refuted, by the shape of its links."""
+    print(f"| Links | True, 500 rows | True, {ROWS:,} | False, 500 rows | False, {ROWS:,} |\n|---|---|---|---|---|")
+    for told, draw in SHAPES.items():
+        shares = (
+            refuted_share(FORK, partial(draw, tie=tie), count, rows)
+            for tie, count in ((0, tables), (TIE, _fewer(tables)))
+            for rows in (500, ROWS)
+        )
+        print(f"| {told} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+
+
+def assigned(table: pd.DataFrame, graphs: dict[str, CausalGraph] = FIGURE_8) -> tuple[dict[str, str], dict[str, str]]:
     """Return each user's inferred graph, and their true one."""
     truth = {str(user): kind for user, kind in table.groupby("user").kind.first().items()}
-    return infer_graphs(FIGURE_8, table, by="user").assignments, truth
+    return infer_graphs(graphs, table, by="user").assignments, truth
 
 
 def study_inference(seeds: int) -> None:
     """Print how many users get the right graph."""
     print("| Features | Rows a user | Right | No graph | Wrong | Right in the worst seed |\n|---|---|---|---|---|---|")
-    for features, draw in DRAWS.items():
+    cases = {features: (FIGURE_8, partial(population, draw)) for features, draw in DRAWS.items()}
+    cases["continuous, with habits"] = NESTED, partial(nested, list(NESTED), habit=1)
+    for features, (graphs, draw) in cases.items():
         for rows in (ROWS_EACH, 10):
             shares = []
             for seed in range(seeds):
-                found, truth = assigned(population(draw, USERS, rows, default_rng(seed)))
+                found, truth = assigned(draw(USERS, rows, default_rng(seed)), graphs)
                 right, empty = np.mean([(found[user] == kind, not found[user]) for user, kind in truth.items()], axis=0)
                 shares.append((right, empty, max(1 - right - empty, 0)))
             figures = (*np.mean(shares, axis=0), min(shares)[0])
@@ -97,12 +139,13 @@ def study_fit(seeds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="check|infer|fit", help="the parts to run; all by default")
+    parser.add_argument("parts", nargs="*", metavar="check|shapes|infer|fit", help="the parts to run; all by default")
     parser.add_argument("--tables", type=int, default=200, help="simulated tables for each figure of check")
     arguments = parser.parse_args()
     studies = {
         "check": partial(study_check, arguments.tables),
-        "infer": partial(study_inference, 10),
+        "shapes": partial(study_shapes, arguments.tables),
+        "infer": partial(study_inference, 3),
         "fit": partial(study_fit, 3),
     }
     if unknown := set(arguments.parts) - set(studies):

@@ -1,7 +1,7 @@
-"""Processor time of graph work at scale:  python -m experiments.graph_speed
+"""Processor time of graph work at scale:  python -m experiments.benchmarks.graph_speed
 
-It derives objectives on munin, the 1,041-node network in pgmpy's wheel (Andreassen et al.), and partitions 100,000
-users over a folder of 1,000 graph files, half of them YAML and half DOT.
+It derives objectives on munin, the 1,041-node network in pgmpy's wheel (Andreassen et al.), and on wide graphs of
+900 and 9,000 features. It partitions 100,000 users over a folder of 1,000 graph files, half YAML and half DOT.
 """
 
 import gzip
@@ -53,6 +53,33 @@ def time_derivations(rng: random.Random) -> None:
             print(f"    {what}: median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
 
 
+def wide_graphs(width: int) -> dict[str, graphreg.CausalGraph]:
+    """Return graphs in which each column is a node of its own."""
+    columns = [f"x{number}" for number in range(width)]
+    effects, causes, moved = [("y", x) for x in columns], [(x, "y") for x in columns], [("e", x) for x in columns]
+    selection = graphreg.Node("s", graphreg.Role.SELECTION)
+    return {
+        "y -> x_i, e -> x_0": graphreg.CausalGraph([*effects, moved[0]]),
+        "y -> x_i <- e": graphreg.CausalGraph([*effects, *moved]),
+        "e -> x_i -> y": graphreg.CausalGraph([*causes, *moved]),
+        "the same, selected on e and y": graphreg.CausalGraph(
+            [*causes, *moved, ("e", "s"), ("y", "s")], nodes=[selection]
+        ),
+    }
+
+
+def time_growth() -> None:
+    """Derive and explain each wide graph at two widths."""
+    for width in (900, 9_000):
+        print(f"{width:,} features: derive, to_dict and explain")
+        for name, graph in wide_graphs(width).items():
+            start = time.process_time()
+            objective = graphreg.derive(graph)
+            objective.to_dict()
+            objective.explain()
+            print(f"  {name} ({objective.status}): {time.process_time() - start:.2f} s")
+
+
 def time_partition(rng: random.Random) -> None:
     """Partition users whose graphs are random, over eight nodes, from files on disk."""
     with tempfile.TemporaryDirectory() as folder:
@@ -72,4 +99,5 @@ def time_partition(rng: random.Random) -> None:
 
 if __name__ == "__main__":
     time_derivations(random.Random(0))
+    time_growth()
     time_partition(random.Random(0))

@@ -25,7 +25,8 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from experiments.benchmarks import real_tables, shift_tasks
+from experiments.benchmarks import real_tables
+from experiments.support import shift_tables
 from experiments.support.reporting import markdown_table, progress
 from graphreg import GraphRegClassifier, GraphRegRegressor, parse_graph, propose_graph
 
@@ -42,14 +43,14 @@ class Case(NamedTuple):
 
 
 def simulated(name: str, rng: Generator) -> Case:
-    size = shift_tasks.ROWS
-    with patch.object(shift_tasks, "ROWS", size + LARGE):
-        task = shift_tasks.TASKS[name](rng)
-    rows, graphs = shift_tasks.visible(task.train), {kind: parse_graph(text) for kind, text in task.graphs.items()}
+    size = shift_tables.ROWS
+    with patch.object(shift_tables, "ROWS", size + LARGE):
+        task = shift_tables.TASKS[name](rng)
+    rows, graphs = shift_tables.visible(task.train), {kind: parse_graph(text) for kind, text in task.graphs.items()}
     rows = rows.iloc[rng.permutation(len(rows))]
     early = rows.groupby("e").cumcount() < size
     model = GraphRegClassifier(graphs.get("graph", graphs), by=None if "graph" in graphs else "user_type")
-    tests = [shift_tasks.visible(part).sample(4 * SMALL, random_state=rng) for _, part in task.test.groupby("e")]
+    tests = [shift_tables.visible(part).sample(4 * SMALL, random_state=rng) for _, part in task.test.groupby("e")]
     return Case(model.fit(rows[early]), rows[~early], tests)
 
 

@@ -24,7 +24,7 @@ FLIPPED = 0.2
 TEST_RATES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, ANCHOR)
 TEST_SHARE, LEAST_ITEMS = 0.2, 100
 FALLBACK = 10.0  # where the search keeps no weight: none was needed, or each collapsed the model
-GRAY = "gray image (ceiling)"
+GRAY, DEFAULTS, ADAPTED = "gray image (ceiling)", "graphreg's defaults", "defaults, adapted without labels"
 #: Appendix B.2: equation 4 as written, on the last hidden layer, at 5,000 for 125 of 1,900 epochs and then at 1.
 AS_PUBLISHED: dict[str, Any] = {
     "distance": "coral",
@@ -70,12 +70,13 @@ def fit(training: Table, seed: int, options: Mapping[str, Any]) -> graphreg.Grap
 
 
 def methods(items: Items, size: Size) -> dict[str, dict[str, Any]]:
-    """Return each row's options. A safeguarded penalty's weight is chosen once, by held-out dependence."""
+    """Return each row's options. A safeguarded penalty's weight is chosen once, by the search."""
     network = {"model": "mlp", "hidden": (size.width,) * 3}
     published = {**network, **AS_PUBLISHED, "epochs": size.published_epochs}
     training, safeguarded = split(items, FLIPPED, seed=0)[0], {}
+    steps = {"batch_size": 4096, "epochs": size.epochs, "learning_rate": AS_PUBLISHED["learning_rate"]}
     for distance in progress(("coral", "mmd"), "choosing weights"):
-        options = {**network, "distance": distance, "batch_size": 4096, "epochs": size.epochs}
+        options = {**network, **steps, "distance": distance}
         trials = fit(training, 0, {**options, "method": "penalty"}).summary_.partitions[0].trials
         safeguarded[distance] = {
             **options,
@@ -89,7 +90,7 @@ def methods(items: Items, size: Size) -> dict[str, dict[str, Any]]:
         f"marginal MMD, λ = {mmd['weight']:g}": {**mmd, "constraint": "marginal"},
         f"conditional CORAL, λ = {coral['weight']:g}": coral,
         f"conditional MMD, λ = {mmd['weight']:g}": mmd,
-        "graphreg's defaults": {},
+        DEFAULTS: {},
         GRAY: {**network, "constraint": "none"},
     }
 
@@ -103,6 +104,9 @@ def run(items: Items, rates: Sequence[float], seeds: int, rows: Mapping[str, Map
         for test_rate in TEST_RATES:
             test = show(unseen, [test_rate], np.random.default_rng([seed, 1]), tinted=method != GRAY)
             results.append((method, rate, test_rate, seed, model.score(test, test["y"])))
+            if method == DEFAULTS:
+                adapted = model.adapt({"image": test["image"]})
+                results.append((ADAPTED, rate, test_rate, seed, adapted.score(test, test["y"])))
     return pd.DataFrame(results, columns=["method", "trained", "tested", "seed", "accuracy"])
 
 

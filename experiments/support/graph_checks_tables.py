@@ -26,6 +26,13 @@ nodes: {u: {columns: ["u_*"]}, x: {columns: ["x_*"]}, s: selection}
 edges: [u -> y -> x -> r, u -> v, e -> v, e -> s, y -> s, y -> shop]
 """)
 STEADY = graphreg.parse_graph("edges: [e <-> y, y -> x]")
+FORK = graphreg.parse_graph('nodes: {z: {columns: ["z*"]}}\nedges: [z -> a, z -> b]')
+FAN = graphreg.parse_graph("edges: [z -> a, z -> b, z -> c, z -> d, z -> f]")
+NESTED = {
+    "sparse": graphreg.parse_graph("edges: [e -> x, y -> x, y -> r]"),
+    "dense": graphreg.parse_graph("edges: [e -> x, y -> x, y -> r, x -> r]"),
+    "shifted": graphreg.parse_graph("edges: [e -> x, y -> x, y -> r, e -> r]"),
+}
 
 Draw = Callable[[str, int, Generator, Sequence[float]], pd.DataFrame]
 RATES = (0.95, 0.55)
@@ -98,3 +105,71 @@ def population(draw: Draw, users: int, rows: int, rng: Generator, rates: Sequenc
         for index, kind in enumerate(FIGURE_8)
     ]
     return pd.concat(parts, ignore_index=True)
+
+
+def _noises(rows: int, rng: Generator, tie: float) -> NDArray[np.float64]:
+    first, second = rng.normal(size=(2, rows))
+    return np.array([first, tie * first + np.sqrt(1 - tie**2) * second])
+
+
+def steps(rows: int, rng: Generator, tie: float) -> pd.DataFrame:
+    """Rows of `FORK` with up to four steps in z. As in the tables below, a and b share noise unless `tie` is 0."""
+    z, cuts, (u, v) = rng.uniform(18, 90, rows), rng.uniform(25, 85, rng.integers(1, 5)), _noises(rows, rng, tie)
+    stairs = (z[:, None] > cuts).sum(axis=1)
+    flag = 2 * (z > cuts[0]) - 1 + v > 0
+    return pd.DataFrame({"z": z, "a": 4 * stairs + u, "b": flag if len(cuts) % 2 else 3 * stairs + v})
+
+
+def fan(rows: int, rng: Generator) -> pd.DataFrame:
+    """Rows of `FAN`. All five children jump at the same values of z, so a smooth fit errs in every claim."""
+    z = rng.uniform(18, 90, rows)
+    stairs = (z[:, None] > rng.uniform(25, 85, 4)).sum(axis=1)
+    return pd.DataFrame({"z": z} | {child: rng.normal(4 * stairs) for child in "abcdf"})
+
+
+def kinks(rows: int, rng: Generator, tie: float) -> pd.DataFrame:
+    """Both children bend sharply at one value of z, with little noise."""
+    z, bend, (u, v) = rng.normal(size=rows), rng.uniform(-1, 1), rng.uniform(0.05, 0.3) * _noises(rows, rng, tie)
+    return pd.DataFrame({"z": z, "a": np.abs(z - bend) + u, "b": 3 * np.maximum(z - bend, 0) + v})
+
+
+def exact(rows: int, rng: Generator, tie: float) -> pd.DataFrame:
+    """Both children are functions of z, and of nothing else but what they share."""
+    z, shared = rng.uniform(0, 3, rows), tie * rng.normal(size=rows)
+    functions = np.array([z**2, np.sin(3 * z), np.floor(4 * z), z > 1.3, np.abs(z - 1), np.exp(z), z % 1])
+    a, b = (values + values.std() * shared for values in rng.choice(functions, 2))
+    return pd.DataFrame({"z": z, "a": a, "b": b})
+
+
+def coded(rows: int, rng: Generator, tie: float) -> pd.DataFrame:
+    """z holds 20 classes, coded 0 to 19 in no order."""
+    z = rng.integers(0, 20, rows)
+    a, b = 2 * rng.normal(size=(2, 20))[:, z] + _noises(rows, rng, tie)
+    return pd.DataFrame({"z": z, "a": a, "b": b})
+
+
+def habits(rows: int, rng: Generator, tie: float) -> pd.DataFrame:
+    """Users of 5 to 20 rows. Each has a level and a slope that a and b share, and a level for each alone."""
+    user = np.arange(rows) // rng.integers(5, 21)
+    usual, level, slope, *own = rng.normal(size=(5, rows))[:, user]
+    z = usual + rng.normal(size=rows)
+    a, b = level + (1 + slope / 2) * z + np.array(own) + _noises(rows, rng, tie)
+    return pd.DataFrame({"user": user, "z": z, "a": a, "b": b})
+
+
+def slanted(rows: int, rng: Generator, tie: float) -> pd.DataFrame:
+    """z has three heavy-tailed columns. The children's means and spreads jump across a slanted plane."""
+    z = rng.standard_t(3, (rows, 3))
+    beyond = z @ rng.normal(size=3) > 0.5
+    a, b = 4 * beyond + (1 + beyond) * _noises(rows, rng, tie)
+    return pd.DataFrame({"z": z[:, 0], "z_2": z[:, 1], "z_3": z[:, 2], "a": a, "b": b})
+
+
+def nested(kinds: Sequence[str], users: int, rows: int, rng: Generator, habit: float = 0.0) -> pd.DataFrame:
+    """Users who hold some of the `NESTED` graphs. Each has a level, of deviation `habit`, that x and r share."""
+    user = np.repeat(np.arange(users), rows)
+    kind, (e, y) = np.array(kinds)[user % len(kinds)], rng.integers(0, 2, (2, len(user)))
+    own = habit * rng.normal(size=users)[user]
+    x = rng.normal(y + e + own)
+    r = rng.normal(y + own + 0.8 * x * (kind == "dense") + 1.5 * e * (kind == "shifted"))
+    return pd.DataFrame({"user": user, "kind": kind, "e": e, "y": y, "x": x, "r": r})

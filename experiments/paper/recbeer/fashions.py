@@ -1,40 +1,47 @@
-"""The intervention space, and the yearly fashions under which choices are sampled from it."""
+"""The intervention space, and the yearly fashions under which choices are drawn from it: graphs/recbeer.yaml."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from graphreg import DataError
 
-# The correlation of a beer's camp with the choice. The paper gives no levels, only that 2006 and 2008 resemble
-# the training years and that taste changes sharply in 2007 and 2011.
+# The share of users who favour the first camp of styles, less the share who favour the other. The paper gives no
+# levels, only that 2006 and 2008 resemble the training years and that taste changes sharply in 2007 and 2011.
 FASHIONS = {
-    2002: 0.6, 2003: 0.3, 2004: 0.5, 2005: 0.4, 2006: 0.45, 2007: -0.5,
-    2008: 0.45, 2009: 0.25, 2010: 0.1, 2011: -0.6, 2012: -0.4,
+    2002: 1.0, 2003: 0.5, 2004: 0.85, 2005: 0.65, 2006: 0.75, 2007: -0.85,
+    2008: 0.75, 2009: 0.4, 2010: 0.15, 2011: -1.0, 2012: -0.65,
 }  # fmt: skip
 SHARP_CHANGES = (2007, 2011)
-REVIEWS_PER_BEER = 100
+SWAY = 0.5  # of the choices follow the user's taste, and the rest the review: neither cause is favoured
+SUPPLY = 0.2  # times the fashion, is how far the first camp's share of the recommendations lies above one half
+REVIEWS_PER_ITEM = 100  # as in appendix B.1
 TEST_SHARE = 0.3
 
+Positions = NDArray[np.int64]
 
-def intervention_space(reviews: pd.DataFrame, beers: int) -> pd.DataFrame:
-    """Pair each review that could be shown with the choice that it leads to.
 
-    The choice `y` is 1 where the review's rating is above its beer's median. Each of the `beers` most reviewed beers
-    keeps up to 100 distinct texts. A beer needs two of each choice, one for training and one for testing.
+def intervention_space(reviews: pd.DataFrame, items: int) -> pd.DataFrame:
+    """Pair each review that could be shown with its `verdict`: 1 if its rating is in the upper half of its item's.
+
+    Equal ratings go together, by their middle rank, since most garments have the top rating for their median. Each
+    of the `items` most reviewed items keeps up to 100 distinct texts. An item needs two of each verdict, one for
+    training and one for testing.
     """
-    space = reviews.assign(y=(reviews["overall"] > reviews.groupby("beer")["overall"].transform("median")).astype(int))
+    ratings = reviews.groupby("item")["overall"]
+    space = reviews.assign(verdict=(ratings.rank() > (ratings.transform("size") + 1) / 2).astype(int))
     space = space[space["digest"] != 0].drop_duplicates("digest")
-    popularity = space["beer"].value_counts()
-    space = space.sort_values("digest").groupby("beer").head(REVIEWS_PER_BEER)  # a digest's order is as good as random
-    space = _with_both_choices(space, least=2)
+    popularity = space["item"].value_counts()
+    space = space.sort_values("digest").groupby("item").head(REVIEWS_PER_ITEM)  # a digest's order is as good as random
+    space = _with_both_verdicts(space, least=2)
     if space.empty:
         raise DataError(
-            "too few reviews: no beer has two texts rated above its median and two others. Give --data a larger file."
+            "too few reviews: no item has two texts rated above its median and two others. Give --data a larger file."
         )
-    kept = popularity[popularity.index.isin(space["beer"].unique())].index[:beers]
-    return space.loc[space["beer"].isin(kept), ["beer", "style", "user", "y"]].sort_index()
+    kept = popularity[popularity.index.isin(space["item"].unique())].index[:items]
+    return space.loc[space["item"].isin(kept), ["item", "style", "user", "verdict"]].sort_index()
 
 
 def split_users(space: pd.DataFrame, rng: np.random.Generator) -> tuple["Market", "Market"]:
@@ -44,58 +51,58 @@ def split_users(space: pd.DataFrame, rng: np.random.Generator) -> tuple["Market"
     """
     user, names = pd.factorize(space["user"])
     tested = (rng.random(len(names)) < TEST_SHARE)[user]
-    sides = [_with_both_choices(space[rows], least=1) for rows in (~tested, tested)]
-    sides = [side[side["beer"].isin(other["beer"].unique())] for side, other in zip(sides, sides[::-1], strict=True)]
-    sizes = pd.concat(sides).groupby("beer")["style"].transform("first").value_counts().sort_index()
+    sides = [_with_both_verdicts(space[rows], least=1) for rows in (~tested, tested)]
+    sides = [side[side["item"].isin(other["item"].unique())] for side, other in zip(sides, sides[::-1], strict=True)]
+    sizes = pd.concat(sides).groupby("item")["style"].transform("first").value_counts().sort_index()
     if len(sizes) < 2:
         raise DataError(
-            "too few reviews: a fashion needs beers of two styles, each rated above its median and not, both by "
+            "too few reviews: a fashion needs items of two styles, each rated above its median and not, both by "
             "training users and by test users. Give --data a larger file, or raise --beers."
         )
     camp, totals = {}, [0, 0]
     for style, size in sizes.sample(frac=1, random_state=rng).items():
         camp[style] = int(totals[1] < totals[0])
         totals[camp[style]] += size
-    camps = sides[0].groupby("beer")["style"].first().map(camp)
-    training, test = (Market(side.assign(camp=side["beer"].map(camps))) for side in sides)
+    camps = sides[0].groupby("item")["style"].first().map(camp)
+    training, test = (Market(side.assign(camp=side["item"].map(camps))) for side in sides)
     return training, test
 
 
 @dataclass(frozen=True)
 class Market:
-    """Part of the intervention space, in which every beer has a camp and can lead to either choice."""
+    """Part of the intervention space, in which every item has a camp, and reviews of either verdict."""
 
     space: pd.DataFrame
 
     def sample(self, fashion: float, rows: int, rng: np.random.Generator) -> pd.DataFrame:
-        """Draw one year's choices, half of them positive on average.
+        """Draw one year's choices, causes first. No row is thrown away, so nothing is selected.
 
-        Camp 1 gets the share ``1/2 + fashion/3`` of the recommendations, and its correlation with the choice is
-        `fashion`, which can be at most 0.62 either way.
+        The year sets the share of each camp among the recommendations. The user's hidden taste goes with the year,
+        and has no other tie to what she is shown. She either follows the review, or takes what is to her taste.
 
         Returns
         -------
         DataFrame
-            ``visit`` is the review whose author, beer and moment give the features. ``shown`` is another review of
-            that beer, which is the recommendation and gives ``y``.
+            ``visit`` is the review whose author, item and moment give the features. ``shown`` is a review of that
+            item, which is the recommendation. ``y`` is the choice.
         """
-        share = 1 / 2 + fashion / 3
-        covariance = fashion * np.sqrt(share * (1 - share)) / 2
-        camp = (rng.random(rows) < share).astype(int)
-        y = (rng.random(rows) < 1 / 2 + np.where(camp, covariance / share, -covariance / (1 - share))).astype(int)
-        camps, choices, beers = (self.space[column].to_numpy() for column in ("camp", "y", "beer"))
-        by_camp = [np.flatnonzero(camps == each) for each in (0, 1)]
-        by_beer = self.space.groupby("beer").indices
-        visit, shown = np.empty((2, rows), int)
-        for row in range(rows):
-            # The beer is drawn without regard to the choice, so within a camp only the text can tell y.
-            reviews = by_beer[beers[rng.choice(by_camp[camp[row]])]]
-            shown[row] = rng.choice(reviews[choices[reviews] == y[row]])
-            visit[row] = rng.choice(reviews[reviews != shown[row]])
+        taste = rng.random(rows) < (1 + fashion) / 2
+        camp = (rng.random(rows) < 1 / 2 + SUPPLY * fashion).astype(int)
+        visit = _one_with(camp, self.space["camp"].to_numpy(), rng)
+        # Either verdict is shown as often, so within a camp only the text can tell the choice.
+        item, verdict = pd.factorize(self.space["item"])[0], rng.integers(2, size=rows)
+        shown = _one_with(2 * item[visit] + verdict, 2 * item + self.space["verdict"].to_numpy(), rng)
+        y = np.where(rng.random(rows) < SWAY, camp == taste, verdict)
         return pd.DataFrame({"visit": self.space.index[visit], "shown": self.space.index[shown], "camp": camp, "y": y})
 
 
-def _with_both_choices(space: pd.DataFrame, least: int) -> pd.DataFrame:
-    choices = space.groupby("beer")["y"]
-    chosen = choices.transform("sum")
-    return space[(chosen >= least) & (choices.transform("size") - chosen >= least)]
+def _one_with(wanted: Positions, codes: Positions, rng: np.random.Generator) -> Positions:
+    """For each wanted code, draw one of the positions at which `codes` has it."""
+    order = codes.argsort(kind="stable")
+    return order[rng.integers(codes.searchsorted(wanted, "left", order), codes.searchsorted(wanted, "right", order))]
+
+
+def _with_both_verdicts(space: pd.DataFrame, least: int) -> pd.DataFrame:
+    verdicts = space.groupby("item")["verdict"]
+    good = verdicts.transform("sum")
+    return space[(good >= least) & (verdicts.transform("size") - good >= least)]

@@ -9,10 +9,10 @@ from experiments.paper.recbeer.reviews import ASPECTS
 
 def past_features(reviews: pd.DataFrame) -> pd.DataFrame:
     """Describe each review's beer and author from strictly earlier reviews. An average of no reviews is NaN."""
-    beer = _history(reviews, "beer", ASPECTS).add_prefix("beer_")
-    beer = beer.rename(columns={"beer_reviews": "review_count"})  # table 3 counts it as part of the recommendation
+    beer = _history(reviews, "beer", ASPECTS).add_prefix("item_")
+    beer = beer.rename(columns={"item_reviews": "review_count"})  # table 3 counts it as part of the recommendation
     user = _history(reviews, "user", ["overall"]).add_prefix("user_")
-    return pd.concat([reviews["style"], reviews["abv"].rename("beer_abv"), beer, user], axis=1)
+    return pd.concat([reviews["style"], reviews["abv"].rename("item_abv"), beer, user], axis=1)
 
 
 def _history(reviews: pd.DataFrame, owner: str, ratings: Sequence[str]) -> pd.DataFrame:

@@ -64,7 +64,7 @@ def review_table(path: Path) -> pd.DataFrame:
     The index is the position in the file. The column ``digest`` stands for the text: it is equal for texts that
     differ only in case and spacing, and 0 for an empty one.
     """
-    rows = ((*review[:-1], _digest(review.text)) for review in read_reviews(path))
+    rows = ((*review[:-1], digest(review.text)) for review in read_reviews(path))
     columns = [*Review._fields[:-1], "digest"]
     chunks = [pd.DataFrame(chunk, columns=columns) for chunk in iter(lambda: list(islice(rows, CHUNK_ROWS)), [])]
     if not chunks:
@@ -152,5 +152,6 @@ def _review(record: Mapping[str, Any], where: str) -> Review:
     )
 
 
-def _digest(text: str) -> int:
+def digest(text: str) -> int:
+    """Return a number that stands for a text, whatever its case, and 0 for an empty one."""
     return int.from_bytes(blake2b(text.casefold().encode(errors="replace"), digest_size=7).digest()) if text else 0

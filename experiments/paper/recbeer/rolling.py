@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from experiments.paper.recbeer.embeddings import BERT, MINILM
 from experiments.paper.recbeer.fashions import FASHIONS, split_users
 from experiments.support.reporting import GRAPHS, progress
 
+GRAPH = GRAPHS / "recbeer.yaml"
 TEST_YEARS = tuple(range(2006, 2013))
+ALWAYS_YES = "always yes"  # a year's base rate moves with its fashion, so this is chance, and 50% is not
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Size:
     """How much a run does. `rows` and `test_rows` count the choices of one year."""
 
     encoder: str
-    beers: int
+    items: int
     rows: int
     test_rows: int
     epochs: int
@@ -30,9 +32,9 @@ class Size:
 
 
 SIZES = {
-    "quick": Size(MINILM, beers=8, rows=40, test_rows=200, epochs=10, seeds=1, years=(2006, 2007)),
-    "default": Size(MINILM, beers=100, rows=250, test_rows=2_000, epochs=100, seeds=5),
-    "paper": Size(BERT, beers=3_000, rows=10_000, test_rows=10_000, epochs=700, seeds=5),
+    "quick": Size(MINILM, items=8, rows=40, test_rows=200, epochs=10, seeds=1, years=(2006, 2007)),
+    "default": Size(MINILM, items=400, rows=2_000, test_rows=5_000, epochs=100, seeds=5),
+    "paper": Size(BERT, items=3_000, rows=10_000, test_rows=10_000, epochs=700, seeds=5),
 }
 
 
@@ -41,24 +43,22 @@ class Scheme:
     """One row of the results. A scheme that is not `fashioned` is trained on years without any fashion."""
 
     name: str
-    graph: graphreg.CausalGraph
     options: Mapping[str, Any]
     fashioned: bool = True
 
 
 def schemes(epochs: int) -> list[Scheme]:
-    """List the paper's three schemes, graphreg's defaults on two graphs, and a reference."""
-    causal, anticausal = (_figure_1a(file) for file in ("fig1a_causal.yaml", "fig1a_anticausal.dot"))
+    """List the paper's three schemes, graphreg's own penalty and its defaults, and a reference."""
     linear = {"model": "linear", "epochs": epochs, "batch_size": 1_024, "learning_rate": 0.01}
-    penalty = {**linear, "weight": 100.0, "plain_penalty": True}
-    plain = {**linear, "constraint": "none"}
+    safeguarded, plain = {**linear, "weight": 100.0}, {**linear, "constraint": "none"}
+    published = {**safeguarded, "plain_penalty": True}
     return [
-        Scheme("causal: marginal MMD", causal, penalty),
-        Scheme("anti-causal: conditional MMD", anticausal, penalty),
-        Scheme("no penalty", causal, plain),
-        Scheme("graphreg's defaults, causal graph", causal, {}),
-        Scheme("graphreg's defaults, graph of the sampling", graphreg.load_graph(GRAPHS / "recbeer_sampled.yaml"), {}),
-        Scheme("reference: no penalty, no fashions in training", causal, plain, fashioned=False),
+        Scheme("causal: marginal MMD", published),
+        Scheme("anti-causal: conditional MMD", {**published, "constraint": "conditional"}),
+        Scheme("no penalty", plain),
+        Scheme("graphreg's marginal penalty", safeguarded),
+        Scheme("graphreg's defaults", {}),
+        Scheme("reference: no fashions in training", plain, fashioned=False),
     ]
 
 
@@ -77,10 +77,9 @@ class Catalog:
 
 
 def rolling_accuracy(catalog: Catalog, compared: list[Scheme], size: Size) -> pd.DataFrame:
-    """Return a row for each seed, test year and scheme whose graph gives an objective that can be trained."""
-    trainable = [scheme for scheme in compared if graphreg.derive(scheme.graph).trainable]
+    """Return a row for each seed, test year and scheme, and one for always guessing yes."""
     seeds = progress(range(size.seeds), "seed")
-    return pd.DataFrame([row for seed in seeds for row in _one_seed(catalog, trainable, size, seed)])
+    return pd.DataFrame([row for seed in seeds for row in _one_seed(catalog, compared, size, seed)])
 
 
 def _one_seed(catalog: Catalog, compared: list[Scheme], size: Size, seed: int) -> Iterator[dict[str, Any]]:
@@ -97,24 +96,16 @@ def _one_seed(catalog: Catalog, compared: list[Scheme], size: Size, seed: int) -
         for scheme in compared:
             history = histories[scheme.fashioned]
             past = history[history["e"] < year]
-            inputs = catalog.inputs(past)
-            model = graphreg.GraphRegClassifier(scheme.graph, baseline=False, seed=seed, **scheme.options)
+            inputs = catalog.inputs(past) | {"e": past["e"].to_numpy()}
+            model = graphreg.GraphRegClassifier(GRAPH, baseline=False, seed=seed, **scheme.options)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)  # they are counted from the summary
-                model.fit(inputs | {"e": past["e"].to_numpy()}, past["y"].to_numpy())
+                model.fit(inputs, past["y"].to_numpy(), groups=past["shown"].to_numpy())
             yield {
                 "scheme": scheme.name,
                 "seed": seed,
                 "year": year,
                 "accuracy": model.score(catalog.inputs(future), future["y"]),
-                "training": model.score(inputs, past["y"]),
                 "warned": bool(model.summary_.warnings),
             }
-
-
-def _figure_1a(file: str) -> graphreg.CausalGraph:
-    """Give a graph of figure 1a this data's columns. It has no node for the user, whose features join x."""
-    graph = graphreg.load_graph(GRAPHS / file)
-    columns = {"x": ("style", "beer_*", "user_*"), "r": ("review_*",)}
-    nodes = [replace(node, columns=columns.get(node.name, ())) for node in graph.nodes]
-    return graphreg.CausalGraph(graph.edges, confounded=graph.confounded, nodes=nodes, name=graph.name)
+        yield {"scheme": ALWAYS_YES, "seed": seed, "year": year, "accuracy": future["y"].mean(), "warned": False}

@@ -4,13 +4,18 @@ import pytest
 
 import graphreg
 from experiments.paper.recbeer.__main__ import main
+from experiments.paper.recbeer.corpus import load_corpus
 from experiments.paper.recbeer.embeddings import MINILM, embed, encode_pretrained
-from experiments.paper.recbeer.fashions import FASHIONS, intervention_space, split_users
+from experiments.paper.recbeer.fashions import intervention_space, split_users
 from experiments.paper.recbeer.features import past_features
-from experiments.paper.recbeer.reviews import ASPECTS, read_texts, review_table
+from experiments.paper.recbeer.reviews import ASPECTS, review_table
 from experiments.paper.recbeer.rolling import schemes
+from experiments.support.reporting import GRAPHS
 
 YEAR = 365 * 86_400
+SHORT_HEADER = "item,age,department,class,review,rating"
+PUBLISHED_HEADER = "Clothing ID,Age,Department Name,Class Name,Review Text,Rating"
+CLOTHES = '\n7,30,Tops,Knits,"Soft,\nand  warm",5\n7,44,Tops,Knits,,1\n7,51,Tops,Knits,Too long,2\n'
 
 
 @pytest.fixture(scope="module")
@@ -35,61 +40,92 @@ def file(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def reviews(file):
-    return review_table(file)
+def corpus(file):
+    return load_corpus(file)
 
 
 def read_rating(model, texts):
     return np.array([[float(text[0]), float(text[-1])] for text in texts], np.float32)
 
 
-def test_features_match_a_scan_of_the_strictly_earlier_reviews(reviews):
+def test_features_match_a_scan_of_the_strictly_earlier_reviews(file):
+    reviews = review_table(file)
     features = past_features(reviews)
     for at, review in reviews.iloc[::8].iterrows():
-        expected = {"beer_abv": review["abv"]}
+        expected = {"item_abv": review["abv"]}
         for owner, ratings, count in (("beer", ASPECTS, "review_count"), ("user", ["overall"], "user_reviews")):
             past = reviews[(reviews[owner] == review[owner]) & (reviews["time"] < review["time"])]
-            expected |= {f"{owner}_{rating}": past[rating].mean() for rating in ratings}
-            expected |= {count: len(past), f"{owner}_years": pd.to_datetime(past["time"], unit="s").dt.year.nunique()}
+            name = owner.replace("beer", "item")
+            expected |= {f"{name}_{rating}": past[rating].mean() for rating in ratings}
+            expected |= {count: len(past), f"{name}_years": pd.to_datetime(past["time"], unit="s").dt.year.nunique()}
         assert features.loc[at].drop("style").to_dict() == pytest.approx(expected, nan_ok=True)
 
 
-def test_a_choice_is_a_rating_above_the_beers_median(reviews):
-    space = intervention_space(reviews, beers=4)
-    assert space["beer"].nunique() == 4
+def test_a_verdict_is_a_rating_above_the_items_median_and_ties_join_the_smaller_side(corpus):
+    space, reviews = intervention_space(corpus.reviews, items=4), corpus.reviews
+    assert space["item"].nunique() == 4
     for at, row in space.iterrows():
-        assert row["y"] == (reviews["overall"][at] > np.median(reviews["overall"][reviews["beer"] == row["beer"]]))
+        others = reviews["overall"][reviews["item"] == row["item"]]
+        assert row["verdict"] == ((others < others[at]).sum() > (others > others[at]).sum())
 
 
-def test_a_beer_keeps_a_hundred_reviews(reviews):
-    assert len(intervention_space(reviews.assign(beer="one"), beers=1)) == 100
+def test_an_item_keeps_a_hundred_reviews(corpus):
+    assert len(intervention_space(corpus.reviews.assign(item="one"), items=1)) == 100
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_no_text_and_no_user_is_in_both_training_and_test(file, reviews, seed):
-    texts = np.array(read_texts(file, reviews.index))
+def test_no_text_and_no_user_is_in_both_training_and_test(corpus, seed):
+    texts, users = np.array(corpus.texts(corpus.reviews.index)), corpus.reviews["user"]
     assert len(set(texts)) < len(texts)
     rng = np.random.default_rng(seed)
-    training, test = (side.sample(0.5, 1_500, rng) for side in split_users(intervention_space(reviews, 6), rng))
+    training, test = (side.sample(0.5, 1_500, rng) for side in split_users(intervention_space(corpus.reviews, 6), rng))
     assert not set(texts[training["shown"]]) & set(texts[test["shown"]])
-    assert not set(reviews["user"][training["visit"]]) & set(reviews["user"][test["visit"]])
+    assert not set(users[training["visit"]]) & set(users[test["visit"]])
 
 
-@pytest.mark.parametrize("year", [2002, 2010, 2011])
-def test_a_year_has_its_fashion_and_real_outcomes(reviews, year):
-    rng, space = np.random.default_rng(0), intervention_space(reviews, 6)
-    drawn = split_users(space, rng)[0].sample(FASHIONS[year], 6_000, rng)
-    assert drawn["camp"].corr(drawn["y"]) == pytest.approx(FASHIONS[year], abs=0.04)
-    assert drawn[["camp", "y"]].mean().tolist() == pytest.approx([0.5 + FASHIONS[year] / 3, 0.5], abs=0.03)
+@pytest.mark.parametrize("fashion", [1, 0.15, -0.85])
+def test_a_fashion_moves_the_camps_and_their_tie_to_the_choice_but_not_the_reviews(corpus, fashion):
+    rng, space = np.random.default_rng(0), intervention_space(corpus.reviews, 6)
+    drawn = split_users(space, rng)[0].sample(fashion, 40_000, rng)
     shown, visit = space.loc[drawn["shown"]], space.loc[drawn["visit"]]
-    assert shown["y"].tolist() == drawn["y"].tolist()
-    assert shown["beer"].tolist() == visit["beer"].tolist()
-    assert (drawn["shown"] != drawn["visit"]).all()
+    assert shown["item"].tolist() == visit["item"].tolist()
+    assert drawn.groupby(visit["style"].to_numpy())["camp"].nunique().max() == 1
+    cells = drawn.groupby(["camp", shown["verdict"].to_numpy()])["y"]
+    # Selection on the choice would tie the verdict to the camp.
+    shares = np.outer([0.5 - fashion / 5, 0.5 + fashion / 5], [0.5, 0.5])
+    np.testing.assert_allclose(cells.size().unstack() / len(drawn), shares, atol=0.01)
+    chances = np.add.outer([(1 - fashion) / 4, (1 + fashion) / 4], [0, 0.5])
+    np.testing.assert_allclose(cells.mean().unstack(), chances, atol=0.02)
 
 
-def test_the_schemes_come_from_their_graphs():
-    causal, anticausal, _, _, sampled, _ = (graphreg.derive(scheme.graph) for scheme in schemes(epochs=1))
-    assert (causal.invariance, anticausal.invariance, sampled.status) == ("marginal", "conditional", "none_valid")
+def test_a_common_cause_allows_the_marginal_penalty_and_selection_none():
+    drawn, selected = (graphreg.derive(graphreg.load_graph(GRAPHS / f"recbeer{end}.yaml")) for end in ("", "_sampled"))
+    assert (drawn.invariance, selected.status) == ("marginal", "none_valid")
+
+
+@pytest.mark.parametrize("header", [SHORT_HEADER, PUBLISHED_HEADER])
+def test_clothing_reviews_are_read_under_either_header(tmp_path, header):
+    (path := tmp_path / "clothes.csv").write_text(header + CLOTHES)
+    corpus = load_corpus(path)
+    assert corpus.texts(corpus.reviews.index[::-1]) == ["Too long", "Soft, and warm"]
+    assert corpus.reviews[["item", "style", "overall"]].to_numpy().tolist() == [["7", "Tops", 5], ["7", "Tops", 2]]
+    assert corpus.features.iloc[1].to_dict() == {
+        "style": "Tops", "item_class": "Knits", "item_overall": 3.5, "review_count": 2, "user_age": 51
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("age,", "years,", "lacks Age"),
+        ("long,2", "long,two", "rating of review 3 is 'two'"),
+        ("Tops", "", "no review has all"),
+    ],
+)
+def test_a_flawed_clothing_file_is_named(tmp_path, old, new, message):
+    (path := tmp_path / "clothes.csv").write_text((SHORT_HEADER + CLOTHES).replace(old, new))
+    with pytest.raises(graphreg.DataError, match=message):
+        load_corpus(path)
 
 
 def test_embeddings_are_cached_by_model_and_texts(tmp_path):
@@ -122,8 +158,7 @@ def test_a_tiny_run(file, tmp_path):
     rows = {name: values for name, *values in cells}
     assert text.startswith("RecBeer, a small replica: 480 reviews")
     assert {scheme.name for scheme in schemes(epochs=1)} <= rows.keys()
-    assert "refused" in rows["graphreg's defaults, graph of the sampling"]
-    assert float(rows["graphreg's defaults, causal graph"][0]) > 75  # this encoder reads the rating off the text
+    assert float(rows["no penalty"][0]) > float(rows["always yes"][0]) + 5  # this encoder reads the rating off the text
     assert (tmp_path / "recbeer.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -89,10 +89,11 @@ def test_a_quick_run_names_its_stand_in(mnist, capsys):
     recfashion.main(["--quick", "--data", str(mnist), "--output", str(mnist)])
     source, _, _, _, *rows = capsys.readouterr().out.splitlines()
     assert "stand-in" in source
-    assert len(rows) == 8
+    assert len(rows) == 9
     assert (mnist / "recfashion.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_on_the_real_items_the_objective_survives_a_flip_that_ruins_plain_training(shared):
     items = load_items(shared / "data" / "apparel_gray14.npz")
     assert len(items) == 19_973

@@ -1,0 +1,197 @@
+"""Measure graphreg on interaction logs: accuracy from the raw file, a large fit, and the time of one request.
+
+    pip install -e ".[benchmark,onnx]"
+    OMP_NUM_THREADS=1 python -m experiments.benchmarks.logs FOLDER [--only accuracy scale latency] [--seed N]
+
+FOLDER is read for the accuracy alone, and holds:
+
+    tables/movielens_years.csv.gz   user, item, timestamp, rating_year, liked, and the film's own columns
+    coat.csv.gz                     exposure (self_selected or not), user, item, liked, and the columns of both
+    clothing_reviews.csv.gz         department, review, recommended
+
+Every graph is that of `graphreg init`, and every fit has the defaults.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from experiments.support.reporting import markdown_table, positive
+from graphreg import GraphRegClassifier, load_model, propose_graph
+
+PARTS = ("accuracy", "scale", "latency")
+LABELLED, REQUESTS = 900, 600
+GENRES = ("Action", "Comedy", "Drama", "Horror", "Romance", "War")
+
+
+def real_logs(folder: Path) -> Iterator[tuple[str, pd.DataFrame, pd.Series, str, str]]:
+    """Yield each log's name, its rows, which of them are the test, its environment and its label."""
+    films = pd.read_csv(folder / "tables" / "movielens_years.csv.gz")
+    yield (
+        "MovieLens",
+        films,
+        films.groupby("user").timestamp.rank(method="first", pct=True) > 0.8,
+        "rating_year",
+        "liked",
+    )
+    coats = pd.read_csv(folder / "coat.csv.gz")
+    yield "Coat", coats, coats.exposure != "self_selected", "exposure", "liked"
+    reviews = pd.read_csv(folder / "clothing_reviews.csv.gz")[["department", "review", "recommended"]].dropna()
+    yield "Clothing reviews", reviews, reviews.department == "Dresses", "department", "recommended"
+
+
+def made_up_log(rows: int, seed: int) -> pd.DataFrame:
+    """Draw a year of clicks, with a user to ten rows and an item to a hundred. `logit` is the truth."""
+    generator, users, items = np.random.default_rng(seed), rows // 10, rows // 100
+    user, item = generator.integers(users, size=rows), (items * generator.random(rows) ** 2).astype(int)
+    second, genres = generator.integers(365 * 86_400, size=rows), generator.random((items, len(GENRES))) < 0.3
+    logit = generator.normal(size=users)[user] + (generator.normal(size=items) + genres[:, 0])[item]
+    logit += (second % 86_400 > 18 * 3_600) - 1.5
+    columns = {
+        "user_id": generator.integers(2**62, size=users)[user],
+        "item_id": item,
+        "timestamp": 1_700_000_000 + second,
+        "genres": np.array(["|".join(np.compress(own, GENRES)) for own in genres], dtype=object)[item],
+        "price": generator.lognormal(3, 1, items).round(2)[item],
+        "month": second // (31 * 86_400),
+        "y": (logit > generator.logistic(size=rows)).astype(int),
+    }
+    return pd.DataFrame(columns).assign(logit=logit)
+
+
+def fitted(train: pd.DataFrame, environment: str, label: str, seed: int) -> GraphRegClassifier:
+    graph = propose_graph(train, environment=environment, label=label, ordered=environment == "rating_year", seed=seed)
+    return GraphRegClassifier(graph, seed=seed).fit(train)
+
+
+def onnx_gap(model: GraphRegClassifier, rows: pd.DataFrame) -> float:
+    """Return the largest difference between onnxruntime and `predict_proba`."""
+    import onnxruntime
+
+    with TemporaryDirectory() as folder:
+        model.to_onnx(file := Path(folder) / "model.onnx")
+        (served,) = onnxruntime.InferenceSession(file).run(None, model.signature().onnx_inputs(rows))
+    return float(np.abs(served - model.predict_proba(rows)).max())
+
+
+def accuracy(folder: Path, seed: int) -> str:
+    lines, adapting = [], ""
+    for name, log, held, environment, label in real_logs(folder):
+        model, test = fitted(log[~held], environment, label, seed), log[held].sample(frac=1, random_state=seed)
+        auc = roc_auc_score(test[label], model.predict_proba(test)[:, 1])
+        lines.append([name, f"{auc:.3f}", f"{onnx_gap(model, test):.0e}"])
+        if name == "Coat":
+            known, rest = test[:LABELLED], test[LABELLED:]
+            before, after = (
+                each.predict_proba(rest)[:, 1].mean() - rest[label].mean()
+                for each in (model, model.adapt(known, known[label]))
+            )
+            adapting = f"Coat's mean prediction is off by {before:+.3f}, and after {LABELLED} labels by {after:+.3f}."
+    return markdown_table(["Log", "AUC", "ONNX differs by"], lines) + "\n\n" + adapting
+
+
+def scale(rows: int, seed: int) -> str:
+    """Run the two commands on a Parquet file, each in a process of its own."""
+    log, lines = made_up_log(rows + rows // 100, seed), []
+    with TemporaryDirectory() as folder:
+        log[:rows].drop(columns="logit").to_parquet(Path(folder) / "log.parquet")
+        test = log[rows:].copy()
+        del log  # a child's peak memory starts at its parent's
+        for command in (
+            "init log.parquet --environment month --label y --ordered -o graph.yaml",
+            "fit graph.yaml log.parquet -o model",
+        ):
+            child = subprocess.Popen(
+                [sys.executable, "-m", "graphreg", *command.split()], cwd=folder, stdout=sys.stderr
+            )
+            _, status, usage = os.wait4(child.pid, 0)
+            if status:
+                raise SystemExit(f"graphreg {command} failed.")
+            lines.append([command.split()[0], f"{usage.ru_utime + usage.ru_stime:.0f}", f"{usage.ru_maxrss / 1e6:.2f}"])
+        model = load_model(Path(folder) / "model")
+    assert isinstance(model, GraphRegClassifier)
+    ours, best = (roc_auc_score(test.y, score) for score in (model.predict_proba(test)[:, 1], test.logit))
+    table = markdown_table([f"{rows:,} rows", "CPU seconds", "Peak memory, GB"], lines)
+    return f"{table}\n\nAUC {ours:.3f} on further rows, where the true effects give {best:.3f}."
+
+
+def request_tables(seed: int) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Yield tables with the environment `month` and the label `y`."""
+    generator, log = np.random.default_rng(seed), made_up_log(10_000, seed).drop(columns="logit")
+    numbers = pd.DataFrame(generator.normal(size=(len(log), 10))).add_prefix("x")
+    logit = numbers.x0 * numbers.x1 + numbers.x2 + np.sin(2 * numbers.x3) + generator.logistic(size=len(log))
+    yield "Ten numbers", numbers.assign(month=log.month, y=logit > 0)
+    words = pd.DataFrame(generator.choice(GENRES, (len(log), 4))).add_prefix("c")
+    yield "Ten numbers and four categories", numbers.join(words).assign(month=log.month, y=logit > (words.c0 == "War"))
+    yield "Two ids, a time, tags and a number", log
+    titles = [f"The {GENRES[item % 6]} of part {item}" for item in log.item_id]
+    yield "The same and a title", log.assign(title=titles)
+
+
+def milliseconds(calls: list[list[Callable[[], Any]]]) -> list[str]:
+    """Return each column's median processor time. The calls of a row take turns, so that all meet the same machine."""
+    times = np.zeros((len(calls), len(calls[0])))
+    for place in np.ndindex(times.shape):
+        start = time.thread_time()
+        calls[place[0]][place[1]]()
+        times[place] = time.thread_time() - start
+    return [f"{1e3 * each:.2f}" for each in np.median(times, 0)]
+
+
+def latency(seed: int) -> str:
+    """Every request is another row. LightGBM gets ids and text as pandas categories, made before the clock starts."""
+    from lightgbm import LGBMClassifier
+
+    lines = []
+    for name, table in request_tables(seed):
+        train, features = table[REQUESTS:], table.drop(columns=["month", "y"])
+        model = fitted(train, "month", "y", seed)
+        listed = [column for column in features if column.endswith("_id") or features[column].dtype.kind == "O"]
+        theirs = features.astype(dict.fromkeys(listed, "category"))
+        rival = LGBMClassifier(n_jobs=1, verbose=-1).fit(theirs[REQUESTS:], train.y)
+        calls: list[list[Callable[[], Any]]] = [
+            [
+                partial(model.predict_proba, record),
+                partial(model.predict_proba, features[at + 1 : at + 2]),
+                partial(rival.predict_proba, theirs[at : at + 1]),
+            ]
+            for at, record in enumerate(features[:REQUESTS].to_dict("records"))
+            if at % 2 == 0
+        ]
+        lines.append([name, *milliseconds(calls)])
+    return markdown_table(["Milliseconds for one row", "A record", "A DataFrame", "LightGBM on a DataFrame"], lines)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rows", type=positive, default=5_000_000, help="of the large log")
+    options = parser.parse_args(arguments)
+    if "accuracy" in options.only and options.folder is None:
+        parser.error("the accuracy needs the FOLDER of the real logs. Name it, or pass --only scale latency")
+    parts: dict[str, Callable[[int], str]] = {
+        "accuracy": partial(accuracy, options.folder),
+        "scale": partial(scale, options.rows),
+        "latency": latency,
+    }
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        for part in options.only:
+            print(parts[part](options.seed), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
