@@ -18,13 +18,14 @@ from graphreg.cli import COMMANDS, main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXACT = ("graph-format.md", "objectives.md", "real-systems.md", "scms.md")  # each text block is the output above it
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
-    text, names = page.read_text(encoding="utf-8"), {}
+def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch, capsys):
+    text, names, printed = page.read_text(encoding="utf-8"), {}, ""
     for link in re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", BLOCK.sub("", text)):
         assert (page.parent / link).exists()
     shutil.copytree(ROOT / "graphs", tmp_path / "graphs")
@@ -35,14 +36,19 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
             Path(named[1]).write_text(code, encoding="utf-8")
         elif language == "python":
             exec(compile(code, page.name, "exec"), names)
+            printed = capsys.readouterr().out
+        elif language == "text" and page.name in EXACT:
+            assert code.strip() == printed.strip()
         elif language == "sh":
             for line in re.findall(r"^graphreg (.*)", code.replace("\\\n", " "), re.M):
                 result = CliRunner().invoke(main, shlex.split(line, comments=True), catch_exceptions=False)
                 assert result.exit_code == ("status 1" in line), f"{line}\n{result.output}"
+                printed = result.stdout
 
 
-def test_the_tutorials_real_table_gives_what_the_page_says(shared, tmp_path, monkeypatch):
-    text = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8").partition("## When the shift comes")[0]
+@pytest.mark.slow
+def test_the_real_table_gives_what_its_page_says(shared, tmp_path, monkeypatch):
+    text = (ROOT / "docs" / "real-table.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     Path("coupons.csv").write_bytes(gzip.decompress((shared / "data" / "coupon.csv.gz").read_bytes()))
     Path("wary.yaml").write_text(next(code for kind, code in BLOCK.findall(text) if kind == "yaml"), encoding="utf-8")
