@@ -2,31 +2,29 @@
 
 import gzip
 import os
-import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from graphreg.errors import DataError, did_you_mean
 from graphreg.tables.column import as_column
 from graphreg.tables.delimited import read_delimited
 from graphreg.tables.json_lines import JSON_SUFFIXES, read_json_lines
+from graphreg.tables.odd_rows import warn_of_odd_rows
 from graphreg.tables.options import ReadOptions
 from graphreg.tables.parquet import ParquetSource, is_parquet
 from graphreg.tables.source import MemorySource, Source
-from graphreg.tables.spelling import fold, shown
+from graphreg.tables.spelling import shown
 from graphreg.tables.table import Origin, Table, distinct_names
 from graphreg.tables.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 OTHER_FORMATS = (".numbers", ".zip", ".feather", ".pkl")
-_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def open_source(
@@ -75,7 +73,7 @@ def _open_path(path: Path, expected: Sequence[str], options: ReadOptions) -> Sou
     if path.is_dir() or is_parquet(path):
         return ParquetSource(path, options)
     table = _read_whole(path, expected, options)
-    _warn_of_totals(table)
+    warn_of_odd_rows(table)
     return MemorySource(table)
 
 
@@ -86,18 +84,6 @@ def _read_whole(path: Path, expected: Sequence[str], options: ReadOptions) -> Ta
         if path.name.lower().removesuffix(".gz").endswith(JSON_SUFFIXES):
             return read_json_lines(file, str(path), options)
         return read_delimited(file, str(path), expected, options)
-
-
-def _warn_of_totals(table: Table) -> None:
-    """Warn of a last row that calls itself a total, as no row above it does."""
-    for name in table.columns if len(table) > 2 else ():
-        with suppress(DataError):
-            column = table.column(name)
-            last = (column.cells[-1].as_py() or "") if column.is_text else ""
-            if fold(last).rstrip(":") in _TOTALS and pc.equal(column.cells, last).true_count == 1:
-                told = f"this last row says {shown(last)}, and is read like any other. If it sums them up, remove it."
-                warnings.warn(f"{table.place(len(table) - 1)}: {told}", stacklevel=2)
-                return
 
 
 @contextmanager

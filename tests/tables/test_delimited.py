@@ -108,6 +108,18 @@ def test_a_single_column_keeps_its_missing_cell(read):
     np.testing.assert_array_equal(numbers(read(text), "x"), [1, np.nan, 2])
 
 
+@pytest.mark.parametrize("row", ["-,,", "-,-,-", " - , ,?", "---,---,---"])
+def test_a_first_row_of_signs_is_named(read, row):
+    with pytest.warns(UserWarning, match='csv:2: this first row has only signs such as "-'):
+        read(CLEAN.replace("\n", f"\n{row}\n", 1))
+
+
+@pytest.mark.parametrize("row", ["-,EU,", "-,-,0", ",東京,-"])
+def test_a_first_row_with_a_value_is_data(read, row):
+    with warnings.catch_warnings(action="error"):
+        assert len(read(CLEAN.replace("\n", f"\n{row}\n", 1))) == 4
+
+
 def test_a_row_of_totals_is_named(read):
     with pytest.warns(UserWarning, match='csv:5: this last row says "Total:"'):
         read(CLEAN + "29.25,Total:,2\n")
