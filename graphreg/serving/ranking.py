@@ -23,6 +23,7 @@ from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
 from graphreg.tables import Source, Table, as_table, find_column, find_columns, user_ids
 from graphreg.tables.categories import canonical, value_key
+from graphreg.tables.routing import loosely
 from graphreg.tables.spelling import NameIndex, listed, shown, tidy, unguard
 
 PAIR_CELLS = 1 << 20  # of the input matrix that are held at a time: 8 MB
@@ -187,12 +188,25 @@ class _Seen:
         pairs, indices = [np.zeros((2, 0), dtype=np.int64)], (pd.Index(known), catalogue)
         if log is not None:
             columns = find_columns(log, [user, item], "what was seen is listed by the user's and the item's id")
-            listed_item = False
+            listed_item, loose = False, [{loosely(key): key for key in ids} for ids in indices]
+            respelled: dict[str, str] = {}
             for chunk in log.chunks(columns):
-                found = np.stack([ids.get_indexer(_keys(chunk, by)) for ids, by in zip(indices, columns, strict=True)])
+                keys = [_keys(chunk, by) for by in columns]
+                found = np.stack([ids.get_indexer(own) for ids, own in zip(indices, keys, strict=True)])
+                for own, places, alike in zip(keys, found, loose, strict=True):
+                    respelled |= {
+                        key: alike[loosely(key)] for key in pd.unique(own[places < 0]) if loosely(key) in alike
+                    }
                 pairs.append(found[:, (found >= 0).all(0)])
                 listed_item |= (found[1] >= 0).any()
-            if log.rows and not listed_item:
+            if respelled:
+                theirs, ours = next(iter(respelled.items()))
+                warnings.warn(
+                    f"{log.name} spells {len(respelled):,} ids otherwise, such as {shown(theirs)} for {shown(ours)}, "
+                    "so their rows were not left out as seen. Ids must match exactly: read and write them as text.",
+                    stacklevel=4,
+                )
+            elif log.rows and not listed_item:
                 warnings.warn(
                     f"no {shown(item)} of {log.name} is in the catalogue, so nothing was left out as seen. Spell the "
                     "ids alike in both.",

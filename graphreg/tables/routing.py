@@ -100,7 +100,7 @@ class Routing:
 
     @cached_property
     def _respelled(self) -> dict[str, str]:
-        return {_loosely(user): user for user in self.users or ()}
+        return {loosely(user): user for user in self.users or ()}
 
     def _doubt(self, column: str, ids: list[str], told: set[str]) -> str | None:
         """Say, once for a source, if the users who get the default graph seem to be listed under other spellings."""
@@ -108,8 +108,8 @@ class Routing:
         if column in told:
             return None
         unlisted = [user for user in ids if user not in users and unguard(user) not in users]
-        if alike := [user for user in unlisted if _loosely(user) in self._respelled]:
-            sign = f"It lists {shown(self._respelled[_loosely(alike[0])])} and not {shown(alike[0])}"
+        if alike := [user for user in unlisted if loosely(user) in self._respelled]:
+            sign = f"It lists {shown(self._respelled[loosely(alike[0])])} and not {shown(alike[0])}"
         elif (most := min(len(ids), len(users))) >= FEW_USERS and len(ids) - len(unlisted) < FEW_MATCHES * most:
             sign = f"Its ids look like {shown(next(iter(users)))}, and these like {shown(unlisted[0])}"
         else:
@@ -134,12 +134,12 @@ class Routing:
             )
         if value in self.users:
             return f"user {shown(value)} has an empty graph in the users table. Fill it in, or {default}"
-        alike = self._respelled.get(_loosely(value))
+        alike = self._respelled.get(loosely(value))
         near = "" if alike is None else f" It lists {shown(alike)}, but ids must match exactly."
         return f"user {shown(value)} has no graph: the users table lacks that id.{near} Add the user, or {default}"
 
 
-def _loosely(user: str) -> str:
+def loosely(user: str) -> str:
     """Reduce an id to what a trip through a spreadsheet or a column of floats leaves of it."""
     return re.sub(r"\.0*$", "", user.strip().casefold()).lstrip("0")
 

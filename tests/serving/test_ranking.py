@@ -62,6 +62,12 @@ def test_one_record_a_short_catalogue_and_no_users(fitted, users, items):
     assert list(fitted("linear").recommend(users[:0], items)) == ["user", "rank", "item", "score", "partition"]
 
 
+def test_a_log_whose_ids_have_lost_their_zeros_is_remarked_on(fitted, users, items):
+    padded, seen = users.assign(user=[f"0{at}" for at in range(len(users))]), {"user": [1], "item": [3]}
+    with pytest.warns(UserWarning, match='such as "1" for "01", so their rows were not left out'):
+        fitted("linear").recommend(padded, items, seen=seen)
+
+
 def test_a_log_that_spells_every_item_otherwise_is_remarked_on(fitted, users, items):
     with pytest.warns(UserWarning, match='no "item" of the table is in the catalogue'):
         fitted("linear").recommend(users, items, seen={"user": [users.user.iloc[0]], "item": ["item-3"]})
