@@ -22,6 +22,7 @@ from graphreg.encoding.kinds.tags import Tags, fit_tags
 from graphreg.encoding.kinds.text import Text, fit_text
 from graphreg.encoding.kinds.times import Time, fit_time
 from graphreg.tables.binding import find_column, find_columns
+from graphreg.tables.column import as_arrays
 from graphreg.tables.numeric import holds_numbers
 from graphreg.tables.options import Conventions
 from graphreg.tables.table import Table
@@ -152,7 +153,7 @@ def fit_column(table: Table, name: str, coded: bool) -> ColumnEncoding:
     """Encode a column by its own cells. With no label to teach its effects, an id is a category."""
     if fit := _DECLARED.get(table.kind(name) or ""):
         return fit(table, name)
-    if shape := table.column(name).shape:
+    if shape := as_arrays(table.column(name)).shape:
         return Array(shape)
     if holds_durations(table, name):
         return fit_time(table, name)

@@ -16,8 +16,10 @@ from graphreg.tables.numeric import holds_numbers, numbers, unit_of
 from graphreg.tables.options import Conventions
 from graphreg.tables.spelling import listed, shown
 from graphreg.tables.table import Table
+from graphreg.tables.times import DURATION, holds_durations, seconds
 
 MAX_NUMBERED_CLASSES = 20
+_DURATIONS = "h:m:s"  # the unit of a label of durations, which are read as seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,9 @@ class LabelEncoding:
         """Read the label's classes. Under ``auto``, fractions or more than 20 different numbers mean regression."""
         if task not in ("auto", "classification", "regression"):
             raise DataError(f"the task is auto, classification or regression, not {task!r}.")
+        if task != "classification" and holds_durations(table, column, few=task == "regression"):
+            _complete_numbers(table, column, _DURATIONS)
+            return cls(column, None, table.conventions, _DURATIONS)
         if task == "regression" or holds_numbers(table, column):
             values = _complete_numbers(table, column)
             continuous = (values != np.trunc(values)).any() or len(np.unique(values)) > MAX_NUMBERED_CLASSES
@@ -84,7 +89,7 @@ class LabelEncoding:
 
 
 def _complete_numbers(table: Table, column: str, unit: str | None = None) -> NDArray[np.float64]:
-    values = numbers(table, column, unit)
+    values = seconds(table, column, DURATION) if unit == _DURATIONS else numbers(table, column, unit)
     if (missing := np.isnan(values)).any():
         raise missing_error(table, column, int(missing.argmax()), "label")
     return values

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -34,8 +36,8 @@ class Column:
         The order of the categories, where the source's own type gives one.
     listed : bool
         The cells were lists that make no array. Each is now one text, with `LIST_MARK` between its entries.
-    pointed : bool
-        The text spells what the source held as numbers, so its decimal mark is the point, whatever the table's is.
+    pointed : ndarray of bool, or None
+        The cells whose text spells what the source held as a number, and so has a point, whatever the table's mark is.
     stored_as : Arrow type or None
         The source's own type, which `copied` gives back.
     """
@@ -46,7 +48,7 @@ class Column:
     fault: str | None = None
     levels: tuple[str, ...] = ()
     listed: bool = False
-    pointed: bool = False
+    pointed: NDArray[np.bool_] | None = None
     stored_as: Any = None
 
     def __len__(self) -> int:
@@ -62,7 +64,8 @@ class Column:
         return () if self.is_text else tuple(self.cells.shape[1:])
 
     def take(self, rows: NDArray[np.int64]) -> "Column":
-        return replace(self, cells=self.cells.take(rows) if self.is_text else self.cells[rows])
+        pointed = None if self.pointed is None else self.pointed[rows]
+        return replace(self, cells=self.cells.take(rows) if self.is_text else self.cells[rows], pointed=pointed)
 
     def text(self) -> pa.Array:
         """Spell every cell, with null for a missing one. Whole floats are spelled as integers."""
@@ -80,8 +83,11 @@ class Column:
         """Return the cells for writing, in a type that is the same for every chunk of a source."""
         cells, kind = self.cells if self.is_text else pa.array(self.cells, from_pandas=True), self.stored_as
         if kind is not None and any(test(kind) for test in _RESTORED):
-            return pd.Series(cells.cast(kind), dtype=pd.ArrowDtype(kind))
-        return pd.Series(cells.to_pylist(), dtype="string") if self.is_text else pd.Series(self.cells)
+            cells = cells.cast(kind, safe=not pa.types.is_floating(kind)) if cells.null_count < len(cells) else None
+            return pd.Series(cells, range(len(self)), dtype=pd.ArrowDtype(kind))
+        if self.is_text or kind is not None:
+            return pd.Series(self.text().to_pylist(), dtype="string")
+        return pd.Series(self.cells)
 
     @staticmethod
     def concat(parts: Sequence["Column"]) -> "Column":
@@ -99,12 +105,16 @@ class Column:
         untyped = all(part.untyped or not part.is_text for part in parts)
         levels = parts[0].levels if all(part.levels == parts[0].levels for part in parts) else ()
         stored_as = parts[0].stored_as if all(part.stored_as == parts[0].stored_as for part in parts) else None
-        categorical, pointed = all(part.categorical for part in parts), any(part.pointed for part in parts)
+        categorical, pointed = all(part.categorical for part in parts), None
+        if "text" in kinds:
+            masks = [np.full(len(part), not part.is_text) if part.pointed is None else part.pointed for part in parts]
+            pointed = np.concatenate(masks) if any(mask.any() for mask in masks) else None
         return Column(cells, untyped, categorical, levels=levels, pointed=pointed, stored_as=stored_as)
 
 
 UNEVEN = "holds arrays that are missing or differ in shape; give every row an array of one shape"
-_RESTORED = pa.types.is_integer, pa.types.is_boolean, pa.types.is_timestamp, pa.types.is_date32, pa.types.is_decimal
+_NUMERIC = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
+_RESTORED = *_NUMERIC, pa.types.is_timestamp, pa.types.is_date32
 _LISTS = pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray, pa.ListViewArray, pa.LargeListViewArray
 
 
@@ -114,7 +124,7 @@ def as_column(values: Any) -> Column:
         return values
     if isinstance(values, pa.Array | pa.ChunkedArray):
         try:
-            return replace(_from_arrow(values), stored_as=values.type)
+            return _typed(values)
         except pa.ArrowException:
             return faulty(len(values), f"has the type {values.type}, which cannot be read. Cast it to numbers or text")
     if hasattr(values, "detach"):
@@ -122,7 +132,7 @@ def as_column(values: Any) -> Column:
         values = (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
     if isinstance(getattr(values, "dtype", None), pd.api.extensions.ExtensionDtype):
         try:
-            return _from_arrow(pa.array(values, from_pandas=True))
+            return _typed(pa.array(values, from_pandas=True))
         except (pa.ArrowException, TypeError):
             values = np.asarray(values, dtype=object)
     elif isinstance(values, list | tuple):
@@ -139,15 +149,23 @@ def as_column(values: Any) -> Column:
     if array.ndim > 1 or isinstance(first, list | tuple | set | frozenset) or np.ndim(first) > 0:
         try:
             stacked = np.array([np.asarray(cell) for cell in array])
-            return Column(stacked if stacked.dtype.kind in "iu" else stacked.astype(np.float32))  # tags must stay exact
+            stacked = np.array(stacked.tolist()) if stacked.dtype == object else stacked
+            # These may be tags, which must stay exact, and must not depend on the lengths of the other rows.
+            if stacked.ndim == 2 and stacked.dtype.kind in "OU":
+                return _listed(array)
+            return Column(stacked if stacked.dtype.kind in "iu" else stacked.astype(np.float32))
         except (ValueError, TypeError):
             return _listed(array)
     if array.dtype == object and any(issubclass(kind, date | np.datetime64) for kind in set(map(type, array))):
         return _spelled(array)  # Arrow gives every cell the first one's zone, and crashes on some mixtures
     try:
-        return _from_arrow(pa.array(array, from_pandas=True))
+        return _typed(pa.array(array, from_pandas=True))
     except (pa.ArrowException, OverflowError):
         return _spelled(array)
+
+
+def _typed(cells: Any) -> Column:
+    return replace(_from_arrow(cells), stored_as=cells.type)
 
 
 def _from_arrow(cells: Any) -> Column:
@@ -178,8 +196,8 @@ def _from_arrow(cells: Any) -> Column:
             return Column(cells.cast(pa.large_string()), untyped=True)
     if not (pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType)):
         try:
-            decimal = pa.types.is_decimal(kind)
-            return Column(cells.cast(pa.large_string()), untyped=decimal, pointed=decimal)
+            pointed = np.ones(len(cells), dtype=bool) if (decimal := pa.types.is_decimal(kind)) else None
+            return Column(cells.cast(pa.large_string()), untyped=decimal, pointed=pointed)
         except pa.ArrowException:
             pass
     return _spelled(cells.to_pandas())
@@ -188,6 +206,14 @@ def _from_arrow(cells: Any) -> Column:
 def as_lists(column: Column) -> Column:
     """Return a column of arrays as lists, which it is if they only happen to be equally long."""
     return _listed(column.cells.reshape(len(column), math.prod(column.shape))) if column.shape else column
+
+
+def as_arrays(column: Column) -> Column:
+    """Return a column of lists as arrays, if they are equally long and all spell numbers."""
+    if column.listed:
+        with suppress(ValueError):
+            return Column(np.array([cell.split(LIST_MARK) for cell in column.cells.to_pylist()], dtype=np.float32))
+    return column
 
 
 def _listed(cells: Any) -> Column:
@@ -204,7 +230,8 @@ def _is_nan(cell: Any) -> bool:
 
 def _spelled(values: Any) -> Column:
     cells = pa.array([None if pd.isna(cell) is True else str(cell) for cell in values], pa.large_string())
-    return Column(cells, pointed=any(isinstance(cell, float | np.floating) and cell % 1 > 0 for cell in values))
+    pointed = np.array([isinstance(cell, float | np.floating | Decimal) for cell in values], dtype=bool)
+    return Column(cells, pointed=pointed if pointed.any() else None)
 
 
 def faulty(rows: int, fault: str) -> Column:

@@ -65,7 +65,8 @@ def _read(file: TextIO, name: str, expected: Sequence[str], options: ReadOptions
         columns[column] = Column.concat(parts.pop(column))
         pa.default_memory_pool().release_unused()  # or the table would be held twice
     skipped = [line for line in skipped if line < lines[-1] or len(header.names) > 1]
-    return Table(columns, Origin(name, options, lines, skipped=tuple(skipped), proved=proved), np.arange(len(lines)))
+    origin = Origin(name, options, lines, skipped=tuple(skipped), proved=proved, separator=header.separator)
+    return Table(columns, origin, np.arange(len(lines)))
 
 
 def _marks(columns: Iterable[pa.Array], separator: str) -> tuple[frozenset[str], str | None]:

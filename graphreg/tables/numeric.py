@@ -30,7 +30,9 @@ _SPACE = r"[ \x{a0}\x{202f}'’]"
 _SPACED = rf"[^0-9.,]*[1-9][0-9]{{0,2}}(?:{_SPACE}[0-9]{{3}})+(?:[.,][0-9]*)?[^0-9]*"
 _DRESSED = r"[(+-]?[$€£¥₹]?\s?[+-]?[0-9][0-9.,'’\s\x{a0}\x{202f}]*(?:e[+-]?[0-9]+)?[%$€£¥₹)]?"
 _DOTTED_DATE = r"[0-9]{1,2}\.[0-9]{1,2}\.(?:[0-9]{2}){1,2}|[0-9]{4}\.[0-9]{1,2}\.[0-9]{1,2}"
+_AMOUNT_IN_TEXT = r"^(?P<before>[^0-9]*)(?P<amount>[0-9](?:[0-9.,]*[0-9])?)(?P<after>.*)$"
 _IDENTIFIER = r"0[0-9]+|[0-9]{17,}"
+_ACCOUNTED_ZERO = r"^(\p{Sc})\s*-$|^-\s*(\p{Sc})$"  # as a spreadsheet's accounting format shows it
 _FEW_CODES = 20
 _FEW_UNITS = 5  # more different words after numbers are names, as in addresses
 
@@ -131,6 +133,17 @@ def holds_numbers(table: Table, name: str) -> bool:
     return False
 
 
+def resembles_numbers(table: Table, name: str) -> bool:
+    """Tell whether a text column has many values, and nearly all are amounts among the same few words or signs."""
+    cells = _bare(table.scalars(name).cells.unique()).cast(pa.string())
+    found = pc.extract_regex(cells, _AMOUNT_IN_TEXT).drop_null()
+    if len(found) <= max(_FEW_CODES, 0.9 * len(cells)):
+        return False
+    before, amount, after = found.flatten()
+    numbered = _fits(amount, "[0-9]+") & (_fits(after, "") | ~_fits(before, ""))  # as in "SKU 12"
+    return not numbered.all() and len(pc.binary_join_element_wise(before, after, "0").unique()) <= _FEW_UNITS
+
+
 def _with_units(strays: pa.Array, alone: bool) -> NDArray[np.bool_]:
     """Mark the cells that are amounts, unless they look like names. They are `alone` if no cell is a bare number."""
     amounts, units = split_units(strays)
@@ -145,7 +158,9 @@ def _with_units(strays: pa.Array, alone: bool) -> NDArray[np.bool_]:
 
 def _from_text(table: Table, name: str, unit: str | None, further: str = "") -> NDArray[np.float64]:
     column, fitted = table.scalars(name), unit is not None
-    text, options = column.cells, replace(table.options, decimal=None) if column.pointed else table.options
+    text, options = column.cells, table.options
+    if column.pointed is not None and options.decimal == ",":
+        text = pc.if_else(column.pointed, pc.replace_substring(text, ".", ","), text)
     values, stray = parse(text, options)
     if stray.any() and (unit := unit if fitted else unit_of(table, name)):
         bare = np.nan_to_num(values) != 0  # zero is the same in any unit
@@ -153,13 +168,15 @@ def _from_text(table: Table, name: str, unit: str | None, further: str = "") -> 
         text = pc.if_else(pc.equal(units, unit), amounts, text)
         values, stray = parse(text, options)
         stray |= bare & (not fitted)
-    if table.origin.recalled and not column.pointed:
+    if table.origin.recalled:
         # A cell that only the other mark reads is safe. One that the two read differently must not be guessed.
         others = set() if (options.decimal or ".") in table.origin.proved else set(table.origin.proved)
-        for mark in (others | decimal_marks(text) if stray.any() else others) - {options.decimal}:
+        own = decimal_marks(text) if stray.any() else set()
+        for mark in (others | own) - {options.decimal}:
             theirs, unread = parse(text, replace(options, decimal=mark))
             _refuse_doubts(table, name, np.abs(values - theirs) > 0)
-            values, stray = np.where(stray, theirs, values), stray & unread
+            if mark in own or mark != table.origin.separator:  # or what proved it may be another column's list
+                values, stray = np.where(stray, theirs, values), stray & unread
     if stray.any():
         raise _stray_error(table, name, int(stray.argmax()), unit or "", fitted, further)
     return values
@@ -179,9 +196,7 @@ def _stray_error(table: Table, name: str, row: int, unit: str, fitted: bool, fur
     cell = table.scalars(name).cells[row].as_py().strip()
     amount, own = (part[0].as_py() for part in split_units(_bare(pa.array([cell]))))
     written = own == unit and re.fullmatch(f"{_POINT}|{_COMMA}|{_GROUPED['.']}|{_GROUPED[',']}", amount)
-    if written and table.scalars(name).pointed:
-        mend = "Other cells are stored as numbers, and this one as text: store it as a number too."
-    elif written and table.options.decimal is None:
+    if written and table.options.decimal is None:
         mend = 'Pass --decimal "," if commas are decimal marks, or --decimal "." if they group thousands.'
     elif written:
         mend = f'The decimal mark is "{table.options.decimal}": write it so here too.'
@@ -199,8 +214,10 @@ def _stray_error(table: Table, name: str, row: int, unit: str, fitted: bool, fur
 def _bare(text: pa.Array) -> pa.Array:
     """Drop what leaves no doubt about a number: padding, case, spaces between thousands, an accountant's brackets."""
     text = pc.replace_substring(pc.ascii_lower(pc.utf8_trim_whitespace(text.fill_null(""))), "−", "-")
-    if not pc.match_substring_regex(text, rf"^\(|[0-9]{_SPACE}[0-9]").true_count:
+    if not pc.match_substring_regex(text, rf"\(|[0-9]{_SPACE}[0-9]|{_ACCOUNTED_ZERO}").true_count:
         return text
+    text = pc.replace_substring_regex(text, _ACCOUNTED_ZERO, r"\10\2")
+    text = pc.replace_substring_regex(text, r"^(\p{Sc})\s*\(", r"(\1")
     text = pc.if_else(_fits(text, _SPACED), pc.replace_substring_regex(text, _SPACE, ""), text)
     return pc.replace_substring_regex(text, r"^\((\p{Sc}?[0-9][0-9.,]*%?)\)$", r"-\1")
 

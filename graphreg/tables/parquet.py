@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -47,10 +47,14 @@ class ParquetSource(Source):
         self.name, self.rows = str(path), 0
         self._groups: list[_RowGroup] = []
         names: dict[str, None] = {}
+        types: dict[str, set[pa.DataType]] = {}
         files = []
         for file in _parquet_files(path) if path.is_dir() else [path]:
             with _opened(file) as parquet:
-                metadata, stored = parquet.metadata, distinct_names(parquet.schema_arrow.names, str(file))
+                metadata, schema = parquet.metadata, parquet.schema_arrow
+            stored = distinct_names(schema.names, str(file))
+            for name, kind in zip(stored, schema.types, strict=True):
+                types.setdefault(name, set()).add(kind)
             keys = _partition_keys(file.relative_to(path).parts[:-1])
             names |= dict.fromkeys(name for name in (*stored, *keys) if not name.startswith("__index_level_"))
             files.append((self.rows, str(file)))
@@ -61,6 +65,7 @@ class ParquetSource(Source):
         if not self.rows:
             raise DataError(f"{path} has no rows.")
         self.columns = tuple(names)
+        self._types = {name: _common_type(kinds) for name, kinds in types.items()}
         self._origin = Origin(self.name, options, files=tuple(files))
 
     def chunks(self, columns: Sequence[str] | None = None, *, shard: tuple[int, int] = (0, 1)) -> Iterator[Table]:
@@ -92,11 +97,21 @@ class ParquetSource(Source):
         with _opened(group.path, group.metadata) as parquet:
             for batch in parquet.iter_batches(size, row_groups=[group.index], columns=stored, use_threads=False):
                 cells = {
-                    name: as_column(batch.column(name)) if name in group.stored else group.unstored(name, len(batch))
+                    name: replace(as_column(batch.column(name)), stored_as=self._types[name])
+                    if name in group.stored
+                    else group.unstored(name, len(batch))
                     for name in names
                 }
                 yield Table(cells, self._origin, np.arange(start, start + len(batch)))
                 start += len(batch)
+
+
+def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
+    """Return a type that holds a column's cells in every file."""
+    try:
+        return pa.unify_schemas([pa.schema({"": kind}) for kind in kinds], promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.large_string()
 
 
 @contextmanager

@@ -32,6 +32,8 @@ class Origin:
         The lines that were passed over as empty.
     proved : frozenset of str
         The decimal marks that a text file's cells prove, where none was given.
+    separator : str
+        That of a text file's cells.
     recalled : bool
         Whether the options' decimal mark is the one that a model remembers.
     told : set of str
@@ -46,6 +48,7 @@ class Origin:
     spellings: dict[tuple[str, str], str] = field(default_factory=dict)
     skipped: tuple[int, ...] = ()
     proved: frozenset[str] = frozenset()
+    separator: str = ""
     recalled: bool = False
     told: set[str] = field(default_factory=set)
 

@@ -39,7 +39,7 @@ _NEVER = 0, -1  # in place of a Unix time
 _SERIAL_DAYS = 25_569, 73_051  # a spreadsheet's numbers for 1970 and 2100
 _UNIT_LIMITS = np.array([1e10, 1e13, 1e16])  # the year 2286 in each unit: a larger number is in the next
 _ZONE = re.compile(  # after the clock: an abbreviation, an offset or a place, and then the end or the year
-    r"(\d:\d\d(?:\.\d+)?(?: ?[APap][Mm])?) ?(?:[Zz]|UTC|utc|gmt|[A-Z]{2,3}[TK])?(?:[+-]\d\d?(?::?\d\d)?)?"
+    r"(\d:\d\d(?:\.\d+)?) ?(?:[Zz]|UTC|utc|gmt|[A-Z]{2,3}[TK])?(?:[+-]\d\d?(?::?\d\d)?)?"
     r"(?: UTC|[ \[]\w+/[\w/]+\]?| \([\w ]+\))?(?=$| \d{4}$)"
 )
 _ISO = re.compile(
@@ -49,13 +49,18 @@ _DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(\d\d)?(\d\d)?(\d\d)?")
 _WEB_LOG = re.compile(r"^\[?(\d\d?)/([A-Za-z]{3})/(\d{4}):(.*?)\]?$")
 _COMMA_FRACTION = re.compile(r"(?<=:\d\d:\d\d),(?=\d)")
 _ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b")
+_MONTH_ALONE = re.compile(r"^([A-Za-z]{3,9})[ -](\d{4})$")
+_SIGNED_DATE = re.compile(r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]")  # as in Chinese, Japanese and Korean
 _BARE_DATE = re.compile(r"(\d\d?)[/. -] ?(\d\d?)(?:[/.-] ?|, )(\d{4}|\d\d)\b(.*)")
 _SHORT_YEAR = re.compile(r"^(\d\d?[ -][A-Za-z]{3,9}[ -])(\d\d)(?= |$)")
-_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
+_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]\.?m\.?)?", re.IGNORECASE)
+_HALF_DAY = re.compile(r"(?<![\d:])(\d\d?)((?::\d\d){1,2}(?:\.\d+)?) ?([ap])\.?m\b\.?", re.IGNORECASE)
 _PART = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([a-z]+)(?:,? and |, | )?")
 _DURATION = re.compile(
     rf"(?P<sign>-)?(?=\d)(?P<parts>(?:{_PART.pattern})*)\+?(?P<clock>\d{{1,9}}(?::[0-5]\d){{1,2}}(?:\.\d+)?)?"
 )
+# A clock, ISO 8601 or two parts. A lone "3m" may as well be metres or months.
+_SURE_DURATION = r":|^P[0-9T]|^[0-9.]+ ?[A-Za-z]+[ ,]*(?:and )?[0-9]"
 _UNITS = {
     name: size
     for names, size in {
@@ -98,29 +103,30 @@ def likely_format(table: Table, name: str) -> str | None:
     return next((form for form in _WRITTEN if np.isnan(_read(texts, form)).sum() < len(texts) / 10), None)
 
 
-def holds_durations(table: Table, name: str) -> bool:
-    """Tell whether a column with no kind has many values, and all are durations or times of day, such as ``1:52``."""
+def holds_durations(table: Table, name: str, *, few: bool = False) -> bool:
+    """Tell whether a column with no kind holds durations or times of day, such as ``1:52``, in nearly all cells.
+
+    It must have many different ones, unless `few` will do.
+    """
     column = table.column(name)
     if table.kind(name) or not column.is_text or column.listed or column.categorical:
         return False
-    if not pc.match_substring(column.cells, ":").true_count or len(column.cells.unique()) <= _FEW_DURATIONS:
+    if len(cells := column.cells.unique()) <= _FEW_DURATIONS and not few:
         return False
-    if likely_format(table, name) not in (CLOCK, DURATION):
-        return False
-    texts = list(filter(None, _texts(table, name)[1]))
-    return any(not np.isnan(_read(texts, form)).any() for form in (CLOCK, DURATION))
+    sure = pc.match_substring_regex(cells, _SURE_DURATION).true_count > 0
+    return sure and likely_format(table, name) in (CLOCK, DURATION)
 
 
 def seconds(table: Table, name: str, form: str) -> Seconds:
     """Return the seconds since 1970 on the clock as it is written, or a duration's; NaN for a blank."""
-    if form in COUNTED and _all_numbers(table, name):
-        return counted_seconds(numbers(table, name), form)
+    if form in COUNTED and _all_numbers(table, name) and not foreign_counts(counts := numbers(table, name), form).any():
+        return counted_seconds(counts, form)
     rows, texts = _texts(table, name)
     values, unread = _read(texts, form), np.array(list(map(bool, texts)), dtype=bool)
     if form in COUNTED:  # some requests may give a number, and others a date
         counts = parse(pa.array(texts, pa.string()), table.options)[0]
-        values = np.where(np.isfinite(counts), counted_seconds(counts, form), values)
-        unread &= ~np.isfinite(counts)
+        counted = np.isfinite(counts) & ~foreign_counts(counts, form)
+        values, unread = np.where(counted, counted_seconds(counts, form), values), unread & ~counted
     if (stray := (np.isnan(values) & unread)[rows]).any():
         cell = shown(texts[rows[row := int(stray.argmax())]])
         like = {CLOCK: "14:30", DURATION: "1:30:00 or 90 min"}.get(form, "2024-03-31 or 2024-03-31 14:30")
@@ -140,6 +146,16 @@ def counted_seconds(counts: Seconds, form: str) -> Seconds:
         units = 1e3 ** np.searchsorted(_UNIT_LIMITS, np.abs(counts), side="right")
         return np.where((counts == _NEVER[0]) | (counts == _NEVER[1]), np.nan, counts / units)
     return counts / UNITS[form]
+
+
+def foreign_counts(counts: Seconds, form: str) -> NDArray[np.bool_]:
+    """Mark the numbers among Unix times that are dates of another format, and would pass for days in 1970."""
+    if form != UNIX:
+        return np.zeros(len(counts), dtype=bool)
+    foreign = (_SERIAL_DAYS[0] < counts) & (counts < _SERIAL_DAYS[1])
+    if (early := (_SERIAL_DAYS[1] <= counts) & (counts < _UNIX_SECONDS[0])).any():
+        foreign[early] = ~np.isnan(_read([f"{count:.0f}" for count in counts[early]], DIGITS))
+    return foreign
 
 
 def iso_seconds(cell: object) -> float:
@@ -227,6 +243,8 @@ def _dated(text: str, form: str) -> str:
             return "{}-{}-{} {}:{}:{}".format(*digits.groups("00"))
         return text if form == YEARS and len(text) == 4 else ""
     text = _COMMA_FRACTION.sub(".", _WEB_LOG.sub(r"\1 \2 \3 \4", _ORDINAL.sub("", text)))
+    text = _SIGNED_DATE.sub(r"\1-\2-\3", _MONTH_ALONE.sub(r"1 \1 \2", text))
+    text = _HALF_DAY.sub(lambda found: f"{_hour(found[1], found[3]):02}{found[2]}", text)
     text = _ZONE.sub(r"\1", text)
     text = _SHORT_YEAR.sub(lambda found: found[1] + _full_year(found[2]), text)
     if bare := _BARE_DATE.fullmatch(text):
@@ -247,8 +265,11 @@ def _clock(text: str) -> float:
     if not (found := _CLOCK.fullmatch(text)):
         return np.nan
     hour, minute, second, half = found.groups("")
-    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
-    return hours * 3600 + int(minute) * 60 + float(second or 0)
+    return _hour(hour, half) * 3600 + int(minute) * 60 + float(second or 0)
+
+
+def _hour(hour: str, half: str) -> int:
+    return int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour)
 
 
 def _duration(text: str) -> float:

@@ -12,10 +12,12 @@ _BEFORE = rf"[a-z]{{0,3}}\p{{Sc}}|{_CURRENCIES}"
 # Arrow compiles a pattern at each call, and with Unicode's own class of letters that takes 25 ms.
 _LETTERS = r"a-zµ\x{e0}-\x{f6}\x{f8}-\x{1fff}\x{3041}-\x{d7ff}"
 _AFTER = rf"\p{{Sc}}|[%‰]|(?:[ckm]?m|ft)[23]|[{_LETTERS}°/][{_LETTERS}°²³/.]{{0,11}}(?: [{_LETTERS}]{{1,8}})?"
+_PER = rf" ?/ ?[0-9]{{0,4}} ?[{_LETTERS}]{{1,8}}[23²³]?"  # as in €/m² and l/100km
 _DRESSED = r"[0-9][.,]*[^0-9.,]|[^0-9.,+-].*[0-9]"
 _SPACE = r"[\s\x{a0}\x{202f}]*"
 _AMOUNT = (
-    rf"^(?P<sign>[+-]?)(?P<before>{_BEFORE})?{_SPACE}(?P<number>[+-]?[.,]?[0-9][0-9.,]*){_SPACE}(?P<after>{_AFTER})?$"
+    rf"^(?P<sign>[+-]?)(?P<before>{_BEFORE})?{_SPACE}(?P<number>[+-]?[.,]?[0-9][0-9.,]*){_SPACE}"
+    rf"(?P<after>(?:{_AFTER})(?:{_PER})?)?$"
 )
 _ORDINALS = ("st", "nd", "rd", "th")
 

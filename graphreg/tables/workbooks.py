@@ -49,7 +49,7 @@ def read_workbook(path: Path, expected: Sequence[str], options: ReadOptions) -> 
     columns = (as_column(body[at].tolist()) for at, name in header.items() if name)
     cells = {name: replace(column, untyped=column.is_text) for name, column in zip(names, columns, strict=True)}
     lines = body.index.to_numpy() + 1
-    skipped = np.setdiff1d(np.arange(lines[0], lines[-1]), lines)
+    skipped = np.setdiff1d(np.arange(header.name + 1, len(sheets[title])) + 1, lines)
     return Table(cells, Origin(str(path), options, lines, skipped=tuple(skipped.tolist())), np.arange(len(body)))
 
 

@@ -21,6 +21,7 @@ from graphreg.model.summary import (
     TrialSummary,
     break_even_of,
 )
+from graphreg.tables.numeric import resembles_numbers
 from graphreg.tables.spelling import listed, shown
 from graphreg.tables.times import DATE_FORMATS, likely_format
 from graphreg.training.candidates import Blend, Recipe, held_out_output
@@ -223,6 +224,11 @@ class Verdict:
                 yield (
                     f"the dates of {shown(name)} are read as categories, so a new date says nothing. To read their "
                     f"trend and cycles, use --kind {shown(name + '=time')}."
+                )
+            elif undeclared and resembles_numbers(rows.sample, name):
+                yield (
+                    f"the column {shown(name)} seems to hold amounts with text around them, and is read as categories, "
+                    f"so a new amount says nothing. Write plain numbers, or use --kind {shown(name + '=category')}."
                 )
         if (weight := rows.dataset.weight[rows.positions].double()).min() < weight.max():
             worth = float(weight.sum() ** 2 / weight.square().sum())

@@ -69,6 +69,27 @@ def test_what_is_stored_as_a_number_has_no_decimal_mark_to_mistake(read, cells):
     np.testing.assert_array_equal(saved(read(COMMAS)).numbers(as_table({"x": cells}), "x"), [3.912, np.nan])
 
 
+def test_a_stored_number_does_not_change_how_the_text_beside_it_is_read(read):
+    later = as_table({"x": ["6.900", 2500.5, "1.100,5", 6.901]})
+    assert saved(read(COMMAS)).numbers(later.take([3, 0, 1, 2]), "x").tolist() == [6.901, 6900, 2500.5, 1100.5]
+
+
+def test_a_list_in_another_column_proves_no_decimal_mark(read):
+    encoding = saved(as_table({"x": [1, 2, 4000]}))
+    with pytest.raises(DataError, match=r'"4,500" cannot be read as one. Pass --decimal'):
+        encoding.transform(read('x,slots\n"4,500","3,7"\n800,2\n'))
+    assert encoding.numbers(read("x;z\n4,500;3,7\n"), "x").tolist() == [4.5]
+
+
+def test_a_label_of_durations_is_a_number_of_seconds():
+    for cells in pd.to_timedelta(range(60, 180), unit="s"), [f"{at // 60}:{at % 60:02}" for at in range(60, 180)]:
+        label = LabelEncoding.from_dict(LabelEncoding.fit(as_table({"x": cells}), "x").to_dict())
+        assert label.transform(as_table({"x": cells})).tolist() == list(range(60, 180))
+    few = as_table({"x": ["0:30", "1:00", "0:30"]})
+    assert LabelEncoding.fit(few, "x").classes.tolist() == ["0:30", "1:00"]
+    assert LabelEncoding.fit(few, "x", "regression").transform(few).tolist() == [30, 60, 30]
+
+
 def test_a_label_remembers_too(read):
     label = LabelEncoding.fit(read(column(["1.100,5 €", "3.900 €"])), "x")
     label = LabelEncoding.from_dict(json.loads(json.dumps(label.to_dict())))
@@ -85,6 +106,10 @@ def test_a_label_remembers_too(read):
         (["12,5\xa0€", "1.200 €", "3 €"], [12.5, 1200, 3]),
         (["1\u202f234,5 €", "12 345 678 €", "-3 €"], [1234.5, 12345678, -3]),
         (["($1,200.50)", "$5", "($7)"], [-1200.5, 5, -7]),
+        ([" $(1,200.50)", " $ 5.25 ", " $-   "], [-1200.5, 5.25, 0]),
+        (["8.2 l/100km", "5 l/100km"], [8.2, 5]),
+        (["12 µg/m3", "7 µg/m3"], [12, 7]),
+        (["827 €/m²", "90 €/m²"], [827, 90]),
         (["CHF 1'234.50", "CHF 5"], [1234.5, 5]),
         (["1 room", "2 rooms", "3 rooms"], [1, 2, 3]),
         (["−3 °C", "4 °C", "21.5 °C"], [-3, 4, 21.5]),

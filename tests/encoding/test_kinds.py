@@ -75,6 +75,8 @@ def test_dates_are_read_as_people_write_them(cells):
         (["May 4, 2024 2:30 PM", "June 4, 2024 9:05 AM"], [moment(2024, 5, 4, 14, 30), moment(2024, 6, 4, 9, 5)]),
         (["1/2/2023", "1/3/2024", "NA"], [moment(2023, 2, 1), moment(2024, 3, 1), np.nan]),
         (["2024-03", "2024-04"], [moment(2024, 3, 1), moment(2024, 4, 1)]),
+        (["March 2024", "Apr-2024"], [moment(2024, 3, 1), moment(2024, 4, 1)]),
+        (["2024年3月4日", "2024년 12월 25일 09:30"], [moment(2024, 3, 4), moment(2024, 12, 25, 9, 30)]),
         (["9:30", "2:15 pm"], [34_200, 51_300]),
         (["26:00:00", "90 min", "1h 30m", "PT45S", "2 weeks", "45:10"], [93_600, 5_400, 5_400, 45, 1_209_600, 2_710]),
         (pd.to_timedelta([90, None, 100_000, -60], unit="s"), [90, np.nan, 100_000, -60]),
@@ -102,6 +104,22 @@ def test_times_of_day_months_and_durations(cells, expected):
 )
 def test_timestamps_are_read_as_programs_log_them(cell):
     assert read([cell]).tolist() == [moment(2024, 3, 25, 14, 30, 5)]
+
+
+@pytest.mark.parametrize("date", ["%Y-%m-%d", "%b %d, %Y", "%d %B %Y", "%m/%d/%Y"])
+@pytest.mark.parametrize("half", [("AM", "PM"), ("am", "pm"), ("a.m.", "p.m.")])
+def test_a_clock_of_twelve_hours_is_read_alike_alone_and_in_company(date, half):
+    moments = pd.date_range("2024-03-25 12:04", periods=24, freq="h")
+    cells = [at.strftime(f"{date} %I:%M ") + half[at.hour >= 12] for at in moments]
+    assert read(cells).tolist() == [read([cell])[0] for cell in cells] == [at.timestamp() for at in moments]
+
+
+@pytest.mark.parametrize("cell", [20240801, "20240801", 45505])
+def test_a_date_in_another_count_does_not_pass_for_a_unix_time(cell):
+    encoding = fitted(list(range(1_700_000_000, 1_730_000_000, 10**6)), "time")
+    with pytest.raises(DataError, match=f'"{cell}" cannot be read as one like the others'):
+        encoding.transform(table([cell]))
+    assert encoding["c"].direct([int(cell)]) is None
 
 
 def test_a_unix_time_may_come_in_any_unit_or_as_a_date_and_zero_is_never():
@@ -132,6 +150,11 @@ def test_minutes_and_seconds_can_be_told_from_a_clock():
 def test_many_durations_need_no_kind_and_dotted_dates_are_no_numbers():
     for cells in pd.to_timedelta(range(0, 900, 10), unit="s"), [f"{at}:30" for at in range(90)]:
         assert (np.diff(fitted(cells, None).transform(table(cells))[:, 0]) > 0).all()
+    for cells in [f"{at}m 30s" for at in range(90)], [f"PT{at}S" for at in range(90)]:
+        assert fitted(cells, None).describe("c") == "duration"
+    assert fitted([f"{at} m" for at in range(90)], None).describe("c") == "number in m"
+    with pytest.raises(DataError, match=r'position 0: .* "DNF" cannot be read'):
+        fitted(["DNF", *(f"{at}:30" for at in range(90))], None)
     scores = [f"{a}:{b}" for a in range(9) for b in range(9)]
     for cells in scores, ["1:52", "2:10"], [f"{day}.04.2024" for day in range(1, 31)]:
         assert fitted(cells, None).kinds == {"c": "category"}
@@ -183,6 +206,19 @@ def test_tags_are_flags_however_they_are_written(cells):
     assert encoding.transform(table([["new", "A"]]))[0, :3].tolist() == [0, 1, 0]
     assert encoding.transform(table(["a|b", "a, b"]))[:, :3].tolist() == [[1, 1, 0]] * 2
     assert np.isnan(encoding["c"].watched(table(cells), "c")).tolist() == [not cell for cell in TAGS]
+
+
+@pytest.mark.parametrize("cell", [["40000001", "3.10"], ["007"], [40_000_001, None]])
+def test_a_list_of_tags_is_read_alike_alone_and_beside_a_longer_one(cell):
+    encoding = fitted([["40000001"], ["007", "3.10"], ["40000003", "7", "3.1"]] * 5, "tags")
+    alone = encoding.transform(table([cell]))
+    np.testing.assert_array_equal(alone, encoding.transform(table([cell, ["a", "b", "c"]]))[:1])
+    assert alone[0, :-1].sum() == len(list(filter(None, cell)))
+
+
+def test_equally_long_lists_that_spell_numbers_are_arrays_if_they_have_no_kind():
+    cells = [["0.5", "2"], ["-1", "1e3"]]
+    assert fitted(cells, None).transform(table(cells)).tolist() == [[0.5, 2], [-1, 1000]]
 
 
 def test_lists_of_numbers_stay_tags_when_they_happen_to_be_equally_long():

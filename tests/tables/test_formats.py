@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 import zipfile
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from graphreg.errors import DataError
-from graphreg.tables import as_table, numbers
+from graphreg.tables import as_table, numbers, open_source, write_table
 
 WORKBOOK = Path(__file__).parents[1] / "cases" / "clicks.xlsx"
 
@@ -36,6 +37,13 @@ def test_a_workbook_gives_the_sheet_and_the_rows_that_the_graph_names():
     assert numbers(table, "member").tolist() == [1, 0, 1]
     assert table.place(2).endswith("clicks.xlsx:7")
     assert table.origin.skipped == (6,)
+
+
+def test_an_empty_row_below_the_header_of_a_sheet_is_told(tmp_path):
+    with zipfile.ZipFile(WORKBOOK) as whole, zipfile.ZipFile(tmp_path / "t.xlsx", "w") as cut:
+        for name in whole.namelist():
+            cut.writestr(name, re.sub(rb'<row r="4".*?</row>', b"", whole.read(name)))
+    assert as_table(tmp_path / "t.xlsx", expected=["price", "zip"]).origin.skipped == (4, 6)
 
 
 def test_sheets_that_are_left_out_are_named():
@@ -70,6 +78,30 @@ def test_a_line_that_is_no_object_is_named(tmp_path, line):
     (tmp_path / "t.jsonl").write_text(f'{{"x": 1}}\n{line}\n')
     with pytest.raises(DataError, match="jsonl:2: this line is not one JSON object"):
         as_table(tmp_path / "t.jsonl")
+
+
+def test_a_whole_table_in_one_json_object_is_not_taken_for_one_row(tmp_path):
+    pd.DataFrame({"user": [7, 8]}).to_json(tmp_path / "t.json")
+    with pytest.raises(DataError, match=r'"user" holds JSON objects, .* lines=True'):
+        as_table(tmp_path / "t.json").column("user")
+
+
+def test_a_whole_number_is_copied_whole_beside_a_gap(tmp_path):
+    (tmp_path / "t.jsonl").write_text('{"id": 7}\n{"x": 1}\n')
+    assert as_table(tmp_path / "t.jsonl").column("id").copied().astype("string").tolist() == ["7", pd.NA]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [([None], ["a"], [None, "a"]), ([1], [2.5], [1, 2.5]), ([1], ["a"], ["1", "a"]), ([None], [True], [None, True])],
+)
+def test_a_column_is_copied_in_one_type_from_files_that_differ(tmp_path, first, second, expected):
+    part(tmp_path / "in" / "a.parquet", id=first)
+    part(tmp_path / "in" / "b.parquet", id=second)
+    source = open_source(tmp_path / "in")
+    frames = (source.take(np.array([row])).column("id").copied().to_frame("id") for row in range(2))
+    write_table(frames, tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet")["id"].to_pylist() == expected
 
 
 def test_a_long_cell_is_read_and_the_limit_of_the_csv_module_is_put_back(read):

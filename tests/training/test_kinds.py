@@ -185,6 +185,15 @@ def test_dates_with_no_kind_get_a_note():
     assert '--kind "at=time"' in str(GraphRegClassifier(graph, model="linear").fit(rows).summary_)
 
 
+@pytest.mark.parametrize(
+    ("form", "noted"), [("{:.1f} out of 5", True), ('{:.1f}"', True), ("PHP {:.2f}", True), ("SKU {:.0f}", False)]
+)
+def test_amounts_that_are_read_as_categories_get_a_note(form, noted):
+    graph, rows = CausalGraph([("e", "at"), ("at", "y")]), log(300, 1)
+    rows["at"] = [form.format(at % 50 * 1.1) for at in range(len(rows))]
+    assert ("seems to hold amounts" in str(GraphRegClassifier(graph, model="linear").fit(rows).summary_)) == noted
+
+
 def test_init_writes_the_kinds_and_the_other_commands_read_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = log(2_000, 1).drop(columns="logit")

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphreg.encoding.kinds.base import ColumnEncoding, Matrix
 from graphreg.errors import DataError
+from graphreg.tables.column import as_arrays
 from graphreg.tables.spelling import shown
 from graphreg.tables.table import Table
 
@@ -19,7 +20,7 @@ class Array(ColumnEncoding):
     shape: tuple[int, ...]
 
     def write(self, table: Table, name: str, out: Matrix) -> None:
-        column = table.column(name)
+        column = as_arrays(table.column(name))
         if column.shape != self.shape:
             raise DataError(
                 f"{table.name}: the column {shown(name)} holds cells of shape {column.shape}, "

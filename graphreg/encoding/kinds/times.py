@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 from graphreg.encoding.kinds.base import ColumnEncoding, Matrix, is_whole
 from graphreg.encoding.kinds.constant import Constant
 from graphreg.tables.table import Table
-from graphreg.tables.times import CLOCK, COUNTED, DAY, DURATION, counted_seconds, iso_seconds, seconds, time_format
+from graphreg.tables.times import (
+    CLOCK,
+    COUNTED,
+    DAY,
+    DURATION,
+    counted_seconds,
+    foreign_counts,
+    iso_seconds,
+    seconds,
+    time_format,
+)
 
 #: Each cycle's length in seconds, and how many waves share it: four can tell a lunch hour, or each day of a week.
 CYCLES = {"day": (DAY, 4), "week": (7 * DAY, 3), "year": (365.2425 * DAY, 2)}
@@ -50,7 +60,9 @@ class Time(ColumnEncoding):
 
     def direct(self, cells: Sequence[object]) -> Matrix | None:
         if self.format in COUNTED and all(map(is_whole, cells)):
-            values = counted_seconds(np.array(cells, dtype=np.float64), self.format)
+            if foreign_counts(counts := np.array(cells, dtype=np.float64), self.format).any():
+                return None
+            values = counted_seconds(counts, self.format)
         elif self.format in (CLOCK, DURATION) or np.isnan(values := np.array(list(map(iso_seconds, cells)))).any():
             return None
         self._write(values, out := np.zeros((len(cells), *self.shape), dtype=np.float32))
