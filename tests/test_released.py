@@ -203,3 +203,11 @@ if __name__ == "__main__":
         for title, part in record().items()
     )
     print("{\n" + ",\n".join(sections) + "\n}")
+
+
+def test_a_checkpoint_that_holds_a_released_penalty_opens():
+    """Release 0.1.0 made it, with torch.save of the penalty of an anti-causal graph."""
+    penalty = torch.load(Path(__file__).parent / "cases" / "released_penalty.pt", weights_only=False)
+    fresh = graphreg.InvariancePenalty(graphreg.derive(graphreg.parse_graph("edges: [e -> x, y -> x, e <-> y]")))
+    batch = torch.arange(64.0).sin(), [0, 1] * 32, [0, 0, 1, 1] * 16
+    assert penalty(*batch) == fresh(*batch) != 0

@@ -25,6 +25,8 @@ from graphreg.penalties.inputs import (
 from graphreg.penalties.measure import Measure
 from graphreg.strata import Codes, on_host
 
+_Measure = Measure  # its name in checkpoints of whole modules that release 0.1.0 made
+
 
 class InvariancePenalty(nn.Module):
     """Measures how far a batch of representations is from meeting a constraint.
