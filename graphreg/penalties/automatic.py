@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -13,9 +14,11 @@ from graphreg.objective import Constraint, Objective
 from graphreg.penalties.inputs import Values, as_features
 from graphreg.penalties.invariance import InvariancePenalty
 from graphreg.penalties.layers import Layers, recording
-from graphreg.penalties.restraint import FREE_STEPS, restraint
+from graphreg.penalties.restraint import FORCE, FREE_STEPS, restraint
 
 MOST_WEIGHT = 10_000.0  # for a batch on which the penalty has no gradient
+# FORCE suits so many groups. The noise in a row's gradient grows with the root of their number, and would use it up.
+FEW_GROUPS = 6
 LEAST_JUDGED, MOST_JUDGED = 10, 50  # of the last steps
 TRIFLE = 0.001  # of the penalty: networks that kept a visible part of a shifting signal read several times this
 MOST_NOISE = 0.01  # under more, such a network would pass
@@ -26,7 +29,7 @@ class AutoPenalty(nn.Module):
 
     It is `InvariancePenalty` on the representation, plus the gaps between environments in the mean of each unit of the
     watched layers. At every step its weight is set so that its gradient has a fixed size. That size suits a loss that
-    is a mean over rows: a log-loss, or the squared error of a standardized label.
+    is a mean over rows: a log-loss, or a quarter of the squared error of a standardized label.
 
     Parameters
     ----------
@@ -57,15 +60,23 @@ class AutoPenalty(nn.Module):
         super().__init__()
         self._penalty = InvariancePenalty(objective, distance, process_group=process_group)
         self._layers: Layers | None = None
-        self._recent: list[Tensor] = []  # of each step, the value, the weight, and whether any rows were compared
+        self._watched: set[int] = set()  # the modules that `_layers` came from
+        self._recent: list[Tensor] = []  # of each step, the value, the weight, and how many groups were compared
 
     @contextmanager
     def watch(self, *modules: nn.Module) -> Iterator[None]:
         """Record the layers of the modules that compute the representation, for the next call. It leaves no hook."""
         if not modules or not all(isinstance(module, nn.Module) for module in modules):
             raise ObjectiveError("watch takes the torch modules that compute the representation: watch(network).")
+        watched = {id(part) for module in modules for part in module.modules()}
+        if self._layers and not self._watched <= watched:
+            warnings.warn(
+                "AutoPenalty holds the layers of the last watch alone, and drops those of the one before. Watch all "
+                "the modules at once: watch(encoder, head).",
+                stacklevel=3,
+            )
         with recording(*modules) as layers:
-            self._layers = layers
+            self._layers, self._watched = layers, watched
             try:
                 yield
             except BaseException:
@@ -103,11 +114,15 @@ class AutoPenalty(nn.Module):
         # The batch's own tensors enter a gradient, which those of inference mode cannot.
         with torch.inference_mode(False):
             batch = self._penalty._batch(features, environment, label, given, weight)
-        term, value, pull = restraint(self._penalty._measure, batch, features, layers or {}, MOST_WEIGHT)
-        if not stepping or batch.groups is None:
+        measure = self._penalty._measure
+        if batch.groups is None:
+            return restraint(measure, batch, features, layers or {}, MOST_WEIGHT).term
+        compared = measure.compared(batch.groups, batch.row_weight).sum().to(features.dtype)
+        force = FORCE * (compared / FEW_GROUPS).clamp_min(1).sqrt()
+        term, value, pull = restraint(measure, batch, features, layers or {}, MOST_WEIGHT, force)
+        if not stepping:
             return term
-        compared = self._penalty._measure.compared(batch.groups, batch.row_weight).any()
-        self._recent = [*self._recent[1 - MOST_JUDGED :], torch.stack([value, pull, compared.to(value)])]
+        self._recent = [*self._recent[1 - MOST_JUDGED :], torch.stack([value, pull, compared])]
         return term * (len(self._recent) > FREE_STEPS)
 
     @property
@@ -126,18 +141,25 @@ class AutoPenalty(nn.Module):
         return self._verdict()[1]
 
     def get_extra_state(self) -> Tensor:
-        """Return the figures of the last steps, so that a checkpoint resumes where it was."""
-        return torch.stack([each.cpu() for each in self._recent]) if self._recent else torch.zeros(0, 3, device="cpu")
+        """Return the figures of the last steps, so that a checkpoint resumes where it was.
+
+        Its shape is fixed, as averages of state dicts need. Steps that were not taken are rows of -1.
+        """
+        untaken = [torch.full((3,), -1.0, device="cpu")] * (MOST_JUDGED - len(self._recent))
+        return torch.stack([*untaken, *(each.float().cpu() for each in self._recent)])
 
     def set_extra_state(self, state: Tensor) -> None:
         """Undo `get_extra_state`."""
-        self._recent = list(state)
+        self._recent = list(state[state[:, 2] >= 0])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_layers": None}  # type: ignore[no-untyped-call]  # a graph cannot be copied
 
     @property
     def _judged(self) -> Tensor:
-        """The values and the weights of the last steps that compared any rows."""
+        """The values and the weights of the last steps that compared any rows, and did not overflow."""
         figures = self.get_extra_state()
-        return figures[figures[:, 2] > 0].T
+        return figures[(figures[:, 2] > 0) & figures.isfinite().all(1)].T
 
     def _verdict(self) -> tuple[bool, str]:
         if self._penalty.constraint is None:
@@ -145,6 +167,8 @@ class AutoPenalty(nn.Module):
         values, steps = self._judged[0], len(self._recent)
         if steps < LEAST_JUDGED:
             return False, f"The constraint cannot be judged yet: that takes {LEAST_JUDGED} training steps, not {steps}."
+        if not self._recent[-1].isfinite().all():
+            return False, "The constraint cannot be judged: the last penalty was not finite. Lower the learning rate."
         if len(values) < LEAST_JUDGED:
             return False, (
                 "The constraint cannot be judged: most batches had no two environments to compare. Shuffle the "
@@ -156,7 +180,7 @@ class AutoPenalty(nn.Module):
         if mean > TRIFLE + lift:
             return False, (
                 f"The constraint is NOT met: {left}. Train longer, see that the loss is a mean over rows, of about "
-                "1 or less, and check the graph against the table with `graphreg check`."
+                "1 or less, and that no batch repeats rows, and check the graph with `graphreg check`."
             )
         if lift > MOST_NOISE:
             return False, f"The constraint cannot be judged: {left}, but that is mostly noise. Use larger batches."

@@ -32,7 +32,7 @@ class Restraint(NamedTuple):
 
 
 def restraint(
-    measure: Measure, batch: Batch, features: Tensor, layers: Layers, most: float, force: float = FORCE
+    measure: Measure, batch: Batch, features: Tensor, layers: Layers, most: float, force: float | Tensor = FORCE
 ) -> Restraint:
     """Weigh the penalty by `most`, or by less if its gradient would then exceed `force`.
 

@@ -244,7 +244,7 @@ class Verdict:
         """Yield a warning for each way in which the fit may not be what the user hopes."""
         settings, blocks = self.rows.settings, self.rows.plan.blocks
         for block, left in zip(blocks, self._left, strict=True):
-            if left.violated and (settings.schedule or settings.reach == torch.inf):
+            if left.violated and (settings.schedule or settings.method == "penalty" or settings.reach == torch.inf):
                 mend = (
                     "Raise the weight or use auto"
                     if settings.schedule
@@ -254,6 +254,12 @@ class Verdict:
                     f"the constraint {block.text} is still violated (p = {left.p_value:.3f}), so the model may fail "
                     f"under shift. {mend}; graphreg evaluate shows whether it helps."
                 )
+        if loose := self._penalized_categories():
+            yield (
+                f"the penalty may not hold on {listed(loose)}. With more categories than environments, a model can "
+                "give them effects that cancel in training's environments and in no other. Leave out --method and "
+                "--weight, so that a column that shifts can be dropped."
+            )
         if self.search.falls_short:
             yield (
                 f"no weight of the penalty withstands shifts {settings.reach:g} times as large as those seen, so a "
@@ -291,6 +297,18 @@ class Verdict:
                 "the constraint, which cannot guard against what it has not seen. Add environments that differ more. "
                 "If these do differ, it is in a way that this constraint cannot see: run graphreg check on the graph."
             )
+
+    def _penalized_categories(self) -> list[str]:
+        """Name the columns of many categories that only the penalty keeps to their constraint."""
+        settings = self.rows.settings
+        if settings.method != "penalty" and not any(weight for _, weight in settings.schedule or ()):
+            return []
+        layout = self.search.trainer.layout
+        sizes = {
+            name: layout.encoding.shapes[name][0] for name, kind in layout.encoding.kinds.items() if kind == "category"
+        }
+        sizes |= layout.encoding.levels
+        return [name for block in layout.blocks for name in block if sizes.get(name, 0) > len(self.rows.environments)]
 
     def _culprits(self) -> str:
         """Name the columns that plain training gets the most from, and this model does not."""

@@ -1,3 +1,6 @@
+import copy
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +11,7 @@ from graphreg import AutoPenalty, Constraint, ObjectiveError
 from graphreg.penalties.gradients import with_gradient
 from graphreg.penalties.groups import Groups
 from graphreg.penalties.layers import LAYERS_WEIGHT, layer_gaps, recording
+from graphreg.penalties.restraint import FORCE
 from graphreg.strata import Codes
 
 GIVEN_Y = Constraint(("x",), given=("y",), label="y")
@@ -109,3 +113,51 @@ def test_it_vouches_for_nothing_that_its_batches_cannot_show(environments, cause
     resumed = AutoPenalty(GIVEN_Y)
     resumed.load_state_dict(penalty.state_dict())
     assert not resumed.met and cause in resumed.report()
+
+
+def step(penalty, network, seed, shift=0.0):
+    x, e, y, _ = batch(600, seed)
+    with penalty.watch(network):
+        logit = network(x.float() + shift * e[:, None])
+    penalty(logit, e, y)
+
+
+def test_an_overflow_is_no_sign_that_the_constraint_is_met():
+    network, penalty = nn.Linear(4, 1), AutoPenalty(GIVEN_Y)
+    nn.init.ones_(network.weight)
+    for seed in range(12):
+        step(penalty, network, seed, shift=1.0)
+    step(penalty, network, 12, shift=torch.nan)
+    assert not penalty.met and "not finite" in penalty.report()
+    step(penalty, network, 13, shift=1.0)
+    assert not penalty.met and "NOT met" in penalty.report()
+
+
+def test_the_pull_grows_with_the_root_of_the_groups():
+    for environments, force in (2, FORCE), (3, FORCE), (12, 2 * FORCE):
+        penalty, (x, _, y, _) = AutoPenalty(GIVEN_Y).eval(), batch(600)
+        e = torch.arange(600) % environments
+        x = (x + e[:, None]).requires_grad_()
+        (gradient,) = torch.autograd.grad(penalty(x, e, y), x)
+        assert float(gradient.norm()) * 600**0.5 == pytest.approx(force)
+
+
+def test_a_watch_that_drops_another_is_warned_of():
+    encoder, head, penalty = nn.Linear(4, 4), nn.Linear(4, 1), AutoPenalty(GIVEN_Y)
+    with warnings.catch_warnings(action="error"):
+        for _ in range(2):
+            with penalty.watch(encoder):
+                code = encoder(torch.randn(8, 4))
+    with pytest.warns(UserWarning, match=r"watch\(encoder, head\)"), penalty.watch(head):
+        head(code)
+
+
+def test_it_can_be_copied_and_averaged_at_any_step():
+    network, penalty = nn.Linear(4, 1), AutoPenalty(GIVEN_Y)
+    before = penalty.state_dict()
+    step(penalty, network, 0)
+    with penalty.watch(network):
+        network(torch.randn(8, 4))
+    copied = copy.deepcopy(penalty)
+    assert "not 1." in copied.report()
+    assert [each.shape for each in before.values()] == [each.shape for each in copied.state_dict().values()]

@@ -27,6 +27,13 @@ def test_warns_when_the_constraint_is_still_violated(anticausal, traces):
         linear(anticausal, weight=0).fit(traces([2, 0.5]))
 
 
+def test_warns_that_the_penalty_may_not_hold_on_many_categories(anticausal, traces):
+    table = traces([2, 0.5])
+    table = table.assign(x_0=[f"c{value:.0f}" for value in table.x_0], x_1=np.where(table.x_1 > 0, "a", "b"))
+    with pytest.warns(UserWarning, match='the penalty may not hold on "x_0". With'):
+        linear(anticausal, weight=10, epochs=1).fit(table)
+
+
 def test_warns_when_nothing_stable_is_left(anticausal, traces):
     table = traces([2, 0.5])
     table = table[["e", "y"]].assign(x_0=np.random.default_rng(1).normal(size=len(table)) + (2 - table.e) * table.y)
