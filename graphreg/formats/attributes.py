@@ -102,7 +102,9 @@ def join_columns(columns: list[str]) -> str:
     text = StringIO()
     mistakable = re.fullmatch(_PYTHON_LIST, ",".join(columns))
     csv.writer(text, quoting=csv.QUOTE_ALL if mistakable else csv.QUOTE_MINIMAL).writerow(columns)
-    return text.getvalue().removesuffix("\r\n")
+    joined = text.getvalue().removesuffix("\r\n")
+    # Quotes around the whole value could not be told from those that pydot leaves there.
+    return joined + "," * (len(columns) == 1 and joined.startswith('"'))
 
 
 def node_attributes(node: Node, environments: Sized) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from graphreg.errors import did_you_mean, place
 from graphreg.formats.attributes import apply_setting, refuse_misplaced
-from graphreg.formats.dot_syntax import ANNOTATIONS, GRAPH_NAME, PLACEHOLDERS, parse
+from graphreg.formats.dot_syntax import ANNOTATIONS, GRAPH_NAME, PLACEHOLDERS, parse, unquote
 from graphreg.formats.draft import ARROWS, Draft
 from graphreg.formats.edge_marks import DIRECTIONS, MARK_KEYS
 from graphreg.formats.limits import MAX_ATTRIBUTES, MAX_EDGES, TOO_MANY_EDGES
@@ -47,7 +47,7 @@ def read_dot(text: str, source: str | None, default_name: str) -> CausalGraph:
 
 def _text(token: Syntax) -> str:
     if token.type == "STRING":
-        return re.sub(r'\\(["\\])|\\\n', lambda escape: escape[1] or "", token[1:-1])
+        return unquote(token)
     return str(token[1:-1] if token.type == "HTML" else token)
 
 

@@ -93,3 +93,8 @@ def _stray_token(error: UnexpectedToken) -> str:
     if "RSQB" in expected and "RBRACE" not in expected:
         return f'unexpected "{token}" among attributes. Close them with ], and put double quotes around odd values.'
     return f'unexpected "{token}". Write statements such as  a -> b  or  a [role=latent].'
+
+
+def unquote(quoted: str) -> str:
+    """Return the text of a string in double quotes."""
+    return re.sub(r'\\(["\\])|\\\n', lambda escape: escape[1] or "", quoted[1:-1])

@@ -136,6 +136,11 @@ class Draft:
             raise self.error(cycle.cause, max(self.edges[edge] or 0 for edge in cycle.edges) or None) from None
 
 
+def is_no(written: str) -> bool:
+    """Say whether a flag's value is one of the spellings of false."""
+    return _FLAGS.get(written.strip().casefold()) is False
+
+
 def stated(node: Node, environments: Sized) -> dict[str, str | list[str] | bool]:
     """Return what a file must say of a node: all that differs from the defaults. Among several, ``e`` has none."""
     fields: dict[str, str | list[str] | bool] = {}

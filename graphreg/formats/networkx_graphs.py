@@ -1,10 +1,13 @@
 """Graphs to and from networkx, whose directed graphs include pgmpy's."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from graphreg.errors import GraphFileError
 from graphreg.formats.attributes import apply_setting, graph_attributes, join_columns
 from graphreg.formats.confounders import CONFOUNDER, fold_confounders, with_confounders
+from graphreg.formats.dot_syntax import unquote
 from graphreg.formats.draft import FLAG_KEYS, UNDIRECTED, Draft, stated
 from graphreg.formats.edge_marks import MARK_KEYS
 from graphreg.formats.sketch import NAME_KEYS, PGMPY_ROLES, Attributes, Sketch, SketchedEdge
@@ -14,6 +17,8 @@ if TYPE_CHECKING:
     import networkx as nx
 
 _NODE_KEYS = ("observed", "latent", "role", *FLAG_KEYS, "probability", "columns", "roles", CONFOUNDER, "shape")
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
+_Defaults = dict[str, Any]
 
 
 def to_networkx(graph: CausalGraph) -> "nx.DiGraph":
@@ -56,26 +61,52 @@ def from_networkx(graph: "nx.DiGraph", *, environment: str | None = None, label:
     Raises
     ------
     GraphFileError
-        If the graph is undirected or has a cycle, or if two nodes have the same name.
+        If the graph is undirected or has a cycle, or if two nodes have the same name. Also if it holds a DOT default,
+        such as ``edge [dir=both]``, that changes its meaning and may not reach all: `load_graph` reads such a file.
     """
     if not hasattr(graph, "is_directed"):
         raise TypeError(f"expected a graph of networkx or pgmpy, not {type(graph).__name__}.")
-    draft = Draft(None)
     if not graph.is_directed() or getattr(graph, "undirected_edges", None):
-        raise draft.error(UNDIRECTED, None)
-    sketch = _sketched(graph, draft)
+        raise Draft(None).error(UNDIRECTED, None)
+    (node_known, node_loose), (edge_known, edge_loose) = (_defaults(graph, kind) for kind in ("node", "edge"))
+    if node_loose or edge_loose:
+        plain = _outcome(graph, node_known, edge_known)
+        for kind, nodes, edges in (("node", node_loose, {}), ("edge", {}, edge_loose)):
+            if _outcome(graph, node_known | nodes, edge_known | edges) != plain:
+                written = ", ".join(f"{key}={value}" for key, value in (nodes | edges).items())
+                raise Draft(None).error(
+                    f"the DOT default {kind} [{written}] changes what the graph means, and networkx does not keep "
+                    f"which {kind}s come after it. Read the file with graphreg.load_graph, or put the attributes on "
+                    f"each {kind}.",
+                    None,
+                )
+    built, names = _read(graph, node_known, edge_known)
+    chosen = {"environment": environment, "label": label}
+    return built.with_roles(**{role: names.get(str(key), key) for role, key in chosen.items()})
+
+
+def _read(graph: "nx.DiGraph", nodes: _Defaults, edges: _Defaults) -> tuple[CausalGraph, dict[str, str]]:
+    """Return the graph under some defaults, and the names of its numbered nodes."""
+    draft = Draft(None)
+    sketch = _sketched(graph, draft, nodes, edges)
     from_file = all(isinstance(key, str) for key in graph)  # in a graph built of numbers, a label is data
     names = sketch.names("label", number="n?[0-9]+") if from_file else {}
     fold_confounders(draft, sketch.transfer(names))
-    if isinstance(kinds := (_defaults(graph, "graph") | graph.graph).get("kinds"), str):
-        apply_setting(draft, "kinds", kinds, None)
+    if isinstance(kinds := (_kept(graph, "graph") | graph.graph).get("kinds"), str):
+        apply_setting(draft, "kinds", _unquoted(kinds), None)
     draft.name = str(graph.name or "").strip()
-    chosen = {"environment": environment, "label": label}
-    return draft.build("graph").with_roles(**{role: names.get(str(key), key) for role, key in chosen.items()})
+    return draft.build("graph"), names
 
 
-def _sketched(graph: "nx.DiGraph", draft: Draft) -> Sketch:
-    sketch, node_defaults, edge_defaults = Sketch(draft), _defaults(graph, "node"), _defaults(graph, "edge")
+def _outcome(graph: "nx.DiGraph", nodes: _Defaults, edges: _Defaults) -> CausalGraph | str:
+    try:
+        return _read(graph, nodes, edges)[0]
+    except GraphFileError as error:
+        return error.cause
+
+
+def _sketched(graph: "nx.DiGraph", draft: Draft, node_defaults: _Defaults, edge_defaults: _Defaults) -> Sketch:
+    sketch = Sketch(draft)
     roles = {role: set(getattr(graph, role, ())) for role in ("latents", "outcomes")}
     for key, attributes in graph.nodes(data=True):
         if (name := clean_name(str(key))) in sketch.nodes:
@@ -89,9 +120,23 @@ def _sketched(graph: "nx.DiGraph", draft: Draft) -> Sketch:
     return sketch
 
 
-def _defaults(graph: "nx.DiGraph", kind: str) -> dict[str, Any]:
-    """Return what the graph's file said of every node or edge. networkx keeps that apart."""
-    found = graph.graph.get(kind) or graph.graph.get(f"{kind}_default")
+def _defaults(graph: "nx.DiGraph", kind: str) -> tuple[_Defaults, _Defaults]:
+    """Return the defaults for nodes or for edges: those that reach all, and those whose reach is not known.
+
+    GraphML's reach all. DOT's reach only what comes after them, and pydot loses that order. pygraphviz keeps it, which
+    shows where something that came before has an empty value.
+    """
+    known, loose = _kept(graph, f"{kind}_default"), _Defaults()
+    members = [member[-1] for member in (graph.nodes if kind == "node" else graph.edges)(data=True)]
+    for key, value in _kept(graph, kind).items():
+        scoped = any(isinstance(own.get(key), str) and not own[key] for own in members)
+        (known if scoped else loose)[key] = value
+    return known, loose
+
+
+def _kept(graph: "nx.DiGraph", key: str) -> _Defaults:
+    """Return attributes of the graph's file that networkx keeps apart."""
+    found = graph.graph.get(key)
     return dict(found) if isinstance(found, Mapping) else {}
 
 
@@ -106,10 +151,10 @@ def _spelt(attributes: Mapping[str, Any]) -> Attributes:
         if key == "columns" and isinstance(value, Iterable) and not isinstance(value, str):
             spelt[key] = (join_columns([str(column) for column in value]), None)
         else:
-            spelt[key] = (str(value) if key == "columns" else _unquoted(str(value)), None)
+            spelt[key] = (_unquoted(str(value)), None)
     return spelt
 
 
 def _unquoted(value: str) -> str:
     """Drop the quotes that pydot leaves around a value."""
-    return value[1:-1] if value.count('"') == 2 and value[0] == value[-1] == '"' else value
+    return unquote(value) if _QUOTED.fullmatch(value) else value

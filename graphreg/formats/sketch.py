@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.formats.attributes import apply_attribute
 from graphreg.formats.confounders import CONFOUNDER
-from graphreg.formats.draft import Draft
+from graphreg.formats.draft import Draft, is_no
 from graphreg.formats.edge_marks import drawn_arrow, invisible
 from graphreg.formats.limits import MAX_EDGES, MAX_NODES, TOO_MANY_EDGES, TOO_MANY_NODES
 from graphreg.graph import Role, clean_name
@@ -121,6 +121,7 @@ class Sketch:
                 node.role = Role.LATENT
             outcomes += [node] * ("outcomes" in marks)
             confounders += [node.name] * (sketched.text(CONFOUNDER).casefold() not in ("", "0", "false", "none"))
+        self._refuse_all_unobserved()
         # Those tools allow several outcomes, of which none need be the label.
         if len(outcomes) == 1 and all(node.role is not Role.LABEL for node in draft.nodes.values()):
             outcomes[0].role = outcomes[0].role or Role.LABEL
@@ -128,6 +129,22 @@ class Sketch:
             if arrow:
                 draft.connect([names.get(edge.tail, edge.tail)], arrow, [names.get(edge.head, edge.head)], edge.line)
         return confounders
+
+    def _refuse_all_unobserved(self) -> None:
+        """Refuse what igraph makes of one node's ``observed=False``: it writes a flag that is not set as false."""
+        unmarked = []
+        for node in self.nodes.values():
+            said = {key.casefold(): (value, line) for key, (value, line) in _stated(node)}
+            value, line = said.get("observed", (None, None))
+            if value is None or not is_no(value):
+                return
+            unmarked += [line] * (node.text("role") != Role.LATENT)
+        if unmarked and len(self.nodes) > 1:
+            raise self.draft.error(
+                "every node has observed=false, which makes it latent. igraph writes that for each node on which "
+                "observed was not set. Set observed=True on the others, or mark the hidden ones with latent=True.",
+                unmarked[0],
+            )
 
 
 def _stated(node: SketchedNode) -> Iterable[tuple[str, tuple[str | None, int | None]]]:

@@ -74,7 +74,10 @@ def test_random_dot_is_read_as_graphviz_draws_it():
         drawn = as_drawn(text)
         assert read(graphreg.parse_graph, text) == drawn, text
         if "key" not in text:  # networkx takes a key for its own
-            assert read(graphreg.from_networkx, nx.nx_agraph.from_agraph(parsed(text))) == drawn, text
+            held = nx.nx_agraph.from_agraph(parsed(text))
+            if read(graphreg.from_networkx, held) != drawn:  # a default before all looks like any of pydot's
+                with pytest.raises(graphreg.GraphFileError, match="the DOT default"):
+                    graphreg.from_networkx(held)
         graphs += drawn is not None
     assert 0.5 < graphs / ROUNDS < 0.95
 
