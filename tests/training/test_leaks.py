@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from graphreg.training.leaks import label_copies
 
@@ -16,3 +17,15 @@ def test_only_copies_of_the_label_are_named(encoded, classes):
     honest = {"x_strong": y + 0.3 * noise, "x_flag": noise > 2, "x_id": [f"u{at}" for at in noise.argsort() // 2]}
     told = list(label_copies(*encoded(pd.DataFrame(copies | honest).assign(y=y, e=0), classes)))
     assert [warning.split('"')[1] for warning in told] == list(copies)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+@pytest.mark.parametrize(("users", "label_of"), [(100, "user"), (100, "row"), (5, "row")])
+def test_a_label_that_belongs_to_the_user_counts_once_for_each(encoded, classes, users, label_of):
+    generator = np.random.default_rng(0)
+    user = np.arange(5000) % users
+    y = generator.integers(classes, size=5000) if classes else generator.normal(size=5000)
+    y = y[user] if label_of == "user" else y
+    table = pd.DataFrame({"x_income": generator.normal(size=users)[user], "x_same": y, "y": y, "e": 0})
+    told = label_copies(*encoded(table, classes), torch.tensor(user))
+    assert [warning.split('"')[1] for warning in told] == ["x_same"]
