@@ -22,12 +22,15 @@ from experiments.support.graph_checks_tables import (
     Draw,
     binary,
     blocks,
+    bounded,
     coded,
     continuous,
     exact,
     fan,
+    few_repeat,
     habits,
     kinks,
+    long_tailed,
     nested,
     population,
     slanted,
@@ -48,6 +51,20 @@ SHAPES = {
     "repeated users, with `groups=`": habits,
     "a slanted jump in three heavy-tailed columns": slanted,
 }
+#: Tables whose users have habits, and their rows.
+HABITS: dict[str, tuple[Callable[..., pd.DataFrame], int]] = {
+    **{
+        f"{link}, {rows // 15:,} users of 15 rows": (partial(bounded, link=link), rows)
+        for link in ("ratings", "clicks", "counts")
+        for rows in (ROWS, 5 * ROWS)
+    },
+    "ratings, 1,500 users of 2 rows": (partial(bounded, link="ratings", each=2), ROWS),
+    "ratings, 3,000 rows of long-tailed users": (long_tailed, ROWS),
+    "numbers, 2,700 users of one row and 60 of five": (few_repeat, ROWS),
+    "clicks with little noise, 200 users of 15 rows": (partial(bounded, link="sure clicks"), ROWS),
+    "the same given three columns, 375 users of 8": (partial(bounded, link="sure clicks", each=8, columns=3), ROWS),
+}
+WEAK_TIE = 0.2
 TIE = 0.4  # the correlation of the noise that the children of a false fork share
 
 
@@ -91,6 +108,15 @@ def study_shapes(tables: int) -> None:
             for tie, count in ((0, tables), (TIE, _fewer(tables)))
             for rows in (500, ROWS)
         )
+        print(f"| {told} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+
+
+def study_habits(tables: int) -> None:
+    """Print how often a fork is refuted with `groups=`, by its links and by how its users repeat."""
+    print(f"| Columns and users | True | False, {WEAK_TIE} | False, {TIE} |\n|---|---|---|---|")
+    for told, (draw, rows) in HABITS.items():
+        counts = {0: tables, WEAK_TIE: _fewer(tables), TIE: _fewer(tables)}
+        shares = (refuted_share(FORK, partial(draw, tie=tie), count, rows) for tie, count in counts.items())
         print(f"| {told} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
 
 
@@ -139,12 +165,13 @@ def study_fit(seeds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="check|shapes|infer|fit", help="the parts to run; all by default")
+    parser.add_argument("parts", nargs="*", metavar="check|shapes|habits|infer|fit", help="the parts; all by default")
     parser.add_argument("--tables", type=int, default=200, help="simulated tables for each figure of check")
     arguments = parser.parse_args()
     studies = {
         "check": partial(study_check, arguments.tables),
         "shapes": partial(study_shapes, arguments.tables),
+        "habits": partial(study_habits, arguments.tables),
         "infer": partial(study_inference, 3),
         "fit": partial(study_fit, 3),
     }

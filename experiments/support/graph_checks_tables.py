@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.special import ndtr
+from scipy.stats import poisson
 
 import graphreg
 
@@ -155,6 +157,37 @@ def habits(rows: int, rng: Generator, tie: float) -> pd.DataFrame:
     z = usual + rng.normal(size=rows)
     a, b = level + (1 + slope / 2) * z + np.array(own) + _noises(rows, rng, tie)
     return pd.DataFrame({"user": user, "z": z, "a": a, "b": b})
+
+
+def _bent(user: NDArray[np.int64], rng: Generator, tie: float, link: str, columns: int = 1) -> pd.DataFrame:
+    """Each user has one habit, which is added to both children before their link."""
+    z, habit = rng.normal(size=(len(user), columns)), rng.normal(size=len(user))[user]
+    pull, noise = z.sum(axis=1) / np.sqrt(columns), _noises(len(user), rng, tie)
+    links = {
+        "linear": lambda: pull + habit + noise,
+        "ratings": lambda: np.clip(np.round(3.5 + (pull + habit + noise) / 2), 1, 5),
+        "clicks": lambda: pull + habit + noise > 0,
+        "sure clicks": lambda: pull + habit + 0.4 * noise > 0,
+        "counts": lambda: poisson.ppf(ndtr(noise), np.exp(habit + pull / 2)),
+    }
+    a, b = links[link]()
+    return pd.DataFrame({"user": user, **{f"z{at}": column for at, column in enumerate(z.T)}, "a": a, "b": b})
+
+
+def bounded(rows: int, rng: Generator, tie: float, link: str, each: int = 15, columns: int = 1) -> pd.DataFrame:
+    """Users of `each` rows, whose habit acts behind a link: ``ratings``, ``clicks``, ``sure clicks`` or ``counts``."""
+    return _bent(np.arange(rows) // each, rng, tie, link, columns)
+
+
+def few_repeat(rows: int, rng: Generator, tie: float) -> pd.DataFrame:
+    """A tenth of the rows belong to users of five rows. All other users have one."""
+    place = np.arange(rows)
+    return _bent(np.where(place < rows // 10, place // 5, place), rng, tie, "linear")
+
+
+def long_tailed(rows: int, rng: Generator, tie: float) -> pd.DataFrame:
+    """Ratings by users whose numbers of rows follow Zipf's law, up to 200. Six in ten have one."""
+    return _bent(np.repeat(np.arange(rows), np.minimum(rng.zipf(2, rows), 200))[:rows], rng, tie, "ratings")
 
 
 def slanted(rows: int, rng: Generator, tie: float) -> pd.DataFrame:

@@ -93,10 +93,9 @@ def _draw(source: Source, columns: list[str], groups: str | None, limit: int, se
     """Return the rows to test on, and the group of each. A group's rows are drawn together."""
     if groups is None:
         return source.sample(limit, seed, columns), None
-    column, drawn = find_column(source, groups, "its rows belong together"), np.arange(source.rows)
-    codes = crossed(group_codes(source.take(drawn, [column]), column))
-    if source.rows > limit:
-        drawn = draw_groups(codes, limit, np.random.default_rng(seed))
+    column = find_column(source, groups, "its rows belong together")
+    codes = crossed(group_codes(source.take(np.arange(source.rows), [column]), column))
+    drawn = draw_groups(codes, limit, np.random.default_rng(seed))
     return source.take(drawn, columns), crossed(codes[drawn])
 
 

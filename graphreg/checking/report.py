@@ -1,12 +1,12 @@
 """What checking a graph against a table found."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from graphreg.independence import Dependence, Independence, told_p_value
+from graphreg.independence import FEW_GROUPS, Dependence, Independence, told_p_value
 
 _SHOWN = 20
-_FEW_GROUPS = 20  # each is one draw, and so few draws give no small p-value
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ class TestedClaim:
             "p_value": found.p_value if found else None,
             "adjusted_p_value": self.adjusted_p_value,
             "rows": found.rows if found else 0,
+            "within_groups": found.within if found else 0,
             "missing_edge": edge.edge if edge else None,
             "changes_objective": edge.changes_objective if edge else None,
             "objective_change": edge.change if edge else None,
@@ -191,13 +192,32 @@ class CheckReport:
             notes.append(
                 "Untested: too few complete rows, a node that does not vary, or a given block too wide to fit."
             )
-        if self.groups and self.groups < _FEW_GROUPS and not self.refuted:
-            notes.append("So few groups can hardly refute anything. Make their column a node of the graph instead.")
+        notes += self._group_notes()
         if self.verdict == "not refuted":
             notes.append(
                 "This is no proof: other graphs imply the same, and a weak dependence needs many rows to show."
             )
         return ["", *notes] if notes else []
+
+    def _group_notes(self) -> Iterator[str]:
+        """Say which groups the tests rest on, and where a habit would pass for a dependence."""
+        found = {test.claim: test.dependence for test in self.tests if test.dependence}
+        if not self.groups:
+            return
+        repeating = max((one.within for one in found.values()), default=0)
+        if 0 < repeating < self.groups / 2:
+            yield f"Only {repeating:,} of the groups have several rows, and the tests within groups rest on those."
+        if (repeating or self.groups) < FEW_GROUPS and not self.refuted:
+            yield "So few groups can hardly refute anything. Make their column a node of the graph instead."
+        violated = {test.claim for test in self.violations}
+        across = [claim for claim, one in found.items() if not one.within]
+        if across:
+            first = min(across, key=lambda claim: claim not in violated)
+            others = f" and {len(across) - 1} more" if across[1:] else ""
+            yield (
+                f"Habits could not be told apart from a dependence in {first}{others}: too few groups have several "
+                "rows, or a node hardly varies within them, so rows were compared across groups."
+            )
 
 
 def _effect(test: TestedClaim) -> float:

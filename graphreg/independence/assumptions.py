@@ -1,11 +1,15 @@
 """The testable independences on which an objective rests."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import product
+
+import numpy as np
 
 from graphreg.errors import DataError
 from graphreg.independence.dependence import MIN_EFFECT, MIN_ROWS, Dependence
 from graphreg.independence.implications import Independence, LoggedGraph
+from graphreg.independence.levels import crossed, draw_groups
 from graphreg.independence.sample import Sample
 from graphreg.independence.variables import Ints
 from graphreg.objective import Objective
@@ -34,16 +38,20 @@ def refuted_assumptions(objective: Objective, table: Table, *, groups: Ints | No
         return []
     needed = {node: columns[node] for claim in claims for node in (claim.node, *claim.others, *claim.given)}
     table = table.select(column for names in needed.values() for column in names)
-    rows = open_source(table).sample(min(_MAX_ROWS, max(500, _MAX_CELLS // table.cells_per_row)), seed)
-    sample = Sample(graph, rows, {})
-    for node, names in needed.items():
-        with suppress(DataError):
-            sample.variables |= Sample(graph, rows, {node: names}).variables
-    readable = [claim for claim in claims if sample.variables.keys() >= {claim.node, *claim.others, *claim.given}]
+    source, limit = open_source(table), min(_MAX_ROWS, max(500, _MAX_CELLS // table.cells_per_row))
+
+    def read(rows: Table, among: Iterable[Independence], group: Ints | None) -> tuple[Sample, list[Independence]]:
+        sample = Sample(graph, rows, {}, groups=group)
+        for node, names in needed.items():
+            with suppress(DataError):
+                sample.variables |= Sample(graph, rows, {node: names}).variables
+        return sample, [one for one in among if sample.variables.keys() >= {one.node, *one.others, *one.given}]
+
+    sample, readable = read(source.sample(limit, seed), claims, None)
     suspects = [claim for claim in readable if (found := sample.test(claim)) and _matters(found, len(claims))]
-    if suspects and groups is not None:
-        variables, sample = sample.variables, Sample(graph, rows, {}, groups=groups[rows.positions])
-        sample.variables = variables
+    if suspects and groups is not None:  # among rows that are drawn one by one, few users would repeat
+        drawn = draw_groups(crossed(groups), limit, np.random.default_rng(seed))
+        sample, suspects = read(source.take(drawn), suspects, groups[drawn])
     judged = sample.judge(suspects, len(claims), _LEVEL)
     return [
         f"The data refutes {claim} (effect {found.effect:.2f}, {told_p_value(found.p_value)}), which "

@@ -9,15 +9,18 @@ The root of that sum, less its noise, is the effect size. It is Cohen's w for tw
 size of the partial correlation for two jointly normal ones.
 
 Removing z's part is the weak point, since an error that both sides share passes for dependence. So a finding can be
-made to hold a second time, among neighbours in z, where the shape of the links does not matter.
+made to hold a second time, among neighbours in z, where the shape of the links does not matter. Each user may
+have links of their own, so there the neighbours are rows of one user.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from graphreg.independence.levels import Levels, crossed
+from graphreg.independence.pairs import close_contrasts
 from graphreg.independence.regression import Regression, products
 from graphreg.independence.significance import correlate, correlate_groups
 from graphreg.independence.variables import Floats, Ints, Variable, narrowed, ranks
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 MIN_ROWS = 20
 #: Effects below this are trifles, however certain they are.
 MIN_EFFECT = 0.05
+#: Each group is one draw, and fewer draws give no small p-value.
+FEW_GROUPS = 20
 _LEAST_WITHIN = 0.1  # of the variance, and of the rows: with less inside the users, little could be seen there
 
 
@@ -40,9 +45,13 @@ class Dependence:
     p_value : float
     effect : float
     rows : int
-        Those used: a row in which a given cell is missing is left out.
+        Those used: a row in which a given cell is missing is left out. So is a user's only row, in a test
+        within users.
     curved, varying : bool
         Whether the dependence showed best beyond the means, and whether it did so changing with the given variables.
+    within : int
+        How many users' rows were compared among themselves. It is 0 for a test across users, in which a habit passes
+        for dependence, and without any users.
     """
 
     p_value: float
@@ -50,6 +59,7 @@ class Dependence:
     rows: int
     curved: bool = False
     varying: bool = False
+    within: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +77,7 @@ class ConditionalTest:
     given : Variable
     groups : ndarray of int, optional
         Each row's user, where only users are independent draws. If both sides vary within users, the user is given
-        too, so that a habit is no dependence.
+        too, so that a habit is no dependence. Only the users who have several rows then count.
 
     Examples
     --------
@@ -82,10 +92,10 @@ class ConditionalTest:
     """
 
     def __init__(self, given: Variable, groups: Ints | None = None) -> None:
-        self._rows = np.flatnonzero(given.complete)
+        self._all, self._rows = (given, groups), np.flatnonzero(given.complete)
         self._given, self._groups, self._smooth = given.take(self._rows), None, None
         self._last: dict[object, tuple[Variable, _Residuals]] = {}
-        self._close: dict[bool, NeighbourRegression] = {}
+        self._close: dict[tuple[bool, bool], NeighbourRegression] = {}
         if len(self._rows) >= MIN_ROWS:
             self._groups = None if groups is None else crossed(groups[self._rows])
             self._smooth = Regression(self._given)
@@ -94,38 +104,67 @@ class ConditionalTest:
         """Test a against b. Return None if too few rows, or no variation, are left once the given is fixed."""
         if self._smooth is None or not _has_room(self._smooth.freedom):
             return None
-        if regression := self._regression(a, b):
+        if inner := self._within(a, b):
+            return _told(inner._looks(a, b, inner._neighbours(within=True)), min_effect)
+        if regression := self._across():
             return _told(self._looks(a, b, regression), min_effect)
         test, rows = self._one_row_each()
         return test.run(a.take(rows), b.take(rows), min_effect=min_effect)
 
     def confirm(self, a: Variable, b: Variable, found: Dependence) -> Dependence | None:
         """Look among neighbours for what `run` found, and only in the way that it showed there."""
-        regression = self._regression(a, b)
+        if inner := self._within(a, b):
+            # A slope through a user's few rows would spread its error over the close pairs too.
+            close = inner._neighbours(within=True, slopes=False)
+            return found if close.exact else inner._again(a, b, close, found)
+        regression = self._across()
         if regression is None:
             test, rows = self._one_row_each()
             return test.confirm(a.take(rows), b.take(rows), found)
         if not isinstance(regression, Regression) or not regression.fits:  # without terms, the fit is exact
             return found
-        close = self._neighbours(None)
+        return self._again(a, b, self._neighbours(within=False), found)
+
+    def _again(self, a: Variable, b: Variable, close: "NeighbourRegression", found: Dependence) -> Dependence | None:
+        """Take the second look. The more of a finding it shows to be error, the more error it will have missed."""
         for look in self._looks(a, b, close, like=found):
             unseen = close.unseen_error * max(found.effect - look.effect, 0)
             return replace(look, effect=max(look.effect - unseen, 0))
         return None
 
-    def _regression(self, a: Variable, b: Variable) -> "Regression | NeighbourRegression | None":
-        """Test within users if that can be done, and else across them. None means: on one row of each."""
+    @cached_property
+    def _repeating(self) -> "ConditionalTest | None":
+        """The test on the users who have several rows, if those leave enough to compare."""
+        assert self._groups is not None
+        (given, groups), sizes = self._all, np.bincount(self._groups)
+        test = self
+        if sizes.min() == 1:
+            repeats = np.zeros_like(given.complete)
+            repeats[self._rows] = sizes[self._groups] > 1
+            test = ConditionalTest(replace(given, complete=repeats), groups)
+        if test._smooth is None:
+            return None
+        freedom = test._neighbours(within=True).freedom
+        speak_for_all = np.sum(sizes > 1) >= FEW_GROUPS or freedom.sum() >= _LEAST_WITHIN * len(self._rows)
+        return test if speak_for_all and _has_room(freedom, _LEAST_WITHIN) else None
+
+    def _within(self, a: Variable, b: Variable) -> "ConditionalTest | None":
+        """Return the test that compares each user's rows among themselves, if both sides vary there."""
         if self._groups is None:
-            return self._smooth
+            return None
         users = Levels(self._groups)
         shares = [users.share_within(side.take(self._rows).columns) for side in (a, b)]
-        varying = all(len(share) and share.mean() > _LEAST_WITHIN for share in shares)
-        if varying and _has_room(self._neighbours(users).freedom, _LEAST_WITHIN):
-            return self._neighbours(users)
+        return self._repeating if all(len(share) and share.mean() > _LEAST_WITHIN for share in shares) else None
+
+    def _across(self) -> "Regression | NeighbourRegression | None":
+        """Return the fit for a test across users. None means: on one row of each."""
+        if self._groups is None:
+            return self._smooth
         # A fit to what describes the user would take each user for many draws.
+        users = Levels(self._groups)
         personal = users.share_within(self._given.columns) < 0.5
         if not personal[: self._given.continuous.shape[1]].any() and personal.sum() <= (users.codes.max() + 1) / 10:
-            return self._neighbours(None)
+            return self._neighbours(within=False)
         return None
 
     def _one_row_each(self) -> tuple["ConditionalTest", Ints]:
@@ -134,21 +173,21 @@ class ConditionalTest:
         drawn = order[np.unique(self._groups[order], return_index=True)[1]]
         return ConditionalTest(self._given.take(drawn)), self._rows[drawn]
 
-    def _neighbours(self, users: Levels | None) -> "NeighbourRegression":
+    def _neighbours(self, *, within: bool, slopes: bool = True) -> "NeighbourRegression":
         from graphreg.independence.neighbours import NeighbourRegression  # a fit seldom needs scikit-learn
 
         assert self._smooth is not None
-        if (within := users is not None) not in self._close:
-            codes, smooth = users.codes if users else None, self._smooth
-            if users:  # each stratum of each user should have a few rows
-                smooth = Regression(self._given, most=len(self._rows) / (users.codes.max() + 1) / 3)
-            self._close[within] = NeighbourRegression(smooth, self._given, codes)
-        return self._close[within]
+        if (within, slopes) not in self._close:
+            users, smooth = self._groups if within else None, self._smooth
+            if users is not None:  # each stratum of each user should have a few rows
+                smooth = Regression(self._given, most=len(self._rows) / (users.max() + 1) / 3)
+            self._close[within, slopes] = NeighbourRegression(smooth, self._given, users, slopes)
+        return self._close[within, slopes]
 
     def _looks(
         self, a: Variable, b: Variable, regression: "Regression | NeighbourRegression", like: Dependence | None = None
     ) -> list[Dependence]:
-        """Look in every way, or in the one that comes closest to `like`."""
+        """Look in every way, or in the one that comes closest to `like`: within users, then, at close pairs of rows."""
         if regression.freedom.sum() < MIN_ROWS - 1:
             return []
         if regression not in self._last or self._last[regression][0] is not a:
@@ -163,16 +202,21 @@ class ConditionalTest:
 
         freedom = regression.freedom * max(0.5, 1 - min(left.added, right.added) / regression.freedom.sum())
 
-        def measured(a: Floats, b: Floats, weights: Floats) -> tuple[float, float]:
+        rows, users = len(self._rows), 0 if isinstance(regression, Regression) else regression.groups
+
+        def measured(first: Floats, second: Floats, weights: Floats) -> tuple[float, float]:
             if self._groups is None or isinstance(regression, Regression):
-                return correlate(a, b, weights, freedom)
-            return correlate_groups(a, b, weights, self._groups, freedom.sum() / regression.own_freedom)
+                return correlate(first, second, weights, freedom)
+            if like and users:
+                places = regression.places(Variable.join([a, b], len(a.complete)).take(self._rows).columns)
+                second = close_contrasts(second, regression.cells.codes, places)
+            return correlate_groups(first, second, weights, self._groups, freedom.sum() / regression.own_freedom)
 
         ways = [(curved, width) for width in dict.fromkeys((1, regression.weights.shape[1])) for curved in views]
         if like:
             ways = [(like.curved and True in views, regression.weights.shape[1] if like.varying else 1)]
         return [
-            Dependence(*measured(*views[curved], regression.weights[:, :width]), len(self._rows), curved, width > 1)
+            Dependence(*measured(*views[curved], regression.weights[:, :width]), rows, curved, width > 1, users)
             for curved, width in ways
         ]
 

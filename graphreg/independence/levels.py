@@ -59,6 +59,8 @@ def crossed(*columns: NDArray[np.generic]) -> Ints:
 
 def draw_groups(groups: Ints, limit: int, rng: np.random.Generator) -> Ints:
     """Draw about `limit` rows, in order: those of some groups, and no more than a share of any one group's."""
+    if len(groups) <= limit:
+        return np.arange(len(groups))
     sizes = np.bincount(groups)
     shuffled = rng.permutation(len(groups))
     cap = min(limit, max(_LEAST_CAP, limit // len(sizes)))

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from graphreg.independence.levels import Levels, crossed
 from graphreg.independence.regression import LEAST_VARIANCE, Fit, Regression, orthonormal
-from graphreg.independence.variables import Floats, Ints, Variable
+from graphreg.independence.variables import Floats, Ints, Variable, narrowed
 from graphreg.strata import Codes, stratify
 
 _CELL_ROWS = 12  # each cell costs the test a row, and the trees find the jumps that smaller cells would
@@ -22,6 +22,7 @@ _LEAF_ROWS = 4  # a smaller leaf would swallow the few events of a rare choice
 _MOST_CELLS = 0.7  # for each row: more would leave too little to test
 _UNSEEN_ERROR = 0.25  # about what is left of a jump across three columns, for each part that is removed
 _BLUR = 4  # times the error that was seen, which is itself more than what is left
+_FEW_AXES = 2  # on more, a dozen rows have no close pairs
 # These only bound the work on large tables and wide blocks.
 _MOST_LEAVES, _MOST_TARGETS, _MOST_AXES = 128, 6, 16
 
@@ -35,12 +36,20 @@ class NeighbourRegression:
     given : Variable
         What `smooth` was built on.
     within : ndarray of int, optional
-        Groups of rows. Each gets its own levels too, and its own slopes if there is room.
+        Groups of rows. Each gets its own levels too.
+    slopes : bool
+        Whether each also gets its own slopes, if there is room.
 
     Attributes
     ----------
     freedom, weights : ndarray
         As for `Regression`.
+    cells : Levels
+        What is fitted to each cell, and to each group, alone.
+    exact : bool
+        Whether the rows of a cell have the very same given values, so that the fit cannot err.
+    groups : int
+        How many there are in `within`, or 0.
     own_freedom : float
         The sum of `freedom`, were there no terms that tie different groups together.
     unseen_error : float
@@ -48,38 +57,39 @@ class NeighbourRegression:
         close that none is.
     """
 
-    def __init__(self, smooth: Regression, given: Variable, within: Ints | None = None) -> None:
+    def __init__(self, smooth: Regression, given: Variable, within: Ints | None = None, slopes: bool = True) -> None:
         rows, width = smooth.terms.shape
         self._smooth, self.weights = smooth, smooth.weights
+        self.groups = 0 if within is None else int(within.max()) + 1
         blocks = smooth.strata if within is None else crossed(smooth.strata, within)
         # Where the given values repeat, as the codes of classes do, neighbours are rows with the very same ones.
         columns = [Codes.of(torch.tensor(column)).values for column in (*given.discrete.T, *given.continuous.T)]
         start = Codes.of(torch.tensor(blocks))
         same, unmatched = stratify(columns, start, _MOST_CELLS * rows)
-        self._exact = not width or not unmatched
+        self.exact = not width or not unmatched
         self._on_a_line = width == 1 and within is None
-        self.unseen_error = 0.0 if self._exact or self._on_a_line else _UNSEEN_ERROR
+        self.unseen_error = 0.0 if self.exact or self._on_a_line else _UNSEEN_ERROR
         cells = same.values.numpy() if width else blocks
-        if not self._exact:
+        if not self.exact:
             cells = stratify(columns, start, rows / _CELL_ROWS)[0].values.numpy()
             cells = _halved(cells, smooth.terms, _CELL_ROWS)
-        self._cells, self._bases = Levels(cells), []
-        if not self._exact:
-            if within is not None and cells.max() + 1 + start.bound * width <= _MOST_CELLS * rows:
-                self._cells = Levels(cells, smooth.terms, blocks)
+        self.cells, self._bases = Levels(cells), []
+        if not self.exact:
+            if within is not None and slopes and cells.max() + 1 + start.bound * width <= _MOST_CELLS * rows:
+                self.cells = Levels(cells, smooth.terms, blocks)
             padded = np.zeros((rows, max(fit.basis.shape[1] for fit in smooth.fits)))
             for fit in smooth.fits:
                 padded[fit.rows, : fit.basis.shape[1]] = fit.basis
-            padded = self._cells.residuals(padded)
+            padded = self.cells.residuals(padded)
             self._bases = [(fit.rows, _basis(padded[fit.rows])) for fit in smooth.fits]
-        self.freedom = self._cells.freedom.copy()
+        self.freedom = self.cells.freedom.copy()
         for members, basis in self._bases:
             self.freedom[members] -= (basis**2).sum(axis=1)
-        self.own_freedom = rows if within is None else self._cells.freedom.sum()
+        self.own_freedom = rows if within is None else self.cells.freedom.sum()
 
     def blurred(self, features: Floats, side: int) -> Floats:
         """Drown in fresh noise what is too fine to fit. Of an exact function, nothing is left but the fit's error."""
-        if self._exact:
+        if self.exact:
             return features
         rows, width = self._smooth.terms.shape
         share = np.clip(10 * width / rows, LEAST_VARIANCE, 0.25)  # with fewer rows to a column, the fit errs more
@@ -93,7 +103,7 @@ class NeighbourRegression:
 
     def suited(self, guide: Floats) -> Fit:
         """Return the fit for `guide`, and for features like it."""
-        if self._exact or not guide.shape[1]:
+        if self.exact or not guide.shape[1]:
             return Fit(self._apart)
         fitted = guide - self._smooth.residuals(guide, guide=guide)
         directions = np.linalg.eigh(fitted.T @ fitted)[1][:, ::-1][:, :_MOST_TARGETS]
@@ -107,7 +117,7 @@ class NeighbourRegression:
 
         squares = unweighted(guide)
         squares = np.c_[(squares @ directions) ** 2, (squares**2).sum(axis=1)]
-        trust = np.max([_noisier(squares, sets) for sets in (*trees, self._cells.codes)], axis=0)[:, None] ** -2.0
+        trust = np.max([_noisier(squares, sets) for sets in (*trees, self.cells.codes)], axis=0)[:, None] ** -2.0
 
         def weighted(features: Floats) -> Floats:
             """A few steps of EM towards weighted least squares, so that a doubted row does not bend the others' fit."""
@@ -119,6 +129,14 @@ class NeighbourRegression:
 
         # On a line the blur covers the fit's error, so the floor need only cover rounding.
         return Fit(weighted, trust, cuts.shape[1], LEAST_VARIANCE / 4 if self._on_a_line else LEAST_VARIANCE)
+
+    def places(self, features: Floats) -> Floats:
+        """Return each row's place in the given, on so few axes that rows can be close: those that move `features`."""
+        if self._smooth.terms.shape[1] <= _FEW_AXES:
+            return self._smooth.terms
+        features = narrowed(features / (features.std(axis=0) + 1e-12), _MOST_AXES)
+        fitted = Levels(self._smooth.strata).residuals(self._line(features))
+        return np.asarray(fitted @ np.linalg.eigh(fitted.T @ fitted)[1][:, ::-1][:, :_FEW_AXES])
 
     def _trees(self, targets: Floats, fitted: Floats) -> list[Ints]:
         """Return each row's leaf in a tree that cuts along the given, and in one that may follow the smooth fit."""
@@ -152,7 +170,7 @@ class NeighbourRegression:
 
     def _apart(self, features: Floats) -> Floats:
         """Return what the cells and the smooth terms leave."""
-        left = self._cells.residuals(features)
+        left = self.cells.residuals(features)
         for members, basis in self._bases:
             left[members] -= basis @ (basis.T @ left[members])
         return left

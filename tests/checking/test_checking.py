@@ -13,7 +13,9 @@ from experiments.support.graph_checks_tables import (
     STEADY,
     binary,
     blocks,
+    bounded,
     continuous,
+    few_repeat,
     habits,
     kinks,
     spread,
@@ -79,6 +81,23 @@ def test_what_describes_a_user_is_tested_across_users(given, rng):
         table = {"user": user, "z": z, "a": country > 0, "b": rng.normal(z + habit + shift * (country > 0))}
         refuted.append(check(FORK, table, groups="user").refuted)
     assert (sum(refuted[:-1]) <= 1, refuted[-1]) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("link", "each", "columns"), [("sure clicks", 15, 1), ("sure clicks", 15, 4), ("ratings", 2, 1), ("counts", 2, 1)]
+)
+def test_a_habit_behind_a_bounded_link_is_no_dependence(link, each, columns, rng):
+    true, false = (bounded(2400, rng, tie, link, each, columns) for tie in (0, 0.7))
+    assert [check(FORK, table, groups="user").refuted for table in (true, false)] == [False, True]
+
+
+def test_the_users_who_repeat_are_tested_and_the_report_says_if_too_few_do(rng):
+    true, false = (check(FORK, few_repeat(3000, rng, tie), groups="user") for tie in (0, 0.5))
+    assert (true.refuted, false.refuted, true.tests[0].dependence.rows) == (False, True, 300)
+    assert true.to_dict()["tests"][0]["within_groups"] == 60
+    assert "Only 60 of the groups have several rows" in str(true)
+    assert "Habits could not be told apart" not in str(true)
+    assert "Habits could not be told apart" in str(check(FORK, few_repeat(300, rng, 0), groups="user"))
 
 
 def test_odd_groups(rng):

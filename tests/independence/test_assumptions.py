@@ -51,6 +51,15 @@ def habitual(rng, shift):
     return {"e": rng.integers(0, 2, 1000), "x": x, "w": w + habit, "y": rng.normal(x + habit + shift * w), "user": user}
 
 
+@pytest.mark.parametrize("shift", [0, 0.8])
+def test_the_second_look_at_a_large_table_draws_whole_users(shift):
+    rng, user = np.random.default_rng(0), np.arange(600_000) // 2
+    habit, (x, w) = rng.normal(size=300_000)[user], rng.normal(size=(2, 600_000))
+    table = as_table({"e": user % 2, "x": x, "w": w + habit, "y": rng.normal(x + habit + shift * w)})
+    objective = derive(parse_graph("edges: [e -> x -> y, x -> w]"))
+    assert len(refuted_assumptions(objective, table, groups=user)) == bool(shift)
+
+
 def copied(rng, shift):
     x, w = rng.normal(size=(2, 200))
     rows = {"e": rng.integers(0, 2, 200), "x": x, "w": w, "y": rng.normal(x + shift * w)}
