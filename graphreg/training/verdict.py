@@ -72,7 +72,7 @@ class Verdict:
             trials=tuple(self._trials()),
             notes=tuple(self._notes()),
             warnings=(
-                *label_copies(self.search.trainer.layout, self.search.trainer.rows),
+                *label_copies(search.trainer.layout, search.trainer.rows, search.group),
                 *self._worries(),
                 *self._graph_warnings(),
             ),
