@@ -212,7 +212,7 @@ def as_arrays(column: Column) -> Column:
     """Return a column of lists as arrays, if they are equally long and all spell numbers."""
     if column.listed:
         with suppress(ValueError):
-            return Column(np.array([cell.split(LIST_MARK) for cell in column.cells.to_pylist()], dtype=np.float32))
+            return Column(np.array(pc.split_pattern(column.cells.fill_null(""), LIST_MARK).to_pylist(), np.float32))
     return column
 
 

@@ -12,6 +12,7 @@ from graphreg import DataError, ReadOptions
 from graphreg.encoding import FeatureEncoding
 from graphreg.encoding.kinds.ids import read_ids
 from graphreg.tables import as_table
+from graphreg.tables.column import Column, as_column
 from graphreg.tables.times import seconds, time_format
 
 
@@ -219,6 +220,12 @@ def test_a_list_of_tags_is_read_alike_alone_and_beside_a_longer_one(cell):
 def test_equally_long_lists_that_spell_numbers_are_arrays_if_they_have_no_kind():
     cells = [["0.5", "2"], ["-1", "1e3"]]
     assert fitted(cells, None).transform(table(cells)).tolist() == [[0.5, 2], [-1, 1000]]
+
+
+def test_lists_beside_a_file_of_nulls_ask_for_their_kind():
+    cells = Column.concat([as_column(pa.nulls(1)), as_column([["a"], ["a", "b"]])])
+    with pytest.raises(DataError, match='--kind "c=tags"'):
+        fitted(cells, None)
 
 
 def test_lists_of_numbers_stay_tags_when_they_happen_to_be_equally_long():
