@@ -55,6 +55,7 @@ def test_gradients_equal_a_single_processs(launch):
     assert out.count("agrees") == 2, err
 
 
+@pytest.mark.slow
 def test_torchrun_chooses_a_weight_and_saves_one_model(launch, fit, traces, tmp_path):
     out, err = launch(*fit, "--method", "penalty", "--epochs", "80", "--json").communicate(timeout=300)
     assert "penalty" in json.loads(out or "{}")["partitions"][0]["constraints"][0]["how"], err
@@ -62,6 +63,7 @@ def test_torchrun_chooses_a_weight_and_saves_one_model(launch, fit, traces, tmp_
     assert graphreg.load_model(tmp_path / "model").score(flipped, flipped.y) > 0.75
 
 
+@pytest.mark.slow
 def test_a_dead_rank_ends_the_run_and_nothing_is_saved(launch, fit, tmp_path):
     endless = [*fit[2:], "--weight", "10", "--epochs", "1000000", "--no-baseline"]
     leader, other = (launch("-c", WATCHED, *endless, rank=rank) for rank in (0, 1))

@@ -74,6 +74,7 @@ def test_noise_that_was_logged_ten_times_is_not_learned(model):
     assert log_loss(fresh.y, fitted.predict_proba(fresh)) < 0.72
 
 
+@pytest.mark.slow
 def test_groups_keep_a_model_from_memorizing_its_users():
     generator = np.random.default_rng(0)
     table = pd.concat([noise(200, 0).assign(user=[f"u{at}" for at in range(200)])] * 10)
