@@ -76,11 +76,7 @@ class Settings:
             raise GraphregError(f"reach is {self.reach!r}. Give a number that is 0 or more, or inf.")
         if not isinstance(self.groups, str | None):
             raise GraphregError("groups names a column. Pass an array of groups to fit, as fit(X, y, groups=...).")
-        if (
-            self.model == "trees"
-            and not self.encoder
-            and (self.method == "penalty" or any(w for _, w in self.schedule or ()))
-        ):
+        if self.model == "trees" and not self.encoder and self.penalized:
             raise GraphregError("the penalty needs gradients, which trees lack. Leave it out, or use linear or mlp.")
         if self.schedule is not None and self.method == "projection":
             raise GraphregError("a projection has no weight. Leave the weight out, or use the method penalty.")
@@ -89,6 +85,11 @@ class Settings:
     def forced(self) -> str | None:
         """The constraint that replaces the derived objective, if any. A reach of 0 asks for none."""
         return "none" if not self.reach and self.schedule is None else self.constraint
+
+    @property
+    def penalized(self) -> bool:
+        """Whether the penalty was asked for, by the method or by a fixed weight above 0."""
+        return self.method == "penalty" or any(weight for _, weight in self.schedule or ())
 
     @property
     def schedule(self) -> Schedule | None:

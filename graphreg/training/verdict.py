@@ -300,8 +300,7 @@ class Verdict:
 
     def _penalized_categories(self) -> list[str]:
         """Name the columns of many categories that only the penalty keeps to their constraint."""
-        settings = self.rows.settings
-        if settings.method != "penalty" and not any(weight for _, weight in settings.schedule or ()):
+        if not self.rows.settings.penalized:
             return []
         layout = self.search.trainer.layout
         sizes = {
