@@ -7,6 +7,8 @@ with ``python tests/test_released.py > tests/cases/released-VERSION.json``.
 import functools
 import inspect
 import json
+import pickle
+import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,8 +21,8 @@ import torch
 import graphreg
 from graphreg.cli import main
 
-CASES = Path(__file__).parent / "cases"
-SCMS = Path(__file__).parents[1] / "graphs" / "scms"
+ROOT = Path(__file__).parents[1]
+CASES, SCMS = ROOT / "tests" / "cases", ROOT / "graphs" / "scms"
 FIRST = "[0]"  # in a dotted name, the first item of a tuple or the first value of a mapping
 
 
@@ -38,6 +40,7 @@ def roots():
     forward, backward = (graphreg.parse_graph(f"edges: [{edges}]") for edges in ("e -> x -> y", "y -> x -> e"))
     refused = graphreg.parse_graph("{nodes: {s: selection}, edges: [e -> x -> r -> s, e -> r, y -> x, e <-> y]}")
     with warnings.catch_warnings(action="ignore"):
+        model = graphreg.GraphRegClassifier(graph, **options).fit(rows)
         return {
             "graphreg": graphreg,
             "penalties": graphreg.penalties,
@@ -51,7 +54,13 @@ def roots():
             "ReadOptions()": graphreg.ReadOptions(),
             "InvariancePenalty()": graphreg.InvariancePenalty(graphreg.derive(graph)),
             "GraphFileError()": graphreg.GraphFileError("cause", "a.yaml", 1),
-            "GraphRegClassifier()": graphreg.GraphRegClassifier(graph, **options).fit(rows),
+            "GraphRegClassifier()": model,
+            "explain()": model.explain(),
+            "monitor()": model.monitor(rows),
+            "signature()": model.signature(),
+            "GraphRegTransformer()": graphreg.GraphRegTransformer(graph).fit(rows),
+            "AutoPenalty()": graphreg.AutoPenalty(graphreg.derive(graph)),
+            "propose_graph()": graphreg.propose_graph(rows, environment="e", label="y"),
             "GraphRegRegressor()": graphreg.GraphRegRegressor(graph, **options).fit(rows),
             "evaluate()": graphreg.evaluate(graph, rows, test=rows, task="auto", **options),
             "check()": graphreg.check(forward, chain),
@@ -91,8 +100,11 @@ def commands():
 
 
 def record():
-    """Describe the installed package: the parameters of what can be called, the bases of classes, and every flag."""
+    """Describe what the manual shows: the parameters of what can be called, the bases of classes, and the flags."""
     names, bases, seen = {}, {}, set()
+    manual = "\n".join(page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.S))
+    shown = {*re.findall(r"\w+", code), *re.findall(r"--?[a-z][\w-]*", code)}
 
     def ours(thing):
         return str(getattr(thing, "__module__", "")).startswith("graphreg")
@@ -114,7 +126,7 @@ def record():
         else:
             members = ()
         for member in sorted(members):
-            if (member[0] != "_" or member.startswith("_repr_")) and not member.endswith("_request"):
+            if (member in shown and member[0] != "_") or member.startswith("_repr_"):
                 walk(f"{name}.{member}", getattr(value, member))
         if isinstance(value, tuple | Mapping) and value and ours(type(first(value))):
             walk(f"{name}.{FIRST}", first(value))
@@ -122,6 +134,7 @@ def record():
     for name, value in roots().items():
         walk(name, value)
     told = {f"{name} {flag}": facts for name, each in commands().items() for flag, facts in flags(each).items()}
+    told = {flag: facts for flag, facts in told.items() if " argument " in flag or flag.split(" ")[-1] in shown}
     return {"names": names, "bases": bases, "flags": told}
 
 
@@ -197,12 +210,48 @@ def test_a_saved_model_predicts_as_it_did_and_can_be_saved_again(name, tmp_path)
         assert f"{model.summary_}\n" == (folder / "summary.txt").read_text(encoding="utf-8")
 
 
-if __name__ == "__main__":
-    sections = (
-        f'"{title}": {{\n' + ",\n".join(f"{json.dumps(key)}: {json.dumps(told)}" for key, told in part.items()) + "\n}"
-        for title, part in record().items()
-    )
-    print("{\n" + ",\n".join(sections) + "\n}")
+class IdEncoder(torch.nn.Module):
+    """The module that format 2's `own_encoder` was fitted with."""
+
+    def __init__(self, shapes):
+        super().__init__()
+        self.user = torch.nn.Embedding(shapes["user"][0], 2)
+
+    def forward(self, batch):
+        return torch.cat([self.user(batch["user"]), batch["price"]], 1)
+
+
+KINDS = CASES / "format2" / "kinds"
+
+
+def assert_as_released(model, name):
+    call = next(getattr(model, each) for each in ("predict_proba", "transform", "predict") if hasattr(model, each))
+    expected = json.loads((KINDS / "expected.json").read_text(encoding="utf-8"))[name]
+    np.testing.assert_allclose(call(pd.read_csv(KINDS / "rows.csv")), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", sorted(folder.name for folder in KINDS.iterdir() if folder.is_dir()))
+def test_each_kind_of_format_2_predicts_as_it_did_and_can_be_saved_again(name, tmp_path):
+    encoder = IdEncoder if name == "own_encoder" else None
+    opened = graphreg.load_model(KINDS / name, encoder=encoder)
+    opened.save(tmp_path / "again")
+    for model in (opened, graphreg.load_model(tmp_path / "again", encoder=encoder)):
+        assert_as_released(model, name)
+        assert f"{model.summary_}\n" == (KINDS / name / "summary.txt").read_text(encoding="utf-8")
+    rows = pd.read_csv(KINDS / "rows.csv")
+    assert opened.monitor(rows).latest.rows == len(opened.adapt(rows).predict(rows)) == len(rows)
+
+
+@pytest.mark.parametrize("name", ["adapted", "drifting_regressor", "transformer"])
+def test_a_released_pickle_gives_what_it_gave(name):
+    assert_as_released(pickle.loads((KINDS / f"{name}.pickle").read_bytes()), name)
+
+
+def test_a_checkpoint_that_holds_a_released_automatic_penalty_opens():
+    penalty = torch.load(KINDS / "auto_penalty.pt", weights_only=False)
+    fresh = graphreg.AutoPenalty(graphreg.derive(graphreg.parse_graph("edges: [e -> x, y -> x, e <-> y]")))
+    batch = torch.arange(64.0).sin(), [0, 1] * 32, [0, 0, 1, 1] * 16
+    assert penalty(*batch) == fresh(*batch) != 0
 
 
 def test_a_checkpoint_that_holds_a_released_penalty_opens():
@@ -211,3 +260,11 @@ def test_a_checkpoint_that_holds_a_released_penalty_opens():
     fresh = graphreg.InvariancePenalty(graphreg.derive(graphreg.parse_graph("edges: [e -> x, y -> x, e <-> y]")))
     batch = torch.arange(64.0).sin(), [0, 1] * 32, [0, 0, 1, 1] * 16
     assert penalty(*batch) == fresh(*batch) != 0
+
+
+if __name__ == "__main__":
+    sections = (
+        f'"{title}": {{\n' + ",\n".join(f"{json.dumps(key)}: {json.dumps(told)}" for key, told in part.items()) + "\n}"
+        for title, part in record().items()
+    )
+    print("{\n" + ",\n".join(sections) + "\n}")
