@@ -1,7 +1,9 @@
 """The exceptions that graphreg raises. Each message gives the place, the cause and the mend."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Self
 
 
 class GraphregError(ValueError):
@@ -49,3 +51,59 @@ def did_you_mean(word: str, options: Iterable[str]) -> str:
     by_folded = {option.casefold(): option for option in options}
     nearest = get_close_matches(word.casefold(), by_folded, n=1)
     return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
+
+
+class GraphregWarning(UserWarning):
+    """The root of every warning. Its `code` names the cause, in words that stay the same from release to release."""
+
+    @property
+    def code(self) -> str:
+        """One of the keys of `WARNING_CODES`."""
+        return str(getattr(self.args[0], "code", ""))
+
+
+class DataWarning(GraphregWarning):
+    """A table holds something that is likely a mistake."""
+
+
+class GraphWarning(GraphregWarning):
+    """A graph seems to lack an edge, or the data speaks against it."""
+
+
+class ModelWarning(GraphregWarning):
+    """A model, or the way it is used, may not give what was hoped for."""
+
+
+#: The category of each warning, by its code.
+WARNING_CODES: dict[str, type[GraphregWarning]] = {
+    **dict.fromkeys(("label-copy", "stray-label", "few-rows"), DataWarning),
+    **dict.fromkeys(("forgotten-edge", "refuted"), GraphWarning),
+    **dict.fromkeys(
+        ("violated", "loose-penalty", "penalty-short", "collapsed", "costly", "no-shift-seen"), ModelWarning
+    ),
+}
+
+
+class Notice(str):
+    """The text of a warning, with its `code`. That is empty in a model that was saved before warnings had codes."""
+
+    code: str
+
+    def __new__(cls, text: str, code: str = "") -> Self:
+        notice = super().__new__(cls, text)
+        notice.code = code
+        return notice
+
+
+def warn(code: str, text: str, stacklevel: int = 1) -> None:
+    """Raise a warning in the category of its code. `stacklevel` counts as for `warnings.warn`."""
+    warnings.warn(WARNING_CODES[code](Notice(text, code)), stacklevel=stacklevel + 1)
+
+
+def counted(count: int, noun: str) -> str:
+    """Put a number before a noun.
+
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -17,6 +17,7 @@ from graphreg.adaptation.adapt import adapt_model
 from graphreg.errors import DataError
 from graphreg.files import StrPath
 from graphreg.formats import GraphSource
+from graphreg.learners import Progress
 from graphreg.model.explanation import Explanation, explain
 from graphreg.model.model import Model
 from graphreg.model.storage import read_model, save_model
@@ -30,10 +31,8 @@ from graphreg.serving.ranking import Recommender
 from graphreg.serving.records import from_records, quick_scores
 from graphreg.serving.signature import Signature
 from graphreg.settings import EncoderFactory, Schedule, Settings
-from graphreg.tables import ReadOptions, Source, as_table, open_source
+from graphreg.tables import ReadOptions, Source, as_table, make_routing, open_source
 from graphreg.torch_state import isolated
-from graphreg.training.candidates import Progress
-from graphreg.training.fitting import make_routing
 
 
 @dataclass(eq=False, repr=False)

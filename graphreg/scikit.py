@@ -1,7 +1,6 @@
 """What the estimators and the transformer share: scikit-learn's X and y become a table, and that a model."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -14,16 +13,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d
 
-from graphreg.errors import DataError, GraphregError
+from graphreg.errors import DataError, GraphregError, warn
 from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph
+from graphreg.learners import Progress
 from graphreg.model.model import Model
 from graphreg.serving.pickling import restored, stored
 from graphreg.serving.records import from_records
 from graphreg.settings import Settings
 from graphreg.tables import ReadOptions, Routing, Source, as_table, bind_optional, expected_columns, open_source
-from graphreg.training.candidates import Progress
-from graphreg.training.fitting import fit_model
+from graphreg.training.fit import fit_model
 
 _GROUPS = "(groups)"  # the column that an array of groups is put in
 
@@ -67,7 +66,7 @@ class TableEstimator(BaseEstimator):
             settings = replace(settings, groups=groups)
         model = fit_model(graphs, source, routing, settings, sample_weight=sample_weight, progress=self.progress)
         for warning in model.summary.warnings:
-            warnings.warn(warning, stacklevel=3)
+            warn(warning.code, warning, stacklevel=3)
         self._name_features(columns)  # last, so that a fit that fails leaves the earlier one whole
         return replace(model, settings={**model.settings, "groups": own}, table_columns=columns)
 

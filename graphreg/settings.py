@@ -92,6 +92,11 @@ class Settings:
         return self.method == "penalty" or any(weight for _, weight in self.schedule or ())
 
     @property
+    def removes(self) -> bool:
+        """Whether what shifts may be taken out of the inputs. A weight, or the method penalty, asks for that alone."""
+        return self.method != "penalty" and self.schedule is None
+
+    @property
     def schedule(self) -> Schedule | None:
         """The fixed weights, each with the share of training at which it starts; None if the weight is automatic."""
         weight: Any = self.weight

@@ -14,18 +14,18 @@ from sklearn.utils.validation import check_is_fitted
 from graphreg.encoding.plain_numbers import PlainNumbers
 from graphreg.errors import DataError, GraphregError
 from graphreg.formats import GraphSource
+from graphreg.learners import Progress
 from graphreg.model.likeness import Likeness
 from graphreg.model.predictor import Predictor
+from graphreg.model.removal import Removal
 from graphreg.model.summary import PartitionSummary
 from graphreg.objective import partition_graphs
-from graphreg.removal import Removal
-from graphreg.removal.blocks import HARMLESS
 from graphreg.scikit import TableEstimator
 from graphreg.settings import Settings
 from graphreg.tables import ReadOptions, Routing, Table, as_table, find_columns
 from graphreg.tables.spelling import listed
 from graphreg.torch_state import isolated
-from graphreg.training.candidates import Progress
+from graphreg.training.shifts import HARMLESS
 
 _NOTHING = "nothing_left"  # the one output, of zeros, where every column is dropped: no estimator takes none
 

@@ -25,13 +25,15 @@ def command(
     """Train one model for each partition of GRAPHS, a file or a folder, on the table DATA."""
     with launched(options) as (settings, leads):
         from graphreg.model.storage import check_destination, save_model
-        from graphreg.training.fitting import fit_model, make_routing, open_data
+        from graphreg.tables import expected_columns, make_routing, open_source
+        from graphreg.training.fit import fit_model
 
         if leads:
             check_destination(output)
         routing = make_routing(graphs, options["by"], options["users"], options["default_graph"], read_options)
         with progress_bar() if leads else nullcontext() as progress:
-            model = fit_model(graphs, open_data(data, graphs, read_options), routing, settings, progress=progress)
+            source = open_source(data, expected=expected_columns(graphs), options=read_options)
+            model = fit_model(graphs, source, routing, settings, progress=progress)
     if leads:
         save_model(model, output)
         click.echo(f"Saved the model in {output}", err=True)

@@ -60,3 +60,8 @@ class Layout:
     def coded(self) -> list[int]:
         """The places of the matrix that hold codes, and not numbers."""
         return self.encoding.indices(list(self.encoding.levels))
+
+    @property
+    def array_width(self) -> int:
+        """How many places of the matrix belong to arrays."""
+        return len(self.encoding.indices([name for name, kind in self.encoding.kinds.items() if kind == "array"]))

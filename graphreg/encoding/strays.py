@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreg.encoding.labels import MAX_NUMBERED_CLASSES, LabelEncoding
+from graphreg.errors import Notice
 from graphreg.tables import Table
 from graphreg.tables.spelling import shown
 
@@ -15,7 +16,7 @@ _RARE = 0.05  # of the rows of the second commonest class, or of all rows if the
 _ROUNDING = 1e-4  # by which a sum that was written out may be off
 
 
-def stray_labels(table: Table, label: LabelEncoding, task: str) -> Iterator[str]:
+def stray_labels(table: Table, label: LabelEncoding, task: str) -> Iterator[Notice]:
     """Yield a warning that names the first such cell, if there is one. `task` is what was asked for."""
     if len(table) < _LEAST_ROWS or table.is_verbatim(label.column):
         return
@@ -37,7 +38,7 @@ def stray_labels(table: Table, label: LabelEncoding, task: str) -> Iterator[str]
     if strays.any():
         row = int(strays.argmax())
         cell = table.take([row]).scalars(label.column).text()[0].as_py()
-        yield f"{table.place(row)}: the label {shown(cell)} {doubt}."
+        yield Notice(f"{table.place(row)}: the label {shown(cell)} {doubt}.", "stray-label")
 
 
 def _sums(values: NDArray[np.float64]) -> NDArray[np.bool_]:

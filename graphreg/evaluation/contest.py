@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -16,19 +17,28 @@ from graphreg.errors import DataError, GraphregError
 from graphreg.evaluation.comparison import Evaluation
 from graphreg.evaluation.contestant import Contestant, Fold
 from graphreg.evaluation.designs import Round, across_environments
-from graphreg.evaluation.rivals import Graphs, Rivals, load_rivals
+from graphreg.evaluation.rivals import Rivals, load_rivals
 from graphreg.evaluation.within_users import Users
 from graphreg.formats import GraphSource, load_graphs
+from graphreg.learners import Progress
 from graphreg.model.metrics import Scores
 from graphreg.model.model import Model
-from graphreg.objective import Partitions, partition_graphs
 from graphreg.settings import Settings
-from graphreg.tables import ReadOptions, Routing, Source, bind, environment_codes, find_columns, open_source
+from graphreg.tables import (
+    ReadOptions,
+    Routing,
+    Source,
+    bind,
+    environment_codes,
+    expected_columns,
+    find_columns,
+    make_routing,
+    open_source,
+)
 from graphreg.tables.spelling import listed, shown
 from graphreg.torch_state import isolated
-from graphreg.training.candidates import Progress
 from graphreg.training.dataset import Dataset
-from graphreg.training.fitting import fit_dataset, make_routing, open_data
+from graphreg.training.fit import fit_dataset
 from graphreg.training.weights import row_weights
 
 
@@ -78,7 +88,7 @@ def evaluate(
     Evaluation
         It prints, and has `mean`, `worst`, `verdict`, `stress`, `break_even`, `standings` and `to_dict`.
     """
-    loaded, settings = load_graphs(graphs), Settings(**options)
+    loaded, settings = load_graphs(graphs), replace(Settings(**options), baseline=True)
     if len(loaded) > 1 and by is None and default_graph is None and users is None:
         raise DataError(
             f"there are {len(loaded)} graphs ({listed(loaded)}). Name the column that says which one a row follows, "
@@ -86,31 +96,19 @@ def evaluate(
         )
     rivals = load_rivals(compare, loaded, populations=by is not None)
     routing = make_routing(loaded, by, users, default_graph, read_options)
-    source = open_data(data, loaded, read_options, feature_names)
-    entries = {"graphreg": _Entry.read(loaded, source, routing, settings)}
+    opened = partial(open_source, feature_names=feature_names, expected=expected_columns(loaded), options=read_options)
+    source = opened(data)
+    entries = {"graphreg": Dataset.read(loaded, source, routing, settings)}
     for name, own in rivals.items():
         with _naming(name):
             routed = replace(routing, graphs=tuple(own)) if len(own) > 1 else Routing(tuple(own))
-            entries[name] = _Entry.read(own, source, routed, settings)
-            if not np.array_equal(entries[name].dataset.values, entries["graphreg"].dataset.values):
+            entries[name] = Dataset.read(own, source, routed, settings)
+            if not np.array_equal(entries[name].values, entries["graphreg"].values):
                 raise DataError("it predicts another label, so its loss cannot be compared. Give it the same one.")
     contest = _Contest(entries, settings, progress, adapt, user)
     if test is None:
         return contest.across_environments(folds)
-    return contest.test_on(open_data(test, loaded, read_options, feature_names))
-
-
-class _Entry(NamedTuple):
-    """A contestant's graphs, and the table as they see it."""
-
-    graphs: Graphs
-    partitions: Partitions
-    dataset: Dataset
-
-    @classmethod
-    def read(cls, graphs: Graphs, source: Source, routing: Routing, settings: Settings) -> "_Entry":
-        partitions = partition_graphs(graphs, grouping=settings.grouping)
-        return cls(graphs, partitions, Dataset.read(source, partitions, routing, settings))
+    return contest.test_on(opened(test))
 
 
 class _Prediction(NamedTuple):
@@ -123,7 +121,7 @@ class _Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class _Contest:
-    entries: Mapping[str, _Entry]
+    entries: Mapping[str, Dataset]
     settings: Settings
     progress: Progress | None
     adapt: bool
@@ -132,7 +130,7 @@ class _Contest:
     @property
     def dataset(self) -> Dataset:
         """The table as the first graph sees it. Its environments make the folds."""
-        return self.entries["graphreg"].dataset
+        return self.entries["graphreg"]
 
     def across_environments(self, folds: int) -> Evaluation:
         dataset = self.dataset
@@ -234,18 +232,20 @@ class _Contest:
     def _models(self, fold: Round) -> dict[str, Model]:
         """Fit every contestant. Plain training's model comes from graphreg's own search, and serves them all."""
         models = {}
-        for name, (graphs, partitions, dataset) in self.entries.items():
+        for name, dataset in self.entries.items():
             first = name == "graphreg"
             training = replace(dataset, weight=dataset.weight * torch.from_numpy(fold.training))
-            progress = _prefixed(self.progress, fold.title, "" if first or name == partitions[0].name else name)
+            progress = _prefixed(self.progress, fold.title, "" if first or name == dataset.partitions[0].name else name)
             try:
                 with _naming(name):
-                    models[name], plain = fit_dataset(graphs, partitions, training, self.settings, progress, first)
+                    models[name] = fit_dataset(training, self.settings, progress, finish_plain=first)
             except DataError as error:
                 if not fold.title:
                     raise
                 raise DataError(f"{fold.title}: {error} To train on every environment, pass --test FILE.") from None
-            models.setdefault("plain", plain)
+            if first:
+                predictors = tuple(each.plain or each.invariant for each in models[name].reserves)
+                models["plain"] = replace(models[name], predictors=predictors)
         return models
 
 

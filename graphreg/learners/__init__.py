@@ -1,7 +1,7 @@
 """The kinds of model that can follow a removal. A new one is a subclass of `Learner`, and an entry here."""
 
 from graphreg.learners.constant import Constant
-from graphreg.learners.learner import Job, Learner
+from graphreg.learners.learner import Job, Learner, Progress
 from graphreg.learners.linear import Linear
 from graphreg.learners.neural.encoders import EncoderNetwork
 from graphreg.learners.neural.networks import Network
@@ -19,6 +19,7 @@ __all__ = [
     "Learner",
     "Linear",
     "Network",
+    "Progress",
     "SmallTrees",
     "Trees",
     "Workers",

@@ -12,8 +12,10 @@ from graphreg.encoding import Layout, Rows
 from graphreg.learners.workers import Workers
 from graphreg.settings import EncoderFactory, Schedule, Settings
 
-#: Each rank's share of a batch, with the share of the training that is done.
-Stream = Iterable[tuple[Rows, float]]
+#: Called on each rank, it yields that rank's share of each batch, with the share of the training that is done.
+Stream = Callable[[], Iterable[tuple[Rows, float]]]
+#: Called with a task's name, the steps that are done, and their total.
+Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,13 @@ class Job:
     settings: Settings
     workers: Workers
     schedule: Schedule | None = None
-    report: Callable[[int, int], None] = lambda done, total: None
+    progress: Progress | None = None
+    task: str = ""
+
+    def report(self, done: int = 0, total: int = 1) -> None:
+        """Tell how far the task has come."""
+        if self.progress:
+            self.progress(self.task, done, total)
 
 
 class Learner(nn.Module, ABC):

@@ -37,7 +37,7 @@ class Linear(SteppedLearner):
         """Under the standardized penalty, which holds a code to its first sign, start towards the plain solution."""
         learner = super().untrained(layout, rows, job)
         if job.schedule and not job.settings.plain_penalty:
-            weights = job.workers.agree(lambda: cls._solved(layout, rows, RIDGES[-1], job).layer.weight.data)
+            weights = cls._solved(layout, rows, RIDGES[-1], job).layer.weight.data
             learner.layer.weight.data = weights * FIRST_LENGTH / weights.norm().clamp_min(1e-12)
         return learner
 
@@ -45,24 +45,19 @@ class Linear(SteppedLearner):
     def fit(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
         if job.schedule or job.settings.epochs:
             return super().fit(layout, training, held_out, job)
-
-        @torch.no_grad()
-        def best_ridge() -> Any:
-            best, least = None, None
-            for ridge in RIDGES:
-                learner = cls._solved(layout, training, ridge, job)
-                losses = layout.task.losses(learner(held_out.inputs), held_out.label)
-                if least is not None and not clearly_below(losses, least, held_out.weight, 1.0):
-                    break
-                best, least = learner, losses
-            assert best is not None
-            return best
-
-        return job.workers.agree(best_ridge)
+        best, least = None, None
+        for ridge in RIDGES:
+            learner = cls._solved(layout, training, ridge, job)
+            losses = layout.task.losses(torch.no_grad()(learner)(held_out.inputs), held_out.label)
+            if least is not None and not clearly_below(losses, least, held_out.weight, 1.0):
+                break
+            best, least = learner, losses
+        assert best is not None
+        return best
 
     def refit(self, rows: Rows, job: Job) -> Self | None:
         ridge = self.ridge
-        return None if ridge is None else job.workers.agree(lambda: self._solved(self.layout, rows, ridge, job))
+        return None if ridge is None else self._solved(self.layout, rows, ridge, job)
 
     @classmethod
     def _solved(cls, layout: Layout, rows: Rows, ridge: float, job: Job) -> Self:

@@ -59,13 +59,13 @@ class Trees(Learner):
     def fit(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
         if not layout.task.continuous:
             held_out = held_out.take(torch.isin(held_out.label, training.label.unique()))
-        return job.workers.agree(lambda: cls._grown(layout, training, held_out, MOST_ROUNDS, job))
+        return cls._grown(layout, training, held_out, MOST_ROUNDS, job)
 
     def refit(self, rows: Rows, job: Job) -> Self:
         """Grow more rounds than the held-out rows allowed, since more rows bear more."""
         growth = min(2.0, (len(rows) / self.trained_on) ** 0.65)
         rounds = max(min(SHORT_RUN, 3 * self.rounds), round(growth * self.rounds))
-        return job.workers.agree(lambda: self._grown(self.layout, rows, None, rounds, job))
+        return self._grown(self.layout, rows, None, rounds, job)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map (rows, width) to (rows, outputs)."""

@@ -1,9 +1,12 @@
 """The processes that share a fit. One process is the case of size 1."""
 
+import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -15,13 +18,15 @@ from graphreg.errors import GraphregError
 Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Workers:
-    """Every rank runs the same program. Gradient steps are shared, and rank 0 makes each decision for all."""
+    """Rank 0 runs the fit and makes every decision. The other ranks only take their share of its gradient steps."""
 
     device: torch.device
     rank: int = 0
     size: int = 1
+    _held: Sequence[object] = ()
+    _together: bool = False
 
     @classmethod
     def start(cls, device: str, distributed: bool) -> "Workers":
@@ -62,13 +67,51 @@ class Workers:
         """The process group, or None for one process."""
         return dist.group.WORLD if self.size > 1 else None
 
-    def agree(self, compute: Callable[[], Value]) -> Value:
-        """Compute on rank 0 and give every rank the result, so that rounding cannot send them different ways."""
-        box: list[Any] = [compute() if self.rank == 0 else None]
-        if self.size > 1:
-            dist.broadcast_object_list(box)
-        result: Value = box[0]
+    def lead(self, run: Callable[[], Value], held: Sequence[object]) -> Value:
+        """Call `run` on rank 0, while the others wait to join in `together`. Every rank gets its result, or its error.
+
+        `held` lists what each rank has a copy of, in one order. Those are never sent, so they need not pickle.
+        """
+        self._held = (self, *held)
+        if self.rank:
+            while isinstance(message := self._broadcast(), partial):
+                message()
+            if isinstance(message, GraphregError):
+                raise message
+            return message
+        try:
+            result = run()
+        except Exception as error:
+            if not self._together:  # there the others fail alike, or learn of it when this process ends
+                self._broadcast(error if isinstance(error, GraphregError) else GraphregError(f"rank 0: {error!r}"))
+            raise
+        return self._broadcast(result)
+
+    def together(self, function: Callable[..., Value], *arguments: object) -> Value:
+        """Call a function on every rank, from within `lead`, and return this rank's result."""
+        self._together = True
+        result = self._broadcast(partial(function, *arguments))()
+        self._together = False
         return result
+
+    def _broadcast(self, message: Any = None) -> Any:
+        """Return rank 0's message on every rank."""
+        if self.size == 1:
+            return message
+        places, written = {id(each): at for at, each in enumerate(self._held)}, io.BytesIO()
+        held = self._held
+
+        class Writer(pickle.Pickler):
+            def persistent_id(self, value: object) -> int | None:
+                return places.get(id(value))
+
+        class Reader(pickle.Unpickler):
+            def persistent_load(self, place: int) -> object:
+                return held[place]
+
+        Writer(written).dump(message)
+        dist.broadcast_object_list(box := [written.getvalue()])
+        return Reader(io.BytesIO(box[0])).load() if self.rank else message
 
     def total(self, value: Tensor) -> Tensor:
         """Return the sum over ranks."""

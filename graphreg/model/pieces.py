@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from graphreg.encoding import Layout, Rows
-from graphreg.removal import Removal
+from graphreg.model.removal import Removal
 
 COMMON_VALUES = 12  # of a category, that get a flag each
 FARTHEST = 8.0  # deviations: a wild cell must not get a wild prediction

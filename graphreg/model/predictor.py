@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from graphreg.encoding import FeatureEncoding, Layout, Task
 from graphreg.learners import LEARNERS, Learner
 from graphreg.model.calibration import Calibration
-from graphreg.removal import Removal
+from graphreg.model.removal import Removal
 from graphreg.settings import EncoderFactory
 from graphreg.tables import Table
 

@@ -12,7 +12,7 @@ from graphreg.encoding.whitening import whitened
 from graphreg.model.calibration import Calibration
 from graphreg.model.pieces import COMMON_VALUES, Pieces
 from graphreg.model.predictor import Predictor, encoded
-from graphreg.removal import Removal
+from graphreg.model.removal import Removal
 from graphreg.settings import EncoderFactory
 from graphreg.tables import Table
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
+
+from graphreg.errors import Notice
 
 
 @dataclass(frozen=True)
@@ -174,7 +176,7 @@ class PartitionSummary:
     plain_score: float | None = None
     trials: tuple[TrialSummary, ...] = ()
     notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     validation: str = ""
     blend: tuple[tuple[str, float], ...] = ()
     log_loss: float | None = None
@@ -196,13 +198,15 @@ class PartitionSummary:
     def to_dict(self) -> dict[str, Any]:
         """Return the summary as plain JSON values."""
         told = {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()}
-        return told | {"given_up": self.given_up, "blend": dict(self.blend)}
+        codes = [warning.code for warning in self.warnings]
+        return told | {"given_up": self.given_up, "blend": dict(self.blend), "warning_codes": codes}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "PartitionSummary":
         """Undo `to_dict`."""
         told: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}
         del told["given_up"]
+        told["warnings"] = tuple(map(Notice, told["warnings"], told.pop("warning_codes", repeat(""))))
         kinds = {
             "constraints": ConstraintSummary,
             "trials": TrialSummary,
@@ -277,9 +281,11 @@ class FitSummary:
     partitions: tuple[PartitionSummary, ...]
 
     @property
-    def warnings(self) -> tuple[str, ...]:
+    def warnings(self) -> tuple[Notice, ...]:
         """Every warning, after its partition's name."""
-        return tuple(f"{part.name}: {warning}" for part in self.partitions for warning in part.warnings)
+        return tuple(
+            Notice(f"{part.name}: {warning}", warning.code) for part in self.partitions for warning in part.warnings
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the summary as plain JSON values."""

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from graphreg.encoding.kinds.number import FARTHEST
 from graphreg.learners import Trees
 from graphreg.model.predictor import Predictor
+from graphreg.model.removal import Removal
 from graphreg.model.reserve import AdaptedPredictor
-from graphreg.removal import Removal
 from graphreg.serving.columns import encoded_cells, scale_of
 from graphreg.serving.signature import BASE_RATE, NEW, Signature
 from graphreg.serving.walked_trees import WalkedTrees

@@ -6,7 +6,7 @@ from graphreg.tables.environments import environment_codes
 from graphreg.tables.numeric import numbers
 from graphreg.tables.options import Conventions, ReadOptions
 from graphreg.tables.reading import as_table, open_source
-from graphreg.tables.routing import Routing, read_users, user_ids
+from graphreg.tables.routing import Routing, make_routing, read_users, user_ids
 from graphreg.tables.source import Source
 from graphreg.tables.table import Table
 from graphreg.tables.writing import write_table

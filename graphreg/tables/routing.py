@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreg.errors import DataError, did_you_mean
+from graphreg.graph import CausalGraph
 from graphreg.tables.binding import find_column, find_columns
 from graphreg.tables.categories import distinct_cells, value_key
 from graphreg.tables.options import ReadOptions
@@ -198,3 +199,10 @@ def read_users(users: Any, *, options: ReadOptions | None = None) -> dict[str, s
                 f"{shown(graph)}. Keep one row."
             )
     return found
+
+
+def make_routing(
+    graphs: Mapping[str, CausalGraph], by: str | None, users: Any, default: str | None, options: ReadOptions | None
+) -> Routing:
+    """Build the rule that sends a row to its graph. `users` is a path, a table, a mapping or None."""
+    return Routing(tuple(graphs), by, None if users is None else read_users(users, options=options), default)

@@ -1,46 +1,42 @@
 """What became of each column, what it is worth, and how far it shifts."""
 
-from collections.abc import Iterator
-
 import torch
 
 from graphreg.encoding import Cells, average
 from graphreg.model.summary import ColumnSummary
-from graphreg.removal.gaps import column_shift
-from graphreg.training.candidates import Blend, Trainer
-from graphreg.training.sample import PartitionRows
-from graphreg.training.search import Search
+from graphreg.training.candidates import weighted_sum
+from graphreg.training.gaps import column_shift
+from graphreg.training.select import Choice, FitResult
 
 SHUFFLED_ROWS, LEAST_ROWS, MOST_ROWS = 20_000, 100, 2_000  # for all the columns together, and for each
 MIXED = 0.05  # a projection that takes this much of a column's variance has shrunk it
 
 
-def column_summaries(rows: PartitionRows, search: Search, plain: Search | None) -> Iterator[ColumnSummary]:
-    """Describe every feature column. `plain` is the search that trained plainly, if any did."""
-    ours = _worths(search.trainer, search.chosen)
-    theirs = (
-        {} if plain is None else ours if plain.baseline == search.chosen else _worths(plain.trainer, plain.baseline)
-    )
-    nodes = {column: node for member in rows.members for node, columns in member.binding.items() for column in columns}
-    widest = (plain or search).trainer
-    environment = widest.rows.environment
-    marginal = Cells(environment, environment * 0, torch.zeros(len(environment), 0), len(rows.environments), 1)
-    for name in rows.plan.features:
-        encoding = widest.layout.encoding
+def column_summaries(result: FitResult) -> tuple[ColumnSummary, ...]:
+    """Describe every feature column."""
+    chosen, plain, plan = result.chosen, result.plain, result.sample.plan
+    ours = _worths(chosen)
+    theirs = {} if plain is None else ours if plain.blend == chosen.blend else _worths(plain)
+    nodes = {column: node for member in plan.members for node, columns in member.binding.items() for column in columns}
+    widest, summaries = (plain or chosen).problem, []
+    encoding, environment = widest.layout.encoding, widest.rows.environment
+    marginal = Cells(environment, environment * 0, torch.zeros(len(environment), 0), len(result.sample.environments), 1)
+    for name in plan.features:
         read_as, shift = (
             encoding.describe(name) if name in encoding.kinds else "not read",
-            search.shifts.sizes.get(name),
+            result.shifts.sizes.get(name),
         )
         if shift is None and encoding.kinds.get(name) not in (None, "array"):
-            shift = column_shift(widest.layout, widest.rows, name, marginal, search.group)
-        fate, reason = _fate(name, search) if name in rows.plan.inputs else ("dropped", "the graph rules it out")
-        yield ColumnSummary(name, nodes[name], read_as, fate, reason, ours.get(name, 0.0), theirs.get(name), shift)
+            shift = column_shift(widest.layout, widest.rows, name, marginal, widest.split.group)
+        fate = _fate(name, chosen) if name in plan.inputs else ("dropped", "the graph rules it out")
+        summaries.append(ColumnSummary(name, nodes[name], read_as, *fate, ours.get(name, 0.0), theirs.get(name), shift))
+    return tuple(summaries)
 
 
-def _fate(name: str, search: Search) -> tuple[str, str]:
-    layout, inputs = search.trainer.layout, search.trainer.rows.inputs[:MOST_ROWS]
+def _fate(name: str, chosen: Choice) -> tuple[str, str]:
+    layout, inputs = chosen.problem.layout, chosen.problem.rows.inputs[:MOST_ROWS]
     where = layout.encoding.slices[name]
-    learners = {trained: share for trained, share in search.chosen.items() if trained.recipe.removal.mask.any()}
+    learners = {trained: share for trained, share in chosen.blend.items() if trained.recipe.removal.mask.any()}
     readers = {trained: share for trained, share in learners.items() if trained.recipe.removal.mask[where].any()}
     if layout.encoding.kinds[name] == "constant":
         return "dropped", "it has one value"
@@ -66,17 +62,21 @@ def _fate(name: str, search: Search) -> tuple[str, str]:
 
 
 @torch.no_grad()
-def _worths(trainer: Trainer, blend: Blend) -> dict[str, float]:
+def _worths(choice: Choice) -> dict[str, float]:
     """Return how much shuffling each column raises the held-out loss, as a share of a constant's."""
-    task, slices, generator = trainer.layout.task, trainer.layout.encoding.slices, torch.Generator().manual_seed(0)
+    task, slices, generator = (
+        choice.problem.layout.task,
+        choice.problem.layout.encoding.slices,
+        torch.Generator().manual_seed(0),
+    )
     size = min(MOST_ROWS, max(LEAST_ROWS, SHUFFLED_ROWS // len(slices)))
-    rows = trainer.held_out.take(torch.randperm(len(trainer.held_out), generator=generator)[:size])
+    rows = choice.problem.held_out.take(torch.randperm(len(choice.problem.held_out), generator=generator)[:size])
 
     def loss(output: torch.Tensor) -> float:
         return float(average(task.losses(output, rows.label), rows.weight))
 
     def blended(inputs: torch.Tensor) -> float:
-        return loss(torch.stack([share * trained.term(inputs) for trained, share in blend.items()]).sum(0))
+        return loss(weighted_sum((share, trained.term(inputs)) for trained, share in choice.blend.items()))
 
     whole, unit = blended(rows.inputs), loss(task.constant(rows.label, rows.weight).expand(len(rows), -1))
     worths = {}

@@ -13,8 +13,9 @@ from torch import Tensor
 
 from graphreg.encoding import LabelEncoding, Task, average
 from graphreg.encoding.strays import stray_labels
-from graphreg.errors import DataError
-from graphreg.objective import Objective, Partitions
+from graphreg.errors import DataError, Notice
+from graphreg.graph import CausalGraph
+from graphreg.objective import Objective, Partitions, partition_graphs
 from graphreg.settings import Settings
 from graphreg.tables import Routing, Source, bind, bind_optional, environment_codes, find_column
 from graphreg.tables.binding import declared_kinds
@@ -50,11 +51,13 @@ class Dataset:
         A row of weight 0 plays no part.
     group : Tensor of int64, shape (rows,), or None
         Rows with the same code stay on one side of every split.
-    doubts : tuple of str
+    doubts : tuple of Notice
         Warnings of cells that are likely mistakes.
     """
 
+    graphs: Mapping[str, CausalGraph]
     source: Source
+    partitions: Partitions
     routing: Routing
     members: Mapping[str, Member]
     encoding: LabelEncoding
@@ -64,18 +67,19 @@ class Dataset:
     weight: Tensor
     group: Tensor | None
     notes: tuple[str, ...]
-    doubts: tuple[str, ...] = ()
+    doubts: tuple[Notice, ...] = ()
 
     @classmethod
     def read(
         cls,
+        graphs: Mapping[str, CausalGraph],
         source: Source,
-        partitions: Partitions,
         routing: Routing,
         settings: Settings,
         sample_weight: ArrayLike | None = None,
     ) -> "Dataset":
-        """Bind the graphs to the source, and read the few columns that every row needs."""
+        """Partition the graphs, bind them to the source, and read the few columns that every row needs."""
+        partitions = partition_graphs(graphs, grouping=settings.grouping)
         objectives = {
             name: each for part in partitions for name, each in zip(part.graphs, part.objectives, strict=True)
         }
@@ -130,7 +134,7 @@ class Dataset:
         group, values = torch.from_numpy(group_codes(keys, groups[0])) if groups else None, encoding.transform(keys)
         rows = torch.from_numpy(graph), values, weight, group
         doubts = tuple(stray_labels(keys, encoding, settings.task))
-        return cls(source, routing, members, encoding, tuple(nodes), *rows, notes, doubts)
+        return cls(graphs, source, partitions, routing, members, encoding, tuple(nodes), *rows, notes, doubts)
 
     def node(self, columns: Sequence[str]) -> EnvironmentNode:
         """Return the environment node that has these columns, or else the main one."""

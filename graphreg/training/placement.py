@@ -1,13 +1,20 @@
 """Placing a partition's rows in the cells of a constraint."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
 from graphreg.encoding import Cells, FeatureEncoding
+from graphreg.errors import DataError
 from graphreg.strata import Codes, is_continuous, stratify
 from graphreg.tables import Table
 from graphreg.training.dataset import Dataset
+from graphreg.training.gaps import weights_matter
 from graphreg.training.plan import Block, Rule
+from graphreg.training.sample import Sample
 
 MAX_STRATA = 64
 MAX_QUANTILES = 8  # of a label alone: its trace within each is regressed out
@@ -15,27 +22,71 @@ ROWS_PER_CELL = 40
 MAX_CUT = 6  # columns: no more can each be cut in two within MAX_STRATA
 
 
-def place(block: Block, dataset: Dataset, positions: Tensor, sample: Table) -> tuple[Cells, Tensor]:
-    """Return the cells of the rows at `positions`, and the covariates of those that are in `sample`.
+class NothingToCompareError(DataError):
+    """A partition's rows give its constraint nothing to compare."""
+
+
+class Placement(NamedTuple):
+    """The cells of all of a partition's rows, and the covariates of those in its sample."""
+
+    cells: Cells
+    covariates: Tensor
+
+    def of(self, table: Table, sample: Sample) -> Cells:
+        """Return the cells of some rows. Only the sample's own have covariates."""
+        cells = self.cells.take(sample.places(table))
+        return replace(cells, covariates=self.covariates) if table is sample.table else cells
+
+
+def place(block: Block, sample: Sample) -> Placement:
+    """Place a partition's rows in a constraint's cells.
 
     In a pooled model each rule's rows get strata of their own. A row that no rule covers stays in stratum 0 with
     environment 0, where nothing is compared.
     """
+    dataset, positions, table = sample.dataset, sample.positions, sample.table
     environment = Codes.of(dataset.node(block.against).codes[positions])
-    most = min(MAX_STRATA, max(4, len(sample) // (environment.bound * ROWS_PER_CELL)))
+    most = min(MAX_STRATA, max(4, len(table) // (environment.bound * ROWS_PER_CELL)))
     stratum, strata, covariates = torch.zeros_like(positions), 1, []
     for rule in block.rules:
         covered = torch.isin(dataset.graph, torch.tensor(rule.graphs))
-        own, terms = _cut(rule, dataset, positions, sample, most)
+        own, terms = _cut(rule, dataset, positions, table, most)
         stratum = torch.where(covered[positions], strata + own.values, stratum)
-        covariates.append(terms * covered[sample.positions, None])
+        covariates.append(terms * covered[table.positions, None])
         strata += own.bound
-    nothing = torch.zeros(len(positions), 0)
-    weight = dataset.weight[positions]
-    uneven = weight / weight.mean() if weight.min() < weight.max() else None
-    return Cells(environment.values * (stratum > 0), stratum, nothing, environment.bound, strata, uneven), torch.cat(
-        covariates, 1
-    )
+    nothing, weight = torch.zeros(len(positions), 0), dataset.weight[positions]
+    cells = Cells(environment.values * (stratum > 0), stratum, nothing, environment.bound, strata)
+    if weight.min() < weight.max():
+        weighed = replace(cells, weight=weight / weight.mean())
+        inputs = FeatureEncoding.fit(table, block.columns, coded=True).transform(table)
+        if weights_matter(torch.from_numpy(inputs), weighed.take(sample.places(table))):
+            cells = weighed
+    return Placement(cells, torch.cat(covariates, 1))
+
+
+def check_comparable(sample: Sample, placements: Sequence[Placement]) -> None:
+    """Refuse a partition in which a constraint has nothing to compare."""
+    dataset, where = sample.dataset, f"{sample.dataset.source.name}: partition {sample.name}"
+    label, plainly = dataset.label[sample.positions], "or train plainly with --constraint none"
+    for block, (cells, _) in zip(sample.plan.blocks, placements, strict=True):
+        node = dataset.node(block.against)
+        if len(codes := node.codes[sample.positions].unique()) < 2:
+            raise NothingToCompareError(
+                f'{where} has rows of one environment, "{node.names[int(codes[0])]}", and its constraint compares '
+                f"environments. Add rows of another, {plainly}."
+            )
+        if label.min() == label.max():
+            classes = dataset.encoding.classes
+            only = "one value" if classes is None else f"one class, {classes[int(label[0])]}"
+            raise NothingToCompareError(
+                f"{where} has {only}, so no constraint can help. Add rows of another choice, {plainly}."
+            )
+        code, sizes = cells.code.unique(return_counts=True)
+        if not (torch.bincount(code[sizes > 1] // cells.environments) > 1).any():
+            raise NothingToCompareError(
+                f"{where} cannot be held to {block.text}: no two environments have two rows each that are alike "
+                f"in what is given. Group the environment into fewer values, add rows, {plainly}."
+            )
 
 
 def _cut(rule: Rule, dataset: Dataset, positions: Tensor, sample: Table, most: int) -> tuple[Codes, Tensor]:

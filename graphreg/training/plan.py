@@ -51,6 +51,8 @@ class Plan:
 
     Attributes
     ----------
+    members : sequence of Member
+        The graphs whose rows train it.
     kept : tuple of str
         Columns that are used whole.
     blocks : tuple of Block
@@ -62,6 +64,7 @@ class Plan:
         Whether each environment has an intercept of its own.
     """
 
+    members: Sequence[Member]
     kept: tuple[str, ...]
     blocks: tuple[Block, ...]
     joint: bool
@@ -81,7 +84,7 @@ class Plan:
     @property
     def plain(self) -> "Plan":
         """The plan of plain training."""
-        return Plan(self.features, (), True, self.features)
+        return Plan(self.members, self.features, (), True, self.features)
 
 
 def make_plan(members: Sequence[Member], constraint: str | None) -> Plan:
@@ -91,13 +94,17 @@ def make_plan(members: Sequence[Member], constraint: str | None) -> Plan:
     if not features:
         raise ObjectiveError(f"{first.objective.graph.name}: the graph has no feature to predict from. Add one.")
     if constraint == "none":
-        return Plan(features, (), True, features)
+        return Plan(members, features, (), True, features)
     if constraint is not None:
         rule = Rule(everyone, constraint == "conditional")
         nodes, told = first.objective.environments, f" | {first.objective.label}" * rule.label
         texts = {node: f"all features ⊥ {node if nodes[1:] else 'environment'}{told}" for node in nodes}
         return Plan(
-            (), tuple(Block(features, (rule,), texts[node], first.binding[node]) for node in nodes), True, features
+            members,
+            (),
+            tuple(Block(features, (rule,), texts[node], first.binding[node]) for node in nodes),
+            True,
+            features,
         )
     for member in members:
         if not member.objective.trainable:
@@ -118,6 +125,7 @@ def make_plan(members: Sequence[Member], constraint: str | None) -> Plan:
         for each in objective.constraints
     )
     return Plan(
+        members,
         first.columns(objective.keep),
         blocks,
         objective.invariance is not None or not blocks,
@@ -157,7 +165,7 @@ def _pooled(members: Sequence[Member], features: tuple[str, ...]) -> Plan:
         rules.append(_rule(group[0], tuple(member.index for member in group), given))
         texts.append(f"output ⊥ environment{' | ' * bool(given)}{', '.join(given)} for {objective.graph.name}")
     shifting = tuple(column for column in inputs if column not in kept)
-    return Plan(kept, (Block(shifting, tuple(rules), "; ".join(texts)),) if shifting else (), True, features)
+    return Plan(members, kept, (Block(shifting, tuple(rules), "; ".join(texts)),) if shifting else (), True, features)
 
 
 def _rule(member: Member, graphs: tuple[int, ...], given: tuple[str, ...]) -> Rule:

@@ -12,9 +12,10 @@ from graphreg.graph import Role
 from graphreg.model.gauge import Gauge, Reader, Values, chance, correlations, scale
 from graphreg.model.profile import ColumnProfile, Extremes, Links, Profile, Situation, new_mixture
 from graphreg.model.reserve import Reserve
+from graphreg.settings import Settings
 from graphreg.training.copies import copies
+from graphreg.training.encode import RowEncoder
 from graphreg.training.plan import Member
-from graphreg.training.sample import PartitionRows
 from graphreg.training.weights import thinned
 
 LEAST_ROWS, MOST_ROWS, MOST_CELLS = 5_000, 30_000, 1_000_000  # chance then moves a column by 0.05 or less
@@ -32,15 +33,16 @@ class _Claim(NamedTuple):
 
 
 @torch.no_grad()
-def make_profile(rows: PartitionRows, reserve: Reserve, worth: dict[str, float]) -> Profile:
+def make_profile(encoder: RowEncoder, reserve: Reserve, worth: dict[str, float], settings: Settings) -> Profile:
     """Profile the columns that a reserve can read, and its invariant predictor's outputs."""
-    layout, table, reader = reserve.layout, rows.sample, Reader(reserve.layout.encoding)
+    sample, members = encoder.sample, encoder.sample.plan.members
+    layout, table, reader = reserve.layout, sample.table, Reader(reserve.layout.encoding)
     size = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // table.cells_per_row))
     order = np.random.default_rng(0).permutation(len(table))
-    if any(member.objective.exposure for member in rows.members):  # the model is for all rows, not for those logged
-        order = order[thinned(rows.dataset.weight[table.positions[order]]).numpy()]
+    if any(member.objective.exposure for member in members):  # the model is for all rows, not for those logged
+        order = order[thinned(sample.dataset.weight[table.positions[order]]).numpy()]
     table = table.take(np.sort(order[:size]))
-    encoded, task = rows.encoded(table, replace(layout, constrained=())), layout.task
+    encoded, task = encoder(table), layout.task
     views, independent = reserve(encoded.inputs.double(), plain=False), copies(layout, encoded).bound
     label, distinct = encoded.label.numpy(), independent / len(table)
     if task.continuous:
@@ -48,12 +50,14 @@ def make_profile(rows: PartitionRows, reserve: Reserve, worth: dict[str, float])
     labels = _groups(label, 1, MOST_CLASSES)
     environments = _groups(encoded.environment.numpy(), ENVIRONMENT_ROWS, MOST_ENVIRONMENTS) or [np.arange(len(table))]
 
-    claims = {name: _claim(rows.members, name) for name in reader.entries if reader.kind(name) != "constant"}
+    claims = {name: _claim(members, name) for name in reader.entries if reader.kind(name) != "constant"}
     measured = [
         _measured(reader(table, name), reader.kind(name) == "category", claim, labels, environments)
         for name, claim in claims.items()
     ]
-    output = _output_claim(rows, [claims[name] for name in reserve.invariant.used.columns if name in claims])
+    output = _output_claim(
+        members, settings, [claims[name] for name in reserve.invariant.used.columns if name in claims]
+    )
     measured += [
         _measured(values, False, output, labels, environments) for values in task.expected(views.invariant).numpy().T
     ]
@@ -95,9 +99,9 @@ def _claim(members: Sequence[Member], column: str) -> _Claim:
     return _Claim(any(claim.follows for claim in claims), all(claim.fixed for claim in claims))
 
 
-def _output_claim(rows: PartitionRows, inputs: Sequence[_Claim]) -> _Claim:
-    invariances = {member.objective.invariance for member in rows.members}
-    held = bool(rows.settings.reach) and not rows.settings.forced and None not in invariances
+def _output_claim(members: Sequence[Member], settings: Settings, inputs: Sequence[_Claim]) -> _Claim:
+    invariances = {member.objective.invariance for member in members}
+    held = bool(settings.reach) and not settings.forced and None not in invariances
     return _Claim((held and "conditional" in invariances) or any(claim.follows for claim in inputs), held)
 
 

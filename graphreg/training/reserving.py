@@ -7,29 +7,24 @@ from graphreg.encoding import Cells, Rows, average
 from graphreg.model.calibration import Calibration
 from graphreg.model.pieces import COMMON_VALUES, Pieces
 from graphreg.model.predictor import Predictor
+from graphreg.model.removal import Removal
 from graphreg.model.reserve import Reserve
-from graphreg.removal import Removal
-from graphreg.training.candidates import Recipe
-from graphreg.training.sample import PartitionRows
-from graphreg.training.search import Search
+from graphreg.training.candidates import weighted_sum
+from graphreg.training.select import Choice, FitResult
 from graphreg.training.weights import thinned
 
 MOST_COLUMNS = 16  # that can be relearned; the most valuable are taken
 MOST_ROWS, SKETCH = 30_000, 1_000
 
 
-def make_reserve(
-    rows: PartitionRows, search: Search, plain: Search | None, predictor: Predictor, worth: dict[str, float]
-) -> Reserve:
-    """Build the reserve of a predictor that `search` chose. `plain` trained on every feature, if any search did."""
-    source, chosen = search.trainer.layout, search.chosen
-    if plain is not None and plain.baseline == chosen:
-        plain = None
-    trainer = (plain or search).trainer
-    layout, sample = trainer.layout, trainer.rows.take(_some(len(trainer.rows), MOST_ROWS))
-    if any(member.objective.exposure for member in rows.members):
+def make_reserve(result: FitResult, predictor: Predictor, theirs: Predictor | None, worth: dict[str, float]) -> Reserve:
+    """Build the reserve of the chosen predictor. `theirs` is plain training's, if that is another."""
+    source, chosen = result.chosen.problem.layout, result.chosen.blend
+    problem = (result.plain if result.plain and theirs else result.chosen).problem
+    layout, sample = problem.layout, problem.rows.take(_some(len(problem.rows), MOST_ROWS))
+    if any(member.objective.exposure for member in result.sample.plan.members):
         sample = sample.take(thinned(sample.weight))
-    removal = _set_aside(search)
+    removal = _set_aside(result)
     columns = [name for name in layout.encoding.columns if name not in source.encoding.columns]
     columns += [name for removed in removal.removed for name in removed.columns]
     columns = sorted(
@@ -43,42 +38,41 @@ def make_reserve(
     strict = [
         share * (trained.recipe.method != "none" or not any(removal.removed)) for trained, share in chosen.items()
     ]
-    theirs = Predictor([each.final for each in plain.baseline], list(plain.baseline.values())) if plain else None
     reserve = Reserve(predictor, theirs, pieces, strict, min(SKETCH, len(sample)))
-    _hide_all_but_the_anchor(reserve, rows, search)
-    _calibrate(reserve, search, sample)
+    _hide_all_but_the_anchor(reserve, result)
+    _calibrate(reserve, result.chosen, sample)
     _measure(reserve, sample)
-    reserve.rows += len(trainer.rows) if search.group is None else len(search.group.unique())
+    reserve.rows += len(problem.rows) if problem.split.group is None else len(problem.split.group.unique())
     return reserve
 
 
-def _set_aside(search: Search) -> Removal:
+def _set_aside(result: FitResult) -> Removal:
     """Return the least that a constrained part of the model does without. For a penalty, that is all that shifts."""
-    recipes: list[Recipe] = [trained.recipe for trained in search.chosen if trained.recipe.method != "none"]
-    collapsed = not any(trained.recipe.removal.mask.any() for trained in search.chosen)
-    if any(recipe.schedule for recipe in recipes) or (collapsed and search.trainer.layout.blocks):
-        return search.trainer.workers.agree(lambda: search.shifts.projection(search.trainer.settings.reach))
-    removals = [recipe.removal for recipe in recipes] or [Removal(search.trainer.layout.encoding.width)]
+    layout, recipes = result.chosen.problem.layout, [trained.recipe for trained in result.chosen.blend]
+    collapsed = not any(recipe.removal.mask.any() for recipe in recipes)
+    if any(recipe.schedule for recipe in recipes) or (collapsed and layout.blocks):
+        return result.shifts.strictest
+    removals = [recipe.removal for recipe in recipes if recipe.method != "none"] or [Removal(layout.encoding.width)]
     return max(removals, key=lambda removal: int(removal.mask.sum()) - len(removal.writes))
 
 
-def _hide_all_but_the_anchor(reserve: Reserve, rows: PartitionRows, search: Search) -> None:
-    layout = search.trainer.layout
-    anchors = [set(member.columns(member.objective.adaptation.anchor)) for member in rows.members]
-    if (anchor := set.intersection(*anchors)) and not rows.settings.forced:
-        reserve.hidden.center = layout.scaling(search.trainer.rows.inputs)[0].double()
+def _hide_all_but_the_anchor(reserve: Reserve, result: FitResult) -> None:
+    layout, members = result.chosen.problem.layout, result.sample.plan.members
+    anchors = [set(member.columns(member.objective.adaptation.anchor)) for member in members]
+    if (anchor := set.intersection(*anchors)) and not result.settings.forced:
+        reserve.hidden.center = layout.scaling(result.chosen.problem.rows.inputs)[0].double()
         reserve.hidden.mask[
             layout.encoding.indices([name for name in reserve.invariant.used.columns if name not in anchor])
         ] = False
 
 
-def _calibrate(reserve: Reserve, search: Search, sample: Rows) -> None:
+def _calibrate(reserve: Reserve, chosen: Choice, sample: Rows) -> None:
     """Make the anchor's probabilities true: stress has made them timid, and hiding columns has moved them."""
-    task, held_out = reserve.layout.task, search.trainer.held_out
+    task, held_out = reserve.layout.task, chosen.problem.held_out
     with torch.no_grad():
         inputs = reserve.hidden(held_out.inputs.double()).float()
-        shares = zip(reserve.anchor_shares, search.chosen, strict=True)
-        judged = torch.stack([share * trained.term(inputs) for share, trained in shares]).sum(0)
+        shares = zip(reserve.anchor_shares, chosen.blend, strict=True)
+        judged = weighted_sum((share, trained.term(inputs)) for share, trained in shares)
         seen = reserve(sample.inputs.double(), plain=False).anchor.float()
     reserve.calibration = Calibration.fit(seen, sample, task, Calibration.fit(judged, held_out, task).gain).double()
     if task.continuous:

@@ -1,7 +1,7 @@
 """Going on to all the rows, where a partition has more than the search holds in memory."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,17 +10,17 @@ import numpy as np
 import torch
 
 from graphreg.encoding import Rows
-from graphreg.learners import Workers
-from graphreg.learners.learner import Stream
-from graphreg.settings import Settings
+from graphreg.learners import Job
+from graphreg.training.encode import Problem
 
 BUCKET_CELLS = 16_000_000
 BATCH = 2_048
 LEAST_STEPS = 200
 
 
-def batches_in_memory(rows: Rows, settings: Settings, workers: Workers) -> Stream:
+def batches_in_memory(rows: Rows, job: Job) -> Iterator[tuple[Rows, float]]:
     """Yield this rank's share of each batch, for a short pass over rows that every rank holds."""
+    settings, workers = job.settings, job.workers
     generator, size = torch.Generator().manual_seed(settings.seed), settings.batch_size or BATCH
     steps = max(LEAST_STEPS, len(rows) // size)
     for step in range(steps):
@@ -28,19 +28,13 @@ def batches_in_memory(rows: Rows, settings: Settings, workers: Workers) -> Strea
         yield rows.take(batch[workers.rank :: workers.size]), step / steps
 
 
-def batches_from_disk(
-    chunks: Iterable[Rows],
-    rows: int,
-    like: Rows,
-    settings: Settings,
-    workers: Workers,
-    progress: Callable[[str, int, int], None],
-) -> Stream:
-    """Yield this rank's share of each batch of `rows` rows, of which `chunks` are its own. They are `like` those.
+def batches_from_disk(problem: Problem, prepare: Callable[[Rows], Rows], job: Job) -> Iterator[tuple[Rows, float]]:
+    """Yield this rank's share of each batch of all the rows of a partition, each made ready by `prepare`.
 
     Files are usually sorted, often by environment, and a batch must mix environments. So each row is first dealt
     at random to one of several scratch files, each small enough to shuffle in memory.
     """
+    settings, workers, like, rows = job.settings, job.workers, problem.rows, len(problem.encoder.sample.positions)
     generator = torch.Generator().manual_seed(settings.seed + workers.rank)
     buckets = math.ceil(rows * like.inputs.shape[1] / BUCKET_CELLS)
     steps = math.ceil(rows / buckets / (settings.batch_size or BATCH))
@@ -50,18 +44,18 @@ def batches_from_disk(
     with TemporaryDirectory(prefix="graphreg-") as folder:
         files = [Path(folder, str(bucket)) for bucket in range(buckets)]
         dealt = pieces = 0
-        for chunk in chunks:
+        for chunk in map(prepare, problem.encoder.chunks((workers.rank, workers.size))):
             for file, chosen in zip(files, _dealt(len(chunk), buckets, generator), strict=True):
                 with file.open("ab") as stream:
                     for tensor in chunk.take(chosen).tensors():
                         np.save(stream, tensor.numpy())
             dealt, pieces = dealt + len(chunk), pieces + 1
-            progress("shuffling all rows", dealt * workers.size, rows)
+            replace(job, task=f"{problem.name}: shuffling all rows").report(dealt * workers.size, rows)
         for visit in range(visits):
             bucket = _read(files[visit % buckets], pieces, empty)
             for step, batch in enumerate(_dealt(len(bucket), steps, generator)):
                 yield bucket.take(batch), (visit * steps + step) / (visits * steps)
-            progress("training on all rows", visit + 1, visits)
+            replace(job, task=f"{problem.name}: training on all rows").report(visit + 1, visits)
 
 
 def _dealt(count: int, hands: int, generator: torch.Generator) -> tuple[torch.Tensor, ...]:

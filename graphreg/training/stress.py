@@ -1,58 +1,121 @@
 """How a model's output moves from one environment to another, through the columns that the graph distrusts."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from scipy.special import chdtri
-from torch import Tensor
+from torch import Tensor, nn
 
 from graphreg.encoding import Cells, FeatureEncoding
 from graphreg.encoding.whitening import whitening
-from graphreg.removal.gaps import LEVEL, design_effect, gaps
+from graphreg.learners import Job
+from graphreg.model.pieces import COMMON_VALUES
+from graphreg.training.candidates import Blend, Candidate, Shift, Trained, weighted_sum
+from graphreg.training.encode import Probe, Problem
+from graphreg.training.gaps import LEVEL, design_effect, gaps
+from graphreg.training.learning import refit
+from graphreg.training.select import StressTest
+from graphreg.training.shifts import Shifts
+from graphreg.training.validation import Split
 
 LEAST_ANCHORS, MOST_ANCHORS, ANCHORED_ROWS = 3, 32, 8_000
 STEPS_PER_DEVIATION = 32
+MOST_SINGLE_COLUMNS = (
+    6  # of a block, that are also stressed alone: their shifts might cancel in training, and not later
+)
 
 
-@dataclass(frozen=True, eq=False)
-class Probe:
-    """Some columns, or None for all of them, whose part in the output should be alike in the cells of a stratum."""
+class ShiftMeter:
+    """Turns a blend into a candidate, by measuring how its output moves.
 
-    columns: tuple[str, ...] | None
-    cells: Cells
-
-
-class Shift(NamedTuple):
-    """What a probe found.
-
-    Attributes
-    ----------
-    part : Tensor of shape (rows, outputs)
-        The columns' part in the output, less its mean in the stratum.
-    means, spreads : Tensor of shape (environments, strata, outputs)
-        How far that part's mean lies from the other environments', and by what share its spread exceeds theirs.
+    Each constraint is probed through its columns together, and through those that carry the largest shifts alone.
     """
 
-    part: Tensor
-    means: Tensor
-    spreads: Tensor
+    def __init__(self, problem: Problem, shifts: Shifts, job: Job) -> None:
+        self._problem, self._job = problem, job
+        self._measured: dict[Trained, tuple[Trained, list[list[Tensor]]]] = {}
+        self._probes = [[probe] for probe in problem.probes]
+        self._inputs: tuple[Tensor, ...] = (problem.rows.inputs,)
+        if problem.layout.blocks and not job.settings.schedule:
+            self._inputs = shifts.aligned or self._inputs
+            for probes, owner in zip(self._probes, problem.layout.owners, strict=True):
+                lone = sorted(shifts.strictest.removed[owner].columns, key=lambda name: -shifts.sizes.get(name, 0))
+                singles = [(name,) for name in lone[:MOST_SINGLE_COLUMNS] if (name,) != probes[0].columns]
+                probes += [Probe(columns, probes[0].cells) for columns in singles]
+
+    def __call__(self, blend: Blend) -> Candidate:
+        problem, split = self._problem, self._problem.split
+        for trained in blend.keys() - self._measured.keys():
+            self._measured[trained] = self._measure(trained)
+        members = [(share, *self._measured[trained]) for trained, share in blend.items()]
+        parts, shifts = [], []
+        for at, probes in enumerate(self._probes):
+            found = [weighted_sum((share, own[at][each]) for share, _, own in members) for each in range(len(probes))]
+            carriers = [self._carriers(probes[1:]), *(self._carriers([]) for _ in probes[1:])]
+            parts.append(found[0][0])
+            shifts.append(
+                [
+                    measure_shift(part, response, own, probes[0].cells, split)
+                    for (part, response), own in zip(found, carriers, strict=True)
+                ]
+            )
+        output = weighted_sum((share, trained.output) for trained, share in blend.items())
+        test = StressTest.of(problem, [output], [shifts], self._job.settings.reach)
+        loss, stressed = (test(torch.ones(1), reach) for reach in (0, self._job.settings.reach))
+        measured = {trained: share for share, trained, _ in members}
+        return Candidate(next(iter(blend)).recipe, measured, output, parts, shifts, loss, stressed)
+
+    def _measure(self, trained: Trained) -> tuple[Trained, list[list[Tensor]]]:
+        """Return a learner, refitted if it had to be, and its `_part` for each probe."""
+        problem = self._problem
+        # A model is surer of the rows that it trained on, which would pass for a shift if whole environments were not.
+        if problem.split.by_environment and any(self._read(trained, probe) for probe in problem.probes):
+            trained = replace(trained, refitted=refit(problem, trained, problem.rows, self._job))
+        return trained, [[self._part(trained, probe) for probe in probes] for probes in self._probes]
+
+    def _read(self, trained: Trained, probe: Probe) -> list[str]:
+        encoding, mask = self._problem.layout.encoding, trained.recipe.removal.mask
+        return [name for name in probe.columns or encoding.columns if mask[encoding.slices[name]].any()]
+
+    def _part(self, trained: Trained, probe: Probe) -> Tensor:
+        """Return the part of a learner's output that is owed to a probe's columns, for every row.
+
+        The shape is (2, rows, outputs): the second is how much of that the inputs' shifting directions account for.
+        """
+        layout, inputs, term = self._problem.layout, self._problem.rows.inputs, trained.refitted or trained.term
+        if not (read := self._read(trained, probe)):
+            return inputs.new_zeros(2, len(inputs), layout.task.outputs)
+        # What a projection leaves may be tiny, and still tell trees all. Moving such rows would hide that.
+        judged = (inputs,) if len(term.removal.writes) and not term.learner.smooth else self._inputs
+        # Columns are taken as the learner reads them: a shift that the removal cancels is no column's.
+        model, cleaned = torch.no_grad()(nn.Sequential(term.learner, term.calibration)), map(term.removal, judged)
+        parts = [
+            model(each) if probe.columns is None else part_of(model, each, layout.encoding, read) for each in cleaned
+        ]
+        return torch.stack([parts[-1], parts[-1] - parts[0]])
+
+    def _carriers(self, singles: Sequence[Probe]) -> Tensor:
+        """Return, as numbers and flags, the columns that are stressed alone."""
+        encoding, inputs, flags = self._problem.layout.encoding, self._problem.rows.inputs, torch.arange(COMMON_VALUES)
+        columns = [(name, inputs[:, encoding.slices[name]]) for probe in singles for name in probe.columns or ()]
+        views = (each == flags if name in encoding.levels else each[:, :COMMON_VALUES] for name, each in columns)
+        return torch.cat([inputs[:, :0], *views], 1)
 
 
-def measure_shift(part: Tensor, response: Tensor, carriers: Tensor, cells: Cells, group: Tensor | None) -> Shift:
+def measure_shift(part: Tensor, response: Tensor, carriers: Tensor, cells: Cells, split: Split) -> Shift:
     """Compare the environments in some columns' part of the output.
 
     A gap in the output alone must stand out from the rows' noise, and a model can keep much of a shifting signal under
     that bar. So what the inputs' known shifts account for is measured by itself, where it has next to no noise. That is
     `response`, for the shifting directions, and whatever of `part` stands in for `carriers`, the shifting columns.
     """
-    left, response = cells.residuals(part), cells.residuals(response)
+    left, response, group = cells.residuals(part), cells.residuals(response), split.group
     known = response + _stand_in(left - response, cells.residuals(carriers), cells, group)
     means = gaps(known, cells, group) + gaps(left - known, cells, group)
     distance = (left - cells.means(left)).abs()
     spreads = gaps(cells.residuals(distance), cells, group) / cells.stratum_means(distance).clamp_min(1e-9)
-    return Shift(left.float(), means.float(), spreads.float())
+    return Shift(left.float()[split.held_out], means.float(), spreads.float())
 
 
 def _stand_in(part: Tensor, carriers: Tensor, cells: Cells, group: Tensor | None) -> Tensor:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from graphreg.encoding import Rows, Task
+from graphreg.errors import counted
 from graphreg.strata import Codes
 
 ENVIRONMENT_SHARE, ROW_SHARE = 0.25, 0.2
@@ -25,16 +26,30 @@ class Split:
         With "none" there are too few rows to hold any out, and both sides are all of them.
     environments : int
         How many are held out whole.
+    group : Tensor of shape (rows,), or None
+        Rows with the same code are not independent.
+    recency : Tensor of shape (environments,), or None
+        Where they are ordered, each environment's weight for the learners that follow drift.
     """
 
     training: Tensor
     held_out: Tensor
     kind: str
     environments: int = 0
+    group: Tensor | None = None
+    recency: Tensor | None = None
 
     @property
     def by_environment(self) -> bool:
         return self.environments > 0
+
+    def __str__(self) -> str:
+        if self.kind == "none":
+            return "nothing"
+        latest = ", the latest" if self.kind == "latest environments" else ""
+        whole = f"{counted(self.environments, 'whole environment')}{latest}, and a few rows of the others"
+        together = "" if self.group is None else "; rows that recur stay together"
+        return (whole if self.by_environment else "rows of every environment") + together
 
 
 def split_rows(rows: Rows, task: Task, group: Tensor | None, seed: int, ordered: bool, whole: bool = True) -> Split:

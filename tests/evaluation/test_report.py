@@ -9,8 +9,9 @@ from click.testing import CliRunner
 
 import graphreg
 from graphreg.cli import main
-from graphreg.evaluation.comparison import Evaluation, Fold
-from graphreg.evaluation.contestant import Contestant
+from graphreg.errors import Notice
+from graphreg.evaluation.comparison import Evaluation
+from graphreg.evaluation.contestant import Contestant, Fold
 from graphreg.evaluation.report import write_report
 from graphreg.model.summary import (
     ColumnSummary,
@@ -64,7 +65,7 @@ def made_up(graphs, classes, environments, rows=120):
         "stress": tuple(StressPoint(size, 0.5, 0.25 + size / 8) for size in (0, 1, 20)),
     }
     fits = (
-        PartitionSummary(part.name, part.graphs, rows, trials=trials, warnings=(AWKWARD,), **found)
+        PartitionSummary(part.name, part.graphs, rows, trials=trials, warnings=(Notice(AWKWARD),), **found)
         for part in partitions
     )
     return Evaluation(

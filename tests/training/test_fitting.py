@@ -7,7 +7,7 @@ from torch import nn
 
 import graphreg
 from graphreg import DataError, GraphRegClassifier, GraphregError, ObjectiveError
-from graphreg.training import sample, streaming
+from graphreg.training import finish, sample, streaming
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BLOCK = 'nodes:\n  x: {columns: ["x_*"]}\n'
@@ -172,7 +172,7 @@ def test_a_module_that_takes_no_dict_gets_one_tensor(anticausal, traces):
 def test_rows_beyond_the_search_are_streamed_even_if_sorted(anticausal, traces, tmp_path, monkeypatch, options):
     monkeypatch.setattr(sample, "LEAST_SEARCH_ROWS", 6000)
     monkeypatch.setattr(sample, "SEARCH_ROWS", 6000)
-    monkeypatch.setattr(sample, "REFIT_ROWS", 8000)
+    monkeypatch.setattr(finish, "REFIT_ROWS", 8000)
     monkeypatch.setattr(streaming, "BUCKET_CELLS", 30_000)
     traces([2, 0.5], rows=10_000).sort_values(["e", "y"]).to_parquet(tmp_path / "log.parquet", row_group_size=2500)
     model = linear(anticausal, **options).fit(tmp_path / "log.parquet")

@@ -1,12 +1,14 @@
 """Selection is tested on made-up outputs: nothing here is trained."""
 
+from collections import namedtuple
+
 import numpy as np
 import pytest
 import torch
 
 from graphreg.encoding import Rows, Task
-from graphreg.training.selection import Evidence, StressTest, select, weigh_learners
-from graphreg.training.stress import Shift
+from graphreg.training.candidates import Shift
+from graphreg.training.select import StressTest, best_shares, weigh_learners
 
 ROWS, TASK = 2_000, Task(2)
 LABEL = torch.arange(ROWS) % 2
@@ -15,18 +17,25 @@ HELD_OUT = Rows(SIGN, LABEL, torch.ones(ROWS), LABEL * 0)
 CORE, FAD, NOISE = torch.randn(3, ROWS, 1, generator=torch.Generator().manual_seed(0))
 
 
+Candidate = namedtuple("Candidate", ["output", "shifts"])
+
+
 def evidence(output, tie=0.0, spread=0.0):
     """In one of two environments, the output's tie to the label is stronger by `tie`, and its spread by `spread`."""
     sides = torch.tensor([1.0, -1.0])[:, None, None]
     part = output - torch.stack([output[::2].mean(), output[1::2].mean()])[LABEL, None]
-    return Evidence(
+    return Candidate(
         output, [[Shift(part, tie * sides * torch.tensor([[-1.0], [1.0]]), spread * sides.expand(2, 2, 1))]]
     )
 
 
+def stress_test(candidates, **options):
+    return StressTest(*zip(*candidates, strict=True), HELD_OUT, [LABEL], TASK, **options)
+
+
 def shares(candidates, reach):
-    test = StressTest(candidates, HELD_OUT, [LABEL], TASK, exact=reach == np.inf)
-    return select(test, len(candidates), reach, ROWS)
+    test = stress_test(candidates, exact=reach == np.inf)
+    return best_shares(test, len(candidates), reach, ROWS)
 
 
 CONSTANT, INVARIANT = evidence(SIGN * 0), evidence(2 * (SIGN + CORE))
@@ -40,7 +49,7 @@ def test_the_stressed_loss_is_the_formulas():
     candidate = plain(0.2)
     margin = (candidate.output * SIGN).numpy()
     expected = max(np.logaddexp(0, -(margin + side * 7 * 0.2)).mean() for side in (-1, 1))
-    assert StressTest([candidate], HELD_OUT, [LABEL], TASK)(torch.ones(1), 7) == pytest.approx(expected, rel=1e-4)
+    assert stress_test([candidate])(torch.ones(1), 7) == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_share_of_a_shifting_model_falls_as_the_reach_grows():

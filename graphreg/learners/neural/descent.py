@@ -137,15 +137,13 @@ class Descent:
 
     def resume(self, stream: Stream) -> None:
         """Go on from trained weights, at the schedule's last weight."""
-        for batch, done in stream:
+        for batch, done in stream():
             self.step(batch.to(self.workers.device), 1.0, RESUMED_RATE * annealed(done))
         self.finish()
 
     def finish(self) -> None:
-        """Leave the network ready to predict, and the same on every rank."""
+        """Leave the network ready to predict."""
         self.network.cpu().eval()
-        if self.workers.size > 1:
-            self.network.load_state_dict(self.workers.agree(self.network.state_dict))
         if not all(parameter.isfinite().all() for parameter in _trained(self.network)):
             raise GraphregError("training diverged. Lower the learning rate or the weight, or scale array columns.")
 
@@ -179,12 +177,12 @@ class _EarlyStopping:
             return False
         averaged = dict(self.smoothed.named_parameters(remove_duplicate=False))
         self.smoothed.load_state_dict(self.network.state_dict() | averaged)  # buffers and extra state are the live ones
-        loss = workers.agree(self._loss)
+        loss = float(workers.total(self._loss())) / workers.size  # so that every rank stops at the same step
         self.waited = 0 if loss < self.least * (1 - 1e-3) else self.waited + 1
         if loss < self.least:
             self.best, self.least = deepcopy(self.smoothed.state_dict()), loss
         return self.waited == PATIENCE
 
-    def _loss(self) -> float:
+    def _loss(self) -> Tensor:
         inputs, label, weight = self.held_out.inputs, self.held_out.label, self.held_out.weight
-        return float(average(self.network.layout.task.losses(self.smoothed(inputs), label), weight))
+        return average(self.network.layout.task.losses(self.smoothed(inputs), label), weight)

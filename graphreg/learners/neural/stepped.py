@@ -1,6 +1,5 @@
 """A learner that gradient steps can train, with or without the penalty."""
 
-from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import torch
@@ -40,13 +39,23 @@ class SteppedLearner(Learner, Differentiable):
 
     @classmethod
     def fit(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
+        return job.workers.together(cls._descended, layout, training, held_out, job)
+
+    def resume(self, stream: Stream, job: Job) -> Self:
+        return job.workers.together(self._resumed, self.layout, self.sizes, self.state_dict(), stream, job)
+
+    @classmethod
+    def _descended(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
         learner = cls.untrained(layout, training, job)
         learner.calibrated = False
         Descent(learner, job).fit(training, held_out)
         return learner
 
-    def resume(self, stream: Stream, job: Job) -> Self:
-        learner = deepcopy(self)
+    @classmethod
+    def _resumed(cls, layout: Layout, sizes: dict[str, Any], state: dict[str, Any], stream: Stream, job: Job) -> Self:
+        job.workers.seed(job.settings.seed)
+        learner = cls(layout, job.settings.encoder, **sizes)  # a user's module need not pickle, so each rank builds it
+        learner.load_state_dict(state)
         learner.calibrated = False
         Descent(learner, job).resume(stream)
         return learner

@@ -4,6 +4,8 @@ A projection removes a signal only as far as it is linear. A tint, say, also cha
 model reads it from what is left. But it has no reason to once each tint goes equally often with each label.
 """
 
+from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,13 +15,32 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 
 from graphreg.encoding import Rows, Task
-from graphreg.removal.gaps import LEVEL
-from graphreg.removal.removal import Removal
+from graphreg.model.removal import Removal
+from graphreg.settings import Settings
+from graphreg.training.candidates import Candidate, Recipe
+from graphreg.training.encode import Problem
+from graphreg.training.gaps import LEVEL
+from graphreg.training.shifts import Shifts
 
 MOST_CLUSTERS, ROWS_PER_CELL = 24, 50  # a cell is a cluster of scores with one kind of label
 LABEL_CUTS = (-0.84, -0.25, 0.25, 0.84)  # the fifths of a standardized number
 PRIOR_ROWS = 1.0  # are added to each cell
 LEAST_TRACE = 0.02  # of an output's variance. Balancing costs rows, and a fainter trace is not worth them
+
+
+def balance(problem: Problem, shifts: Shifts, tried: Sequence[Candidate], settings: Settings) -> Iterator[Recipe]:
+    """Train again on balanced rows wherever a candidate still reads what its projection took out of measurements."""
+    if not problem.continuous or len(problem.rows.cells) != 1:
+        return
+    projected = {each.recipe: each for each in reversed(tried) if len(each.recipe.removal.writes)}  # each one's blend
+    for recipe, candidate in reversed(projected.items()):
+        weights = Balance.of(recipe.removal, problem.layout.task, problem.rows)
+        if weights.is_traced_in(candidate.output, problem.held_out):
+            removal = copy(recipe.removal)
+            removal.removed = tuple(
+                replace(each, balanced=bool(each.means or each.spreads)) for each in removal.removed
+            )
+            yield Recipe(removal, weights, replaces=recipe)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,20 +89,6 @@ class Balance:
     def _cell(self, rows: Rows) -> Tensor:
         kind = torch.bucketize(rows.label, torch.tensor(LABEL_CUTS)) if self.task.continuous else rows.label
         return self._cluster(rows) * self.weights.shape[1] + kind
-
-
-class BalancedRemoval(Removal):
-    """A removal behind which learners train on balanced rows. In a saved model it is the removal alone."""
-
-    def __init__(self, balance: Balance) -> None:
-        source = balance.removal
-        removed = tuple(replace(each, balanced=bool(each.means or each.spreads)) for each in source.removed)
-        super().__init__(len(source.center), len(source.writes), removed)
-        self.load_state_dict(source.state_dict())
-        self._balance = balance
-
-    def for_training(self, rows: Rows) -> Rows:
-        return super().for_training(self._balance(rows))
 
 
 def _means(values: Tensor, code: Tensor) -> Tensor:

@@ -2,7 +2,7 @@ import pandas as pd
 import torch
 
 from graphreg.encoding import Cells
-from graphreg.removal.gaps import gaps
+from graphreg.training.gaps import gaps
 
 
 def cells_of(environment, stratum):

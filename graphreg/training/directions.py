@@ -16,9 +16,9 @@ from scipy.special import betaincc
 from torch import Tensor
 
 from graphreg.encoding import Cells, Task
-from graphreg.removal.gaps import cell_shifts, design_effect
-from graphreg.removal.removal import Removed
+from graphreg.model.removal import Removed
 from graphreg.strata import FEW_VALUES
+from graphreg.training.gaps import cell_shifts, design_effect
 
 MAX_WIDTH = 2_048
 MAX_SPREAD_WIDTH, MAX_SPREAD_CELLS = 128, 1_500_000
@@ -141,7 +141,7 @@ class _Comparison:
         return float(drawn.mean()) + max(MARGIN * float(drawn.std()), self.floor * rows)
 
 
-def find_shifts(
+def find_directions(
     values: Tensor,
     label: Tensor,
     task: Task,

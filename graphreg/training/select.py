@@ -1,4 +1,4 @@
-"""Choosing among candidates: pure functions of their held-out outputs, and of how those shift.
+"""Step 7, select: pure functions of the candidates' held-out outputs, and of how those shift.
 
 The one criterion is the *stressed loss*. Each shift that a candidate's output showed between the training environments
 is multiplied by the reach, and added to the held-out outputs or taken from them. The worst loss that results is the
@@ -6,15 +6,21 @@ stressed loss. At a reach of 0 it is the held-out loss, which alone would reward
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from graphreg.encoding import Rows, Task, average
-from graphreg.training.stress import Shift
+from graphreg.settings import Settings
+from graphreg.training.candidates import Blend, Candidate, Shift, Trained, weighted_sum
+from graphreg.training.encode import Problem
+from graphreg.training.sample import Sample
+from graphreg.training.shifts import Shifts
 
 TENTHS = 10  # a blend's shares are coarse, so that a sliver of a shifting model cannot creep in
 FARTHEST = 4  # environments, whose shifts are tried
@@ -25,46 +31,46 @@ TRIFLE = (
 )
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """All that selection knows of a candidate.
-
-    Attributes
-    ----------
-    output : Tensor of shape (held-out rows, outputs)
-    shifts : for each constraint, a sequence of Shift
-        Of the constraint's columns together, and then of some alone. Their parts are those of the held-out rows.
-    """
-
-    output: Tensor
-    shifts: Sequence[Sequence[Shift]] = ()
-
-
 class StressTest:
     """The stressed loss of any blend of some candidates.
 
     Parameters
     ----------
-    candidates : sequence of Evidence
+    outputs : for each candidate, a Tensor of shape (held-out rows, outputs)
+    shifts : for each candidate and each constraint, a sequence of Shift
     rows : Rows
         The held-out ones.
     strata : for each constraint, a Tensor of shape (held-out rows,)
     """
 
     def __init__(
-        self, candidates: Sequence[Evidence], rows: Rows, strata: Sequence[Tensor], task: Task, exact: bool = False
+        self,
+        outputs: Sequence[Tensor],
+        shifts: Sequence[Sequence[Sequence[Shift]]],
+        rows: Rows,
+        strata: Sequence[Tensor],
+        task: Task,
+        exact: bool = False,
     ) -> None:
-        self._rows, self._task, self._outputs = rows, task, torch.stack([each.output for each in candidates])
+        self._rows, self._task, self._outputs = rows, task, torch.stack(list(outputs))
         self._some = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:STRESSED_ROWS]
         self._moves = []
         for at, stratum in enumerate(strata):
-            probes = zip(*(each.shifts[at] for each in candidates), strict=True)
-            moves = torch.cat([self._moves_of(shifts, stratum[self._some]) for shifts in probes], 1)
+            probes = zip(*(each[at] for each in shifts), strict=True)
+            moves = torch.cat([self._moves_of(each, stratum[self._some]) for each in probes], 1)
             if exact:
                 sizes = moves.square().mean((2, 3), keepdim=True).sqrt()
                 moves *= sizes > TRIFLE * self._outputs.std(1).mean(1).view(-1, 1, 1, 1)
             if (moves := moves[:, moves.any(3).any(2).any(0)]).numel():
                 self._moves.append(moves)
+
+    @classmethod
+    def of(
+        cls, problem: Problem, outputs: Sequence[Tensor], shifts: Sequence[Sequence[Sequence[Shift]]], reach: float
+    ) -> Self:
+        """Set the test up on a problem's held-out rows."""
+        strata = [probe.cells.stratum[problem.split.held_out] for probe in problem.probes]
+        return cls(outputs, shifts, problem.held_out, strata, problem.layout.task, exact=reach == math.inf)
 
     def __call__(self, shares: Tensor, reach: float) -> float:
         """Return a blend's stressed loss. What the worst shift of each constraint costs is added up."""
@@ -95,7 +101,57 @@ class StressTest:
         return losses.view(len(outputs), -1) @ weight / weight.sum()
 
 
-def select(test: StressTest, candidates: int, reach: float, rows: int) -> list[float]:
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """Some candidates, and each one's share in the model.
+
+    Attributes
+    ----------
+    blend : Blend
+        The learners of all that have a share.
+    output, parts
+        The model's, as for a `Candidate`.
+    """
+
+    problem: Problem
+    candidates: Sequence[Candidate]
+    shares: Sequence[float]
+    blend: Blend
+    output: Tensor
+    parts: Sequence[Tensor]
+    test: StressTest
+
+    def stressed_loss(self, reach: float) -> float:
+        """Return the model's loss under the worst shift within a reach."""
+        return self.test(torch.tensor([share for share in self.shares if share]), reach)
+
+
+def select(problem: Problem, candidates: Sequence[Candidate], reach: float) -> Choice:
+    """Blend candidates for the least stressed loss. Where a recipe is required, the held-out loss alone decides."""
+    required = [each for each in candidates if each.recipe.required]
+    eligible = [candidates[0], *required] if required else candidates
+
+    def test_of(some: Sequence[Candidate]) -> StressTest:
+        return StressTest.of(problem, [each.output for each in some], [each.shifts for each in some], reach)
+
+    found = best_shares(test_of(eligible), len(eligible), 0 if required else reach, len(problem.held_out))
+    chosen = {each: share for each, share in zip(eligible, found, strict=True) if share}
+    blend: dict[Trained, float] = defaultdict(float)
+    for candidate, share in chosen.items():
+        for trained, own in candidate.blend.items():
+            blend[trained] += share * own
+    return Choice(
+        problem,
+        candidates,
+        [chosen.get(each, 0.0) for each in candidates],
+        dict(sorted(blend.items(), key=lambda pair: -pair[1])),
+        weighted_sum((share, each.output) for each, share in chosen.items()),
+        [weighted_sum((share, each.parts[at]) for each, share in chosen.items()) for at in range(len(problem.probes))],
+        test_of(list(chosen)),
+    )
+
+
+def best_shares(test: StressTest, candidates: int, reach: float, rows: int) -> list[float]:
     """Return each candidate's share in the blend of least stressed loss.
 
     It is never above that of the best candidate alone. A blend must gain more than fitting `rows` rows by chance would.
@@ -112,7 +168,7 @@ def weigh_learners(
 
     One split is a noisy judge, so a blend also pays `pull` times its squared distance from the prior shares.
     """
-    test, prior = StressTest(list(map(Evidence, outputs)), rows, (), task), torch.tensor(priors) / sum(priors)
+    test, prior = StressTest(outputs, (), rows, (), task), torch.tensor(priors) / sum(priors)
     unit = max(test(prior, 0), 1e-12)
     start = [TENTHS] + [0] * (len(outputs) - 1)
     return _descend(lambda shares: test(shares, 0) / unit + pull * float((shares - prior).square().sum()), start)
@@ -128,3 +184,14 @@ def _descend(cost: Callable[[Tensor], float], tenths: list[int], least_gain: flo
         if not min(costs, default=math.inf) < least - least_gain:
             return [count / TENTHS for count in best.tolist()]
         best, least = steps[costs.index(min(costs))], min(costs)
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """All that the first seven steps found. `plain` is None where plain training was not asked for."""
+
+    sample: Sample
+    settings: Settings
+    shifts: Shifts
+    chosen: Choice
+    plain: Choice | None

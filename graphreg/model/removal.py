@@ -1,11 +1,12 @@
 """The map that takes the shifting part out of the inputs."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from graphreg.encoding import Rows
+from graphreg.encoding import Layout
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,12 @@ class Removal(nn.Module):
         self.register_buffer("writes", torch.zeros(directions, width))
 
     @classmethod
-    def of_everything(cls, width: int) -> "Removal":
-        """Return the removal that leaves nothing to read."""
-        removal = cls(width)
-        removal.mask[:] = False
+    def of_columns(cls, layout: Layout, center: Tensor, dropped: Collection[str]) -> "Removal":
+        """Return the removal that drops some columns."""
+        removed = tuple(Removed(tuple(name for name in block if name in dropped)) for block in layout.blocks)
+        removal = cls(len(center), removed=removed)
+        removal.center = center.clone()
+        removal.mask[layout.encoding.indices(list(dropped))] = False
         return removal
 
     @property
@@ -63,10 +66,6 @@ class Removal(nn.Module):
     def scores(self, inputs: Tensor) -> Tensor:
         """Return where rows lie along the directions, of shape (rows, directions)."""
         return (inputs - self.center) @ self.reads
-
-    def for_training(self, rows: Rows) -> Rows:
-        """Return rows as a learner behind this removal trains on them."""
-        return replace(rows, inputs=self(rows.inputs))
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map (rows, width) to (rows, width)."""

@@ -4,7 +4,9 @@ import pytest
 import torch
 
 import graphreg
-from graphreg.removal import Balance, Shifts
+from graphreg.settings import Settings
+from graphreg.training.remedies.balance import Balance
+from graphreg.training.shifts import find_shifts
 
 
 def tinted(rates, rows=2500, seed=0):
@@ -23,7 +25,7 @@ def tinted(rates, rows=2500, seed=0):
 
 def test_a_hidden_flag_is_found_exactly_and_balanced_against_the_label(encoded):
     layout, rows = encoded(table := tinted([0.85, 0.75]))
-    removal = Shifts(layout, rows).removals(10)[0]
+    removal = find_shifts(layout, rows, None, Settings()).strictest
     scores = removal.scores(rows.inputs)[:, 0]
     assert abs(np.corrcoef(scores, table.flag)[0, 1]) > 0.975  # its own noise allows 0.98
     balance = Balance.of(removal, layout.task, rows)

@@ -1,0 +1,77 @@
+"""Step 8, finish: give the chosen learners every row, and describe the result."""
+
+from dataclasses import dataclass
+
+from graphreg.encoding import Layout
+from graphreg.learners import Job
+from graphreg.model.predictor import Predictor, Term
+from graphreg.model.profile import Profile
+from graphreg.model.reserve import Reserve
+from graphreg.model.summary import PartitionSummary
+from graphreg.training.candidates import Trained
+from graphreg.training.columns import column_summaries
+from graphreg.training.learning import refit, stream
+from graphreg.training.profiling import make_profile
+from graphreg.training.reserving import make_reserve
+from graphreg.training.sample import Sample, draw_rows
+from graphreg.training.select import Choice, FitResult
+from graphreg.training.summarize import summarize
+
+# The chosen learners are fitted again on this many rows, which are all that trees see. The others go on over the rest.
+REFIT_ROWS, REFIT_CELLS = 1_000_000, 15_000_000
+
+
+@dataclass(frozen=True)
+class FittedPartition:
+    """All that a model holds for one partition."""
+
+    predictor: Predictor
+    reserve: Reserve
+    profile: Profile
+    summary: PartitionSummary
+
+
+def finish(result: FitResult, job: Job, finish_plain: bool) -> FittedPartition:
+    """Build the predictor, what adapting and monitoring need, and the summary.
+
+    Plain training's predictor is kept for adapting. It gets the rows beyond the sample only with `finish_plain`.
+    """
+    chosen, plain, refitted = result.chosen, result.plain, dict[Trained, Term]()
+    size = refit_size(result.sample, chosen.problem.layout)
+    predictor, theirs = _predictor(chosen, size, job, refitted), None
+    if plain is not None and plain.blend != chosen.blend:
+        theirs = _predictor(plain, size if finish_plain else None, job, refitted)
+    columns = column_summaries(result)
+    worth = {column.name: column.plain_worth or 0.0 for column in columns}
+    reserve = make_reserve(result, predictor, theirs, worth)
+    encoder = (plain if plain and theirs else chosen).problem.encoder
+    profile = make_profile(encoder, reserve, worth, result.settings)
+    return FittedPartition(predictor, reserve, profile, summarize(result, columns, size))
+
+
+def refit_size(sample: Sample, layout: Layout) -> int:
+    """Return how many rows a learner can be fitted to at once."""
+    width = max(sample.table.cells_per_row, layout.encoding.width)
+    return max(len(sample.table), min(len(sample.positions), REFIT_ROWS, REFIT_CELLS // width))
+
+
+def _predictor(choice: Choice, size: int | None, job: Job, refitted: dict[Trained, Term]) -> Predictor:
+    """Refit each learner on `size` rows, and let it stream the rest. None stands for the sample, and nothing more."""
+    problem, sample = choice.problem, choice.problem.encoder.sample
+    if size is not None and size > len(sample.table):
+        rows = problem.encoder(
+            draw_rows(sample.dataset, sample.positions, sample.table.columns, size, job.settings.seed)
+        )
+        terms = [refit(problem, trained, rows, job) for trained in choice.blend]
+        del rows  # before streaming fills memory again
+    else:
+        for trained in choice.blend.keys() - refitted.keys():
+            refitted[trained] = trained.refitted or refit(problem, trained, problem.rows, job)
+        terms = [refitted[trained] for trained in choice.blend]
+    if size is not None and len(sample.positions) > len(sample.table):
+        solved = size == len(sample.positions)
+        terms = [
+            term if solved and term.learner.calibrated else stream(problem, trained, term, job)
+            for trained, term in zip(choice.blend, terms, strict=True)
+        ]
+    return Predictor(terms, list(choice.blend.values()))

@@ -1,0 +1,141 @@
+"""A fit, from the graphs and the table to the model. `fit_partition` holds its eight steps."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import torch
+from numpy.typing import ArrayLike
+
+from graphreg.errors import Notice
+from graphreg.graph import CausalGraph
+from graphreg.learners import Job, Progress, Workers
+from graphreg.model.model import Model, PartitionRecord
+from graphreg.model.storage import packed, unpacked
+from graphreg.model.summary import FitSummary, PartitionSummary
+from graphreg.objective import Partition
+from graphreg.objective.partitions import objective_key
+from graphreg.settings import Settings
+from graphreg.tables import Routing, Source
+from graphreg.torch_state import isolated
+from graphreg.training.dataset import Dataset
+from graphreg.training.encode import encode
+from graphreg.training.finish import FittedPartition, finish
+from graphreg.training.placement import NothingToCompareError
+from graphreg.training.plan import Member, make_plan
+from graphreg.training.sample import read_sample
+from graphreg.training.select import FitResult, select
+from graphreg.training.shifts import Shifts, find_shifts
+from graphreg.training.threads import threads_for
+from graphreg.training.train import train
+
+FEW_ROWS = 30  # a partition this small that cannot be trained does not stop the others
+
+
+def fit_model(
+    graphs: Mapping[str, CausalGraph],
+    source: Source,
+    routing: Routing,
+    settings: Settings,
+    *,
+    sample_weight: ArrayLike | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Partition the graphs, read the few columns that every row needs, and train each partition's model."""
+    with isolated():
+        return fit_dataset(Dataset.read(graphs, source, routing, settings, sample_weight), settings, progress)
+
+
+def fit_partition(
+    name: str, members: Sequence[Member], dataset: Dataset, job: Job, finish_plain: bool
+) -> FittedPartition:
+    """Fit one model to the rows of some graphs. Each step is the module of its name."""
+    settings = job.settings
+    plan = make_plan(members, settings.forced)
+    sample = read_sample(name, plan, dataset, settings.seed)
+    with threads_for(sample.table, settings):
+        problem, plain_problem = encode(sample, settings)
+        shifts = find_shifts(problem.layout, problem.rows, problem.split.group, settings)
+        candidates = train(problem, shifts, job)
+        chosen, plain = select(problem, candidates, 0 if settings.schedule else settings.reach), None
+        if plain_problem is not None:  # to say what the graph costs
+            theirs = candidates[:2] if plain_problem is problem else train(plain_problem, Shifts(), job)
+            plain = select(plain_problem, theirs, 0)
+        return finish(FitResult(sample, settings, shifts, chosen, plain), job, finish_plain)
+
+
+def fit_dataset(dataset: Dataset, settings: Settings, progress: Progress | None, finish_plain: bool = False) -> Model:
+    """Train on the rows that have weight. Under torch.distributed, rank 0 does so and the others get its model."""
+    workers = Workers.start(settings.device, settings.distributed)
+    run = partial(_fit_partitions, dataset, Job(settings, workers, progress=progress), finish_plain)
+    with workers.training():
+        if workers.size == 1:
+            return run()
+        held = [each for each in (dataset, settings, progress) if each is not None]
+        manifest, weights = workers.lead(lambda: packed(run()), held)
+    return unpacked(manifest, lambda name: weights, settings.encoder, "rank 0")
+
+
+def _fit_partitions(dataset: Dataset, job: Job, finish_plain: bool) -> Model:
+    """A partition with fewer than `min_rows` rows is served by a model of all the users who share its objective."""
+    settings, partitions = job.settings, dataset.partitions
+    counts = torch.bincount(dataset.graph[dataset.weight > 0], minlength=len(dataset.graphs)).tolist()
+    rows = {part.name: sum(counts[dataset.members[name].index] for name in part.graphs) for part in partitions}
+    keys = {part.name: frozenset(map(objective_key, part.distinct_objectives)) for part in partitions}
+    alike: dict[Hashable, list[Partition]] = defaultdict(list)
+    for part in (part for part in partitions if rows[part.name]):
+        alike[keys[part.name]].append(part)
+        make_plan([dataset.members[name] for name in part.graphs], settings.forced)  # refuses before any training
+
+    fits: list[FittedPartition] = []
+    served_by: dict[tuple[str, ...], int] = {}  # by the partitions whose rows trained a fit
+    records, summaries = [], list[PartitionSummary]()
+    for part in partitions:
+        small = rows[part.name] < max(1, settings.min_rows)
+        donors = alike[keys[part.name]] if small else [part]
+        names = tuple(other.name for other in donors)
+        if names and names not in served_by:
+            members = [dataset.members[name] for other in donors for name in other.graphs]
+            title = names[0] if len(names) == 1 else f"{part.name} and those like it"
+            try:
+                fits.append(fit_partition(title, members, dataset, job, finish_plain))
+                served_by[names] = len(fits) - 1
+            except NothingToCompareError:
+                if not small or not sum(rows[name] for name in names) < FEW_ROWS <= max(rows.values()):
+                    raise
+                names = ()
+        at = served_by.get(names)
+        summary = PartitionSummary(part.name, part.graphs, 0) if at is None else fits[at].summary
+        warnings = (*(() if summaries else dataset.doubts), *summary.warnings)  # those of the table are told once
+        summary = replace(summary, name=part.name, graphs=part.graphs, rows=rows[part.name], warnings=warnings)
+        summaries.append(_with_small_rule(summary, names, settings.min_rows) if small else summary)
+        objectives = tuple(each.to_dict() for each in part.distinct_objectives)
+        records.append(PartitionRecord(part.name, part.graphs, objectives, at))
+    return Model(
+        dict(dataset.graphs),
+        dataset.routing,
+        dataset.encoding,
+        *dataset.scaling,
+        dataset.base_output,
+        tuple(records),
+        tuple(fit.predictor for fit in fits),
+        FitSummary(tuple(summaries)),
+        settings.to_dict(),
+        tuple(fit.reserve for fit in fits),
+        profiles=tuple(fit.profile for fit in fits),
+        table_columns=dataset.source.columns,
+    )
+
+
+def _with_small_rule(summary: PartitionSummary, donors: tuple[str, ...], least: int) -> PartitionSummary:
+    others = [name for name in donors if name != summary.name]
+    if others:
+        listed = ", ".join(others[:5]) + f" and {len(others) - 5} more" * (len(others) > 5)
+        told = f"so it borrows from {listed}, with the same objective: its model saw {summary.trained_on:,} rows."
+    elif donors:
+        told = "and no other users share its objective, so it was trained alone. Its figures are rough."
+    else:
+        told = "and it has no users to borrow from, so its rows will be given the base rate."
+    warning = Notice(f"it has {summary.rows} rows, too few to train alone (--min-rows is {least}), {told}", "few-rows")
+    return replace(summary, warnings=(warning, *summary.warnings))

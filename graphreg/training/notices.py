@@ -1,0 +1,171 @@
+"""What a summary notes, and what it warns of."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from graphreg.encoding import average
+from graphreg.encoding.task import clearly_below
+from graphreg.errors import Notice
+from graphreg.graph import CausalGraph
+from graphreg.independence import refuted_assumptions
+from graphreg.model.summary import ColumnSummary
+from graphreg.tables.numeric import resembles_numbers
+from graphreg.tables.spelling import listed, shown
+from graphreg.tables.times import DATE_FORMATS, likely_format
+from graphreg.training.dependence import Leak
+from graphreg.training.leaks import label_copies
+from graphreg.training.plan import Member
+from graphreg.training.select import Choice, FitResult
+
+PLAIN_GAIN = 0.1  # of a constant's loss: one outlier can swamp a standard error, so a large gain needs no test
+HIGH_PRICE = 0.4  # of what plain training gains over the base rate
+
+
+def fit_notes(result: FitResult, refit_rows: int) -> Iterator[str]:
+    """Yield what is worth knowing, though nothing is wrong."""
+    sample, problem, dataset = result.sample, result.chosen.problem, result.sample.dataset
+    classes = dataset.encoding.classes
+    if result.settings.task == "auto" and classes is not None and len(classes) > 2 and classes.dtype.kind in "iuf":
+        yield f"the label's {len(classes)} numbers are taken as classes. For amounts, use --task regression."
+    if len(sample.positions) > len(sample.table):
+        told = f"the method was chosen on {len(sample.table):,} rows, and training then went on over all of them"
+        yield told + (f"; trees see {refit_rows:,}." if refit_rows < len(sample.positions) else ".")
+    yield from dataset.notes
+    for name, kind in problem.layout.encoding.kinds.items():
+        undeclared = kind in ("category", "codes") and not sample.table.kind(name) and sample.table.column(name).is_text
+        if undeclared and likely_format(sample.table, name) in DATE_FORMATS:
+            yield (
+                f"the dates of {shown(name)} are read as categories, so a new date says nothing. To read their "
+                f"trend and cycles, use --kind {shown(name + '=time')}."
+            )
+        elif undeclared and resembles_numbers(sample.table, name):
+            yield (
+                f"the column {shown(name)} seems to hold amounts with text around them, and is read as categories, "
+                f"so a new amount says nothing. Write plain numbers, or use --kind {shown(name + '=category')}."
+            )
+    if (weight := dataset.weight[sample.positions].double()).min() < weight.max():
+        worth = float(weight.sum() ** 2 / weight.square().sum())
+        yield f"the rows' weights differ, so they are worth {worth:,.0f} of equal weight: the effective number."
+    if problem.drift:
+        last = dataset.environments[int(sample.environments[-1])]
+        used = f'that of the latest, "{last}"' if dataset.ordered else "their mean"
+        yield f"each environment had an intercept of its own. Predictions use {used}; adapt finds a new one."
+    if problem.split.kind == "none":
+        yield "there are too few rows to hold any out, so these figures come from the training rows."
+
+
+def fit_warnings(
+    result: FitResult, columns: Sequence[ColumnSummary], left: Sequence[Leak], unconstrained: Sequence[Leak] | None
+) -> Iterator[Notice]:
+    """Yield each way in which the fit may not be what the user hopes.
+
+    `left` is each constraint's dependence in the model, and `unconstrained` that in plain training, if there was any.
+    """
+    problem = result.chosen.problem
+    yield from (Notice(text, "label-copy") for text in label_copies(problem.layout, problem.rows, problem.split.group))
+    yield from _of_constraints(result, left)
+    yield from _of_price(result, columns, unconstrained)
+    yield from _of_graphs(result)
+
+
+def skill(output: Tensor, choice: Choice) -> float:
+    """Return how far the held-out loss of an output is below the constant's, or 0 if that may be chance."""
+    rows, constant = choice.problem.held_out, choice.candidates[0]
+    losses, base = (choice.problem.layout.task.losses(each, rows.label) for each in (output, constant.output))
+    gain = constant.loss - float(average(losses, rows.weight))
+    return gain if gain > PLAIN_GAIN * constant.loss or clearly_below(losses, base, rows.weight, 1.0) else 0.0
+
+
+def _of_constraints(result: FitResult, left: Sequence[Leak]) -> Iterator[Notice]:
+    settings, layout = result.settings, result.chosen.problem.layout
+    for block, leak in zip(result.sample.plan.blocks, left, strict=True):
+        if leak.violated and (not settings.removes or settings.reach == torch.inf):
+            mend = (
+                "Raise the weight or use auto"
+                if settings.schedule
+                else "The block may have no core that escapes the shift"
+            )
+            yield Notice(
+                f"the constraint {block.text} is still violated (p = {leak.p_value:.3f}), so the model may fail "
+                f"under shift. {mend}; graphreg evaluate shows whether it helps.",
+                "violated",
+            )
+    encoding = layout.encoding
+    sizes = {
+        name: encoding.shapes[name][0] for name, kind in encoding.kinds.items() if kind == "category"
+    } | encoding.levels
+    loose = [name for block in layout.blocks for name in block if sizes.get(name, 0) > len(result.sample.environments)]
+    if loose and settings.penalized:
+        yield Notice(
+            f"the penalty may not hold on {listed(loose)}. With more categories than environments, a model can "
+            "give them effects that cancel in training's environments and in no other. Leave out --method and "
+            "--weight, so that a column that shifts can be dropped.",
+            "loose-penalty",
+        )
+    if result.chosen.candidates[-1].recipe.required and not settings.schedule:
+        yield Notice(
+            f"no weight of the penalty withstands shifts {settings.reach:g} times as large as those seen, so a "
+            "very large one is used. Leave out --method to try removing what shifts, or lower --reach.",
+            "penalty-short",
+        )
+
+
+def _of_price(
+    result: FitResult, columns: Sequence[ColumnSummary], unconstrained: Sequence[Leak] | None
+) -> Iterator[Notice]:
+    chosen = result.chosen
+    reference = result.plain or (None if unconstrained is None else chosen.candidates[1])
+    ours, theirs = skill(chosen.output, chosen), skill(reference.output, chosen) if reference else 0.0
+    lasting = "If their tie to the label will last, say so in the graph, or lower --reach."
+    mend = f"{_culprits(columns)} {'Lower the weight.' if result.settings.schedule else lasting}"
+    if not ours:
+        cause = "These inputs say little about the label, or there are too few rows."
+        cause = f"All that predicts the label moves with the environment.{mend}" if theirs else cause
+        yield Notice(
+            f"the model has collapsed to a constant: on held-out rows it is no better than that. {cause}", "collapsed"
+        )
+    elif ours < (1 - HIGH_PRICE) * theirs:
+        yield Notice(
+            f"robustness costs much here: before any shift, the model gives up {1 - ours / theirs:.0%} of what "
+            f"plain training gains over the base rate.{mend}",
+            "costly",
+        )
+    idle = all(trained.recipe.method == "none" for trained in chosen.blend)
+    if theirs and idle and unconstrained and not any(leak.violated for leak in unconstrained):
+        yield Notice(
+            "the training environments are too alike, or too small, to reveal a shift: even plain training meets "
+            "the constraint, which cannot guard against what it has not seen. Add environments that differ more. "
+            "If these do differ, it is in a way that this constraint cannot see: run graphreg check on the graph.",
+            "no-shift-seen",
+        )
+
+
+def _culprits(columns: Sequence[ColumnSummary]) -> str:
+    """Name the columns that plain training gets the most from, and this model does not."""
+    lost = {
+        column.name: 1.0 if column.plain_worth is None else column.plain_worth - (column.worth or 0.0)
+        for column in columns
+        if column.fate != "kept"
+    }
+    names = [name for name in sorted(lost, key=lambda name: -lost[name]) if lost[name] >= max(lost.values()) / 10 > 0]
+    return f" The columns that cost it are {listed(names)}." if names else ""
+
+
+def _of_graphs(result: FitResult) -> Iterator[Notice]:
+    """Warn of forgotten edges, and of data that denies what an objective rests on."""
+    sample, group = result.sample, result.chosen.problem.split.group
+    holders: dict[CausalGraph, list[Member]] = defaultdict(list)
+    for member in sample.plan.members:
+        holders[member.objective.graph].append(member)
+    graph = sample.dataset.graph[sample.table.positions]
+    for members in holders.values():
+        objective = members[0].objective
+        yield from (Notice(text, "forgotten-edge") for text in objective.warnings)
+        own = torch.isin(graph, torch.tensor([member.index for member in members])).numpy()
+        if result.settings.forced is None and own.any():
+            groups = None if group is None else group.numpy()[own]
+            refuted = refuted_assumptions(objective, sample.table.take(own), groups=groups, seed=result.settings.seed)
+            yield from (Notice(text, "refuted") for text in refuted)

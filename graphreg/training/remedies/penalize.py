@@ -1,0 +1,48 @@
+"""Penalizing the distance between environments, as Feder et al. do. It is slow, so it is the last resort."""
+
+from collections.abc import Iterator, Sequence
+
+from graphreg.model.removal import Removal
+from graphreg.settings import Settings
+from graphreg.training.candidates import Candidate, Recipe
+from graphreg.training.encode import Problem
+from graphreg.training.learner_selection import LEAST_ROWS_FOR_NETWORK
+from graphreg.training.shifts import Shifts
+
+WEIGHTS = (10.0, 100.0, 1_000.0)
+LAST_WEIGHT = 10_000.0  # where the penalty is asked for, and none of those is enough
+LEAST_USE = 0.05  # of what plain training gains over the base rate
+
+
+def penalize(problem: Problem, shifts: Shifts, tried: Sequence[Candidate], settings: Settings) -> Iterator[Recipe]:
+    """Use the weight that was given, or search for one: if asked to, or if no useful candidate withstands the reach."""
+    whole = Removal(problem.layout.encoding.width)
+    if settings.schedule:
+        if settings.penalized:
+            yield Recipe(whole, schedule=settings.schedule, required=True)
+    elif settings.method == "penalty":
+        yield from _raising_weights(tried[1].recipe.removal, tried)
+        constant, *others = (each.stressed_loss for each in tried)
+        if min(others) > constant:  # the constant would win, and is not what was asked for
+            yield Recipe(tried[1].recipe.removal, schedule=((0.0, LAST_WEIGHT),), required=True)
+    elif settings.method == "auto" and settings.model != "trees" and _suits_network(problem, settings):
+        base, plain = (each.loss for each in tried[:2])
+        useful = [each for each in tried if base - each.loss > LEAST_USE * abs(base - plain)]
+        if useful and all(base - each.stressed_loss < (base - each.loss) / 2 for each in useful):
+            deepest = max((each.recipe.removal for each in useful), key=lambda removal: len(removal.writes))
+            yield from _raising_weights(deepest, tried)
+
+
+def _suits_network(problem: Problem, settings: Settings) -> bool:
+    return bool(settings.encoder) or (problem.continuous and len(problem.rows) >= LEAST_ROWS_FOR_NETWORK)
+
+
+def _raising_weights(removal: Removal, tried: Sequence[Candidate]) -> Iterator[Recipe]:
+    """Raise the weight until no shift is left, and once more; or until the loss alone rules the model out."""
+    still = 0
+    for weight in WEIGHTS:
+        best = min(each.stressed_loss for each in tried)
+        yield Recipe(removal, schedule=((0.0, weight),))
+        still += tried[-1].stressed_loss <= tried[-1].loss
+        if still == 2 or tried[-1].loss > best:
+            break

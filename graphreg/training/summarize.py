@@ -1,0 +1,140 @@
+"""Putting the result of a fit into its summary."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from graphreg.model.metrics import measure
+from graphreg.model.summary import (
+    ColumnSummary,
+    ConstraintSummary,
+    PartitionSummary,
+    StressPoint,
+    TrialSummary,
+    break_even_of,
+)
+from graphreg.settings import Settings
+from graphreg.training.candidates import Candidate, Recipe
+from graphreg.training.dataset import Dataset
+from graphreg.training.dependence import Leak, LeakTest
+from graphreg.training.notices import fit_notes, fit_warnings, skill
+from graphreg.training.select import Choice, FitResult
+
+SHIFT_SIZES = (0, 0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 20)
+
+
+def summarize(result: FitResult, columns: Sequence[ColumnSummary], refit_rows: int) -> PartitionSummary:
+    """Describe the fit. Trees saw `refit_rows` rows."""
+    sample, chosen, plain, plan = result.sample, result.chosen, result.plain, result.sample.plan
+    kinds: dict[str, float] = defaultdict(float)
+    for trained, share in chosen.blend.items():
+        kinds[trained.learner.kind] += share
+    blend = tuple((kind, round(kinds[kind], 4)) for kind in sorted(kinds, key=lambda kind: -kinds[kind]))
+    tests = [LeakTest(probe.cells) for probe in chosen.problem.probes]
+    leaks = {each: [test(part) for test, part in zip(tests, each.parts, strict=True)] for each in chosen.candidates}
+    sole = [each for each, share in zip(chosen.candidates, chosen.shares, strict=True) if share == 1]
+    left = leaks[sole[0]] if sole else [test(part) for test, part in zip(tests, chosen.parts, strict=True)]
+    unconstrained = None if chosen.candidates[1].recipe.schedule else leaks[chosen.candidates[1]]
+    nodes = {node for member in plan.members for node in member.objective.graph.features}
+    planned = {column.node for column in columns if column.name in plan.inputs}
+    unused = (column.name for column in columns if column.fate == "dropped" and column.node in planned)
+    theirs = _metrics(plain, sample.dataset) if plain and result.settings.forced != "none" else {}
+    stress = _stress_curve(result)
+    return PartitionSummary(
+        name=sample.name,
+        graphs=(),
+        rows=len(sample.positions),
+        trained_on=len(sample.positions),
+        held_out=len(chosen.problem.held_out),
+        environments=len(sample.environments),
+        model=next((kind for kind, _ in blend if kind != "constant"), "constant"),
+        inputs=tuple(sorted({column.node for column in columns if column.fate != "dropped"})),
+        dropped=tuple(dict.fromkeys([*sorted(nodes - planned), *unused])),
+        constraints=tuple(_constraints(result, left, unconstrained)),
+        metric="r2" if sample.dataset.task.continuous else "accuracy",
+        trials=tuple(_trials(chosen, leaks)),
+        notes=tuple(fit_notes(result, refit_rows)),
+        warnings=tuple(fit_warnings(result, columns, left, unconstrained)),
+        validation=str(chosen.problem.split),
+        blend=blend,
+        columns=tuple(columns),
+        stress=stress,
+        break_even=break_even_of(stress),
+        **_metrics(chosen, sample.dataset),
+        **{f"plain_{name}": value for name, value in theirs.items()},
+    )
+
+
+def _metrics(choice: Choice, dataset: Dataset) -> dict[str, Any]:
+    rows, task, loss = choice.problem.held_out, dataset.task, _reported(choice.stressed_loss(0), dataset)
+    score = task.score(choice.output, rows.label, rows.weight)
+    if task.continuous:
+        return {"score": score, "rmse": loss}
+    auc = measure(rows.label.numpy(), task.probabilities(choice.output).numpy())["auc"]
+    return {"score": score, "log_loss": loss, "auc": auc}
+
+
+def _reported(loss: float, dataset: Dataset) -> float:
+    """Turn a loss into the log-loss or the RMSE."""
+    return (2 * loss) ** 0.5 * dataset.scaling[1] if dataset.task.continuous else loss
+
+
+def _stress_curve(result: FitResult) -> tuple[StressPoint, ...]:
+    if result.plain is None or not result.plain.problem.probes:
+        return ()
+    choices, dataset = (result.chosen, result.plain), result.sample.dataset
+    return tuple(
+        StressPoint(size, *(_reported(choice.stressed_loss(size), dataset) for choice in choices))
+        for size in SHIFT_SIZES
+    )
+
+
+def _constraints(
+    result: FitResult, left: Sequence[Leak], unconstrained: Sequence[Leak] | None
+) -> Iterator[ConstraintSummary]:
+    for at, (block, leak) in enumerate(zip(result.sample.plan.blocks, left, strict=True)):
+        ways: dict[str, float] = defaultdict(float)
+        for trained, share in result.chosen.blend.items():
+            if trained.recipe.removal.mask.any():
+                ways[_way(trained.recipe, result.chosen.problem.layout.owners[at], result.settings)] += share
+        if len(ways) > 1:
+            total, ranked = sum(ways.values()), sorted(ways, key=lambda way: -ways[way])
+            how = "; ".join(f"{way or 'nothing'} in {ways[way] / total:.0%} of the model" for way in ranked)
+        elif "" not in ways:
+            how = next(iter(ways), "predicting the base rate")
+        elif result.settings.schedule:
+            how = "nothing: the weight is 0"
+        else:
+            how = "nothing: the shift costs less than removing it would" if leak.violated else "plain training already"
+        plain = (unconstrained[at].share, unconstrained[at].p_value) if unconstrained else (None, None)
+        yield ConstraintSummary(block.text, how, leak.share, leak.p_value, leak.violated, *plain)
+
+
+def _way(recipe: Recipe, block: int, settings: Settings) -> str:
+    """Say what a recipe does about one block."""
+    ways = [str(removed) for removed in recipe.removal.removed[block : block + 1] if removed]
+    if recipe.schedule:
+        ways.append(f"the {settings.distance.upper()} penalty on the {settings.penalize}, at weight {recipe.weights}")
+    return ", then ".join(ways)
+
+
+def _trials(chosen: Choice, leaks: Mapping[Candidate, Sequence[Leak]]) -> Iterator[TrialSummary]:
+    """Describe every candidate but the constant."""
+    rows, pairs = chosen.problem.held_out, list(zip(chosen.candidates, chosen.shares, strict=True))[1:]
+    largest = max(pairs, key=lambda pair: (pair[1], pair[0].recipe.required))[0]
+    for candidate, share in pairs:
+        recipe = candidate.recipe
+        yield TrialSummary(
+            model=" + ".join(dict.fromkeys(trained.learner.kind for trained in candidate.blend)),
+            method=recipe.method,
+            weight=max((weight for _, weight in recipe.schedule or ()), default=0.0),
+            loss=candidate.loss,
+            score=chosen.problem.layout.task.score(candidate.output, rows.label, rows.weight),
+            dependence=max((leak.share for leak in leaks[candidate]), default=0.0),
+            p_value=min((leak.p_value for leak in leaks[candidate]), default=1.0),
+            collapsed=not skill(candidate.output, chosen),
+            chosen=candidate is largest,
+            share=share,
+            stressed_loss=candidate.stressed_loss,
+            removed="; ".join(map(str, filter(None, recipe.removal.removed))),
+        )

@@ -1,0 +1,54 @@
+"""Step 6, train: the constant, plain training, and then what each remedy proposes."""
+
+from collections.abc import Sequence
+
+from graphreg.learners import Constant, Job, Linear
+from graphreg.model.removal import Removal
+from graphreg.training.candidates import Candidate, Recipe
+from graphreg.training.encode import Problem
+from graphreg.training.learner_selection import LearnerSelection
+from graphreg.training.remedies import REMEDIES
+from graphreg.training.shifts import Shifts
+from graphreg.training.stress import ShiftMeter
+
+HOPELESS = 1.5  # times a constant's loss: where a line does so badly under stress, slower learners would too
+
+
+def train(problem: Problem, shifts: Shifts, job: Job) -> list[Candidate]:
+    """Return the candidates, each trained and measured. The constant comes first, and then plain training."""
+    layout, settings = problem.layout, job.settings
+    learners, measure = LearnerSelection(problem, job), ShiftMeter(problem, shifts, job)
+    nothing = Removal(layout.encoding.width)
+    nothing.mask[:] = False
+    tried = [measure({learners.trained(Constant, Recipe(nothing)): 1.0})]
+    if settings.baseline or not (layout.blocks and settings.schedule and settings.penalized):
+        tried.append(measure(learners.blend(Recipe(Removal(layout.encoding.width)))))
+    for remedy in REMEDIES if layout.blocks else ():
+        for recipe in remedy(problem, shifts, tried, settings):
+            if _is_new(recipe, tried):
+                tried[:] = [each for each in tried if each.recipe is not recipe.replaces]
+                tried += _candidates(recipe, learners, measure, tried[0])
+    return tried
+
+
+def _is_new(recipe: Recipe, tried: Sequence[Candidate]) -> bool:
+    """Tell whether a recipe differs from the constant, from plain training, and from every other removal."""
+    removal = recipe.removal
+    if recipe.schedule or recipe.reweigh:
+        return True
+    known = [each.recipe.removal.removed for each in tried]
+    return any(removal.removed) and bool(removal.mask.any()) and removal.removed not in known
+
+
+def _candidates(
+    recipe: Recipe, learners: LearnerSelection, measure: ShiftMeter, constant: Candidate
+) -> list[Candidate]:
+    if learners.named or recipe.schedule or recipe.reweigh:
+        return [measure(learners.blend(recipe))]
+    # The line goes first: it is quick, and it cannot read what a removal leaves of a shift in curves.
+    line = measure({learners.trained(Linear, recipe): 1.0})
+    if line.stressed_loss > HOPELESS * constant.loss:
+        return [line]
+    blend = measure(learners.blend(recipe))
+    exposed = blend.stressed_loss > blend.loss or len(recipe.removal.writes)
+    return [blend, line] if exposed and blend.blend != line.blend else [blend]
