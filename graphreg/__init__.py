@@ -22,7 +22,7 @@ __all__ = [name for name in _names if name not in ("penalties", "scm")]
 
 
 def _markup(subject: Any) -> str | None:
-    from graphreg.pages.fragments import markup
+    from graphreg.render.pages.fragments import markup
 
     return markup(subject)
 

@@ -13,25 +13,25 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from graphreg.adaptation.adapt import adapt_model
+from graphreg.analysis.adaptation.adapt import adapt_model
+from graphreg.analysis.monitoring.monitor import monitor_model
+from graphreg.analysis.monitoring.report import MonitorReport
+from graphreg.data.tables import ReadOptions, Source, as_table, make_routing, open_source
 from graphreg.errors import DataError
 from graphreg.files import StrPath
-from graphreg.formats import GraphSource
-from graphreg.learners import Progress
+from graphreg.graph.formats import GraphSource
 from graphreg.model.explanation import Explanation, explain
+from graphreg.model.learners import Progress
 from graphreg.model.model import Model
+from graphreg.model.serving.module import ServedModel
+from graphreg.model.serving.onnx_file import write_onnx
+from graphreg.model.serving.ranking import Recommender
+from graphreg.model.serving.records import from_records, quick_scores
+from graphreg.model.serving.signature import Signature
 from graphreg.model.storage import read_model, save_model
 from graphreg.model.summary import FitSummary
-from graphreg.monitoring.monitor import monitor_model
-from graphreg.monitoring.report import MonitorReport
 from graphreg.scikit import TableEstimator
-from graphreg.serving.module import ServedModel
-from graphreg.serving.onnx_file import write_onnx
-from graphreg.serving.ranking import Recommender
-from graphreg.serving.records import from_records, quick_scores
-from graphreg.serving.signature import Signature
 from graphreg.settings import EncoderFactory, Schedule, Settings
-from graphreg.tables import ReadOptions, Source, as_table, make_routing, open_source
 from graphreg.torch_state import isolated
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from graphreg.formats import GraphSource, load_graphs
+from graphreg.graph.formats import GraphSource, load_graphs
 from graphreg.objective import Partitions, partition_graphs
 
 
@@ -30,7 +30,7 @@ def partition(
         A tuple of `Partition`, each with `members` and `objective`.
     """
     if users is not None and not isinstance(users, Mapping):
-        from graphreg.tables import read_users
+        from graphreg.data.tables import read_users
 
         users = read_users(users)
     return partition_graphs(load_graphs(graphs), users=users, default_graph=default_graph, grouping=grouping)

@@ -13,15 +13,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d
 
+from graphreg.data.tables import ReadOptions, Routing, Source, as_table, bind_optional, expected_columns, open_source
 from graphreg.errors import DataError, GraphregError, warn
-from graphreg.formats import GraphSource, load_graphs
 from graphreg.graph import CausalGraph
-from graphreg.learners import Progress
+from graphreg.graph.formats import GraphSource, load_graphs
+from graphreg.model.learners import Progress
 from graphreg.model.model import Model
-from graphreg.serving.pickling import restored, stored
-from graphreg.serving.records import from_records
+from graphreg.model.serving.pickling import restored, stored
+from graphreg.model.serving.records import from_records
 from graphreg.settings import Settings
-from graphreg.tables import ReadOptions, Routing, Source, as_table, bind_optional, expected_columns, open_source
 from graphreg.training.fit import fit_model
 
 _GROUPS = "(groups)"  # the column that an array of groups is put in

@@ -11,19 +11,19 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from graphreg.encoding.plain_numbers import PlainNumbers
+from graphreg.data.encoding.plain_numbers import PlainNumbers
+from graphreg.data.tables import ReadOptions, Routing, Table, as_table, find_columns
+from graphreg.data.tables.spelling import listed
 from graphreg.errors import DataError, GraphregError
-from graphreg.formats import GraphSource
-from graphreg.learners import Progress
-from graphreg.model.likeness import Likeness
+from graphreg.graph.formats import GraphSource
+from graphreg.model.input_check import Likeness
+from graphreg.model.learners import Progress
 from graphreg.model.predictor import Predictor
 from graphreg.model.removal import Removal
 from graphreg.model.summary import PartitionSummary
 from graphreg.objective import partition_graphs
 from graphreg.scikit import TableEstimator
 from graphreg.settings import Settings
-from graphreg.tables import ReadOptions, Routing, Table, as_table, find_columns
-from graphreg.tables.spelling import listed
 from graphreg.torch_state import isolated
 from graphreg.training.shifts import HARMLESS
 

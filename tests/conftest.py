@@ -6,8 +6,9 @@ import pytest
 import torch
 
 import graphreg
-from graphreg.encoding import Cells, FeatureEncoding, Layout, Rows, Task
-from graphreg.tables import ReadOptions, as_table
+from graphreg.data.encoding import FeatureEncoding, Layout
+from graphreg.data.tables import ReadOptions, as_table
+from graphreg.stats import Cells, Rows, Task
 
 ROOT = Path(__file__).resolve().parent.parent
 BLOCK = 'nodes:\n  x: {columns: ["x_*"]}\n'

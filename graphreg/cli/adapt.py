@@ -10,7 +10,7 @@ from graphreg.cli.table_options import table_options
 from graphreg.errors import DataError
 
 if TYPE_CHECKING:
-    from graphreg.tables import ReadOptions
+    from graphreg.data.tables import ReadOptions
 
 
 @click.command("adapt")
@@ -24,9 +24,9 @@ def command(model: str, data: str, output: str, labels: bool, as_json: bool, rea
     """Adapt MODEL to DATA, the rows of one new environment, as far as its graph allows. They need no labels."""
     import numpy as np
 
-    from graphreg.adaptation.adapt import adapt_model
+    from graphreg.analysis.adaptation.adapt import adapt_model
+    from graphreg.data.tables import find_column, open_source
     from graphreg.model.storage import check_destination, read_model, save_model
-    from graphreg.tables import find_column, open_source
 
     check_destination(output)
     fitted = read_model(model)

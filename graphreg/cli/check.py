@@ -33,7 +33,7 @@ from graphreg.graph import CausalGraph
 @json_option
 def command(graph: CausalGraph, data: str, read_options: Any, as_json: bool, **settings: Any) -> None:
     """Test the independences that GRAPH implies on the table DATA. The exit status is 1 if it is refuted."""
-    from graphreg.checking.check import check
+    from graphreg.analysis.checking.check import check
 
     with progress_bar() as progress:
         report = check(graph, data, options=read_options, progress=progress, **settings)

@@ -4,8 +4,8 @@ import click
 
 from graphreg.cli.graph_options import loaded_graph
 from graphreg.cli.output import spare_inputs
-from graphreg.formats import save_graph
 from graphreg.graph import CausalGraph
+from graphreg.graph.formats import save_graph
 
 
 @click.command("convert")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from graphreg.cli.output import json_option, progress_bar, show
-from graphreg.formats import parse_graph
+from graphreg.graph.formats import parse_graph
 from graphreg.population import partition
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def command(seed: int, as_json: bool) -> None:
     if not as_json:
         explained = (objective.explain() for part in partition(graphs) for objective in part.objectives)
         click.echo("\n\n".join([_STORY.rstrip(), *explained, ""]), nl=False)
-    from graphreg.evaluation.contest import evaluate
+    from graphreg.analysis.evaluation.evaluate import evaluate
 
     test = _simulate(_TRAINING | _SHIFTED, [seed, 1])
     test["e"] = test.e.isin(list(_TRAINING)).map({True: "in distribution", False: "out of distribution"})

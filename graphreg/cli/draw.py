@@ -6,9 +6,9 @@ import click
 
 from graphreg.cli.graph_options import loaded_graphs, population_options
 from graphreg.cli.output import spare_inputs
-from graphreg.drawing import VIEWS, draw
 from graphreg.graph import CausalGraph
 from graphreg.population import partition
+from graphreg.render.drawing import VIEWS, draw
 
 
 @click.command("draw")

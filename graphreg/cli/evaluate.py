@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
+from graphreg.analysis.evaluation.rivals import load_rivals
 from graphreg.cli.output import json_option, progress_bar, show, spare_inputs
 from graphreg.cli.table_options import table_options
 from graphreg.cli.training_options import launched, training_options
 from graphreg.errors import GraphregError
-from graphreg.evaluation.rivals import load_rivals
-from graphreg.formats.graph_files import SUFFIXES
 from graphreg.graph import CausalGraph
+from graphreg.graph.formats.graph_files import SUFFIXES
 
 
 @click.command("evaluate")
@@ -51,14 +51,14 @@ def command(
     files = (graph.source for each in (graphs, *rivals.values()) for graph in each.values())
     spare_inputs(report, data, options["test"], options["users"], *files)
     with launched(options) as (settings, leads), progress_bar() if leads else nullcontext() as progress:
-        from graphreg.evaluation.contest import evaluate
+        from graphreg.analysis.evaluation.evaluate import evaluate
 
         evaluation = evaluate(graphs, data, compare=rivals, progress=progress, **options | vars(settings))
     if not leads:
         return
     show(evaluation, as_json)
     if report:
-        from graphreg.evaluation.report import write_report
+        from graphreg.analysis.evaluation.report import write_report
 
         write_report(evaluation, report)
         click.echo(f"Wrote the report to {report}", err=True)

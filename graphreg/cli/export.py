@@ -16,10 +16,10 @@ def command(model: str, output: str, as_json: bool) -> None:
     """Write MODEL as one ONNX file, and print what its caller passes."""
     if Path(output).suffix.lower() != ".onnx":
         raise GraphregError(f"{output}: export writes ONNX. Name a file that ends in .onnx.")
+    from graphreg.data.tables import ReadOptions
+    from graphreg.model.serving.onnx_file import write_onnx
+    from graphreg.model.serving.signature import Signature
     from graphreg.model.storage import model_files, read_model
-    from graphreg.serving.onnx_file import write_onnx
-    from graphreg.serving.signature import Signature
-    from graphreg.tables import ReadOptions
 
     spare_inputs(output, *model_files(model))
     signature = Signature(read_model(model), ReadOptions())

@@ -24,8 +24,8 @@ def command(
 ) -> None:
     """Train one model for each partition of GRAPHS, a file or a folder, on the table DATA."""
     with launched(options) as (settings, leads):
+        from graphreg.data.tables import expected_columns, make_routing, open_source
         from graphreg.model.storage import check_destination, save_model
-        from graphreg.tables import expected_columns, make_routing, open_source
         from graphreg.training.fit import fit_model
 
         if leads:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from graphreg.formats import load_graph, load_graphs
+from graphreg.graph.formats import load_graph, load_graphs
 from graphreg.objective import GROUPINGS
 
 Command = Callable[..., Any]

@@ -30,7 +30,7 @@ def command(
     graphs: dict[str, CausalGraph], data: str, output: str | None, read_options: Any, as_json: bool, **settings: Any
 ) -> None:
     """Find which of GRAPHS, a folder of candidates, each user of the table DATA holds."""
-    from graphreg.inference.infer import infer_graphs
+    from graphreg.analysis.inference.infer import infer_graphs
 
     spare_inputs(output, data, *(graph.source for graph in graphs.values()))
     with progress_bar() as progress:

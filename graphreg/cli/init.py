@@ -9,7 +9,7 @@ from graphreg.cli.output import json_option, show
 from graphreg.cli.table_options import table_options
 from graphreg.errors import DataError
 from graphreg.files import replacing
-from graphreg.formats import save_graph
+from graphreg.graph.formats import save_graph
 
 
 @click.command("init")
@@ -23,7 +23,7 @@ from graphreg.formats import save_graph
 @json_option
 def command(data: str, output: str | None, as_json: bool, **settings: Any) -> None:
     """Propose a graph for the table DATA, with the evidence for each column in its comments."""
-    from graphreg.proposal.propose import propose_graph
+    from graphreg.analysis.proposal.propose import propose_graph
 
     if output and Path(output).exists():
         raise DataError(f"{output} exists already, and may hold your edits. Remove it, or choose another name.")

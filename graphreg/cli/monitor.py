@@ -8,7 +8,7 @@ from graphreg.cli.output import json_option, show, spare_inputs
 from graphreg.cli.table_options import table_options
 
 if TYPE_CHECKING:
-    from graphreg.tables import ReadOptions
+    from graphreg.data.tables import ReadOptions
 
 
 @click.command("monitor")
@@ -25,16 +25,16 @@ def command(
 
     The answer is nothing, adapt, retrain or mend the feed. The exit status is 1 unless it is nothing.
     """
+    from graphreg.analysis.monitoring.monitor import monitor_model
+    from graphreg.data.tables import open_source
     from graphreg.model.storage import model_files, read_model
-    from graphreg.monitoring.monitor import monitor_model
-    from graphreg.tables import open_source
 
     spare_inputs(report, data, *model_files(model))
     fitted = read_model(model)
     found = monitor_model(fitted, open_source(data, expected=fitted.columns, options=read_options), by)
     show(found, as_json)
     if report:
-        from graphreg.monitoring.page import write_monitor_page
+        from graphreg.analysis.monitoring.page import write_monitor_page
 
         write_monitor_page(found, report)
         click.echo(f"Wrote the report to {report}", err=True)

@@ -10,15 +10,15 @@ from graphreg.cli.output import spare_inputs
 from graphreg.cli.table_options import table_options
 
 if TYPE_CHECKING:
+    from graphreg.data.tables import ReadOptions
     from graphreg.model.model import Model
-    from graphreg.tables import ReadOptions
 
 users_option = click.option("--users", metavar="FILE", help="A table of further users and their graphs.")
 
 
 def rerouted(model: "Model", users: str | None, default_graph: str | None, options: "ReadOptions") -> "Model":
     """Return the model with further users, or another default graph."""
-    from graphreg.tables import read_users
+    from graphreg.data.tables import read_users
 
     routing = replace(model.routing, default=default_graph or model.routing.default)
     if users:
@@ -48,8 +48,8 @@ def command(
     With two classes the probability is that of the second, such as 1 or yes. With more it is that of the prediction,
     and each class gets a column too.
     """
+    from graphreg.data.tables import open_source, write_table
     from graphreg.model.storage import model_files, read_model
-    from graphreg.tables import open_source, write_table
 
     spare_inputs(output, data, users, *model_files(model))
     fitted = rerouted(read_model(model), users, default_graph, read_options)

@@ -10,7 +10,7 @@ from graphreg.cli.predict import rerouted, users_option
 from graphreg.cli.table_options import table_options
 
 if TYPE_CHECKING:
-    from graphreg.tables import ReadOptions
+    from graphreg.data.tables import ReadOptions
 
 
 @click.command("recommend")
@@ -54,10 +54,10 @@ def command(
     """
     import sys
 
+    from graphreg.data.tables import open_source, write_table
+    from graphreg.data.tables.writing import write_csv
+    from graphreg.model.serving.ranking import Recommender
     from graphreg.model.storage import model_files, read_model
-    from graphreg.serving.ranking import Recommender
-    from graphreg.tables import open_source, write_table
-    from graphreg.tables.writing import write_csv
 
     spare_inputs(output, wanting, items, seen, users, *model_files(model))
     fitted = rerouted(read_model(model), users, default_graph, read_options)

@@ -23,9 +23,9 @@ from graphreg.errors import GraphregError
 @role_options
 def command(scm: str, output: str, only: tuple[str, ...], settings: tuple[str, ...], **options: Any) -> None:
     """Write rows drawn from SCM, as a table that `graphreg fit SCM` takes."""
+    from graphreg.data.tables import write_table
     from graphreg.scm import load_scm
     from graphreg.scm.model import frames
-    from graphreg.tables import write_table
 
     model = load_scm(scm, environment=options.pop("environment"), label=options.pop("label"))
     spare_inputs(output, scm)

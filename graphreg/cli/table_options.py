@@ -12,7 +12,7 @@ from graphreg.graph.kinds import KINDS
 def _read_options(
     encoding: str, decimal: str | None, missing: tuple[str, ...], categorical: tuple[str, ...], kind: tuple[str, ...]
 ) -> Any:
-    from graphreg.tables import ReadOptions
+    from graphreg.data.tables import ReadOptions
 
     for entry in kind:
         if "=" not in entry:

@@ -5,8 +5,8 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from graphreg.encoding import Rows, Task
-from graphreg.model.head import fit_head
+from graphreg.stats import Rows, Task
+from graphreg.stats.head import fit_head
 
 PRIOR_ROWS = 4  # that hold the gain to 1
 

@@ -12,13 +12,13 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from graphreg.encoding import FeatureEncoding
+from graphreg.data.encoding import FeatureEncoding
 from graphreg.files import StrPath
 from graphreg.model.model import Model
 from graphreg.model.storage import FORMAT, MANIFEST, read_model
 from graphreg.model.summary import ColumnSummary, FitSummary, PartitionSummary
-from graphreg.pages import fill
-from graphreg.pages.text import aligned
+from graphreg.render.pages import fill
+from graphreg.render.pages.text import aligned
 
 LEGEND = (
     "Worth is how much the held-out loss rises when the column is shuffled, as a share of a constant's loss.",
@@ -75,7 +75,7 @@ class Explanation:
         return "\n\n".join([*map(self._table, self.partitions), "\n".join(self.legend)])
 
     def _repr_html_(self) -> str:
-        return fill("pages/explanation.html", explanation=self)
+        return fill("render/pages/explanation.html", explanation=self)
 
     def _table(self, part: PartitionExplanation) -> str:
         figures = {"worth": ("worth", ".1%"), "plain": ("plain_worth", ".1%"), "shift": ("shift", ".2f")}

@@ -8,11 +8,11 @@ import torch
 from scipy.special import ndtri
 from torch import Tensor
 
-from graphreg.model.gauge import QUANTILES, Gauge, Reader
-from graphreg.model.pieces import Pieces
+from graphreg.model.adaptation_state import Reserve
 from graphreg.model.predictor import Predictor
 from graphreg.model.profile import ColumnProfile, Extremes, Profile
-from graphreg.model.reserve import Reserve
+from graphreg.model.removed_features import Pieces
+from graphreg.model.sketch import QUANTILES, Gauge, Reader
 
 State = dict[str, Tensor]
 _RENAMED = {"encoders": "towers", "codes": "bottlenecks", "head": "head"}

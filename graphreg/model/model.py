@@ -11,16 +11,16 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from graphreg.encoding import LabelEncoding
+from graphreg.data.encoding import LabelEncoding
+from graphreg.data.tables import Routing, Source, Table, find_columns
+from graphreg.data.tables.spelling import listed
 from graphreg.errors import DataError
 from graphreg.graph import CausalGraph
-from graphreg.model.likeness import LEAST_ROWS, Likeness
+from graphreg.model.adaptation_state import AdaptedPredictor, Adjustment, Reserve
+from graphreg.model.input_check import LEAST_ROWS, Likeness
 from graphreg.model.predictor import Predictor
 from graphreg.model.profile import Profile
-from graphreg.model.reserve import AdaptedPredictor, Adjustment, Reserve
 from graphreg.model.summary import FitSummary
-from graphreg.tables import Routing, Source, Table, find_columns
-from graphreg.tables.spelling import listed
 
 
 class Scored(NamedTuple):

@@ -8,12 +8,13 @@ from typing import Any, Self, cast
 import torch
 from torch import Tensor, nn
 
-from graphreg.encoding import FeatureEncoding, Layout, Task
-from graphreg.learners import LEARNERS, Learner
+from graphreg.data.encoding import FeatureEncoding, Layout
+from graphreg.data.tables import Table
 from graphreg.model.calibration import Calibration
+from graphreg.model.learners import LEARNERS, Learner
 from graphreg.model.removal import Removal
 from graphreg.settings import EncoderFactory
-from graphreg.tables import Table
+from graphreg.stats import Task
 
 
 class Term(nn.Module):

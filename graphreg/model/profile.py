@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from graphreg.model.gauge import Gauge, Values, best_mixture
-from graphreg.model.reserve import Reserve, Views
+from graphreg.model.adaptation_state import Reserve, Views
+from graphreg.model.sketch import Gauge, Values, best_mixture
 
 
 @dataclass(frozen=True)

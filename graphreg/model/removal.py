@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from graphreg.encoding import Layout
+from graphreg.data.encoding import Layout
 
 
 @dataclass(frozen=True)

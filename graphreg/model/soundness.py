@@ -53,7 +53,7 @@ def _conforms(value: Any, hint: Any) -> bool:
         return isinstance(value, int | float) and not math.isnan(value)
     if hint in (str, int, bool, type(None)):
         return isinstance(value, hint)
-    if is_dataclass(hint) and hint.__module__.startswith(("graphreg.model", "graphreg.encoding", "graphreg.tables")):
+    if is_dataclass(hint) and hint.__module__.startswith(("graphreg.model", "graphreg.data")):
         names, hints = (field.name for field in fields(hint)), _hints(hint)
         return is_dataclass(value) and all(_conforms(getattr(value, name), hints[name]) for name in names)
     return True

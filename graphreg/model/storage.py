@@ -19,19 +19,19 @@ import safetensors.torch
 import torch
 
 from graphreg import __version__
-from graphreg.encoding import LabelEncoding
+from graphreg.data.encoding import LabelEncoding
+from graphreg.data.tables import Routing
 from graphreg.errors import DataError, GraphregError
 from graphreg.files import StrPath, replacing, sweeping
-from graphreg.formats import dump_graph, parse_graph
+from graphreg.graph.formats import dump_graph, parse_graph
 from graphreg.model import format1
+from graphreg.model.adaptation_state import Adjustment, Reserve
 from graphreg.model.model import Model, PartitionRecord
 from graphreg.model.predictor import Predictor
 from graphreg.model.profile import Profile
-from graphreg.model.reserve import Adjustment, Reserve
 from graphreg.model.soundness import check_sound
 from graphreg.model.summary import FitSummary
 from graphreg.settings import EncoderFactory
-from graphreg.tables import Routing
 from graphreg.torch_state import isolated
 
 FORMAT = 2

@@ -11,7 +11,7 @@ from torch import Tensor
 from graphreg.penalties.distributed import gather_rows, shard_sizes
 from graphreg.penalties.groups import Groups
 from graphreg.penalties.measure import Measure
-from graphreg.strata import Codes
+from graphreg.stats.strata import Codes
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from graphreg.penalties.groups import Groups
 from graphreg.penalties.pairs import PairWeights
 from graphreg.penalties.tiles import HOST_TILE
 from graphreg.penalties.weighted import WeightedPairs
-from graphreg.strata import on_host
+from graphreg.stats.strata import on_host
 
 TOLERANCE = {torch.float32: 1e-7, torch.float64: 1e-14}
 MOST_FREQUENCIES = 512

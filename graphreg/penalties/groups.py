@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from graphreg.strata import Codes
+from graphreg.stats.strata import Codes
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from graphreg.errors import DataError, ObjectiveError
-from graphreg.strata import FEW_VALUES, Codes, on_host, sent, stratify
+from graphreg.stats.strata import FEW_VALUES, Codes, on_host, sent, stratify
 
 Values: TypeAlias = Tensor | ArrayLike
 Block: TypeAlias = Tensor | NDArray[Any]  # (rows, columns); an array only if it holds text or dates

@@ -23,7 +23,7 @@ from graphreg.penalties.inputs import (
     batch_strata,
 )
 from graphreg.penalties.measure import Measure
-from graphreg.strata import Codes, on_host
+from graphreg.stats.strata import Codes, on_host
 
 _Measure = Measure  # its name in checkpoints of whole modules that release 0.1.0 made
 

@@ -13,7 +13,7 @@ from graphreg.penalties.groups import Groups
 from graphreg.penalties.pairs import PairWeights
 from graphreg.penalties.tiles import tiled_pass
 from graphreg.penalties.weighted import WeightedPairs
-from graphreg.strata import on_host
+from graphreg.stats.strata import on_host
 
 # Up to this width, every row's own outer product is cheaper than a matrix product for each group.
 NARROW = 8

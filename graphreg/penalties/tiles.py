@@ -12,7 +12,7 @@ from torch import Tensor
 
 from graphreg.penalties.pairs import PairWeights
 from graphreg.penalties.weighted import WeightedPairs
-from graphreg.strata import on_host
+from graphreg.stats.strata import on_host
 
 HOST_TILE = 256
 DEVICE_TILE = 4096

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from graphreg.errors import GraphFileError, GraphregError, did_you_mean
-from graphreg.formats.blocks import Blocks, group_blocks
 from graphreg.graph import CausalGraph, Dag, Role
+from graphreg.graph.formats.blocks import Blocks, group_blocks
 from graphreg.objective import data_graph
 from graphreg.scm.exposure import chance, known_chances
 from graphreg.scm.mechanisms import Array, Columns, Function, Level, Levels, Mechanism, Table

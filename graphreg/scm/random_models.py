@@ -7,9 +7,9 @@ import numpy as np
 
 from graphreg.errors import GraphregError
 from graphreg.files import StrPath
-from graphreg.formats import load_graph
-from graphreg.formats.blocks import DIVISIBLE_ROLES
 from graphreg.graph import CausalGraph, Node, Role
+from graphreg.graph.formats import load_graph
+from graphreg.graph.formats.blocks import DIVISIBLE_ROLES
 from graphreg.objective import data_graph
 from graphreg.objective.integration import reweighed
 from graphreg.objective.targets import find_targets

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from graphreg.encoding import Rows
-from graphreg.learners import Learner
+from graphreg.model.learners import Learner
 from graphreg.model.predictor import Term
 from graphreg.model.removal import Removal
 from graphreg.settings import Schedule
+from graphreg.stats import Rows
 
 
 @dataclass(frozen=True, eq=False)

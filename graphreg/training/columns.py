@@ -2,11 +2,11 @@
 
 import torch
 
-from graphreg.encoding import Cells, average
 from graphreg.model.summary import ColumnSummary
+from graphreg.stats import Cells, average
 from graphreg.training.candidates import weighted_sum
-from graphreg.training.gaps import column_shift
 from graphreg.training.select import Choice, FitResult
+from graphreg.training.shifts import column_shift
 
 SHUFFLED_ROWS, LEAST_ROWS, MOST_ROWS = 20_000, 100, 2_000  # for all the columns together, and for each
 MIXED = 0.05  # a projection that takes this much of a column's variance has shrunk it

@@ -6,8 +6,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from graphreg.encoding import Layout, Rows
-from graphreg.strata import FEW_VALUES, Codes
+from graphreg.data.encoding import Layout
+from graphreg.stats import Rows
+from graphreg.stats.strata import FEW_VALUES, Codes
 
 
 def copies(layout: Layout, rows: Rows) -> Codes:

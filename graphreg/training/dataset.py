@@ -11,17 +11,18 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from graphreg.encoding import LabelEncoding, Task, average
-from graphreg.encoding.strays import stray_labels
+from graphreg.data.encoding import LabelEncoding
+from graphreg.data.encoding.strays import stray_labels
+from graphreg.data.tables import Routing, Source, bind, bind_optional, environment_codes, find_column
+from graphreg.data.tables.binding import declared_kinds
+from graphreg.data.tables.routing import group_codes
+from graphreg.data.weights import row_weights
 from graphreg.errors import DataError, Notice
 from graphreg.graph import CausalGraph
 from graphreg.objective import Objective, Partitions, partition_graphs
 from graphreg.settings import Settings
-from graphreg.tables import Routing, Source, bind, bind_optional, environment_codes, find_column
-from graphreg.tables.binding import declared_kinds
-from graphreg.tables.routing import group_codes
+from graphreg.stats import Task, average
 from graphreg.training.plan import Member
-from graphreg.training.weights import row_weights
 
 
 class EnvironmentNode(NamedTuple):

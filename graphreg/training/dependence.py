@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphreg.encoding import Cells
-from graphreg.independence import ConditionalTest, Variable
-from graphreg.independence.variables import MAX_LEVELS
-from graphreg.strata import Codes
-from graphreg.training.weights import thinned
+from graphreg.data.weights import thinned
+from graphreg.stats import Cells
+from graphreg.stats.independence import ConditionalTest, Variable
+from graphreg.stats.independence.variables import MAX_LEVELS
+from graphreg.stats.strata import Codes
 
 LEVEL = 0.01
 TRIFLE = 0.0005  # with enough rows any share is significant; one below this is not worth a warning

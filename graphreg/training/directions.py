@@ -15,10 +15,10 @@ import torch
 from scipy.special import betaincc
 from torch import Tensor
 
-from graphreg.encoding import Cells, Task
 from graphreg.model.removal import Removed
-from graphreg.strata import FEW_VALUES
-from graphreg.training.gaps import cell_shifts, design_effect
+from graphreg.stats import Cells, Task
+from graphreg.stats.gaps import cell_shifts, design_effect
+from graphreg.stats.strata import FEW_VALUES
 
 MAX_WIDTH = 2_048
 MAX_SPREAD_WIDTH, MAX_SPREAD_CELLS = 128, 1_500_000

@@ -13,8 +13,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from graphreg.encoding import Layout, Rows, Task
-from graphreg.learners.solvers import ridge_solution
+from graphreg.data.encoding import Layout
+from graphreg.stats import Rows, Task
+from graphreg.stats.solvers import ridge_solution
 
 RIDGE = 10.0
 FLAG = (

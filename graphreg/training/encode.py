@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from graphreg.encoding import Cells, FeatureEncoding, Layout, Rows
+from graphreg.data.encoding import FeatureEncoding, Layout
+from graphreg.data.tables import Table
 from graphreg.errors import DataError
 from graphreg.settings import Settings
-from graphreg.strata import is_continuous
-from graphreg.tables import Table
+from graphreg.stats import Cells, Rows
+from graphreg.stats.strata import is_continuous
 from graphreg.training.copies import copies, row_groups
 from graphreg.training.drift import Drift
-from graphreg.training.lessons import Lesson, Teacher
 from graphreg.training.placement import Placement, check_comparable, place
 from graphreg.training.plan import Block, Plan, Rule
 from graphreg.training.sample import Sample
-from graphreg.training.validation import Split, recency, split_rows
+from graphreg.training.split import Split, recency, split_rows
+from graphreg.training.target_encoding import Lesson, Teacher
 
 FEW_ENVIRONMENTS = 4
 MEASURED_SHARE = 0.9  # of the inputs: among flags and categories, a network does not catch up with trees

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-from graphreg.encoding import Layout
-from graphreg.learners import Job
+from graphreg.data.encoding import Layout
+from graphreg.model.adaptation_state import Reserve
+from graphreg.model.learners import Job
 from graphreg.model.predictor import Predictor, Term
 from graphreg.model.profile import Profile
-from graphreg.model.reserve import Reserve
 from graphreg.model.summary import PartitionSummary
+from graphreg.training.adaptation_state import make_reserve
 from graphreg.training.candidates import Trained
 from graphreg.training.columns import column_summaries
 from graphreg.training.learning import refit, stream
-from graphreg.training.profiling import make_profile
-from graphreg.training.reserving import make_reserve
+from graphreg.training.profile import make_profile
 from graphreg.training.sample import Sample, draw_rows
 from graphreg.training.select import Choice, FitResult
 from graphreg.training.summarize import summarize

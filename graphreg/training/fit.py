@@ -8,16 +8,16 @@ from functools import partial
 import torch
 from numpy.typing import ArrayLike
 
+from graphreg.data.tables import Routing, Source
 from graphreg.errors import Notice
 from graphreg.graph import CausalGraph
-from graphreg.learners import Job, Progress, Workers
+from graphreg.model.learners import Job, Progress, Workers
 from graphreg.model.model import Model, PartitionRecord
 from graphreg.model.storage import packed, unpacked
 from graphreg.model.summary import FitSummary, PartitionSummary
 from graphreg.objective import Partition
 from graphreg.objective.partitions import objective_key
 from graphreg.settings import Settings
-from graphreg.tables import Routing, Source
 from graphreg.torch_state import isolated
 from graphreg.training.dataset import Dataset
 from graphreg.training.encode import encode

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.stats import rankdata
 from torch import Tensor
 
-from graphreg.encoding import Layout, Rows
-from graphreg.tables.spelling import shown
+from graphreg.data.encoding import Layout
+from graphreg.data.tables.spelling import shown
+from graphreg.stats import Rows
 
 MOST_ROWS = 5_000  # enough for a class of one row in a hundred
 LEAST_CHANGES = 20  # where chance would give fewer, an honest column may give none

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import torch
 
-from graphreg.encoding import Task
-from graphreg.encoding.task import clearly_below
-from graphreg.learners import Constant, EncoderNetwork, Job, Learner, Linear, Network, SmallTrees, Trees
+from graphreg.model.learners import Constant, EncoderNetwork, Job, Learner, Linear, Network, SmallTrees, Trees
 from graphreg.model.removal import Removal
+from graphreg.stats import Task
+from graphreg.stats.task import clearly_below
 from graphreg.training.candidates import Blend, Recipe, Trained
 from graphreg.training.encode import Problem
 from graphreg.training.learning import train_learner

@@ -6,11 +6,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from graphreg.encoding import Rows
-from graphreg.encoding.task import clearly_below
-from graphreg.learners import Job, Learner
 from graphreg.model.calibration import Calibration
+from graphreg.model.learners import Job, Learner
 from graphreg.model.predictor import Term
+from graphreg.stats import Rows
+from graphreg.stats.task import clearly_below
 from graphreg.training.candidates import Recipe, Trained
 from graphreg.training.encode import Problem
 from graphreg.training.streaming import batches_from_disk, batches_in_memory

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from graphreg.encoding import average
-from graphreg.encoding.task import clearly_below
+from graphreg.data.tables.numeric import resembles_numbers
+from graphreg.data.tables.spelling import listed, shown
+from graphreg.data.tables.times import DATE_FORMATS, likely_format
 from graphreg.errors import Notice
 from graphreg.graph import CausalGraph
-from graphreg.independence import refuted_assumptions
 from graphreg.model.summary import ColumnSummary
-from graphreg.tables.numeric import resembles_numbers
-from graphreg.tables.spelling import listed, shown
-from graphreg.tables.times import DATE_FORMATS, likely_format
+from graphreg.stats import average
+from graphreg.stats.task import clearly_below
+from graphreg.training.assumptions import refuted_assumptions
 from graphreg.training.dependence import Leak
 from graphreg.training.leaks import label_copies
 from graphreg.training.plan import Member

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from graphreg.encoding import Cells, FeatureEncoding
+from graphreg.data.encoding import FeatureEncoding
+from graphreg.data.tables import Table
 from graphreg.errors import DataError
-from graphreg.strata import Codes, is_continuous, stratify
-from graphreg.tables import Table
+from graphreg.stats import Cells
+from graphreg.stats.gaps import weights_matter
+from graphreg.stats.strata import Codes, is_continuous, stratify
 from graphreg.training.dataset import Dataset
-from graphreg.training.gaps import weights_matter
 from graphreg.training.plan import Block, Rule
 from graphreg.training.sample import Sample
 

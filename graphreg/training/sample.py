@@ -7,7 +7,7 @@ from itertools import chain
 import torch
 from torch import Tensor
 
-from graphreg.tables import Table
+from graphreg.data.tables import Table
 from graphreg.training.dataset import Dataset
 from graphreg.training.plan import Plan
 

@@ -15,8 +15,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from graphreg.encoding import Rows, Task, average
 from graphreg.settings import Settings
+from graphreg.stats import Rows, Task, average
 from graphreg.training.candidates import Blend, Candidate, Shift, Trained, weighted_sum
 from graphreg.training.encode import Problem
 from graphreg.training.sample import Sample

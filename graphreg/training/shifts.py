@@ -7,15 +7,17 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from graphreg.encoding import Layout, Rows
+from graphreg.data.encoding import Layout
 from graphreg.model.removal import Removal
 from graphreg.settings import Settings
+from graphreg.stats import FEW_VALUES, Cells, Rows
+from graphreg.stats.gaps import gaps
 from graphreg.training.directions import MAX_WIDTH, BlockMap, Moves, find_directions
-from graphreg.training.gaps import column_shift
 
 # Sizes of a shift once it is multiplied by the reach, in deviations. Above the first it outweighs any signal, and
 # below the second it is harmless. What lies between is both kept and removed, and selection weighs the two.
 HARMFUL, HARMLESS = 1.2, 0.25
+COMMON_LEVELS = 30  # of a category, that are compared one by one
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,39 @@ def find_shifts(layout: Layout, rows: Rows, group: Tensor | None, settings: Sett
         projections[least] = means, spreads
     moves = [(at, each) for at, (found, _) in zip(places, maps, strict=True) for each in found.moves]
     return Shifts(sizes, projections, _aligned(rows.inputs, scale, moves) if moves else None)
+
+
+def column_shift(layout: Layout, rows: Rows, column: str, cells: Cells, group: Tensor | None = None) -> float:
+    """Return how far one column lies from the other environments in the farthest one, in its own deviations.
+
+    A category is measured by its values' shares, and a number by its mean, its spread and its missing cells.
+    """
+    values = rows.inputs[:, layout.encoding.slices[column]]
+    if column in layout.encoding.levels:
+        views = _category_views(values[:, 0].long(), layout, rows)
+    elif layout.encoding.kinds[column] == "number" and len(values[:5_000, 0].unique()) > FEW_VALUES:
+        views = [*values.split(1, 1), cells.residuals(values[:, :1]).abs()]
+    else:
+        views = [values] if layout.encoding.kinds[column] == "category" else list(values.split(1, 1))
+    share = torch.bincount(cells.stratum, minlength=cells.strata) / len(values)
+    sizes = [0.0]
+    for view in map(cells.residuals, views):
+        standard = gaps(view, cells, group) / view.square().mean(0).sqrt().clamp_min(1e-9)
+        sizes.append(float((standard.square().sum(2) @ share.double()).max().sqrt()))
+    return max(sizes)
+
+
+def _category_views(codes: Tensor, layout: Layout, rows: Rows) -> list[Tensor]:
+    """Flag the common values. If there are more, also give each row what its value's other rows say of the label."""
+    levels = int(codes.max()) + 1
+    views = [(codes[:, None] == torch.arange(min(levels, COMMON_LEVELS)))]
+    if levels > COMMON_LEVELS:
+        label = layout.task.indicators(rows.label)
+        label -= label.mean(0)
+        totals = label.new_zeros(levels, label.shape[1]).index_add_(0, codes, label)
+        said = (totals[codes] - label) / (torch.bincount(codes)[codes, None] + 4)
+        views.append(said)
+    return views
 
 
 def _searchable(block: Sequence[str], layout: Layout, rows: Rows, settings: Settings) -> list[str]:

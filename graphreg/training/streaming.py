@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from graphreg.encoding import Rows
-from graphreg.learners import Job
+from graphreg.model.learners import Job
+from graphreg.stats import Rows
 from graphreg.training.encode import Problem
 
 BUCKET_CELLS = 16_000_000

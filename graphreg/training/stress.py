@@ -7,17 +7,18 @@ import torch
 from scipy.special import chdtri
 from torch import Tensor, nn
 
-from graphreg.encoding import Cells, FeatureEncoding
-from graphreg.encoding.whitening import whitening
-from graphreg.learners import Job
-from graphreg.model.pieces import COMMON_VALUES
+from graphreg.data.encoding import FeatureEncoding
+from graphreg.model.learners import Job
+from graphreg.model.removed_features import COMMON_VALUES
+from graphreg.stats import Cells
+from graphreg.stats.gaps import LEVEL, design_effect, gaps
+from graphreg.stats.whitening import whitening
 from graphreg.training.candidates import Blend, Candidate, Shift, Trained, weighted_sum
 from graphreg.training.encode import Probe, Problem
-from graphreg.training.gaps import LEVEL, design_effect, gaps
 from graphreg.training.learning import refit
 from graphreg.training.select import StressTest
 from graphreg.training.shifts import Shifts
-from graphreg.training.validation import Split
+from graphreg.training.split import Split
 
 LEAST_ANCHORS, MOST_ANCHORS, ANCHORED_ROWS = 3, 32, 8_000
 STEPS_PER_DEVIATION = 32

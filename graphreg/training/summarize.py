@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from graphreg.model.metrics import measure
 from graphreg.model.summary import (
     ColumnSummary,
     ConstraintSummary,
@@ -14,6 +13,7 @@ from graphreg.model.summary import (
     break_even_of,
 )
 from graphreg.settings import Settings
+from graphreg.stats.metrics import measure
 from graphreg.training.candidates import Candidate, Recipe
 from graphreg.training.dataset import Dataset
 from graphreg.training.dependence import Leak, LeakTest

@@ -8,8 +8,8 @@ from itertools import pairwise
 import torch
 from threadpoolctl import ThreadpoolController
 
+from graphreg.data.tables import Table
 from graphreg.settings import Settings
-from graphreg.tables import Table
 
 SMALL_LAYER, SMALL_TABLE = 64 * 256, 1_000_000  # weights, and cells
 

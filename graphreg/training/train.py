@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphreg.learners import Constant, Job, Linear
+from graphreg.model.learners import Constant, Job, Linear
 from graphreg.model.removal import Removal
 from graphreg.training.candidates import Candidate, Recipe
 from graphreg.training.encode import Problem

@@ -59,7 +59,7 @@ def test_predictions_can_be_joined_to_their_rows(clicks, tmp_path, monkeypatch):
         ["'=1+1", "-4", "yes"],
     ]
 
-    monkeypatch.setattr("graphreg.tables.source.CHUNK_ROWS", 2)
+    monkeypatch.setattr("graphreg.data.tables.source.CHUNK_ROWS", 2)
     kept = {
         "id": pa.array([1, 2, None, 2**60 + 1]),
         "member": pa.array([True, False, None, True]),

@@ -67,7 +67,7 @@ def test_a_column_that_has_gone_blank_or_new_is_named(log, model, rows, change, 
 
 
 def test_the_share_is_that_of_all_chunks_and_is_told_once(log, model, monkeypatch):
-    monkeypatch.setattr("graphreg.tables.source.CHUNK_ROWS", 100)
+    monkeypatch.setattr("graphreg.data.tables.source.CHUNK_ROWS", 100)
     with pytest.warns(UserWarning, match="blank in 33%") as caught:
         model.predict(log.assign(price=log.price.where(log.index < 400)))
     assert len(caught) == 1

@@ -3,7 +3,7 @@
 from graphreg.penalties.batch import Batch
 from graphreg.penalties.inputs import as_features
 from graphreg.penalties.measure import Measure
-from graphreg.strata import Codes
+from graphreg.stats.strata import Codes
 
 
 def dependence(features, e, strata, *, environments, strata_count, distance="mmd", process_group=None, weight=None):

@@ -12,7 +12,7 @@ from graphreg.penalties.gradients import with_gradient
 from graphreg.penalties.groups import Groups
 from graphreg.penalties.layers import LAYERS_WEIGHT, layer_gaps, recording
 from graphreg.penalties.restraint import FORCE
-from graphreg.strata import Codes
+from graphreg.stats.strata import Codes
 
 GIVEN_Y = Constraint(("x",), given=("y",), label="y")
 

@@ -5,7 +5,7 @@ import torch
 
 from graphreg.penalties import fourier, gaussian, mmd
 from graphreg.penalties.groups import Groups
-from graphreg.strata import Codes
+from graphreg.stats.strata import Codes
 
 DRAWS = {
     "normal": lambda z: z,

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from graphreg import load_graph
 from graphreg.cli import main
-from graphreg.tables import as_table, bind
+from graphreg.data.tables import as_table, bind
 
 
 def run(*arguments):

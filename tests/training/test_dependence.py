@@ -1,7 +1,7 @@
 import pandas as pd
 import torch
 
-from graphreg.encoding import Cells
+from graphreg.stats import Cells
 from graphreg.training.dependence import LeakTest
 
 

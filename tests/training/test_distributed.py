@@ -51,7 +51,7 @@ def fit(anticausal, traces, tmp_path):
 
 
 def test_gradients_equal_a_single_processs(launch):
-    out, err = launch(str(Path(__file__).parents[1] / "learners" / "rank.py")).communicate(timeout=200)
+    out, err = launch(str(Path(__file__).parents[1] / "model" / "learners" / "rank.py")).communicate(timeout=200)
     assert out.count("agrees") == 2, err
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from graphreg.encoding import Rows, Task
+from graphreg.stats import Rows, Task
 from graphreg.training.candidates import Shift
 from graphreg.training.select import StressTest, best_shares, weigh_learners
 

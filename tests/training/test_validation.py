@@ -5,9 +5,9 @@ import torch
 from sklearn.metrics import log_loss
 
 import graphreg
-from graphreg.encoding import Rows, Task
+from graphreg.stats import Rows, Task
 from graphreg.training.copies import copies
-from graphreg.training.validation import recency, split_rows
+from graphreg.training.split import recency, split_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 STABLE = graphreg.parse_graph('nodes: {x: {columns: "x_*"}}\nedges: [e -> x -> y]')

@@ -6,7 +6,7 @@ from typing import Any
 
 from graphreg.errors import GraphFileError
 from graphreg.files import StrPath, replacing
-from graphreg.formats.graph_files import SUFFIXES, read_text
+from graphreg.graph.formats.graph_files import SUFFIXES, read_text
 from graphreg.scm.files.pgmpy_models import from_network, read_bif
 from graphreg.scm.files.yaml_scm import read_scm, write_scm
 from graphreg.scm.model import SCM

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from graphreg.errors import GraphFileError, GraphregError
-from graphreg.formats import from_networkx, to_networkx
 from graphreg.graph import CausalGraph, Node, Role, clean_name, default_role
+from graphreg.graph.formats import from_networkx, to_networkx
 from graphreg.scm.exact import pgmpy
 from graphreg.scm.mechanisms import Levels, Linear, Lookup, Mechanism, Score, Table
 from graphreg.scm.model import SCM

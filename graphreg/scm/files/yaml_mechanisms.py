@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from graphreg.errors import GraphregError
-from graphreg.formats.yaml_tree import Value
 from graphreg.graph import CausalGraph, Role, clean_name
+from graphreg.graph.formats.yaml_tree import Value
 from graphreg.objective import data_graph
 from graphreg.scm.files.yaml_numbers import read_levels, read_number, read_probabilities, read_rows
 from graphreg.scm.mechanisms import (

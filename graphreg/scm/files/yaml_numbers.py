@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from graphreg.errors import did_you_mean
-from graphreg.formats.yaml_tree import Value
 from graphreg.graph import clean_name
+from graphreg.graph.formats.yaml_tree import Value
 from graphreg.scm.mechanisms import MAX_TABLE_CELLS, SUM_TOLERANCE, Array, Level, Levels
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from graphreg.formats.blocks import group_blocks, read_blocks
-from graphreg.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, graph_from_sections, read_sections, write_yaml
-from graphreg.formats.yaml_tree import Value
 from graphreg.graph import CausalGraph
+from graphreg.graph.formats.blocks import group_blocks, read_blocks
+from graphreg.graph.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, graph_from_sections, read_sections, write_yaml
+from graphreg.graph.formats.yaml_tree import Value
 from graphreg.scm.exact import Network, NotEnumerable
 from graphreg.scm.files.yaml_mechanisms import MechanismReader
 from graphreg.scm.files.yaml_numbers import read_levels

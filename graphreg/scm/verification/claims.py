@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphreg.files import StrPath
-from graphreg.formats import load_graph
 from graphreg.graph import CausalGraph
+from graphreg.graph.formats import load_graph
 from graphreg.objective import Constraint, data_graph
 from graphreg.scm.exact import NotEnumerable
 from graphreg.scm.files.loading import load_scm

@@ -59,7 +59,7 @@ def mean(column: Array) -> Estimate:
 
 def cells(columns: Sequence[Array], rows: int, most: int = _MAX_CELLS) -> Array | None:
     """Number the joint values of some columns; None if they have over `most`, or one is an amount."""
-    from graphreg.strata import exact_strata  # it loads torch, which drawing rows does not need
+    from graphreg.stats.strata import exact_strata  # it loads torch, which drawing rows does not need
 
     codes, left_out = exact_strata(design(columns, rows), most)
     # A count of many values is an amount too: a shift of it shows in no single value.

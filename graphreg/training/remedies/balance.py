@@ -14,12 +14,12 @@ from scipy.special import chdtri
 from sklearn.cluster import KMeans
 from torch import Tensor
 
-from graphreg.encoding import Rows, Task
 from graphreg.model.removal import Removal
 from graphreg.settings import Settings
+from graphreg.stats import Rows, Task
+from graphreg.stats.gaps import LEVEL
 from graphreg.training.candidates import Candidate, Recipe
 from graphreg.training.encode import Problem
-from graphreg.training.gaps import LEVEL
 from graphreg.training.shifts import Shifts
 
 MOST_CLUSTERS, ROWS_PER_CELL = 24, 50  # a cell is a cluster of scores with one kind of label

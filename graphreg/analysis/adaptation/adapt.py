@@ -1,0 +1,146 @@
+"""A new model for a new environment."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from graphreg.analysis.adaptation.labelled import BASE_RATE, corrected
+from graphreg.analysis.adaptation.reading import by_predictor, evidence, sampled, unselected
+from graphreg.analysis.adaptation.unlabelled import Finding, Unlabelled
+from graphreg.data.tables import Source, Table
+from graphreg.data.tables.categories import distinct_cells
+from graphreg.data.tables.numeric import GAP_MARKERS
+from graphreg.data.tables.spelling import fold
+from graphreg.model.adaptation_state import Adjustment
+from graphreg.model.model import Model
+from graphreg.model.profile import Situation
+from graphreg.model.summary import AdaptationSummary, FitSummary
+from graphreg.stats import Rows
+from graphreg.training.copies import copies
+
+NOTICEABLE = 0.1  # of a logit, or of the label's deviation: a piece that moves the output less was as good as left
+
+
+def adapt_model(model: Model, source: Source, labels: Table | None = None) -> Model:
+    """Adapt each partition to its rows of `source`, always starting from the invariant model.
+
+    `labels` holds the label's column for the same rows. A blank cell is a row without one.
+    """
+    label = np.full(source.rows, np.nan) if labels is None else _labels(model, labels)
+    table, adjustments, told = sampled(model, source, ~np.isnan(label)), {}, {}
+    profiles = [replace(profile, adapted_to=None) for profile in model.profiles]
+    for at, rows in by_predictor(model, unselected(model, table)):
+        own = torch.from_numpy(label[rows.positions])
+        adjustments[at], told[at] = _adapted(model, new := evidence(model, at, rows), own)
+        situation = Situation.of(new.reserve, new.rows.views, new.rows.independent)
+        profiles[at] = replace(profiles[at], adapted_to=situation)
+    idle = AdaptationSummary(0, 0, {}, {}, {}, "left as it was", ("none of the new rows belongs to this partition.",))
+    summaries = (
+        replace(summary, adaptation=idle if part.predictor is None else told.get(part.predictor, idle))
+        for summary, part in zip(model.summary.partitions, model.partitions, strict=True)
+    )
+    changed = {at: each for at, each in adjustments.items() if not _is_idle(each)}
+    return replace(model, adjustments=changed, summary=FitSummary(tuple(summaries)), profiles=tuple(profiles))
+
+
+def _labels(model: Model, labels: Table) -> NDArray[np.float64]:
+    """Return each row's class or standardized number, and NaN where it has none."""
+    labels, classes = labels.renumbered().following(model.label.conventions), model.label.classes
+    rows, cells = distinct_cells(labels.scalars(labels.columns[0]))
+    gaps = {"", *GAP_MARKERS, *map(fold, labels.options.missing)} - {
+        fold(str(each)) for each in (() if classes is None else classes)
+    }
+    known = np.array([fold(cell.strip()) not in gaps for cell in cells.to_pylist()])[rows]
+    label = np.full(len(labels), np.nan)
+    if known.any():
+        named = replace(model.label, column=labels.columns[0])
+        label[known] = (named.transform(labels.take(known)) - model.center) / model.scale
+    return label
+
+
+def _adapted(model: Model, new: Unlabelled, label: Tensor) -> tuple[Adjustment, AdaptationSummary]:
+    finding, known, notes = new.finding(), ~label.isnan(), list(_notes(new))
+    by_labels, task = False, model.label.task
+    labels = label[known] if task.continuous else label[known].long()
+    if new.rows.wild:
+        notes.append(f"{new.rows.wild} is far from anything in training, so nothing was changed. See graphreg monitor.")
+    elif known.any() and labels.min() == labels.max():
+        notes.append("the labels are all the same, so they were not used. Label rows at random, whatever the choice.")
+    elif known.any():
+        copy = copies(new.reserve.layout, Rows(new.rows.inputs[known].float(), labels, labels, labels))
+        firsts = torch.from_numpy(np.unique(copy.values, return_index=True)[1])  # a copy is no further label
+        finding, by_labels = _with_labels(new, finding, known.nonzero()[firsts, 0], labels[firsts], notes)
+        notes += ["the rows with labels are taken to be a random sample of all."] * (by_labels and not known.all())
+    fates = {
+        fate: {name: reason for name, (own, reason) in finding.fates.items() if own == fate}
+        for fate in ("restored", "relearned", "left")
+    }
+    base_rate = _base_rate(model, new, finding.adjustment, by_labels)
+    return finding.adjustment, AdaptationSummary(
+        len(label), int(known.sum()), base_rate=base_rate, notes=tuple(notes), **fates
+    )
+
+
+def _with_labels(
+    new: Unlabelled, finding: Finding, known: Tensor, label: Tensor, notes: list[str]
+) -> tuple[Finding, bool]:
+    reserve, views, pieces = new.reserve, new.rows.views, new.reserve.pieces
+    task, usable = reserve.layout.task, torch.ones(views.features.shape[1], dtype=torch.bool)
+    for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
+        usable[span] = new.rows.absent.isdisjoint(piece.columns)
+    starts = [finding.adjustment] + [Adjustment(*reserve.ties.shape)] * (not _is_idle(finding.adjustment))
+    adjustment, start, freedom = corrected(task, starts, views.take(known), label, usable)
+    fates = dict(finding.fates)
+    if start is not finding.adjustment:
+        notes.append(
+            "the labels speak against what the unlabelled rows suggested, so that was undone. Check the graph."
+        )
+        fates = dict.fromkeys(fates, ("left", "the labels speak against using it"))
+    if freedom is None:
+        notes.append(f"the {len(label):,} labels show no clear way to do better.")
+    elif freedom != BASE_RATE:
+        change = adjustment.weights - start.weights
+        for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
+            moved = (views.features[:, span] @ change[span]).std(0).max() > NOTICEABLE
+            if usable[span].all() and (moved or abs(adjustment.mix[2] - start.mix[2]) > NOTICEABLE):
+                fates[piece.name] = "relearned", "from the labels"
+    return Finding(adjustment, fates), freedom is not None
+
+
+def _base_rate(model: Model, new: Unlabelled, adjustment: Adjustment, by_labels: bool) -> str:
+    if by_labels or (new.base_rate.status == "moved" and not _is_idle(adjustment)):
+        task = model.label.task
+        before, after = (
+            _mean(model, task.expected(output)) for output in (new.rows.views.invariant, adjustment(new.rows.views))
+        )
+        source = "labels" if by_labels else "unlabelled rows"
+        return f"taken from the {source}: the mean prediction goes from {before} to {after}"
+    if new.base_rate.status == "not fit":
+        return "left as it was: the trusted inputs have moved in a way that no base rate explains, against the graph"
+    if new.licence.carries == "posterior":
+        return "left as it was: by the graph, the model follows it by itself"
+    if new.base_rate.status == "no move" or new.licence.base_rate:
+        return "left as it was: these rows do not show that it moved"
+    return "left as it was: by the graph, only labels can correct it"
+
+
+def _mean(model: Model, expected: Tensor) -> str:
+    return ", ".join(f"{model.center + model.scale * value:.3g}" for value in expected.mean(0).tolist())
+
+
+def _notes(new: Unlabelled) -> Iterator[str]:
+    if not new.reserve.rows:
+        yield (
+            "this model was saved in format 1, which kept neither plain training nor the columns' old ties. So nothing "
+            "can be restored, and the graph's assumptions go unchecked. Fit it again to get both."
+        )
+    if not new.licence.carries:
+        yield from new.licence.reasons
+
+
+def _is_idle(adjustment: Adjustment) -> bool:
+    return adjustment.mix.tolist() == [1, 0, 0] and not (adjustment.weights.any() or adjustment.offset.any())

@@ -1,0 +1,88 @@
+"""A new base rate, from unlabelled rows, where the anchor's distribution given the label carries over."""
+
+from dataclasses import dataclass
+
+import torch
+from scipy.special import chdtri
+from torch import Tensor
+
+from graphreg.stats import Task
+
+LEVEL = 0.01  # how often chance alone may pass for a new base rate, or against one
+BINS = 10
+ALLOWED_MISFIT = 0.08  # of the move that a new base rate explains, or in all: no real anchor is exactly invariant
+LEAST_RATE, ROUNDS = 1e-3, 300
+
+
+@dataclass(frozen=True)
+class BaseRate:
+    """What to add to an output, and whether the rows "moved" it, showed "no move", or did "not fit" any."""
+
+    offset: Tensor
+    status: str
+
+
+def estimate_base_rate(
+    task: Task, anchor: Tensor, sketch: Tensor, rows: float, known_rows: float, noise: float
+) -> BaseRate:
+    """Estimate it by maximum likelihood (Saerens et al., 2002), and shrink it by its noise.
+
+    Parameters
+    ----------
+    anchor, sketch : Tensor of shape (rows, outputs)
+        The anchor's outputs on the new rows, and on some training rows. A sketch of one row holds the base rate alone.
+    rows, known_rows : float
+        How many independent rows lie behind each.
+    noise : float
+        The variance that the anchor leaves of a continuous label.
+    """
+    unchanged, size = anchor.new_zeros(task.outputs), 1 / (1 / rows + 1 / known_rows)
+    if task.continuous:
+        # To tilt the label's distribution by exp(λ·y) moves the prediction's mean by λ times its variance.
+        tilt = (anchor.mean(0) - sketch.mean(0)) / anchor.var(0).clamp_min(1e-9)
+        evidence, freedom = float(size * tilt**2 * anchor.var(0)), 1
+        offset, weight = tilt * noise, (sketch[:, 0] * tilt).softmax(0)
+    else:
+        new, old = task.probabilities(anchor), task.probabilities(sketch)
+        ratio = _likeliest_ratio(new, old.mean(0))
+        evidence, freedom = 2 * size * float((new @ ratio).log().mean()), task.classes - 1
+        offset, weight = ratio.log().diff() if task.classes == 2 else ratio.log(), old @ ratio / len(old)
+    if not evidence > (bar := chdtri(freedom, LEVEL)):
+        return BaseRate(unchanged, "no move")
+    if len(sketch) > BINS and not _fits(anchor, sketch, weight, size):
+        return BaseRate(unchanged, "not fit")
+    return BaseRate(offset * (1 - bar / evidence), "moved")
+
+
+def _likeliest_ratio(probabilities: Tensor, before: Tensor) -> Tensor:
+    """Return each class's new rate over its old one, by expectation and maximization."""
+    rate = before
+    for _ in range(ROUNDS):
+        ratio = rate / before
+        rate, last = (ratio * (probabilities.T @ (probabilities @ ratio).reciprocal()) / len(probabilities)), rate
+        if (rate - last).abs().max() < 1e-6:
+            break
+    rate = torch.maximum(rate, before.clamp_max(LEAST_RATE))
+    return rate / rate.sum() / before
+
+
+def _fits(anchor: Tensor, sketch: Tensor, weight: Tensor, size: float) -> bool:
+    """Tell whether the new outputs are spread as the training ones are, once those are weighed to the new base rate."""
+    misfit = explained = 0.0
+    for new, old in zip(anchor.T.contiguous(), sketch.T.contiguous(), strict=True):
+        edges = (
+            torch.cat([old, new[: len(old)]]).quantile(torch.arange(1, BINS, dtype=old.dtype) / BINS).unique() + 1e-9
+        )
+        seen, before, after = (
+            torch.bincount(torch.bucketize(values, edges), mass, len(edges) + 1) / mass.sum()
+            for values, mass in ((new, torch.ones_like(new)), (old, torch.ones_like(old)), (old, weight))
+        )
+        misfit += _distance(seen, after) / anchor.shape[1]
+        explained += _distance(before, after) / anchor.shape[1]
+    # A sketch is sorted by its first output, which spares that one the noise of so few rows.
+    noise = 1 / size + (anchor.shape[1] > 1) / len(sketch)
+    return misfit <= chdtri(BINS - 1, LEVEL) * noise + ALLOWED_MISFIT * explained
+
+
+def _distance(first: Tensor, second: Tensor) -> float:
+    return float((2 * (first - second).square() / (first + second).clamp_min(1e-12)).sum())

@@ -1,0 +1,69 @@
+"""Correcting an adjustment by some labelled rows, no further than they can vouch for."""
+
+from copy import deepcopy
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from graphreg.model.adaptation_state import Adjustment, Views
+from graphreg.stats import Task
+from graphreg.stats.head import fit_head
+from graphreg.stats.task import clearly_below
+from graphreg.stats.whitening import whitening
+
+FOLDS, LEAST_ROWS, MOST_ROWS = 5, 10, 10_000
+ERRORS = 1.5  # standard errors, by which a freer correction must beat a simpler one in cross-validation
+
+
+class Freedom(NamedTuple):
+    """What a correction may change beside the base rate, and the deviation of its prior on each coefficient."""
+
+    outputs: bool
+    features: bool
+    deviation: float = 1.0
+
+
+BASE_RATE = Freedom(False, False)
+FREEDOMS = (BASE_RATE, Freedom(True, False), Freedom(True, True, 0.3), Freedom(True, True, 2.0))
+
+
+def corrected(
+    task: Task, starts: list[Adjustment], views: Views, label: Tensor, usable: Tensor
+) -> tuple[Adjustment, Adjustment, Freedom | None]:
+    """Return the best correction of one of `starts`, that start, and what was free; None if it is best left alone.
+
+    The first start is preferred. `usable` marks the features that the rows have.
+    """
+    order = torch.randperm(len(label), generator=torch.Generator().manual_seed(0))[:MOST_ROWS]
+    views, label = views.take(order), label[order]
+    chosen: tuple[Adjustment, Freedom | None] = starts[0], None
+    least, fold = task.losses(starts[0](views), label), torch.arange(len(label)) % FOLDS
+    for freedom in (None, *FREEDOMS) if len(label) >= LEAST_ROWS else ():
+        for start in starts:
+            output = start(views)
+            for rest in (fold != at for at in range(FOLDS) if freedom):
+                output[~rest] = _fitted(task, start, views.take(rest), label[rest], usable, freedom)(views.take(~rest))
+            if clearly_below(losses := task.losses(output, label), least, torch.ones_like(least), ERRORS):
+                chosen, least = (start, freedom), losses
+    start, freedom = chosen
+    return _fitted(task, start, views, label, usable, freedom), start, freedom
+
+
+def _fitted(
+    task: Task, start: Adjustment, views: Views, label: Tensor, usable: Tensor, freedom: Freedom | None
+) -> Adjustment:
+    if freedom is None:
+        return start
+    output, fitted = start(views), deepcopy(start)
+    # Two gains: of the start's own output, and of what plain training adds to the invariant model.
+    outputs = torch.stack([output, views.plain - views.invariant])[: 2 * freedom.outputs]
+    features = views.features * (usable & freedom.features)
+    white = whitening(features - (center := features.mean(0)))
+    ridge = 1 / (len(label) * freedom.deviation**2)
+    gains, weights, offset = fit_head(task, output, outputs, (features - center) @ white, task.indicators(label), ridge)
+    own, plain = gains if freedom.outputs else (0, 0)
+    fitted.mix = (1 + own) * start.mix + plain * torch.tensor([-1, 0, 1])
+    fitted.weights = (1 + own) * start.weights + white @ weights
+    fitted.offset = (1 + own) * start.offset + offset - center @ white @ weights
+    return fitted

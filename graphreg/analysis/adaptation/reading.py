@@ -1,0 +1,84 @@
+"""Reading new rows for a fitted model."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from graphreg.analysis.adaptation.identifiability import Licence
+from graphreg.analysis.adaptation.unlabelled import NewRows, Unlabelled
+from graphreg.data.tables import Source, Table, find_column
+from graphreg.data.weights import row_weights, thinned
+from graphreg.errors import DataError
+from graphreg.model.model import Model
+from graphreg.model.predictor import encoded
+from graphreg.stats import Rows
+from graphreg.training.copies import copies
+
+MOST_ROWS, MOST_CELLS = 50_000, 10_000_000  # a few dozen coefficients gain nothing from more
+WILD = 10.0  # deviations: a column whose typical value lies this far out is in other units
+
+
+def sampled(model: Model, source: Source, first: NDArray[np.bool_] | None = None) -> Table:
+    """Draw as many rows as are of use, from all over the source. The rows marked `first` are taken before others."""
+    if not source.rows:
+        raise DataError(f"{source.name} has no rows. Give some from the new environment.")
+    width = max((reserve.layout.encoding.width for reserve in model.reserves), default=1)
+    size = min(MOST_ROWS * max(1, len(model.predictors)), MOST_CELLS // width)
+    order = np.random.default_rng(0).permutation(source.rows)
+    chosen = order[:size] if first is None else np.union1d(order[:size], order[first[order]][:size])
+    wanted = [name for reserve in model.reserves for name in reserve.layout.encoding.columns]
+    wanted += [name for graph in model.graphs.values() for name in graph.exposure]
+    present = present_columns(source, [*wanted, *filter(None, [model.routing.by])])
+    return source.take(np.sort(chosen), list(dict.fromkeys(present.values())) or list(source.columns[:1]))
+
+
+def unselected(model: Model, table: Table) -> Table:
+    """Where rows come with their chance of being logged, thin them until they stand for all rows alike."""
+    exposure = [list(present_columns(table, model.graphs[name].exposure).values()) for name in model.routing.graphs]
+    if not any(exposure):
+        return table
+    return table.take(thinned(row_weights(table, None, model.routing.assign(table), exposure)[0]).numpy())
+
+
+def by_predictor(model: Model, table: Table) -> Iterator[tuple[int, Table]]:
+    """Yield each predictor's index with its rows, if it has any."""
+    serving = model.predictor_of(model.route(table))
+    for at in np.unique(serving[serving >= 0]).tolist():
+        yield at, table.take(serving == at)
+
+
+@torch.no_grad()
+def evidence(model: Model, predictor: int, table: Table) -> Unlabelled:
+    """Run a predictor's reserve on its new rows. They may lack the columns that the fit set aside."""
+    reserve, licence = model.reserves[predictor], Licence.of(model, predictor)
+    encoding, needed = reserve.layout.encoding, reserve.invariant.used.columns
+    absent = frozenset(encoding.columns) - {*needed, *present_columns(table, encoding.columns)}
+    inputs = encoded(table, encoding, encoding.select([name for name in encoding.columns if name not in absent]))
+    nothing: Tensor = torch.zeros(len(table), dtype=torch.int64)
+    independent = copies(reserve.layout, Rows(inputs.float(), nothing, nothing, nothing)).bound
+    summary = next(
+        told
+        for told, part in zip(model.summary.partitions, model.partitions, strict=True)
+        if part.predictor == predictor
+    )
+    worth = {column.name: column.plain_worth for column in summary.columns}
+    # Plain training's weight on a column that is blank here would go untested, and act once the column is back.
+    aside = (name for name in encoding.columns if name not in needed and encoding.kinds[name] != "constant")
+    whole = all((column := inputs[:, encoding.slices[name]]).ne(column[0]).any() for name in aside)
+    numbers = (name for name in needed if encoding.kinds[name] == "number" and (worth.get(name) is None or worth[name]))
+    wild = next((name for name in numbers if inputs[:, encoding.slices[name].start].abs().median() > WILD), None)
+    rows = NewRows(inputs, reserve(inputs, plain=whole), independent, absent, whole, wild)
+    return Unlabelled(reserve, licence, rows, torch.tensor(model.base_output, dtype=torch.float64), worth)
+
+
+def present_columns(table: Table | Source, columns: Sequence[str]) -> dict[str, str]:
+    """Map those of some columns that a table has to its spelling of them."""
+    found = {}
+    for name in columns:
+        with suppress(DataError):
+            found[name] = name if name in table.columns else find_column(table, name, "")
+    return found

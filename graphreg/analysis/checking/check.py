@@ -1,0 +1,131 @@
+"""Holding a graph to the independences that it implies."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from graphreg.analysis.checking.edges import missing_edges, reversed_edges
+from graphreg.analysis.checking.report import CheckReport, TestedClaim
+from graphreg.data.claims import Sample
+from graphreg.data.tables import ReadOptions, Source, Table, bind, expected_columns, find_column, open_source
+from graphreg.data.tables.routing import group_codes
+from graphreg.errors import GraphregError
+from graphreg.files import StrPath
+from graphreg.graph import CausalGraph
+from graphreg.graph.formats import load_graph
+from graphreg.objective.implications import Independence, LoggedGraph
+from graphreg.stats.independence import MIN_EFFECT
+from graphreg.stats.independence.levels import crossed, draw_groups
+from graphreg.stats.independence.variables import Ints
+from graphreg.torch_state import isolated
+
+MAX_ROWS = 20_000
+#: With more claims than this, a node is tested against single others only where it fails against all together.
+_MAX_EAGER_CLAIMS = 100
+_MAX_REVERSALS = 3
+
+
+@isolated()
+def check(
+    graph: CausalGraph | StrPath,
+    table: Any,
+    *,
+    groups: str | None = None,
+    level: float = 0.05,
+    min_effect: float = MIN_EFFECT,
+    max_rows: int = MAX_ROWS,
+    seed: int = 0,
+    options: ReadOptions | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> CheckReport:
+    """Test the independences that a graph implies among a table's columns.
+
+    Parameters
+    ----------
+    graph : CausalGraph or path
+        It needs no environment or label. Its unseen nodes are tested where the table holds them.
+    table : DataFrame, mapping of arrays, or path
+    groups : str, optional
+        The column of users' ids, where a user has many rows. A user's own habits are then no dependence. Without it,
+        the rows are taken to be independent draws.
+    level : float
+        The chance of refuting a true graph, over all tests together.
+    min_effect : float
+        A dependence with a smaller effect size refutes nothing, however significant it is.
+    max_rows : int
+        A larger table is sampled.
+    seed : int
+        Chooses that sample.
+    options : ReadOptions, optional
+    progress : callable, optional
+        Called with a task's name, the steps done, and their total.
+    """
+    if not (0 < level < 1 and min_effect >= 0 and max_rows >= 1):
+        raise GraphregError("level must lie between 0 and 1, min_effect be at least 0, and max_rows at least 1.")
+    if not isinstance(groups, str | None):
+        raise GraphregError('groups names a column. Put the ids in the table, and pass its name, as groups="user".')
+    graph = graph if isinstance(graph, CausalGraph) else load_graph(graph)
+    source = open_source(table, expected=[*filter(None, [groups]), *expected_columns(graph)], options=options)
+    bound = bind(graph, source, [node.name for node in graph.nodes if node.role.logged])
+    columns = {node: names for node, names in bound.items() if names}
+    rows, group = _draw(source, [name for names in columns.values() for name in names], groups, max_rows, seed)
+    sample, logged = Sample(graph, rows, columns, min_effect, group), columns.keys()
+
+    tests = _test(LoggedGraph.of(graph, logged), sample, level, min_effect, progress)
+    violated = [test.claim for test in tests if test.violated]
+    reversals: tuple[str, ...] = ()
+    if violated:
+        effects = {test.claim: test.dependence.effect for test in tests if test.dependence}
+        edges = missing_edges(graph, logged, effects, violated)
+        tests = [replace(test, missing_edge=edges.get(test.claim)) for test in tests]
+        reversals = tuple(  # a suggestion must clear a higher bar than the user's own graph
+            edge
+            for edge, turned in islice(reversed_edges(graph, logged, violated), _MAX_REVERSALS)
+            if not any(test.violated for test in _test(turned, sample, level, min_effect / 2, None))
+        )
+    sizes = source.rows, len(rows)
+    count = None if group is None else int(group.max(initial=-1)) + 1
+    return CheckReport(graph.name, source.name, *sizes, level, min_effect, tuple(tests), reversals, count)
+
+
+def _draw(source: Source, columns: list[str], groups: str | None, limit: int, seed: int) -> tuple[Table, Ints | None]:
+    """Return the rows to test on, and the group of each. A group's rows are drawn together."""
+    if groups is None:
+        return source.sample(limit, seed, columns), None
+    column = find_column(source, groups, "its rows belong together")
+    codes = crossed(group_codes(source.take(np.arange(source.rows), [column]), column))
+    drawn = draw_groups(codes, limit, np.random.default_rng(seed))
+    return source.take(drawn, columns), crossed(codes[drawn])
+
+
+def _test(
+    graph: LoggedGraph,
+    sample: Sample,
+    level: float,
+    min_effect: float,
+    progress: Callable[[str, int, int], None] | None,
+) -> list[TestedClaim]:
+    """Test each claim whole, which sees an interaction, and against each single node, which says where it fails."""
+    claims = graph.local_claims()
+    total = sum(len(claim.others) + (len(claim.others) > 1) for claim in claims)
+    tried: list[Independence] = []
+    for done, claim in enumerate(claims):
+        if progress:
+            progress("testing independences", done, len(claims))
+        whole = sample.test(claim)
+        tried.append(claim)
+        if total <= _MAX_EAGER_CLAIMS or whole is None or whole.p_value <= level:
+            for other in claim.others:
+                tried.append(single := replace(claim, others=(other,)))
+                sample.test(single)  # now, while the regression on the given is at hand
+    judged, tests = sample.judge(tried, total, level), []
+    for claim in dict.fromkeys(tried):
+        dependence, adjusted = judged.get(claim, (None, None))
+        outcome = "untested" if dependence is None else "not violated"
+        if dependence and adjusted is not None and adjusted <= level:
+            outcome = "violated" if dependence.effect >= min_effect else "trifle"
+        tests.append(TestedClaim(claim, dependence, adjusted, outcome))
+    return tests

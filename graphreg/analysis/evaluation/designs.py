@@ -1,0 +1,91 @@
+"""Which rows each fit of an evaluation trains on, and which it is tested on."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from graphreg.data.tables.spelling import shown
+from graphreg.errors import DataError, GraphregError
+from graphreg.settings import Settings
+from graphreg.training.dataset import Dataset
+from graphreg.training.split import apart
+
+Design = tuple[str, list[tuple[Sequence[int], Sequence[int]]]]  # in words; each fold's training and test environments
+
+
+class Round(NamedTuple):
+    """One fold: its name in messages, its test environments, and masks of its training and its test rows."""
+
+    title: str
+    environments: tuple[str, ...]
+    training: NDArray[np.bool_]
+    tested: NDArray[np.bool_]
+    past_only: bool = False
+
+
+def across_environments(dataset: Dataset, folds: int, least: int, settings: Settings) -> tuple[str, list[Round]]:
+    """Return the design in words, and its folds. No group has rows on both sides of one."""
+    if len(dataset.environments) < 2:
+        raise DataError(f"{dataset.source.name} has one environment, so none can be left out. Pass --test FILE.")
+    words, splits = forward(dataset, folds, least) if dataset.ordered else leave_out(dataset, folds)
+    generator, rounds = torch.Generator().manual_seed(settings.seed), []
+    offered, used = np.zeros((2, 2), dtype=np.int64)  # training rows, and test rows
+    for split in splits:
+        names = tuple(dataset.environments[at] for at in split[1])
+        without = f"without {names[0]}" + f" and {len(names) - 1} more" * (len(names) > 1)
+        title = f"before {names[0]}" if dataset.ordered else without
+        past, future = (torch.isin(dataset.environment, torch.tensor(side)) for side in split)
+        training, tested = (side.numpy() for side in apart(past, future, dataset.group, generator))
+        offered += int(past.sum()), int(future.sum())
+        if training.any() and tested.any():
+            used += training.sum(), tested.sum()
+            rounds.append(Round(title, names, training, tested, dataset.ordered))
+    if not rounds:
+        raise DataError(
+            f"{dataset.source.name}: once the rows of each {shown(str(settings.groups))} stay on one side, no fold has "
+            "rows both to train and to test on. Give --groups a column with more values, or pass --test FILE."
+        )
+    if settings.groups:
+        lost = offered - used
+        told = f"{lost[1]:,} of {offered[1]:,} test rows, and {lost[0] / offered[0]:.0%} of the training rows"
+        told = told if lost.any() else "no row"
+        words += f" Rows of one {shown(settings.groups)} stayed on one side, which left out {told}."
+    return words, rounds
+
+
+def leave_out(dataset: Dataset, folds: int) -> Design:
+    """Test every environment once, after training on those of all other folds."""
+    if folds < 2:
+        raise GraphregError(f"folds is {folds}. Give 2 or more.")
+    count = len(dataset.environments)
+    folds, every = min(folds, count), range(count)
+    words = "Each environment was left out in turn." if folds == count else f"{count} environments in {folds} folds."
+    return words, [([at for at in every if at % folds != fold], every[fold::folds]) for fold in range(folds)]
+
+
+def forward(dataset: Dataset, folds: int, least: int) -> Design:
+    """Test runs of environments in time order, each after training on all earlier ones, of which there are `least`."""
+    names, count = dataset.environments, len(dataset.environments)
+    if folds < 1:
+        raise GraphregError(f"folds is {folds}. Give 1 or more.")
+    if count <= least:
+        raise DataError(
+            f"{dataset.source.name} has {count} environments in time order. A constraint needs {least} to train on, "
+            "which leaves no later one to test on. Pass --test FILE, or cut time into shorter spans."
+        )
+    # The first fit gets a fold's share of the rows, as in scikit-learn's TimeSeriesSplit: on less, it would say
+    # little about a fit to the whole table.
+    past = np.bincount(dataset.environment.numpy()).cumsum()
+    start = min(max(least, int(np.searchsorted(past, past[-1] / (folds + 1))) + 1), count - 1)
+    folds = min(folds, count - start)
+    cuts = [start + fold * (count - start) // folds for fold in range(folds + 1)]
+    tested = names[-1] if start == count - 1 else f"{names[start]} to {names[-1]}"
+    words = (
+        f"Forward in time: {tested} {'was' if start == count - 1 else 'were'} predicted from earlier environments "
+        f"alone, by {folds} fit{'s' * (folds > 1)}."
+    )
+    return words, [(range(first), range(first, stop)) for first, stop in pairwise(cuts)]

@@ -1,0 +1,297 @@
+"""Testing graphreg, beside plain training, on environments that the fit did not see."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from graphreg.analysis.adaptation.adapt import adapt_model
+from graphreg.analysis.adaptation.reading import MOST_CELLS, MOST_ROWS, present_columns
+from graphreg.analysis.evaluation.comparison import Evaluation
+from graphreg.analysis.evaluation.contestant import Contestant, Fold
+from graphreg.analysis.evaluation.designs import Round, across_environments
+from graphreg.analysis.evaluation.rivals import Rivals, load_rivals
+from graphreg.analysis.evaluation.within_users import Users
+from graphreg.data.tables import (
+    ReadOptions,
+    Routing,
+    Source,
+    bind,
+    environment_codes,
+    expected_columns,
+    find_columns,
+    make_routing,
+    open_source,
+)
+from graphreg.data.tables.spelling import listed, shown
+from graphreg.data.weights import row_weights
+from graphreg.errors import DataError, GraphregError
+from graphreg.graph.formats import GraphSource, load_graphs
+from graphreg.model.learners import Progress
+from graphreg.model.model import Model
+from graphreg.settings import Settings
+from graphreg.stats.metrics import Scores
+from graphreg.torch_state import isolated
+from graphreg.training.dataset import Dataset
+from graphreg.training.fit import fit_dataset
+
+
+@isolated()
+def evaluate(
+    graphs: GraphSource,
+    data: Any,
+    *,
+    test: Any = None,
+    folds: int = 10,
+    compare: Rivals = (),
+    adapt: bool = False,
+    user: str | None = None,
+    by: str | None = None,
+    users: Any = None,
+    default_graph: str | None = None,
+    feature_names: Sequence[str] | None = None,
+    read_options: ReadOptions | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Leave each environment out in turn, and compare graphreg there with plain training on every feature.
+
+    Where the environments are ordered it goes forward in time: each is predicted from those before it alone.
+
+    Parameters
+    ----------
+    graphs : CausalGraph, path, or a mapping or list of them
+    data : DataFrame, mapping of names to arrays, or path
+        With the label and the environment among its columns.
+    test : the same kinds, optional
+        Train once on all of `data`, and test on this instead.
+    folds : int
+        With more environments than this, several are tested at a time.
+    compare : a list of graphs or paths, or a mapping of names to them
+        Other candidates, to be tested on the same rows. Each graph of a folder is one; with `by`, the folder is.
+    adapt : bool
+        Also test graphreg's model once it is adapted to each test environment's rows, without their labels.
+    user : str, optional
+        The column of users' ids. With it, `within_users` tells how well each user's own test rows are ranked.
+    by, users, default_graph, feature_names, read_options, progress, **options
+        As for `GraphRegClassifier`; `task` may also say "classification" or "regression". The rows of one of `groups`
+        stay on one side of each fold.
+
+    Returns
+    -------
+    Evaluation
+        It prints, and has `mean`, `worst`, `verdict`, `stress`, `break_even`, `standings` and `to_dict`.
+    """
+    loaded, settings = load_graphs(graphs), replace(Settings(**options), baseline=True)
+    if len(loaded) > 1 and by is None and default_graph is None and users is None:
+        raise DataError(
+            f"there are {len(loaded)} graphs ({listed(loaded)}). Name the column that says which one a row follows, "
+            "with --by. If they are candidates for the same rows, name one, and give the others to --compare."
+        )
+    rivals = load_rivals(compare, loaded, populations=by is not None)
+    routing = make_routing(loaded, by, users, default_graph, read_options)
+    opened = partial(open_source, feature_names=feature_names, expected=expected_columns(loaded), options=read_options)
+    source = opened(data)
+    entries = {"graphreg": Dataset.read(loaded, source, routing, settings)}
+    for name, own in rivals.items():
+        with _naming(name):
+            routed = replace(routing, graphs=tuple(own)) if len(own) > 1 else Routing(tuple(own))
+            entries[name] = Dataset.read(own, source, routed, settings)
+            if not np.array_equal(entries[name].values, entries["graphreg"].values):
+                raise DataError("it predicts another label, so its loss cannot be compared. Give it the same one.")
+    contest = _Contest(entries, settings, progress, adapt, user)
+    if test is None:
+        return contest.across_environments(folds)
+    return contest.test_on(opened(test))
+
+
+class _Prediction(NamedTuple):
+    """One model on some test rows."""
+
+    positions: NDArray[np.int64]
+    partition: NDArray[np.int64]
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class _Contest:
+    entries: Mapping[str, Dataset]
+    settings: Settings
+    progress: Progress | None
+    adapt: bool
+    user: str | None
+
+    @property
+    def dataset(self) -> Dataset:
+        """The table as the first graph sees it. Its environments make the folds."""
+        return self.entries["graphreg"]
+
+    def across_environments(self, folds: int) -> Evaluation:
+        dataset = self.dataset
+        design, rounds = across_environments(dataset, folds, self._least_past, self.settings)
+        return self._run(
+            design, rounds, dataset.source, dataset.environments, dataset.environment.numpy(), dataset.values
+        )
+
+    @property
+    def _least_past(self) -> int:
+        """The fewest environments to train on: a constraint compares two."""
+        if self.settings.forced is not None:
+            return 1 + (self.settings.forced != "none")
+        parts = (part for entry in self.entries.values() for part in entry.partitions)
+        return 1 + any(objective.constraints for part in parts for objective in part.objectives)
+
+    def test_on(self, source: Source) -> Evaluation:
+        objective, known = self.entries["graphreg"].partitions[0].objectives[0], self.dataset.source.rows
+        columns = list(bind(objective.graph, source, [objective.label])[objective.label])
+        places: list[str] = []
+        with suppress(DataError):  # one new environment needs no column
+            places = find_columns(source, self.dataset.nodes[0].columns, "the environment")
+        if not source.rows:
+            raise DataError(f"{source.name} has no rows to test on.")
+        keys = source.take(np.arange(source.rows), [*columns, *places])
+        environment, names, _ = environment_codes(keys, places, self.dataset.ordered)
+        truth, names = self.dataset.encoding.transform(keys), names if places else ("test",)
+        only = Round("", names, np.ones(known, dtype=bool), np.ones(source.rows, dtype=bool))
+        design = f"Trained on {known:,} rows, and tested on {source.rows:,} others."
+        return self._run(design, [only], source, names, environment, truth)
+
+    def _run(
+        self,
+        design: str,
+        rounds: Sequence[Round],
+        source: Source,
+        names: tuple[str, ...],
+        environment: NDArray[np.int64],
+        truth: NDArray[Any],
+    ) -> Evaluation:
+        folds: dict[str, list[Fold]] = {name: [] for name in self.entries}
+        parts: dict[str, list[_Prediction]] = {}
+        base: list[Scores] = []
+        users = None if self.user is None else Users.read(source, self.user, self.dataset.encoding)
+        weight = self._weight(source)
+        if weight is not None:
+            design += " Each test row counts by the inverse of its chance of being logged."
+        for each in rounds:
+            models = self._models(each)
+            for name in folds:
+                folds[name].append(Fold(each.environments, models[name].summary, each.past_only))
+            for name, model in models.items():
+                with _naming(name):
+                    parts.setdefault(name, []).extend(_predictions(model, source, each.tested))
+            if self.adapt:
+                parts.setdefault("adapted", []).append(_adapted(models["graphreg"], source, each.tested, environment))
+            base.append(np.repeat(_base_rate(models["graphreg"]), each.tested.sum(), axis=0))
+        found = {name: _joined(own) for name, own in parts.items()}
+        contestants = {
+            name: Contestant(entry.partitions, found[name].partition, tuple(folds[name]))
+            for name, entry in self.entries.items()
+        }
+        ours, positions, classes = (
+            contestants.pop("graphreg"),
+            found["graphreg"].positions,
+            self.dataset.encoding.classes,
+        )
+        if self.adapt:
+            contestants["adapted"] = Contestant(ours.partitions, ours.partition)
+        scores = {name: prediction.scores for name, prediction in found.items()}
+        return Evaluation(
+            design,
+            ours.partitions,
+            ours.folds,
+            None if classes is None else tuple(map(str, classes)),
+            names,
+            environment[positions],
+            ours.partition,
+            truth[positions],
+            scores,
+            np.concatenate(base),
+            self.settings.seed,
+            self.settings.reach,
+            contestants,
+            users.judge(positions, environment[positions], truth[positions], scores) if users else None,
+            None if weight is None else weight[positions],
+        )
+
+    def _weight(self, source: Source) -> Scores | None:
+        """Weigh rows as training does, if they come with their chances. A table without them stands for itself."""
+        routing, graphs = self.dataset.routing, self.entries["graphreg"].graphs
+        exposure = [list(present_columns(source, graphs[name].exposure).values()) for name in routing.graphs]
+        if not any(exposure):
+            return None
+        columns = chain(*exposure, present_columns(source, list(filter(None, [routing.by]))).values())
+        keys = source.take(np.arange(source.rows), list(dict.fromkeys(columns)))
+        return row_weights(keys, None, routing.assign(keys), exposure)[0].double().numpy()
+
+    def _models(self, fold: Round) -> dict[str, Model]:
+        """Fit every contestant. Plain training's model comes from graphreg's own search, and serves them all."""
+        models = {}
+        for name, dataset in self.entries.items():
+            first = name == "graphreg"
+            training = replace(dataset, weight=dataset.weight * torch.from_numpy(fold.training))
+            progress = _prefixed(self.progress, fold.title, "" if first or name == dataset.partitions[0].name else name)
+            try:
+                with _naming(name):
+                    models[name] = fit_dataset(training, self.settings, progress, finish_plain=first)
+            except DataError as error:
+                if not fold.title:
+                    raise
+                raise DataError(f"{fold.title}: {error} To train on every environment, pass --test FILE.") from None
+            if first:
+                predictors = tuple(each.plain or each.invariant for each in models[name].reserves)
+                models["plain"] = replace(models[name], predictors=predictors)
+        return models
+
+
+@contextmanager
+def _naming(contestant: str) -> Iterator[None]:
+    """Say which of the compared graphs an error is about."""
+    try:
+        yield
+    except GraphregError as error:
+        if contestant not in ("graphreg", "plain"):
+            error.args = (f"the compared graph {shown(contestant)}: {error}",)
+        raise
+
+
+def _prefixed(progress: Progress | None, *titles: str) -> Progress | None:
+    prefix = "".join(f"{title}, " for title in titles if title)
+    return progress and (lambda task, done, total: progress(prefix + task, done, total))
+
+
+def _base_rate(model: Model) -> Scores:
+    """Return the scores of one row of which nothing is known."""
+    if model.label.classes is None:
+        return model.center + model.scale * np.array(model.base_output)
+    return model.label.task.probabilities(torch.tensor([model.base_output])).numpy()
+
+
+def _joined(parts: Sequence[_Prediction]) -> _Prediction:
+    return _Prediction(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _adapted(model: Model, source: Source, tested: NDArray[np.bool_], environment: NDArray[np.int64]) -> _Prediction:
+    """Adapt to each environment's tested rows by themselves, and predict them. They come in the source's order."""
+    parts: list[_Prediction] = []
+    for code in np.unique(environment[tested]):
+        own = tested & (environment == code)
+        drawn = np.random.default_rng(0).permutation(np.flatnonzero(own))
+        rows = source.take(np.sort(drawn[: min(MOST_ROWS, MOST_CELLS // len(source.columns))]))
+        parts += _predictions(adapt_model(model, open_source(rows)), source, own)
+    positions, partition, scores = _joined(parts)
+    order = positions.argsort()
+    return _Prediction(positions[order], partition[order], scores[order])
+
+
+def _predictions(model: Model, source: Source, wanted: NDArray[np.bool_]) -> Iterator[_Prediction]:
+    for chunk in source.chunks(model.needed(source)):
+        if (mine := wanted[chunk.positions]).any():
+            rows = chunk.take(mine)
+            routed = model.route(rows)
+            yield _Prediction(rows.positions, routed, model.scores(rows, routed))

@@ -1,0 +1,97 @@
+"""Telling a broken feed from a move. A fault is something that no training environment came near."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtr
+
+from graphreg.model.profile import ColumnProfile
+from graphreg.model.sketch import Values, chance, scale
+
+LEVEL = 1e-5  # how often chance alone may pass for a fault, in one column of many
+TRIFLE = 0.1  # deviations by which rows may lie farther out than any training environment, and still be like them
+LOST = 0.25  # of the cells that the emptiest training environment had
+WILD_RANGES, WILD_SHARE = 3, 0.01  # so many times training's range away, in so many rows, is no long tail
+# A scale this many times beyond training's is in other units. Less will do if dividing by it undoes the whole move.
+OTHER_UNITS, UNDONE_UNITS = 4.0, 1.4
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A column's new cells, beside its profile. `rows` is how many independent rows the comparison is worth."""
+
+    profile: ColumnProfile
+    values: Values
+    rows: float
+    means: Values
+    noise: float
+
+    @classmethod
+    def of(cls, profile: ColumnProfile, values: Values, rows: float) -> "Seen":
+        features = profile.gauge(values)
+        deviations = np.maximum(features.std(0), profile.deviations or 0)
+        return cls(profile, values, rows, features.mean(0), chance(deviations, rows))
+
+    def exceeds(self, limit: float, mixture: Values | None = None) -> bool:
+        """Tell whether it has moved farther than a limit, beyond chance and by more than a trifle."""
+        return bool(self.profile.means) and self.profile.move(self.means, mixture) > limit + self.noise + TRIFLE
+
+    @property
+    def usual(self) -> bool:
+        """Whether it lies no farther out than a training environment."""
+        return not self.exceeds(self.profile.farthest)
+
+    @property
+    def novel(self) -> float:
+        """The share of its filled cells that training never showed."""
+        present, gauge = self.values[~np.isnan(self.values)], self.profile.gauge
+        new = present < 0 if gauge.deviation is None else (present < gauge.points[0]) | (present > gauge.points[-1])
+        return float(new.mean()) if len(new) else 0.0
+
+
+def fault(seen: Seen) -> str | None:
+    """Say what is broken in a column that could be read, if anything."""
+    known, present = seen.profile.extremes, seen.values[~np.isnan(seen.values)]
+    filled = len(present) / len(seen.values)
+    if _below(filled, (1 - LOST) * known.filled, seen.rows):
+        return f"{1 - filled:.0%} of its cells are blank, against at most {1 - known.filled:.0%} in training"
+    if not len(present):
+        return None
+    rows = seen.rows * filled
+    if seen.profile.gauge.deviation is None and _below(1 - seen.novel, (1 - known.novel) / 2, rows):
+        return f"{seen.novel:.0%} of its cells hold values that training never saw"
+    if present.min() == present.max() and _below(0, known.varied / 2, rows):
+        return "it has one value in every row, as in no training environment"
+    return None if seen.profile.gauge.deviation is None else _units(seen, present) or _wild(seen, present, rows)
+
+
+def _below(share: float, least: float, rows: float) -> bool:
+    return bool(bdtr(np.floor(share * np.ceil(rows)), int(np.ceil(rows)), least) < LEVEL)
+
+
+def _units(seen: Seen, present: Values) -> str | None:
+    profile, known = seen.profile, seen.profile.extremes
+    # Format 1 recorded the deviation alone.
+    now = scale(present) if profile.means else float(present.std())
+    if not (now and known.narrowest and known.widest):
+        return None
+    beyond = max(now / known.widest, known.narrowest / now)
+    before = np.array(profile.gauge.points[1:-1])
+    after = np.quantile(present, np.linspace(0, 1, len(before) + 2)[1:-1], method="nearest")
+    factor = np.abs(after).sum() / np.abs(before).sum() if before.any() and after.any() else now / known.widest
+    undone = beyond > UNDONE_UNITS and before[0] >= 0 and Seen.of(profile, seen.values / factor, seen.rows).usual
+    # Other units change the numbers' size, and not their spread alone.
+    if (seen.usual and profile.means) or 1 / UNDONE_UNITS < factor < UNDONE_UNITS:
+        return None
+    if beyond > OTHER_UNITS or (undone and profile.means):
+        return f"its numbers are about {float(f'{factor:.2g}'):g} times training's, as if in other units"
+    return None
+
+
+def _wild(seen: Seen, present: Values, rows: float) -> str | None:
+    low, high = seen.profile.gauge.points[0], seen.profile.gauge.points[-1]
+    wild = present[np.abs(present - (low + high) / 2) > (WILD_RANGES + 0.5) * (high - low)]
+    share = len(wild) / len(present)
+    if not seen.profile.means or share < WILD_SHARE or share * rows < 5:
+        return None
+    return f"{share:.0%} of its numbers, such as {wild[0]:g}, lie far outside training's {low:g} to {high:g}"

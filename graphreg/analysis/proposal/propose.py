@@ -1,0 +1,195 @@
+"""`propose_graph`."""
+
+import glob
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import Any
+
+from graphreg.analysis.proposal.columns import Reading
+from graphreg.analysis.proposal.drift import DriftEvidence
+from graphreg.analysis.proposal.evidence import Evidence, Findings, weigh
+from graphreg.analysis.proposal.flaws import flaw, id_flaw
+from graphreg.analysis.proposal.kinds import recognized
+from graphreg.analysis.proposal.sample import Sample
+from graphreg.analysis.proposal.text import commented_yaml, pattern
+from graphreg.data.encoding.kinds.ids import read_ids
+from graphreg.data.tables import ReadOptions, Source, find_columns, open_source
+from graphreg.data.tables.binding import declared_kinds
+from graphreg.errors import DataError
+from graphreg.graph import CausalGraph, Node, Role
+from graphreg.torch_state import isolated
+
+_COUNTED_ROWS = 1_000_000  # in so many, the ids of even a large log recur
+_FEW_ROWS = 500  # to an environment; with fewer, a slope is known to no better than about a tenth
+
+
+class ProposedGraph(CausalGraph):
+    """A `CausalGraph` that carries its reasons. It prints as a graph file, with those in the comments.
+
+    Attributes
+    ----------
+    evidence : dict
+        For each column, its `verdict` (steady, shifting or left out) and `reason`, and the figures behind them:
+        `strength`, `move`, `p_value` and `support`.
+    drift : DriftEvidence
+        Whether the rows `supported` ``drifts: true`` on the label, and the `reason`.
+    notes : tuple of str
+        What the proposal rests on, and what the rows could not tell.
+    """
+
+    evidence: dict[str, Evidence]
+    drift: DriftEvidence
+    notes: tuple[str, ...]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CausalGraph) and self.replace() == other.replace()
+
+    def __hash__(self) -> int:
+        return hash(self.replace())
+
+    def __str__(self) -> str:
+        return commented_yaml(self, self.evidence, self.drift, self.notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the evidence, the notes and the graph file's text as plain JSON values."""
+        columns = [{"column": name, **asdict(found)} for name, found in self.evidence.items()]
+        return {
+            "columns": columns,
+            "drift": asdict(self.drift),
+            "kinds": dict(self.kinds),
+            "notes": list(self.notes),
+            "graph": str(self),
+        }
+
+
+@isolated()
+def propose_graph(
+    table: Any,
+    *,
+    environment: str | Sequence[str],
+    label: str,
+    ordered: bool = False,
+    name: str = "graph",
+    read_options: ReadOptions | None = None,
+    seed: int = 0,
+) -> ProposedGraph:
+    """Propose a graph from a table: which columns' tie to the label is steady across environments, and which shifts.
+
+    Parameters
+    ----------
+    table : DataFrame, mapping of arrays, or path
+        A large one is sampled.
+    environment : str, or a sequence of them
+        The column, or columns, whose values are the environments.
+    label : str
+    ordered : bool
+        Whether the environments follow one another in time.
+    name : str
+        The graph's name.
+    read_options : ReadOptions, optional
+    seed : int
+        Chooses the sample, and the rows that are held out.
+
+    Returns
+    -------
+    CausalGraph
+        Usually ``e -> steady -> y -> shifting`` with ``e -> shifting``. It also has `evidence` for each column,
+        `drift`, `notes` and `to_dict()`, and prints as a graph file with the evidence in its comments.
+    """
+    asked = [environment] if isinstance(environment, str) else list(environment)
+    if not asked:
+        raise DataError("no environment is named. Give the column that tells the periods, sites or groups apart.")
+    if len({*asked, label}) <= len(asked):
+        raise DataError("a column is named twice. The environment and the label need different columns.")
+    source = open_source(table, expected=[*asked, label], options=read_options)
+    *places, choice = find_columns(source, [*asked, label], "named as the environment or the label")
+    sample = Sample.draw(source, places, choice, ordered, seed)
+    declared_kinds([], source)
+    features = [column for column in source.columns if column not in (*places, choice)]
+    kinds = {column: kind for column in features if (kind := _kind(sample, column))}
+    sample = replace(sample, table=sample.table.with_kinds({glob.escape(column): kinds[column] for column in kinds}))
+    read = {column: _read(source, sample, column) for column in features}
+    usable = {column: found for column, found in read.items() if isinstance(found, Reading)}
+    if not usable:
+        raise DataError(f"{source.name} has no usable column besides the environment and the label. Add a feature.")
+    findings = weigh(usable, sample, seed)
+    evidence = {
+        column: Evidence("left out", found) if isinstance(found, str) else findings.evidence[column]
+        for column, found in read.items()
+    }
+    ends = [
+        Node("e", Role.ENVIRONMENT, tuple(map(pattern, places)), ordered=sample.ordered),
+        Node("y", Role.LABEL, (pattern(choice),), drifts=findings.drift.supported),
+    ]
+    graph = _graph(ends, evidence, findings.proxies, name, kinds)
+    vars(graph).update(evidence=evidence, drift=findings.drift, notes=_notes(source, sample, findings))
+    return graph
+
+
+def _kind(sample: Sample, column: str) -> str | None:
+    with suppress(DataError):  # reading the column then gives the reason
+        declared = filter(None, [sample.table.kind(column), sample.table.detail(column)])
+        return ":".join(declared) or recognized(sample, column)
+    return None
+
+
+def _read(source: Source, sample: Sample, column: str) -> Reading | str:
+    """Read a column, or say why it is no feature."""
+    if not column.strip():
+        return "it has no name"
+    try:
+        reading = Reading.of(sample.table, column)
+        if sample.table.kind(column) == "id":
+            return id_flaw(reading, sample, read_ids(source.sample(_COUNTED_ROWS, 0, [column]), column)[1]) or reading
+        if reason := flaw(reading, sample):
+            return reason
+    except DataError as error:
+        return "".join(sign if sign.isprintable() else " " for sign in str(error))  # it goes into a comment
+    return reading
+
+
+def _graph(
+    ends: list[Node], evidence: Mapping[str, Evidence], proxies: bool, name: str, kinds: Mapping[str, str]
+) -> ProposedGraph:
+    steady, shifting = (
+        tuple(pattern(column) for column, found in evidence.items() if found.verdict == verdict)
+        for verdict in ("steady", "shifting")
+    )
+    nodes, edges = list(ends), []
+    if steady:
+        nodes.append(Node("steady", columns=steady))
+        edges += [("e", "steady"), ("steady", "y")]
+    if shifting:
+        nodes.append(Node("shifting", columns=shifting))
+        edges += [("e", "shifting"), ("shifting", "y") if proxies else ("y", "shifting")]
+    used = {pattern(column): kind for column, kind in kinds.items() if evidence[column].verdict != "left out"}
+    return ProposedGraph(edges, confounded=[("e", "y")] * proxies, nodes=nodes, name=name, kinds=used)
+
+
+def _notes(source: Source, sample: Sample, findings: Findings) -> tuple[str, ...]:
+    rows, count = len(sample.table), sample.environments
+    basis = f"Proposed from {rows:,} rows" + f" of {source.rows:,}" * (rows < source.rows)
+    basis += f" ({findings.distinct_rows:,} without repeats)" * (findings.distinct_rows < rows)
+    basis += f" in {count:,} environment" + "s" * (count > 1)
+    notes = [basis + "."]
+    if count == 1:
+        notes.append(
+            "With one environment no shift can be seen, so every column is taken to be steady and a fit is plain "
+            "training. To learn more, name a column with several periods, sites or groups as the environment."
+        )
+    else:
+        notes.append(
+            "A column is shifting if its tie to the label moves between environments, and by more than its support "
+            "excuses. Support is how closely it goes with the other columns once the label is known: a real trait has "
+            "some, and a mere echo of the label has none. Steady means only that no such move was seen."
+        )
+    if count == 2:
+        notes.append("Two environments show one difference. A tie that is equal in both may still move in a third.")
+    if count > 1 and findings.distinct_rows < _FEW_ROWS * count:
+        notes.append("The environments have few rows each, so only a large move can be seen.")
+    notes.append(
+        "Data cannot tell which way an edge points, or whether a column is known at the time of prediction. Where you "
+        "know better, move a column's line or edit the edges. Then: graphreg derive FILE"
+    )
+    return tuple(notes)

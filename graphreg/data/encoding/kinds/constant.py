@@ -1,0 +1,21 @@
+"""A column that never varied."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix
+from graphreg.data.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Constant(ColumnEncoding):
+    """Training saw one value or none, so nothing can be learned from any other."""
+
+    kind: ClassVar[str] = "constant"
+    shape: ClassVar[tuple[int, ...]] = (1,)
+
+    def write(self, table: Table, name: str, out: Matrix) -> None:
+        out[:] = 0
+
+    def describe(self) -> str:
+        return "constant"

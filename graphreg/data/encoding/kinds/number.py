@@ -1,0 +1,92 @@
+"""Numbers."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix
+from graphreg.data.encoding.kinds.constant import Constant
+from graphreg.data.tables.categories import TRUTH_WORDS, distinct_cells
+from graphreg.data.tables.numeric import numbers, unit_of
+from graphreg.data.tables.table import Table
+
+FARTHEST = 1e6  # in deviations; beyond it float32 would overflow inside the network
+_DIGITS = {word: str(int(truth)) for word, truth in TRUTH_WORDS.items()}
+
+
+@dataclass(frozen=True)
+class Number(ColumnEncoding):
+    """Standardized. A missing one becomes the mean, with an indicator beside it if training had any.
+
+    Attributes
+    ----------
+    unit : str
+        What training's cells carried, such as ``kg``. New cells may carry that, or none.
+    flag : bool
+        Training held only 0 and 1, so yes and no mean those.
+    """
+
+    kind: ClassVar[str] = "number"
+    mean: float
+    deviation: float
+    indicator: bool
+    bounds: tuple[float, float] | None = None
+    unit: str = ""
+    flag: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (1 + self.indicator,)
+
+    def watched(self, table: Table, name: str) -> NDArray[np.float64]:
+        """Return the numbers as they are read, before any scaling."""
+        if self.flag and (column := table.scalars(name)).is_text:
+            rows, cells = distinct_cells(column)
+            digits = [_DIGITS.get(cell.strip().lower(), cell) for cell in cells.to_pylist()]
+            table = table.with_column(name, pa.array(digits).take(rows))
+        return numbers(table, name, self.unit)
+
+    def write(self, table: Table, name: str, out: Matrix) -> None:
+        values = self.watched(table, name).clip(*self.bounds or (-np.inf, np.inf))
+        missing = np.isnan(values)
+        if self.deviation:
+            with np.errstate(over="ignore"):
+                scores = np.clip((values - self.mean) / self.deviation, -FARTHEST, FARTHEST)
+            out[:, 0] = np.where(missing, 0, scores)
+        if self.indicator:
+            out[:, 1] = missing
+
+    def describe(self) -> str:
+        return "number" + f" in {self.unit}" * bool(self.unit) + ", with gaps" * self.indicator
+
+
+def fit_number(table: Table, name: str) -> Number | Constant:
+    """Learn a column's scale."""
+    values = numbers(table, name)
+    present = values[~np.isnan(values)]
+    gaps = len(present) < len(values)
+    if not len(present):
+        return Constant()
+    unit, flag = unit_of(table, name), bool(np.isin(present, (0, 1)).all())
+    if present.min() == present.max():
+        return Number(float(present[0]), 0.0, True, None, unit, flag) if gaps else Constant()
+    bounds = _outlier_bounds(present)
+    present = present.clip(*bounds) if bounds else present
+    size = 2.0 ** (math.frexp(np.abs(present).max())[1] - 1)  # so that squares neither overflow nor vanish
+    return Number(float((present / size).mean() * size), float((present / size).std() * size), gaps, bounds, unit, flag)
+
+
+def _outlier_bounds(values: NDArray[np.float64]) -> tuple[float, float] | None:
+    """Return where to clip a column that has wild values, one of which would scale all the others to nothing."""
+    low, high = float(np.quantile(values, 0.005, method="higher")), float(np.quantile(values, 0.995, method="lower"))
+    bounds = low - 3 * (high - low), high + 3 * (high - low)
+    wild = len(values) >= 20 and low < high and (values.min() < bounds[0] or values.max() > bounds[1])
+    if not wild or not np.isfinite(bounds).all():
+        return None
+    # A long tail is signal, and must stay. Only values that make up nearly all the variance are clipped.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return None if values.std() <= 4 * values.clip(*bounds).std() else bounds

@@ -1,0 +1,126 @@
+"""Dates, timestamps and durations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix, is_whole
+from graphreg.data.encoding.kinds.constant import Constant
+from graphreg.data.tables.table import Table
+from graphreg.data.tables.times import (
+    CLOCK,
+    COUNTED,
+    DAY,
+    DURATION,
+    counted_seconds,
+    foreign_counts,
+    iso_seconds,
+    seconds,
+    time_format,
+)
+
+#: Each cycle's length in seconds, and how many waves share it: four can tell a lunch hour, or each day of a week.
+CYCLES = {"day": (DAY, 4), "week": (7 * DAY, 3), "year": (365.2425 * DAY, 2)}
+LEAST_TURNS = 1.5  # in fewer a cycle cannot be told from a trend
+
+
+@dataclass(frozen=True)
+class Time(ColumnEncoding):
+    """A trend, a sine and a cosine for each wave of its cycles, and a flag for a blank if training had any.
+
+    The trend stops at training's first and last moment, so that a later one is taken to be like the last. A duration's
+    is on a scale of logarithms.
+
+    Attributes
+    ----------
+    format : str
+        As `time_format` gives it.
+    bounds : (float, float)
+        In seconds.
+    """
+
+    kind: ClassVar[str] = "time"
+    format: str
+    bounds: tuple[float, float]
+    mean: float
+    deviation: float
+    cycles: tuple[str, ...]
+    indicator: bool
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (1 + 2 * sum(CYCLES[cycle][1] for cycle in self.cycles) + self.indicator,)
+
+    def write(self, table: Table, name: str, out: Matrix) -> None:
+        self._write(seconds(table, name, self.format), out)
+
+    def direct(self, cells: Sequence[object]) -> Matrix | None:
+        if self.format in COUNTED and all(map(is_whole, cells)):
+            if foreign_counts(counts := np.array(cells, dtype=np.float64), self.format).any():
+                return None
+            values = counted_seconds(counts, self.format)
+        elif self.format in (CLOCK, DURATION) or np.isnan(values := np.array(list(map(iso_seconds, cells)))).any():
+            return None
+        self._write(values, out := np.zeros((len(cells), *self.shape), dtype=np.float32))
+        return out
+
+    def _write(self, values: NDArray[np.float64], out: Matrix) -> None:
+        lengths, waves = self._waves
+        angles, end = 2 * np.pi * (values[:, None] / lengths * waves % 1), 1 + 2 * len(waves)
+        out[:, 0] = (_scaled(values.clip(*self.bounds), self.format) - self.mean) / self.deviation
+        # Rounded, so that one hour of the day or day of the week always has exactly the same numbers.
+        out[:, 1:end:2], out[:, 2:end:2] = ((2**0.5 * part(angles)).round(5) for part in (np.sin, np.cos))
+        out[np.isnan(values)] = np.arange(out.shape[1]) == end
+
+    @cached_property
+    def _waves(self) -> NDArray[np.float64]:
+        """Two rows: the length of each wave's cycle, and how often it goes round in that."""
+        pairs = [(CYCLES[cycle][0], wave + 1) for cycle in self.cycles for wave in range(CYCLES[cycle][1])]
+        return np.array(pairs, dtype=np.float64).reshape(-1, 2).T
+
+    def names(self) -> list[str]:
+        waves = (f"{cycle}_{wave + 1}" for cycle in self.cycles for wave in range(CYCLES[cycle][1]))
+        return [
+            "trend",
+            *(f"{wave}_{part}" for wave in waves for part in ("sin", "cos")),
+            *["missing"] * self.indicator,
+        ]
+
+    def watched(self, table: Table, name: str) -> NDArray[np.float64]:
+        """New rows are always later, so of a date only the blanks are news."""
+        return seconds(table, name, self.format) * (self.format in (DURATION, CLOCK))
+
+    def describe(self) -> str:
+        told = "duration" if self.format == DURATION else "time"
+        return told + f", by {', '.join(self.cycles)}" * bool(self.cycles) + ", with gaps" * self.indicator
+
+
+def fit_time(table: Table, name: str) -> Time | Constant:
+    """Learn how a column is written, its range, and the cycles that it goes through."""
+    form = time_format(table, name)
+    values = seconds(table, name, form)
+    present = values[~np.isnan(values)]
+    gaps, distinct = len(present) < len(values), np.unique(present)
+    if len(distinct) + gaps < 2:
+        return Constant()
+    # A placeholder such as 1900-01-01 must not squeeze all other dates into one point.
+    low, high = np.quantile(present, [0.005, 0.995], method="nearest")
+    bounds = float(max(distinct[0], 2 * low - high)), float(min(distinct[-1], 2 * high - low))
+    step = np.median(np.diff(distinct)) if len(distinct) > 1 else np.inf
+    cycles = [
+        cycle
+        for cycle, (length, _) in CYCLES.items()
+        if form != DURATION and step < length / 2 and np.ptp(bounds) >= LEAST_TURNS * length
+    ]
+    trend = _scaled(present.clip(*bounds), form)
+    return Time(
+        form, bounds, float(trend.mean()), float(trend.std()) or 1.0, (*cycles, *["day"] * (form == CLOCK)), gaps
+    )
+
+
+def _scaled(values: NDArray[np.float64], form: str) -> NDArray[np.float64]:
+    return np.arcsinh(values) if form == DURATION else values

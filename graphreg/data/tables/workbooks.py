@@ -1,0 +1,57 @@
+"""Reading the one table of an Excel or OpenDocument workbook."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineError
+
+from graphreg.data.tables.column import as_column
+from graphreg.data.tables.header import PREVIEW_ROWS, header_row
+from graphreg.data.tables.options import ReadOptions
+from graphreg.data.tables.spelling import listed, shown, tidy
+from graphreg.data.tables.table import Origin, Table, distinct_names
+from graphreg.errors import DataError
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def read_workbook(path: Path, expected: Sequence[str], options: ReadOptions) -> Table:
+    """Read the first of the sheets that name most of the `expected` columns."""
+    try:
+        sheets = pd.read_excel(
+            path, sheet_name=None, header=None, dtype=object, keep_default_na=False, na_values=[""], engine="calamine"
+        )
+    except CalamineError as error:
+        raise DataError(f"{path} is not a whole workbook ({error}). Save it again, or as CSV.") from error
+    filled = {title: rows for title, sheet in sheets.items() if len(rows := sheet[sheet.map(_text).any(axis=1)])}
+    if not filled:
+        raise DataError(f"{path} is empty. A table needs a header that names its columns, and rows below it.")
+    headers = {
+        title: header_row(rows[:PREVIEW_ROWS].map(_text).to_numpy().tolist(), expected)
+        for title, rows in filled.items()
+    }
+    most = max(named for _, named in headers.values())
+    title, *others = (title for title, (_, named) in headers.items() if named == most)
+    if others:
+        warnings.warn(
+            f"{path}: only the sheet {shown(title)} was read, and not {listed(others)}. Put all the rows in one sheet, "
+            "and that sheet first.",
+            stacklevel=2,
+        )
+    header, body = filled[title].iloc[headers[title][0]].map(_text), filled[title][headers[title][0] + 1 :]
+    names = distinct_names(filter(None, header), f"{path}:{header.name + 1}")
+    if not len(body):
+        raise DataError(f"{path}:{header.name + 1}: there are no rows below the header.")
+    columns = (as_column(body[at].tolist()) for at, name in header.items() if name)
+    cells = {name: replace(column, untyped=column.is_text) for name, column in zip(names, columns, strict=True)}
+    lines = body.index.to_numpy() + 1
+    skipped = np.setdiff1d(np.arange(header.name + 1, len(sheets[title])) + 1, lines)
+    return Table(cells, Origin(str(path), options, lines, skipped=tuple(skipped.tolist())), np.arange(len(body)))
+
+
+def _text(cell: object) -> str:
+    return "" if pd.isna(cell) else tidy(str(cell))

@@ -1,0 +1,77 @@
+"""Reading a node's columns in the form that tests and likelihoods use."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from graphreg.data.encoding import FeatureEncoding
+from graphreg.data.tables import Table, environment_codes, numbers
+from graphreg.data.tables.categories import MAX_CATEGORIES, categories, codes
+from graphreg.data.tables.numeric import holds_numbers
+from graphreg.graph import Role
+from graphreg.stats import FEW_VALUES
+from graphreg.stats.independence import Variable
+from graphreg.stats.independence.variables import MAX_LEVELS, MAX_WIDTH, Floats, narrowed, ranks
+
+
+def read_variable(table: Table, columns: Sequence[str], role: Role = Role.FEATURE) -> Variable:
+    """Read a node's columns. An environment or a label may have no missing cell."""
+    if role is Role.ENVIRONMENT and not any(_is_measured(table, column) for column in columns):
+        numbered, names, dated = environment_codes(table, columns, ordered=False)
+        complete = np.ones(len(table), dtype=bool)
+        if dated and _hardly_repeat(len(names), len(table)):
+            return Variable(
+                _standardized(ranks(numbered.astype(float))[:, None]), np.empty((len(table), 0), np.int64), complete
+            )
+        return _discrete(numbered, complete)
+    block = Variable.join([_read_column(table, column) for column in columns], len(table))
+    if role in (Role.ENVIRONMENT, Role.LABEL) and not block.complete.all():
+        codes(table.take(~block.complete), columns, role)  # raises, and names the line
+    if block.continuous.shape[1] <= MAX_WIDTH:
+        return block
+    return Variable(_standardized(narrowed(block.continuous, MAX_WIDTH)), block.discrete, block.complete, False)
+
+
+def _is_measured(table: Table, column: str) -> bool:
+    return holds_numbers(table, column) and _hardly_repeat(len(np.unique(numbers(table, column))), len(table))
+
+
+def _hardly_repeat(values: int, rows: int) -> bool:
+    """Tell a quantity or a time from the name of an environment."""
+    return values > max(FEW_VALUES, rows / 10)
+
+
+def _read_column(table: Table, column: str) -> Variable:
+    rows = len(table)
+    none = np.empty((rows, 0), dtype=np.int64)
+    if table.column(column).shape or table.kind(column) in ("time", "tags", "text"):
+        flat = FeatureEncoding.fit(table, [column]).transform(table)
+        reduced = _standardized(narrowed(flat, MAX_WIDTH))
+        return Variable(reduced, none, np.ones(rows, dtype=bool), flat.shape[1] <= MAX_WIDTH)
+    if not holds_numbers(table, column):
+        found = categories(table, column, limit=None if table.kind(column) == "id" else MAX_CATEGORIES).codes
+        return _discrete(found, found >= 0)
+    values = numbers(table, column)
+    present = ~np.isnan(values)
+    if len(np.unique(values[present])) <= FEW_VALUES:
+        return _discrete(values, present)
+    scores = np.zeros((rows, 1))
+    scores[present] = _standardized(values[present, None] / np.abs(values[present]).max())
+    if np.mean(scores[present] ** 4) > 6:  # with heavy tails, a few rows would decide everything
+        scores[present] = _standardized(ndtri(ranks(values[present]))[:, None])
+    return Variable(scores, _discrete(present, present).discrete, present)
+
+
+def _discrete(values: NDArray[np.generic], present: NDArray[np.bool_]) -> Variable:
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    code_of = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), MAX_LEVELS - 1)
+    varies = len(counts) > 1
+    discrete = code_of[inverse][:, None][:, : int(varies)]
+    return Variable(np.empty((len(values), 0)), discrete, present | (not varies), len(counts) <= MAX_LEVELS)
+
+
+def _standardized(values: Floats) -> Floats:
+    varying = values[:, np.ptp(values, axis=0) > 0]
+    return np.asarray((varying - varying.mean(axis=0)) / varying.std(axis=0))

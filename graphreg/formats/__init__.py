@@ -1,4 +1,0 @@
-"""Reading and writing graph files, and other libraries' graphs."""
-
-from graphreg.formats.graph_files import GraphSource, dump_graph, load_graph, load_graphs, parse_graph, save_graph
-from graphreg.formats.networkx_graphs import from_networkx, to_networkx

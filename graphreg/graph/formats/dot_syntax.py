@@ -1,0 +1,100 @@
+"""The syntax that DOT and dagitty share, and messages for text that breaks it."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import cast
+
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+
+from graphreg.errors import GraphFileError, did_you_mean
+from graphreg.graph.formats.limits import MAX_NESTING, TOO_DEEP
+
+KEYWORDS = ("node", "edge", "graph", "digraph", "subgraph", "strict")
+PLACEHOLDERS = ("G", "g")  # by Graphviz's custom, these name no graph
+ANNOTATIONS = "graphreg_annotations"  # the subgraph that holds a picture's captions and legend
+GRAPH_NAME = "graph_name"  # the attribute for a name that dagitty's header cannot hold
+_OPENING = re.compile(r"(?:\s+|//[^\n]*|#[^\n]*|/\*.*?\*/)*+(?:strict\s+)?(\w*)", re.S | re.I)
+_HEADER = "Put the edges inside a header:  digraph { ... }  or, for dagitty,  dag { ... }"
+_OTHERS = "  The other formats that graphreg reads are YAML, GML, GraphML and Tetrad's text."
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(files("graphreg.graph.formats").joinpath("dot.lark").read_text(encoding="utf-8"), parser="lalr")
+
+
+def parse(text: str, source: str | None) -> Tree[Token]:
+    """Return the syntax tree of the one directed graph in `text`."""
+    _check_header(text, source)
+    try:
+        first, *others = cast("list[Tree[Token]]", _parse_within_limits(text, source).children)
+    except UnexpectedCharacters as error:
+        raise GraphFileError(_stray_character(error.char), source, error.line) from None
+    except UnexpectedToken as error:
+        raise GraphFileError(_stray_token(error), source, error.line) from None
+    if others:
+        second = cast(Token, others[0].children[0])
+        raise GraphFileError("a second graph starts here. Keep one graph in a file.", source, second.line)
+    return first
+
+
+def quote(name: str) -> str:
+    """Spell a name or value so that it reads back whole."""
+    if re.fullmatch(r"[A-Za-z_][A-Za-z_0-9]*", name) and name.lower() not in KEYWORDS and name not in PLACEHOLDERS:
+        return name
+    return '"' + re.sub(r'(["\\])', r"\\\1", name) + '"'
+
+
+def _parse_within_limits(text: str, source: str | None) -> Tree[Token]:
+    parser, depth, token = _parser().parse_interactive(text), 0, None
+    for token in parser.iter_parse():
+        depth += (token.type == "LBRACE") - (token.type == "RBRACE")
+        if depth > MAX_NESTING:
+            raise GraphFileError(TOO_DEEP, source, token.line)
+    return cast("Tree[Token]", parser.feed_eof(token))  # type: ignore[no-untyped-call]
+
+
+def _check_header(text: str, source: str | None) -> None:
+    opening = _OPENING.match(text)
+    assert opening is not None, "the pattern also matches nothing"
+    word, line = opening[1].lower(), text.count("\n", 0, opening.end()) + 1
+    if word in ("digraph", "dag"):
+        return
+    if word in ("graph", "pdag", "mag", "pag"):
+        cause = f'a "{opening[1]}" may have edges without a direction. Direct each with -> or <->. {_HEADER}'
+    elif not word and opening.end() == len(text):
+        cause = f"the file holds no graph. {_HEADER}"
+    else:
+        cause = f"the graph has no header.{did_you_mean(word, ['digraph', 'dag'])} {_HEADER}{_OTHERS}"
+    raise GraphFileError(cause, source, line)
+
+
+def _stray_character(character: str) -> str:
+    if character == '"':
+        return 'a quote opens here and never closes. Add the closing ".'
+    if character in "“”‘’'":
+        return f'{character} is not a quote in DOT. Use the straight double quote ".'
+    if character in "-–—>⇒➔➜<":
+        return f'"{character}" is not an arrow. Write ->, <- or <->.'
+    return f"unexpected character {character!r}. Put double quotes around a name or value that holds it."
+
+
+def _stray_token(error: UnexpectedToken) -> str:
+    token, expected = error.token, error.expected
+    previous = error.token_history[-1] if error.token_history else None
+    if token.type == "$END":
+        return "the file ends before the graph does. Add the closing } or ]."
+    for word in (token, previous):
+        if word is not None and word.lower() in KEYWORDS:
+            return f'"{word}" is a keyword of DOT. To use it as a name, put double quotes around it.'
+    if "RBRACE" not in expected and "GRAPH" in expected:
+        return f'"{token}" stands outside the braces of the graph. Look for a }} that comes too early, or a missing {{.'
+    if "RSQB" in expected and "RBRACE" not in expected:
+        return f'unexpected "{token}" among attributes. Close them with ], and put double quotes around odd values.'
+    return f'unexpected "{token}". Write statements such as  a -> b  or  a [role=latent].'
+
+
+def unquote(quoted: str) -> str:
+    """Return the text of a string in double quotes."""
+    return re.sub(r'\\(["\\])|\\\n', lambda escape: escape[1] or "", quoted[1:-1])

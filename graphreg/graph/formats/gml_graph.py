@@ -1,0 +1,124 @@
+"""Graphs in GML, as DoWhy, networkx, igraph and yEd write it."""
+
+from graphreg.errors import did_you_mean
+from graphreg.graph import CausalGraph, clean_name
+from graphreg.graph.formats.attributes import apply_setting, graph_attributes, refuse_misplaced
+from graphreg.graph.formats.confounders import fold_confounders, spelled_out
+from graphreg.graph.formats.draft import Draft
+from graphreg.graph.formats.edge_marks import yed_marks
+from graphreg.graph.formats.gml_syntax import Entry, parse, quote
+from graphreg.graph.formats.sketch import Sketch, SketchedEdge
+
+_ENDS = ("source", "target")
+_LIST_MARK = "_networkx_list_start"  # networkx writes a list as a repeated key, and marks one of a single entry
+
+
+def read_gml(text: str, source: str | None, default_name: str) -> CausalGraph:
+    """Read a graph from GML text."""
+    draft = Draft(source)
+    entries = _only_graph(parse(text, source), draft)
+    settings = [entry for entry in entries if entry.key not in ("node", "edge")]
+    for entry in settings:
+        apply_setting(draft, entry.key, entry.value if isinstance(entry.value, str) else None, entry.line)
+        if isinstance(entry.value, list) and (hint := did_you_mean(entry.key, ["node", "edge"])):
+            raise draft.error(f'unknown key "{entry.key}".{hint}', entry.line)
+    if name := _single(settings, "name", draft):
+        draft.name = str(name.value).strip()
+
+    sketch = Sketch(draft)
+    for entry in entries:
+        if entry.key == "node":
+            _read_node(entry, sketch)
+    directed = _single(settings, "directed", draft)
+    for entry in entries:
+        if entry.key == "edge":
+            if not (directed and draft.flag("directed", str(directed.value), directed.line)):
+                cause = "the edges have no direction. If each source causes its target, write  graph [ directed 1"
+                raise draft.error(cause, (directed or entry).line)
+            sketch.join(_edge(entry, draft))
+    fold_confounders(draft, sketch.transfer(_names(sketch)))
+    return draft.build(default_name)
+
+
+def _only_graph(entries: list[Entry], draft: Draft) -> list[Entry]:
+    graphs = [entry for entry in entries if entry.key == "graph"]
+    if not graphs:
+        raise draft.error("the file holds no graph. Put the nodes and edges inside  graph [ directed 1 ... ]", None)
+    if len(graphs) > 1:
+        raise draft.error("a second graph starts here. Keep one graph in a file.", graphs[1].line)
+    for entry in entries:
+        if entry.key in ("node", "edge"):
+            raise draft.error(f"this {entry.key} stands outside the graph. Look for a ] that comes early.", entry.line)
+    return _fields(graphs[0], draft)
+
+
+def _fields(entry: Entry, draft: Draft) -> list[Entry]:
+    if isinstance(entry.value, str):
+        raise draft.error(f"{entry.key} must be followed by [ ... ].", entry.line)
+    for field in entry.value if entry.key != "graph" else []:
+        if field.key in ("node", "edge"):
+            raise draft.error(f"this {field.key} stands inside another. Add the ] that is missing above.", field.line)
+    return entry.value
+
+
+def _single(fields: list[Entry], key: str, draft: Draft) -> Entry | None:
+    found = [field for field in fields if field.key == key]
+    if len(found) > 1 or (found and not isinstance(found[0].value, str)):
+        raise draft.error(f"{key} must have one value. Keep one, in quotes.", found[-1].line)
+    return found[0] if found else None
+
+
+def _read_node(entry: Entry, sketch: Sketch) -> None:
+    fields = _fields(entry, sketch.draft)
+    if (identifier := _single(fields, "id", sketch.draft)) is None:
+        raise sketch.draft.error('this node has no id. Write  node [ id "x" ]', entry.line)
+    _single(fields, "label", sketch.draft)
+    node = sketch.add_node(clean_name(str(identifier.value)), entry.line)
+    columns = []
+    for field in fields:
+        if isinstance(field.value, str) and field.value != _LIST_MARK:
+            node.attributes[field.key] = (field.value, field.line)
+            columns += [field.value] * (field.key == "columns")
+    if columns:
+        node.attributes["columns"] = ("\n".join(columns), node.attributes["columns"][1])
+
+
+def _names(sketch: Sketch) -> dict[str, str]:
+    """Name each node by its label, or else by igraph's name for it, or else by its id."""
+    unlabelled = sketch.names()
+    owners: dict[str, str] = {}
+    for key, node in sketch.nodes.items():
+        name = clean_name(node.text("label") if "label" in node.attributes else unlabelled.get(key, key))
+        if (first := owners.setdefault(name, key)) != key:
+            raise sketch.twice(first, node.line)
+    return {key: name for name, key in owners.items()}
+
+
+def _edge(entry: Entry, draft: Draft) -> SketchedEdge:
+    fields = _fields(entry, draft)
+    for field in fields:
+        refuse_misplaced(draft, field.key, "an edge", field.line)
+    marks = _texts(fields)
+    for field in fields:
+        looks = _texts(field.value) if field.key == "graphics" and isinstance(field.value, list) else {}
+        if "sourceArrow" in looks or "targetArrow" in looks:
+            marks |= yed_marks(looks.get("sourceArrow"), looks.get("targetArrow"))
+    tail, head = (clean_name(str(end.value)) if (end := _single(fields, key, draft)) else "" for key in _ENDS)
+    return SketchedEdge(tail, head, entry.line, marks)
+
+
+def _texts(fields: list[Entry]) -> dict[str, str]:
+    return {field.key: field.value for field in fields if isinstance(field.value, str)}
+
+
+def write_gml(graph: CausalGraph) -> str:
+    """Write a graph as GML that DoWhy and networkx read too."""
+    nodes, edges = spelled_out(graph)
+    numbers = {name: number for number, name in enumerate(nodes)}
+    lines = ["directed 1", f"name {quote(graph.name)}"]
+    lines += [f"{key} {quote(value)}" for key, value in graph_attributes(graph).items()]
+    for name, fields in nodes.items():
+        spelt = " ".join(f"{key} {quote(value)}" for key, value in {"label": name, **fields}.items())
+        lines.append(f"node [ id {numbers[name]} {spelt} ]")
+    lines += [f"edge [ source {numbers[a]} target {numbers[b]} ]" for a, b in edges]
+    return "\n  ".join(["graph [", *lines]) + "\n]\n"

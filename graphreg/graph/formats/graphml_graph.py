@@ -1,0 +1,122 @@
+"""Graphs in GraphML, as networkx, igraph and yEd write it."""
+
+from collections.abc import Iterator
+from xml.etree import ElementTree
+
+from graphreg.errors import did_you_mean
+from graphreg.graph import CausalGraph, clean_name
+from graphreg.graph.formats.attributes import apply_setting, graph_attributes, refuse_misplaced
+from graphreg.graph.formats.confounders import fold_confounders, spelled_out
+from graphreg.graph.formats.draft import Draft
+from graphreg.graph.formats.edge_marks import yed_marks
+from graphreg.graph.formats.sketch import Attributes, Sketch, SketchedEdge
+from graphreg.graph.formats.xml_tree import Element, read_xml
+
+_NUMBERED = r"n?[0-9]+(::n[0-9]+)*"  # igraph and yEd count n0, n1; inside a group of yEd, n0::n1
+_HIGHLIGHTED = "selected"  # Cytoscape saves the state of its window under this key
+_PARTS = ("node", "edge", "graph")
+
+
+def read_graphml(text: str, source: str | None, default_name: str) -> CausalGraph:
+    """Read a graph from GraphML text."""
+    draft, root = Draft(source), read_xml(text, source)
+    if root.tag != "graphml":
+        raise draft.error(f"this XML is <{root.tag}>, and not GraphML. Export the graph as GraphML or GML.", root.line)
+    if not (graphs := root.named("graph")):
+        raise draft.error('the file holds no graph. Add <graph edgedefault="directed"> with nodes and edges.', None)
+    if len(graphs) > 1:
+        raise draft.error("a second graph starts here. Keep one graph in a file.", graphs[1].line)
+    sketch = Sketch(draft)
+    reader = _Reader(sketch, root)
+    reader.refuse_strays(root, allowed=("graph",))
+    settings = reader.attributes(graphs[0])
+    for key, (value, line) in settings.items():
+        apply_setting(draft, key, value, line)
+    draft.name = settings.get("name", ("",))[0]
+    for edge in list(reader.read(graphs[0])):  # an edge may stand before its nodes
+        sketch.join(edge)
+    names = sketch.names("label", "id", number=_NUMBERED)  # igraph keeps the ids of a file that it read as data
+    fold_confounders(draft, sketch.transfer(names))
+    return draft.build(default_name)
+
+
+class _Reader:
+    """Walks the elements, and knows the names and the defaults of the file's keys."""
+
+    def __init__(self, sketch: Sketch, root: Element) -> None:
+        self.sketch, self.draft = sketch, sketch.draft
+        self.names: dict[str, str] = {}
+        self.defaults: list[tuple[str, str, Element]] = []
+        for key in root.named("key"):
+            identifier = key.attributes.get("id", "")
+            name = self.names[identifier] = key.attributes.get("attr.name", identifier)
+            self.defaults += [(key.attributes.get("for", "all"), name, default) for default in key.named("default")]
+
+    def attributes(self, owner: Element) -> Attributes:
+        """Return an element's data by the names of their keys. A key that is not declared stands for itself."""
+        self.draft.spend("", owner.line, len(self.defaults))
+        found = {name: default for kind, name, default in self.defaults if kind in (owner.tag, "all")}
+        for data in owner.named("data"):
+            key = data.attributes.get("key", "")
+            found[self.names.get(key, key)] = data
+        return {name: (data.text.strip(), data.line) for name, data in found.items() if name != _HIGHLIGHTED}
+
+    def refuse_strays(self, owner: Element, allowed: tuple[str, ...]) -> None:
+        """Refuse a part of the graph that would be passed over: misspelt, or out of its place."""
+        for part in owner.children:
+            if part.tag == "hyperedge":
+                raise self.draft.error("a hyperedge has no causal meaning. Write an edge for each pair.", part.line)
+            if part.tag not in allowed and (hint := did_you_mean(part.tag, _PARTS)):
+                mend = " Move it into the <graph>." if part.tag in _PARTS else hint
+                raise self.draft.error(f"<{part.tag}> cannot stand in <{owner.tag}>.{mend}", part.line)
+
+    def read(self, graph: Element) -> Iterator[SketchedEdge]:
+        """Add a graph's nodes, and yield its edges. A node that holds a graph is a group, and no variable."""
+        self.refuse_strays(graph, allowed=("node", "edge"))
+        for element in graph.named("node"):
+            self.refuse_strays(element, allowed=("graph",))
+            if "id" not in element.attributes:
+                raise self.draft.error('this node has no id. Write  <node id="x"/>', element.line)
+            if groups := element.named("graph"):
+                yield from (edge for group in groups for edge in self.read(group))
+                continue
+            node = self.sketch.add_node(clean_name(element.attributes["id"]), element.line)
+            node.attributes = self.attributes(element)
+            if label := next(element.within("NodeLabel"), None):
+                node.attributes["label"] = (label.text, label.line)
+        yield from (self._edge(edge, graph.attributes.get("edgedefault")) for edge in graph.named("edge"))
+
+    def _edge(self, edge: Element, default: str | None) -> SketchedEdge:
+        self.refuse_strays(edge, allowed=())
+        if edge.attributes.get("directed", str(default == "directed")).casefold() not in ("true", "1"):
+            cause = 'this edge has no direction. If each source causes its target, write edgedefault="directed".'
+            raise self.draft.error(cause, edge.line)
+        marks = {}
+        for key, (value, line) in self.attributes(edge).items():
+            refuse_misplaced(self.draft, key, "an edge", line)
+            marks[key] = value or ""
+        for arrows in edge.within("Arrows"):
+            marks |= yed_marks(arrows.attributes.get("source"), arrows.attributes.get("target"))
+        tail, head = (clean_name(edge.attributes.get(end, "")) for end in ("source", "target"))
+        return SketchedEdge(tail, head, edge.line, marks)
+
+
+def write_graphml(graph: CausalGraph) -> str:
+    """Write a graph as GraphML that networkx and igraph read too."""
+    nodes, edges = spelled_out(graph)
+    settings = {"name": graph.name, **graph_attributes(graph)}
+    root, add = ElementTree.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns"), ElementTree.SubElement
+    for owner, keys in (("graph", settings), ("node", sorted(set().union(*nodes.values())))):
+        for key in keys:
+            add(root, "key", {"id": key, "for": owner, "attr.name": key, "attr.type": "string"})
+    body = add(root, "graph", edgedefault="directed")
+    for key, value in settings.items():
+        add(body, "data", key=key).text = value
+    for name, fields in nodes.items():
+        node = add(body, "node", id=name)
+        for key, value in fields.items():
+            add(node, "data", key=key).text = value
+    for a, b in edges:
+        add(body, "edge", source=a, target=b)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

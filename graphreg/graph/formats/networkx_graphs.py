@@ -1,0 +1,160 @@
+"""Graphs to and from networkx, whose directed graphs include pgmpy's."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from graphreg.errors import GraphFileError
+from graphreg.graph import CausalGraph, Role, clean_name
+from graphreg.graph.formats.attributes import apply_setting, graph_attributes, join_columns
+from graphreg.graph.formats.confounders import CONFOUNDER, fold_confounders, with_confounders
+from graphreg.graph.formats.dot_syntax import unquote
+from graphreg.graph.formats.draft import FLAG_KEYS, UNDIRECTED, Draft, stated
+from graphreg.graph.formats.edge_marks import MARK_KEYS
+from graphreg.graph.formats.sketch import NAME_KEYS, PGMPY_ROLES, Attributes, Sketch, SketchedEdge
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+_NODE_KEYS = ("observed", "latent", "role", *FLAG_KEYS, "probability", "columns", "roles", CONFOUNDER, "shape")
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
+_Defaults = dict[str, Any]
+
+
+def to_networkx(graph: CausalGraph) -> "nx.DiGraph":
+    """Return a graph as a ``networkx.DiGraph``, on which networkx's d-separation gives the same answers.
+
+    Each node has the attribute ``role``, and the other keys of a graph file where they are set. A latent also
+    has DoWhy's ``observed="no"``. Each ``a <-> b`` becomes a latent parent of both with ``confounder=True``.
+
+    >>> list(to_networkx(CausalGraph([("e", "x")], confounded=[("x", "y")])).edges)
+    [('U1', 'x'), ('U1', 'y'), ('e', 'x')]
+    """
+    import networkx as nx
+
+    directed, confounders = with_confounders(graph)
+    converted = nx.DiGraph(name=graph.name, **graph_attributes(graph))
+    for node in directed.nodes:
+        attributes = {
+            "role": node.role.value,
+            **stated(node, graph.environments),
+            "observed": "no" if node.role is Role.LATENT else None,
+            CONFOUNDER: node.name in confounders,
+        }
+        converted.add_node(node.name, **{key: value for key, value in attributes.items() if value})
+    converted.add_edges_from(directed.edges)
+    return converted
+
+
+def from_networkx(graph: "nx.DiGraph", *, environment: str | None = None, label: str | None = None) -> CausalGraph:
+    """Return the causal graph that a directed graph of networkx or pgmpy describes.
+
+    Parameters
+    ----------
+    graph : networkx.DiGraph
+        Nodes are named by `str`. The attributes that `to_networkx` writes are read, and so are pgmpy's latents, its
+        outcome if there is only one, and the bidirected edges of its ADMG. So is what networkx keeps of a DOT or
+        GraphML file: the ends of arrows, and the names of numbered nodes. Other attributes mean nothing.
+    environment, label : str, optional
+        Nodes to take as the environment and the label.
+
+    Raises
+    ------
+    GraphFileError
+        If the graph is undirected or has a cycle, or if two nodes have the same name. Also if it holds a DOT default,
+        such as ``edge [dir=both]``, that changes its meaning and may not reach all: `load_graph` reads such a file.
+    """
+    if not hasattr(graph, "is_directed"):
+        raise TypeError(f"expected a graph of networkx or pgmpy, not {type(graph).__name__}.")
+    if not graph.is_directed() or getattr(graph, "undirected_edges", None):
+        raise Draft(None).error(UNDIRECTED, None)
+    (node_known, node_loose), (edge_known, edge_loose) = (_defaults(graph, kind) for kind in ("node", "edge"))
+    if node_loose or edge_loose:
+        plain = _outcome(graph, node_known, edge_known)
+        for kind, nodes, edges in (("node", node_loose, {}), ("edge", {}, edge_loose)):
+            if _outcome(graph, node_known | nodes, edge_known | edges) != plain:
+                written = ", ".join(f"{key}={value}" for key, value in (nodes | edges).items())
+                raise Draft(None).error(
+                    f"the DOT default {kind} [{written}] changes what the graph means, and networkx does not keep "
+                    f"which {kind}s come after it. Read the file with graphreg.load_graph, or put the attributes on "
+                    f"each {kind}.",
+                    None,
+                )
+    built, names = _read(graph, node_known, edge_known)
+    chosen = {"environment": environment, "label": label}
+    return built.with_roles(**{role: names.get(str(key), key) for role, key in chosen.items()})
+
+
+def _read(graph: "nx.DiGraph", nodes: _Defaults, edges: _Defaults) -> tuple[CausalGraph, dict[str, str]]:
+    """Return the graph under some defaults, and the names of its numbered nodes."""
+    draft = Draft(None)
+    sketch = _sketched(graph, draft, nodes, edges)
+    from_file = all(isinstance(key, str) for key in graph)  # in a graph built of numbers, a label is data
+    names = sketch.names("label", number="n?[0-9]+") if from_file else {}
+    fold_confounders(draft, sketch.transfer(names))
+    if isinstance(kinds := (_kept(graph, "graph") | graph.graph).get("kinds"), str):
+        apply_setting(draft, "kinds", _unquoted(kinds), None)
+    draft.name = str(graph.name or "").strip()
+    return draft.build("graph"), names
+
+
+def _outcome(graph: "nx.DiGraph", nodes: _Defaults, edges: _Defaults) -> CausalGraph | str:
+    try:
+        return _read(graph, nodes, edges)[0]
+    except GraphFileError as error:
+        return error.cause
+
+
+def _sketched(graph: "nx.DiGraph", draft: Draft, node_defaults: _Defaults, edge_defaults: _Defaults) -> Sketch:
+    sketch = Sketch(draft)
+    roles = {role: set(getattr(graph, role, ())) for role in ("latents", "outcomes")}
+    for key, attributes in graph.nodes(data=True):
+        if (name := clean_name(str(key))) in sketch.nodes:
+            raise draft.error(f'two nodes have the name "{key}" as text. Rename one.', None)
+        held = {role for role, holders in roles.items() if key in holders}
+        sketch.add_node(name, None).attributes = _spelt(node_defaults | attributes | ({"roles": held} if held else {}))
+    for a, b, own in graph.edges(data=True):
+        attributes = edge_defaults | own
+        marks = {key: _unquoted(str(attributes[key])) for key in MARK_KEYS if attributes.get(key) is not None}
+        sketch.add_edge(SketchedEdge(clean_name(str(a)), clean_name(str(b)), None, marks))
+    return sketch
+
+
+def _defaults(graph: "nx.DiGraph", kind: str) -> tuple[_Defaults, _Defaults]:
+    """Return the defaults for nodes or for edges: those that reach all, and those whose reach is not known.
+
+    GraphML's reach all. DOT's reach only what comes after them, and pydot loses that order. pygraphviz keeps it, which
+    shows where something that came before has an empty value.
+    """
+    known, loose = _kept(graph, f"{kind}_default"), _Defaults()
+    members = [member[-1] for member in (graph.nodes if kind == "node" else graph.edges)(data=True)]
+    for key, value in _kept(graph, kind).items():
+        scoped = any(isinstance(own.get(key), str) and not own[key] for own in members)
+        (known if scoped else loose)[key] = value
+    return known, loose
+
+
+def _kept(graph: "nx.DiGraph", key: str) -> _Defaults:
+    """Return attributes of the graph's file that networkx keeps apart."""
+    found = graph.graph.get(key)
+    return dict(found) if isinstance(found, Mapping) else {}
+
+
+def _spelt(attributes: Mapping[str, Any]) -> Attributes:
+    """Return the attributes that may mean something, as a file would spell them."""
+    spelt: Attributes = {}
+    for key in (*_NODE_KEYS, *NAME_KEYS, "label"):
+        if (value := attributes.get(key)) is None or (
+            key == "roles" and not PGMPY_ROLES.fullmatch(_unquoted(str(value)))
+        ):
+            continue
+        if key == "columns" and isinstance(value, Iterable) and not isinstance(value, str):
+            spelt[key] = (join_columns([str(column) for column in value]), None)
+        else:
+            spelt[key] = (_unquoted(str(value)), None)
+    return spelt
+
+
+def _unquoted(value: str) -> str:
+    """Drop the quotes that pydot leaves around a value."""
+    return unquote(value) if _QUOTED.fullmatch(value) else value

@@ -1,0 +1,191 @@
+"""What a model keeps so that it can adapt without its training table, and the predictor that adapting makes."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from graphreg.data.encoding import FeatureEncoding
+from graphreg.data.tables import Table
+from graphreg.model.calibration import Calibration
+from graphreg.model.predictor import Predictor, encoded
+from graphreg.model.removal import Removal
+from graphreg.model.removed_features import COMMON_VALUES, Pieces
+from graphreg.settings import EncoderFactory
+from graphreg.stats.whitening import whitened
+
+MOST_TRUSTED = 100  # inputs, or random mixtures of more, that a piece is regressed on
+
+
+class Views(NamedTuple):
+    """Three outputs for some rows, each of shape (rows, outputs), and the features that can be relearned.
+
+    The features are those of the pieces, and then what the invariant model knows beyond its anchor.
+    """
+
+    invariant: Tensor
+    anchor: Tensor
+    plain: Tensor
+    features: Tensor
+
+    @property
+    def outputs(self) -> Tensor:
+        """The three outputs, of shape (3, rows, outputs)."""
+        return torch.stack(self[:3])
+
+    def take(self, rows: Tensor) -> "Views":
+        return Views(*(view[rows] for view in self))
+
+
+class Reserve(nn.Module):
+    """What a fit set aside, beside its invariant predictor. It holds no training row.
+
+    Parameters
+    ----------
+    invariant : Predictor
+    plain : Predictor or None
+        Plain training's, if it differs. Its columns include the invariant one's.
+    anchor_shares : sequence of float
+        The invariant predictor's terms that make the *anchor*: the prediction that stays right in a new environment.
+    sketch : int
+        How many of the anchor's training outputs are kept.
+
+    Attributes
+    ----------
+    hidden : Removal
+        Hides from the anchor the columns whose tie to the label may not carry over.
+    ties, direct : Tensor of shape (features, outputs)
+        Within the training environments: each feature's slope on the label, and its covariance with the anchor's
+        prediction once the label is given.
+    entangled : Tensor of shape (pieces,)
+        The share of each piece's variance that the anchor's inputs explained, given the label. By the graph it is 0.
+    noise : Tensor
+        The variance that the anchor leaves of a continuous label, within an environment.
+    rows : Tensor
+        How many independent rows these figures come from; 0 for a model of format 1, which recorded none.
+    """
+
+    ties: Tensor
+    direct: Tensor
+    entangled: Tensor
+    sketch: Tensor
+    noise: Tensor
+    rows: Tensor
+
+    def __init__(
+        self, invariant: Predictor, plain: Predictor | None, pieces: Pieces, anchor_shares: Sequence[float], sketch: int
+    ) -> None:
+        super().__init__()
+        # The invariant predictor is saved on its own, so it is not registered here.
+        self._invariant, self.plain, self.pieces = (invariant,), plain, pieces
+        self.layout, self.anchor_shares = (plain or invariant).layout, tuple(anchor_shares)
+        outputs = self.layout.task.outputs
+        self.hidden, self.calibration = Removal(invariant.encoding.width).double(), Calibration(outputs).double()
+        shapes = {"ties": (pieces.width + outputs, outputs), "sketch": (sketch, outputs), "noise": (), "rows": ()}
+        for name, shape in (shapes | {"direct": shapes["ties"], "entangled": (len(pieces.pieces),)}).items():
+            self.register_buffer(name, torch.zeros(shape, dtype=torch.float64))
+
+    @property
+    def invariant(self) -> Predictor:
+        return self._invariant[0]
+
+    def forward(self, inputs: Tensor, plain: bool = True) -> Views:
+        """Run on rows in this module's layout, in float64. Without `plain`, the invariant output stands in for it."""
+        own = inputs[:, self.layout.encoding.indices(self.invariant.encoding.columns)]
+        outputs = [term(own) for _, term in self.invariant]
+        invariant = _weighted(self.invariant.shares, outputs)
+        if self.hidden.drops:
+            outputs = [term(self.hidden(own)) for _, term in self.invariant]
+        anchor = self.calibration(_weighted(self.anchor_shares, outputs))
+        features = torch.cat([self.pieces(inputs), invariant - _weighted(self.invariant.shares, outputs)], 1)
+        return Views(invariant, anchor, self.plain(inputs) if plain and self.plain else invariant, features)
+
+    def entanglement(self, inputs: Tensor, features: Tensor, given: Tensor) -> Tensor:
+        """Return the share of each piece's variance that the anchor's inputs explain beyond `given`, less chance.
+
+        Only the part of a piece that goes with `given` counts, since no other can pass for a tie to the label.
+        """
+        encoding, terms = self.invariant.encoding, zip(self.anchor_shares, self.invariant, strict=True)
+        removal = max(
+            (term.removal for share, (_, term) in terms if share), key=lambda each: each.mask.sum(), default=self.hidden
+        )
+        own = removal(self.hidden(inputs[:, self.layout.encoding.indices(encoding.columns)]))
+        flags = (own[:, self.invariant.layout.coded, None] == torch.arange(COMMON_VALUES)).flatten(1)
+        trusted = torch.cat([own, flags], 1)
+        trusted = (trusted - trusted.mean(0)) / trusted.std(0).clamp_min(1e-6)
+        if trusted.shape[1] > (most := max(1, min(MOST_TRUSTED, len(inputs) // 5))):
+            trusted = trusted @ torch.randn(trusted.shape[1], most, generator=torch.Generator().manual_seed(0)).double()
+        given = whitened(given)
+        trusted = whitened(trusted - given @ (given.T @ trusted) / len(inputs))
+        parts = (whitened(features[:, span]) for span in self.pieces.spans)
+        tied = (whitened(part @ (part.T @ given) / len(inputs)) for part in parts)
+        shares = [(part.T @ trusted / len(inputs)).square().sum(1) for part in tied]
+        chance = (trusted.shape[1] + 3 * (2 * trusted.shape[1]) ** 0.5) / len(inputs)
+        return torch.tensor([max([0.0, *(each - chance).tolist()]) for each in shares], dtype=torch.float64)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Describe, in plain JSON, all but the tensors."""
+        plain = self.plain and self.plain.to_dict()
+        return {
+            "plain": plain,
+            "pieces": self.pieces.to_list(),
+            "anchor": self.anchor_shares,
+            "sketch": len(self.sketch),
+        }
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any], invariant: Predictor, encoder: EncoderFactory | None) -> Self:
+        """Undo `to_dict`. The tensors are then to be loaded."""
+        plain = saved["plain"] and Predictor.from_dict(saved["plain"], invariant.layout.task, encoder)
+        pieces = Pieces.from_list((plain or invariant).layout, saved["pieces"])
+        return cls(invariant, plain, pieces, saved["anchor"], saved["sketch"])
+
+
+class Adjustment(nn.Module):
+    """A linear function of a reserve's views. It starts as the invariant output, unchanged."""
+
+    mix: Tensor
+    weights: Tensor
+    offset: Tensor
+
+    def __init__(self, features: int, outputs: int) -> None:
+        super().__init__()
+        self.register_buffer("mix", torch.tensor([1, 0, 0], dtype=torch.float64))
+        self.register_buffer("weights", torch.zeros(features, outputs, dtype=torch.float64))
+        self.register_buffer("offset", torch.zeros(outputs, dtype=torch.float64))
+
+    def forward(self, views: Views) -> Tensor:
+        """Return the output, of shape (rows, outputs)."""
+        return torch.tensordot(self.mix, views.outputs, 1) + views.features @ self.weights + self.offset
+
+
+class AdaptedPredictor(nn.Module):
+    """The torch module of one partition, once it is adapted."""
+
+    def __init__(self, reserve: Reserve, adjustment: Adjustment) -> None:
+        super().__init__()
+        self.invariant, self.reserve, self.adjustment = reserve.invariant, reserve, adjustment
+        self.encoding, self.reads_plain = reserve.layout.encoding, bool(adjustment.mix[2])
+
+    @cached_property
+    def used(self) -> FeatureEncoding:
+        """The encoding of the columns that it reads."""
+        pieces, needed = self.reserve.pieces, set(self.invariant.used.columns)
+        for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
+            needed.update(piece.columns if self.adjustment.weights[span].any() else ())
+        return self.encoding.select([name for name in self.encoding.columns if name in needed or self.reads_plain])
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Map encoded rows, (rows, width) in float64, to (rows, outputs)."""
+        return self.adjustment(self.reserve(inputs, plain=self.reads_plain))
+
+    @torch.no_grad()
+    def predict(self, table: Table) -> Tensor:
+        """Return the output for a table."""
+        return self(encoded(table, self.encoding, self.used))
+
+
+def _weighted(shares: Sequence[float], outputs: Sequence[Tensor]) -> Tensor:
+    return torch.stack([share * output for share, output in zip(shares, outputs, strict=True)]).sum(0)

@@ -1,0 +1,107 @@
+"""Noticing, while predicting, that a column has gone blank or holds values that training never saw.
+
+The model takes either in its stride, and so would lose the column without a word. `monitor` looks for much more.
+"""
+
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import bdtrc
+
+from graphreg.data.encoding import FeatureEncoding
+from graphreg.data.tables import Table, find_columns
+from graphreg.data.tables.spelling import shown
+from graphreg.model.profile import Profile
+from graphreg.model.sketch import Reader
+
+LEAST_ROWS = 3  # in fewer, a blank or a new value is ordinary
+EXCESS = 0.1  # of the cells that training could use: losing fewer changes few predictions
+_LEAST_SHARE, _LEVEL = 0.01, 1e-5  # any column may lose the first; and chance may pass for more as rarely as the second
+_SAMPLED_ROWS = 1_000  # of each chunk, which gives a share to within a few percent
+
+
+def _too_many(lost: float, rows: int, usual: float) -> bool:
+    """Tell whether so many cells of some rows are clearly more than the `usual` share."""
+    if lost < LEAST_ROWS or lost <= rows * (usual + EXCESS * (1 - usual)):
+        return False
+    return bool(bdtrc(round(lost) - 1, rows, max(usual, _LEAST_SHARE)) < _LEVEL)
+
+
+class Likeness:
+    """Counts the blank and the new cells in the columns of an encoding, over the chunks of a source."""
+
+    def __init__(self, encoding: FeatureEncoding, profile: Profile) -> None:
+        self._reader, self._profile = _reader(encoding, profile), profile
+        self._rows, self._examples = 0, dict[str, str]()
+        self._blank, self._new, self._small = Counter[str](), Counter[str](), Counter[str]()
+
+    def add(self, table: Table) -> None:
+        """Count in some more rows."""
+        names, rows = self._reader.encoding.columns, len(table)
+        columns = find_columns(table, names, "a feature of the model")
+        table = table.select(columns).take(np.random.default_rng(0).permutation(rows)[:_SAMPLED_ROWS])
+        self._rows += rows
+        for name, column in zip(names, columns, strict=True):
+            values = self._reader(table, name, column)
+            self._blank[name] += round(np.isnan(values).mean() * rows)
+            if self._reader.entries[name].get("unit") == "%":
+                self._small[name] += round((np.abs(values) <= 1).mean() * rows)
+            if self._reader.kind(name) == "category" and (new := values < 0).any():
+                self._new[name] += round(new.mean() * rows)
+                self._examples.setdefault(name, table.scalars(column).text()[int(new.argmax())].as_py())
+
+    def warn(self, where: str) -> None:
+        """Warn of each column that has lost clearly more than it did in any training environment."""
+        for name, entry in self._reader.entries.items():
+            usual, blank, new = self._profile.columns[name].extremes, self._blank[name], self._new[name]
+            small = float(np.mean(np.abs(self._profile.columns[name].gauge.points or 0) <= 1))
+            mend = "Those rows are predicted without it. Check how the table was written, or see graphreg monitor"
+            if _too_many(blank, self._rows, 1 - usual.filled):
+                told = f"is blank in {blank / self._rows:.0%} of the rows, against {1 - usual.filled:.0%} in training"
+            elif _too_many(new, self._rows - blank, usual.novel):
+                told = (
+                    f"has values that training never saw in {new / self._rows:.0%} of the rows, such as "
+                    f"{shown(self._examples[name])} where it had {shown(entry['values'][0])}"
+                )
+            elif self._small[name] == self._rows - blank and _too_many(self._small[name], self._rows - blank, small):
+                told = "has no number above 1, where training had percentages"
+                mend = "If 12% has become 0.12, as it does in a spreadsheet, multiply the column by 100"
+            else:
+                continue
+            warnings.warn(f"{where}: the column {shown(name)} {told}. {mend}.", stacklevel=2)
+
+
+class Screen:
+    """Tells at a glance that `Likeness` would have nothing to say of a few rows of Python values."""
+
+    def __init__(self, encoding: FeatureEncoding, profile: Profile) -> None:
+        self._encoding, self._profile = encoding, profile
+        self._percentages = any(getattr(encoding[name], "unit", None) == "%" for name in encoding.columns)
+
+    def passes(self, columns: Mapping[str, Sequence[Any]], rows: int) -> bool:
+        """A value that is not spelled exactly as in training counts as new here."""
+        gaps = {"", "None", "nan", "NaT", "<NA>", *self._encoding.conventions.missing}
+        for name, known in self._known.items():
+            usual, cells = self._profile.columns[name].extremes, list(map(str, columns[name]))
+            filled = [cell for cell in cells if cell.strip() not in gaps]
+            new = sum(cell not in known for cell in filled) if known else 0
+            if _too_many(rows - len(filled), rows, 1 - usual.filled) or _too_many(new, len(filled), usual.novel):
+                return False
+        return not self._percentages
+
+    @cached_property
+    def _known(self) -> dict[str, frozenset[str]]:
+        reader = _reader(self._encoding, self._profile)
+        return {
+            name: frozenset(entry["values"] if reader.kind(name) == "category" else ())
+            for name, entry in reader.entries.items()
+        }
+
+
+def _reader(encoding: FeatureEncoding, profile: Profile) -> Reader:
+    names = [name for name, kind in encoding.kinds.items() if name in profile.columns and kind != "array"]
+    return Reader(encoding.select(names))

@@ -1,0 +1,26 @@
+"""The kinds of model that can follow a removal. A new one is a subclass of `Learner`, and an entry here."""
+
+from graphreg.model.learners.constant import Constant
+from graphreg.model.learners.learner import Job, Learner, Progress
+from graphreg.model.learners.linear import Linear
+from graphreg.model.learners.neural.encoders import EncoderNetwork
+from graphreg.model.learners.neural.networks import Network
+from graphreg.model.learners.trees import SmallTrees, Trees
+from graphreg.model.learners.workers import Workers
+
+#: The class that reopens each kind.
+LEARNERS: dict[str, type[Learner]] = {each.kind: each for each in (Constant, Linear, Trees, Network, EncoderNetwork)}
+
+__all__ = [
+    "LEARNERS",
+    "Constant",
+    "EncoderNetwork",
+    "Job",
+    "Learner",
+    "Linear",
+    "Network",
+    "Progress",
+    "SmallTrees",
+    "Trees",
+    "Workers",
+]

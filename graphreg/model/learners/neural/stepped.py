@@ -1,0 +1,72 @@
+"""A learner that gradient steps can train, with or without the penalty."""
+
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from graphreg.data.encoding import Layout
+from graphreg.model.learners.learner import Job, Learner, Stream
+from graphreg.model.learners.neural.descent import Descent, Differentiable
+from graphreg.settings import EncoderFactory
+from graphreg.stats import Rows
+
+BATCH = 1_024  # rows that are predicted at a time
+
+
+class SteppedLearner(Learner, Differentiable):
+    """Centers and scales its inputs. A subclass gives `parts`, and `bias`, the last one that is added."""
+
+    center: Tensor
+    scale: Tensor
+    numeric: Tensor
+    decay: ClassVar[float] = 0.0
+
+    def __init__(self, layout: Layout, encoder: EncoderFactory | None = None, **sizes: Any) -> None:
+        super().__init__(layout, encoder, **sizes)
+        self.register_buffer("center", torch.zeros(layout.encoding.width))
+        self.register_buffer("scale", torch.ones(layout.encoding.width))
+        self.register_buffer("numeric", torch.ones(layout.encoding.width), persistent=False)
+        self.numeric[layout.coded] = 0
+
+    @classmethod
+    def untrained(cls, layout: Layout, rows: Rows, job: Job) -> Self:
+        """Start at the base rate. Every candidate starts from the same seed."""
+        job.workers.seed(job.settings.seed)
+        learner = cls(layout, job.settings.encoder, hidden=list(map(int, job.settings.hidden)))
+        learner.center, learner.scale = layout.scaling(rows.inputs)
+        learner.bias.data.copy_(layout.task.constant(rows.label, rows.weight))
+        return learner
+
+    @classmethod
+    def fit(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
+        return job.workers.together(cls._descended, layout, training, held_out, job)
+
+    def resume(self, stream: Stream, job: Job) -> Self:
+        return job.workers.together(self._resumed, self.layout, self.sizes, self.state_dict(), stream, job)
+
+    @classmethod
+    def _descended(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
+        learner = cls.untrained(layout, training, job)
+        learner.calibrated = False
+        Descent(learner, job).fit(training, held_out)
+        return learner
+
+    @classmethod
+    def _resumed(cls, layout: Layout, sizes: dict[str, Any], state: dict[str, Any], stream: Stream, job: Job) -> Self:
+        job.workers.seed(job.settings.seed)
+        learner = cls(layout, job.settings.encoder, **sizes)  # a user's module need not pickle, so each rank builds it
+        learner.load_state_dict(state)
+        learner.calibrated = False
+        Descent(learner, job).resume(stream)
+        return learner
+
+    def standardized(self, inputs: Tensor) -> Tensor:
+        """Center and scale the numbers. Codes become zeros, since they are read by embeddings."""
+        return (inputs - self.center) * (self.numeric / self.scale)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Predict in batches, which bounds the memory of a wide network."""
+        if torch.compiler.is_exporting() or len(inputs) <= BATCH:
+            return self.parts(inputs.to(self.center.dtype)).output
+        return torch.cat([self(batch) for batch in inputs.split(BATCH)])

@@ -1,0 +1,137 @@
+"""A whole model as one torch module, from raw columns to predictions, with no branch that depends on the data."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from graphreg.data.encoding.kinds.number import FARTHEST
+from graphreg.model.adaptation_state import AdaptedPredictor
+from graphreg.model.learners import Trees
+from graphreg.model.predictor import Predictor
+from graphreg.model.removal import Removal
+from graphreg.model.serving.columns import encoded_cells, scale_of
+from graphreg.model.serving.signature import BASE_RATE, NEW, Signature
+from graphreg.model.serving.walked_trees import WalkedTrees
+
+
+class ServedModel(nn.Module):
+    """Every partition's predictor runs on every row, and each row keeps the output of its own."""
+
+    units: Tensor
+    base: Tensor
+    homes: Tensor
+    order: Tensor
+
+    def __init__(self, signature: Signature) -> None:
+        super().__init__()
+        model, classes = signature.model, signature.model.label.classes
+        self.router = next((each.name for each in signature.inputs if each.routes), None)
+        self.first, self.task = signature.inputs[0].name, model.label.task
+        # Constants are buffers, since ONNX may round a Python number to float32.
+        self.register_buffer("units", torch.tensor([model.center, model.scale], dtype=torch.float64))
+        self.encoders = nn.ModuleList(_Encoder(signature, at) for at in range(len(model.serving)))
+        self.predictors = nn.ModuleList(map(_fixed, model.serving))
+        self.register_buffer("base", torch.tensor([model.base_output], dtype=torch.float64))
+        self.register_buffer("homes", torch.tensor(signature.homes).roll(1) if self.router else None)
+        self.register_buffer("order", None if classes is None else torch.tensor(np.argsort(classes)))
+        self.requires_grad_(False).eval()
+
+    def forward(self, inputs: Mapping[str, Tensor]) -> Tensor:
+        """Map a tensor for each input, by its name, to (rows, classes) probabilities, or to (rows,) numbers."""
+        rows = inputs[self.first].shape[0]
+        if self.router is None:
+            output = self.predictors[0](self.encoders[0](inputs, rows)).double()
+        else:
+            home = self.homes.index_select(0, inputs[self.router] + 1)[:, None]
+            output = torch.where(home == BASE_RATE, self.base, torch.nan)
+            for at, (encoder, predictor) in enumerate(zip(self.encoders, self.predictors, strict=True)):
+                # Another partition's row may hold codes that are out of this one's range.
+                own = torch.where(home == at, encoder(inputs, rows), 0.0)
+                output = torch.where(home == at, predictor(own).double(), output)
+        if self.task.continuous:
+            return self.units[0] + self.units[1] * output[:, 0]
+        return self.task.probabilities(output).index_select(1, self.order)
+
+
+class _Encoder(nn.Module):
+    """Makes one predictor's input matrix. What it does not read is zeros."""
+
+    markers: Tensor
+    scales: Tensor
+    order: Tensor
+
+    def __init__(self, signature: Signature, at: int) -> None:
+        super().__init__()
+        encoding, options = signature.model.serving[at].encoding, signature.options
+        first = {each.column: each for each in reversed(signature.inputs)}  # a later one only routes
+        own = [each for each in first.values() if at in signature.readers(each.column)]
+        numbers = [each for each in own if each.form == "number"]
+        scales = [scale_of(encoding, each.column, options) for each in numbers]
+        self.numbers = [each.name for each in numbers]
+        self.register_buffer("markers", torch.tensor(scales[0].markers if scales else (), dtype=torch.float64))
+        self.register_buffer("scales", torch.tensor([scale[:4] for scale in scales], dtype=torch.float64))
+        # The parts stand side by side: a zero, the numbers, their flags, and the other columns.
+        order, start = torch.zeros(encoding.width, dtype=torch.int64), 1 + 2 * len(numbers)
+        for index, (each, scale) in enumerate(zip(numbers, scales, strict=True)):
+            order[encoding.slices[each.column]] = 1 + index + len(numbers) * torch.arange(1 + scale.flagged)
+        self.others: list[tuple[str, int]] = []
+        self.tables = nn.ModuleList()
+        for each in (each for each in own if each.form != "number"):
+            width = len(places := encoding.indices([each.column]))
+            order[places], start = start + torch.arange(width), start + width
+            self.others.append((each.name, width))
+            self.tables.append(
+                _Lookup(torch.from_numpy(encoded_cells(encoding, each.column, [NEW, *each.values], options)))
+                if each.values
+                else nn.Flatten()
+            )
+        self.register_buffer("order", order)
+
+    def forward(self, inputs: Mapping[str, Tensor], rows: int) -> Tensor:
+        parts = [torch.zeros(rows, 1, device=self.order.device)]
+        if self.numbers:
+            values = torch.stack([inputs[name].double() for name in self.numbers], 1)
+            missing = values.isnan()
+            for at in range(len(self.markers)):
+                missing = missing | (values == self.markers[at])
+            low, high, mean, deviation = self.scales.unbind(1)
+            scores = (values.maximum(low).minimum(high) - mean) / deviation
+            parts += [torch.where(missing, 0.0, scores.clamp(-FARTHEST, FARTHEST)).float(), missing.float()]
+        for (name, width), table in zip(self.others, self.tables, strict=True):
+            parts.append(table(inputs[name])[:, :width].float())
+        return torch.cat(parts, 1).index_select(1, self.order).double()
+
+
+class _Lookup(nn.Module):
+    """Gives each code its row of a table, whose first row is for -1."""
+
+    table: Tensor
+
+    def __init__(self, table: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("table", table)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        return self.table.index_select(0, codes + 1)
+
+
+class _FixedRemoval(Removal):
+    """Knows whether it drops anything, without a look at its tensors."""
+
+    drops = False
+
+    def __init__(self, removal: Removal) -> None:
+        super().__init__(len(removal.mask), len(removal.writes))
+        self.double().load_state_dict(removal.state_dict())
+        self.drops = removal.drops
+
+
+def _fixed(predictor: Predictor | AdaptedPredictor) -> nn.Module:
+    """Copy a predictor, with the parts that look at their data replaced."""
+    replaced: dict[int, Any] = {id(each): WalkedTrees(each) for each in predictor.modules() if isinstance(each, Trees)}
+    replaced |= {id(each): _FixedRemoval(each) for each in predictor.modules() if isinstance(each, Removal)}
+    return deepcopy(predictor, replaced)

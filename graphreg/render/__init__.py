@@ -1,0 +1,1 @@
+"""Pictures of graphs, HTML pages and text tables."""

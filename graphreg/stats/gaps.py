@@ -1,0 +1,81 @@
+"""How far each environment lies from the others: the one measure of a shift's size."""
+
+from dataclasses import replace
+
+import torch
+from scipy.special import chdtri
+from torch import Tensor
+
+from graphreg.stats.cells import Cells
+from graphreg.stats.strata import Codes
+from graphreg.stats.whitening import whitened
+
+LEVEL = 0.01  # how often chance alone may pass for a shift
+
+
+def design_effect(residuals: Tensor, cells: Cells, group: Tensor | None) -> float:
+    """Return how many times noisier a cell's mean is than if rows were independent, and their weights said nothing."""
+    if group is None and cells.weight is None:
+        return 1.0
+    rows, mass = torch.arange(len(residuals)), cells.mass
+    cluster = Codes(rows, len(rows)) if group is None else Codes.of(group).cross(Codes.of(cells.code))
+    expected = (mass * residuals.square()).sum() / mass.sum() * mass.square().sum()
+    return max(1.0, float(cells.totals(residuals, *cluster).square().sum() / expected.clamp_min(1e-12)))
+
+
+def cell_shifts(residuals: Tensor, cells: Cells, group: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Return how far each cell lies from its stratum's mean, in two parts of shape (strata, environments, width).
+
+    The first part is the *offset*, which an environment has in all strata alike. The rest differs between strata:
+    where those are classes, it is a move of the tie to the label. Each part is zero unless it exceeds chance, and is
+    then shrunk by its noise. So a small environment cannot pass for a large shift, and a real offset does not carry
+    the noise of the other part in with it. `residuals` come from `Cells.residuals`.
+    """
+    shape, mass = (cells.strata, cells.environments), cells.mass[:, 0]
+    size, squares = (
+        torch.bincount(cells.code, each, shape[0] * shape[1]).view(*shape, 1) for each in (mass, mass.square())
+    )
+    means = cells.totals(residuals, cells.code, size.numel()).view(*shape, -1) / size.clamp_min(1e-300)
+    variance = cells.stratum_means(residuals.square())[:, None]
+    worth = size.square() / squares.clamp_min(1e-300) / design_effect(residuals, cells, group)  # in independent rows
+    precision = worth * (variance > 1e-12) / variance.clamp_min(1e-12)
+    precision *= (precision > 0).sum(1, keepdim=True) > 1  # a stratum of one environment compares nothing
+    offset = (precision * means).sum(0, keepdim=True) / precision.sum(0, keepdim=True).clamp_min(1e-300)
+    compared = precision > 0
+    freedom, offsets = (int((each.sum(1) - 1).clamp_min(0).sum()) for each in (compared, compared.any(0, keepdim=True)))
+    unit = variance.mean(0, keepdim=True)  # so that inputs of any scale can share a prior
+    offset, rest = (
+        _shrunk(offset, precision.sum(0, keepdim=True), unit, offsets),
+        _shrunk(means - offset, precision, unit, freedom - offsets),
+    )
+    return offset * compared, rest
+
+
+def gaps(residuals: Tensor, cells: Cells, group: Tensor | None = None) -> Tensor:
+    """Return the shifts that training showed, of shape (environments, strata, width).
+
+    An offset counts from the mean of all environments, since that is where a model's intercept sits. A move of the tie
+    counts from the other environments: it is what a model that was trained on those would have met.
+    """
+    offset, rest = cell_shifts(residuals, cells, group)
+    size = torch.bincount(cells.code, cells.mass[:, 0], offset.shape[:2].numel()).view(*offset.shape[:2], 1)
+    others = 1 - size / size.sum(1, keepdim=True).clamp_min(1e-300)
+    return (offset + rest / others.clamp_min(1e-12)).transpose(0, 1)
+
+
+def _shrunk(values: Tensor, precision: Tensor, unit: Tensor, freedom: int) -> Tensor:
+    """Return posterior means, under a prior whose variance is what `values` show beyond chance."""
+    excess = float((precision * values.square()).sum()) - chdtri(freedom, LEVEL) if freedom > 0 else 0.0
+    if excess <= 0:
+        return torch.zeros_like(values)
+    signal = excess / (precision * unit).sum() * precision * unit  # over each value's noise
+    return values * signal / (signal + 1)
+
+
+def weights_matter(inputs: Tensor, cells: Cells) -> bool:
+    """Tell whether the rows' weights go with their inputs within cells. If not, they only add noise to a gap."""
+    rank, plain = torch.searchsorted(cells.mass[:, 0].sort().values, cells.mass).double(), replace(cells, weight=None)
+    rank, values = rank - plain.means(rank), whitened(inputs.double() - plain.means(inputs.double()))
+    spread = torch.bincount(cells.code, rank[:, 0].square())
+    sums = plain.totals(rank * values, cells.code, len(spread))[spread > 1e-9] / spread[spread > 1e-9, None].sqrt()
+    return bool(sums.numel()) and float(sums.square().sum()) > chdtri(sums.numel(), LEVEL)

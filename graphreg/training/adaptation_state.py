@@ -1,0 +1,105 @@
+"""Setting aside, at the end of a fit, what adapting will need."""
+
+import torch
+from torch import Tensor
+
+from graphreg.data.weights import thinned
+from graphreg.model.adaptation_state import Reserve
+from graphreg.model.calibration import Calibration
+from graphreg.model.predictor import Predictor
+from graphreg.model.removal import Removal
+from graphreg.model.removed_features import COMMON_VALUES, Pieces
+from graphreg.stats import Cells, Rows, average
+from graphreg.training.candidates import weighted_sum
+from graphreg.training.select import Choice, FitResult
+
+MOST_COLUMNS = 16  # that can be relearned; the most valuable are taken
+MOST_ROWS, SKETCH = 30_000, 1_000
+
+
+def make_reserve(result: FitResult, predictor: Predictor, theirs: Predictor | None, worth: dict[str, float]) -> Reserve:
+    """Build the reserve of the chosen predictor. `theirs` is plain training's, if that is another."""
+    source, chosen = result.chosen.problem.layout, result.chosen.blend
+    problem = (result.plain if result.plain and theirs else result.chosen).problem
+    layout, sample = problem.layout, problem.rows.take(_some(len(problem.rows), MOST_ROWS))
+    if any(member.objective.exposure for member in result.sample.plan.members):
+        sample = sample.take(thinned(sample.weight))
+    removal = _set_aside(result)
+    columns = [name for name in layout.encoding.columns if name not in source.encoding.columns]
+    columns += [name for removed in removal.removed for name in removed.columns]
+    columns = sorted(
+        (name for name in columns if layout.encoding.kinds[name] != "constant"), key=lambda name: -worth[name]
+    )
+    teaching = sample
+    if any(layout.encoding.levels.get(name, 0) > COMMON_VALUES for name in columns):
+        # A wide category's rates would flatter themselves on the rows that gave them.
+        teaching, sample = (sample.take(torch.arange(first, len(sample), 2)) for first in (0, 1))
+    pieces = Pieces.of(layout, columns[:MOST_COLUMNS], removal, source, teaching)
+    strict = [
+        share * (trained.recipe.method != "none" or not any(removal.removed)) for trained, share in chosen.items()
+    ]
+    reserve = Reserve(predictor, theirs, pieces, strict, min(SKETCH, len(sample)))
+    _hide_all_but_the_anchor(reserve, result)
+    _calibrate(reserve, result.chosen, sample)
+    _measure(reserve, sample)
+    reserve.rows += len(problem.rows) if problem.split.group is None else len(problem.split.group.unique())
+    return reserve
+
+
+def _set_aside(result: FitResult) -> Removal:
+    """Return the least that a constrained part of the model does without. For a penalty, that is all that shifts."""
+    layout, recipes = result.chosen.problem.layout, [trained.recipe for trained in result.chosen.blend]
+    collapsed = not any(recipe.removal.mask.any() for recipe in recipes)
+    if any(recipe.schedule for recipe in recipes) or (collapsed and layout.blocks):
+        return result.shifts.strictest
+    removals = [recipe.removal for recipe in recipes if recipe.method != "none"] or [Removal(layout.encoding.width)]
+    return max(removals, key=lambda removal: int(removal.mask.sum()) - len(removal.writes))
+
+
+def _hide_all_but_the_anchor(reserve: Reserve, result: FitResult) -> None:
+    layout, members = result.chosen.problem.layout, result.sample.plan.members
+    anchors = [set(member.columns(member.objective.adaptation.anchor)) for member in members]
+    if (anchor := set.intersection(*anchors)) and not result.settings.forced:
+        reserve.hidden.center = layout.scaling(result.chosen.problem.rows.inputs)[0].double()
+        reserve.hidden.mask[
+            layout.encoding.indices([name for name in reserve.invariant.used.columns if name not in anchor])
+        ] = False
+
+
+def _calibrate(reserve: Reserve, chosen: Choice, sample: Rows) -> None:
+    """Make the anchor's probabilities true: stress has made them timid, and hiding columns has moved them."""
+    task, held_out = reserve.layout.task, chosen.problem.held_out
+    with torch.no_grad():
+        inputs = reserve.hidden(held_out.inputs.double()).float()
+        shares = zip(reserve.anchor_shares, chosen.blend, strict=True)
+        judged = weighted_sum((share, trained.term(inputs)) for share, trained in shares)
+        seen = reserve(sample.inputs.double(), plain=False).anchor.float()
+    reserve.calibration = Calibration.fit(seen, sample, task, Calibration.fit(judged, held_out, task).gain).double()
+    if task.continuous:
+        errors = _within_environments(reserve.calibration(judged) - held_out.label[:, None], held_out)
+        reserve.noise += average(errors[:, 0].square(), held_out.weight)
+
+
+@torch.no_grad()
+def _measure(reserve: Reserve, rows: Rows) -> None:
+    task, views = reserve.layout.task, reserve(rows.inputs.double(), plain=False)
+    columns = task.indicators(rows.label), views.features, task.expected(views.anchor)
+    label, features, expected = (_within_environments(each, rows) for each in columns)
+    inverse = torch.linalg.pinv(label.T @ label, hermitian=True, rtol=1e-8)
+    reserve.ties = features.T @ label @ inverse
+    reserve.direct = (features - label @ reserve.ties.T).T @ expected / len(rows)
+    if reserve.pieces.pieces:
+        reserve.entangled = reserve.entanglement(rows.inputs.double(), features, label)
+    ranked = views.anchor[views.anchor[:, 0].argsort()]
+    reserve.sketch = ranked[((torch.arange(len(reserve.sketch)) + 0.5) * len(rows) / len(reserve.sketch)).long()]
+
+
+def _within_environments(values: Tensor, rows: Rows) -> Tensor:
+    environment = rows.environment
+    return Cells(environment * 0, environment, torch.zeros(len(rows), 0), 1, int(environment.max()) + 1).residuals(
+        values
+    )
+
+
+def _some(rows: int, most: int) -> Tensor:
+    return torch.randperm(rows, generator=torch.Generator().manual_seed(0))[:most]

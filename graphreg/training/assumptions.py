@@ -1,0 +1,100 @@
+"""The testable independences on which an objective rests."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import product
+
+import numpy as np
+
+from graphreg.data.claims import Sample
+from graphreg.data.tables import Table, bind, open_source
+from graphreg.errors import DataError
+from graphreg.objective import Objective
+from graphreg.objective.implications import Independence, LoggedGraph
+from graphreg.stats.independence.dependence import MIN_EFFECT, MIN_ROWS, Dependence
+from graphreg.stats.independence.levels import crossed, draw_groups
+from graphreg.stats.independence.variables import Ints
+
+_LEVEL = 0.01
+_MAX_ROWS = 4_000
+_MAX_CELLS = 300_000
+_MAX_SINGLE_FEATURES = 4
+
+
+def refuted_assumptions(objective: Objective, table: Table, *, groups: Ints | None = None, seed: int = 0) -> list[str]:
+    """Describe each independence that the objective rests on and that the table refutes by more than a trifle.
+
+    This is a quick look at a few thousand rows. Where there are too few to tell, the list is empty. Only a
+    finding is looked at again, as `check` would: with the rows' `groups`, such as users or copies, and among
+    neighbours.
+    """
+    graph = objective.graph
+    columns: dict[str, tuple[str, ...]] = {}
+    for node in (*objective.environments, objective.label, *graph.features):
+        with suppress(DataError):  # the table need not hold what training does not read
+            columns |= bind(graph, table, [node])
+    claims = _assumptions(objective, LoggedGraph.of(graph, columns))
+    if not claims or len(table) < MIN_ROWS:
+        return []
+    needed = {node: columns[node] for claim in claims for node in (claim.node, *claim.others, *claim.given)}
+    table = table.select(column for names in needed.values() for column in names)
+    source, limit = open_source(table), min(_MAX_ROWS, max(500, _MAX_CELLS // table.cells_per_row))
+
+    def read(rows: Table, among: Iterable[Independence], group: Ints | None) -> tuple[Sample, list[Independence]]:
+        sample = Sample(graph, rows, {}, groups=group)
+        for node, names in needed.items():
+            with suppress(DataError):
+                sample.variables |= Sample(graph, rows, {node: names}).variables
+        return sample, [one for one in among if sample.variables.keys() >= {one.node, *one.others, *one.given}]
+
+    sample, readable = read(source.sample(limit, seed), claims, None)
+    suspects = [claim for claim in readable if (found := sample.test(claim)) and _matters(found, len(claims))]
+    if suspects and groups is not None:  # among rows that are drawn one by one, few users would repeat
+        drawn = draw_groups(crossed(groups), limit, np.random.default_rng(seed))
+        sample, suspects = read(source.take(drawn), suspects, groups[drawn])
+    judged = sample.judge(suspects, len(claims), _LEVEL)
+    return [
+        f"The data refutes {claim} (effect {found.effect:.2f}, {told_p_value(found.p_value)}), which "
+        f"{graph.name} implies and its objective rests on: {claims[claim]}. Run `graphreg check` to see which "
+        "edge may be missing."
+        for claim, (found, adjusted) in judged.items()
+        if adjusted <= _LEVEL and found.effect >= MIN_EFFECT
+    ]
+
+
+def _matters(found: Dependence, claims: int) -> bool:
+    return found.p_value * claims <= _LEVEL and found.effect >= MIN_EFFECT
+
+
+def told_p_value(p_value: float) -> str:
+    """Write a p-value with no more precision than the tests have."""
+    return "p < 1e-6" if p_value < 1e-6 else f"p = {p_value:.2g}"
+
+
+def _assumptions(objective: Objective, graph: LoggedGraph) -> dict[Independence, str]:
+    """Map each assumption that the logged nodes can test to what its failure would mean."""
+    environments, label = objective.environments, objective.label
+    if not graph.logged >= {*environments, label, *objective.inputs}:
+        return {}
+    claims = {}
+    unshifted: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for feature, environment in product(objective.keep, environments):
+        givens = ((label,), (), graph.separator(feature, environment))
+        for given in givens:
+            if given is not None and graph.implies(Independence(environment, (feature,), given)):
+                unshifted.setdefault((environment, given), []).append(feature)
+                break
+    singly = len(objective.keep) <= _MAX_SINGLE_FEATURES
+    simplest = sorted(unshifted.items(), key=lambda entry: len(entry[0][1]))[:_MAX_SINGLE_FEATURES]
+    for (environment, given), features in simplest:
+        for group in [(feature,) for feature in features] if singly else [tuple(features)]:
+            consequence = f"the environment moves {', '.join(group)}, which is kept with no penalty"
+            claims[Independence(environment, group, given)] = consequence
+    if objective.stable:
+        consequence = "the same inputs lead to different labels in different environments"
+        claims[Independence(label, environments, objective.inputs)] = consequence
+    dropped = (Independence(label, (name,), objective.inputs) for name in objective.drop if name in graph.logged)
+    if idle := tuple(claim.others[0] for claim in dropped if graph.implies(claim)):
+        consequence = f"{', '.join(idle)} is dropped, yet tells of the label"
+        claims[Independence(label, idle, objective.inputs)] = consequence
+    return {claim: consequence for claim, consequence in claims.items() if graph.implies(claim)}
