@@ -16,7 +16,7 @@ from graphreg.data.tables import ReadOptions, Routing, Table, as_table, find_col
 from graphreg.data.tables.spelling import listed
 from graphreg.errors import DataError, GraphregError
 from graphreg.graph.formats import GraphSource
-from graphreg.model.input_check import Likeness
+from graphreg.model.input_check import InputCheck
 from graphreg.model.learners import Progress
 from graphreg.model.predictor import Predictor
 from graphreg.model.removal import Removal
@@ -106,11 +106,11 @@ class GraphRegTransformer(TransformerMixin, TableEstimator):
         source = self._open_new(X, columns)
         if not columns:
             return np.zeros((source.rows, 1))
-        likeness, parts = Likeness(self._encoding, self._profile), []
+        input_check, parts = InputCheck(self._encoding, self._profile), []
         for chunk in source.chunks(find_columns(source, columns, "the transformer reads it")):
             parts.append(self._transformed(chunk))
-            likeness.add(chunk)
-        likeness.warn(source.name)
+            input_check.add(chunk)
+        input_check.warn(source.name)
         return np.concatenate(parts or [self._transformed(as_table(source))])
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from graphreg.stats.independence.dependence import MIN_EFFECT, ConditionalTest, 
 from graphreg.stats.independence.variables import Ints, Variable
 
 
-class Sample:
+class ClaimTester:
     """A table's rows, read as a graph's nodes. Each claim is tested once, however often it is asked about.
 
     Parameters

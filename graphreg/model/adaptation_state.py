@@ -12,7 +12,7 @@ from graphreg.data.tables import Table
 from graphreg.model.calibration import Calibration
 from graphreg.model.predictor import Predictor, encoded
 from graphreg.model.removal import Removal
-from graphreg.model.removed_features import COMMON_VALUES, Pieces
+from graphreg.model.removed_features import COMMON_VALUES, RemovedFeatures
 from graphreg.settings import EncoderFactory
 from graphreg.stats.whitening import whitened
 
@@ -39,7 +39,7 @@ class Views(NamedTuple):
         return Views(*(view[rows] for view in self))
 
 
-class Reserve(nn.Module):
+class AdaptationState(nn.Module):
     """What a fit set aside, beside its invariant predictor. It holds no training row.
 
     Parameters
@@ -75,7 +75,12 @@ class Reserve(nn.Module):
     rows: Tensor
 
     def __init__(
-        self, invariant: Predictor, plain: Predictor | None, pieces: Pieces, anchor_shares: Sequence[float], sketch: int
+        self,
+        invariant: Predictor,
+        plain: Predictor | None,
+        pieces: RemovedFeatures,
+        anchor_shares: Sequence[float],
+        sketch: int,
     ) -> None:
         super().__init__()
         # The invariant predictor is saved on its own, so it is not registered here.
@@ -139,12 +144,12 @@ class Reserve(nn.Module):
     def from_dict(cls, saved: Mapping[str, Any], invariant: Predictor, encoder: EncoderFactory | None) -> Self:
         """Undo `to_dict`. The tensors are then to be loaded."""
         plain = saved["plain"] and Predictor.from_dict(saved["plain"], invariant.layout.task, encoder)
-        pieces = Pieces.from_list((plain or invariant).layout, saved["pieces"])
+        pieces = RemovedFeatures.from_list((plain or invariant).layout, saved["pieces"])
         return cls(invariant, plain, pieces, saved["anchor"], saved["sketch"])
 
 
 class Adjustment(nn.Module):
-    """A linear function of a reserve's views. It starts as the invariant output, unchanged."""
+    """A linear function of an adaptation state's views. It starts as the invariant output, unchanged."""
 
     mix: Tensor
     weights: Tensor
@@ -164,22 +169,22 @@ class Adjustment(nn.Module):
 class AdaptedPredictor(nn.Module):
     """The torch module of one partition, once it is adapted."""
 
-    def __init__(self, reserve: Reserve, adjustment: Adjustment) -> None:
+    def __init__(self, state: AdaptationState, adjustment: Adjustment) -> None:
         super().__init__()
-        self.invariant, self.reserve, self.adjustment = reserve.invariant, reserve, adjustment
-        self.encoding, self.reads_plain = reserve.layout.encoding, bool(adjustment.mix[2])
+        self.invariant, self.state, self.adjustment = state.invariant, state, adjustment
+        self.encoding, self.reads_plain = state.layout.encoding, bool(adjustment.mix[2])
 
     @cached_property
     def used(self) -> FeatureEncoding:
         """The encoding of the columns that it reads."""
-        pieces, needed = self.reserve.pieces, set(self.invariant.used.columns)
+        pieces, needed = self.state.pieces, set(self.invariant.used.columns)
         for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
             needed.update(piece.columns if self.adjustment.weights[span].any() else ())
         return self.encoding.select([name for name in self.encoding.columns if name in needed or self.reads_plain])
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map encoded rows, (rows, width) in float64, to (rows, outputs)."""
-        return self.adjustment(self.reserve(inputs, plain=self.reads_plain))
+        return self.adjustment(self.state(inputs, plain=self.reads_plain))
 
     @torch.no_grad()
     def predict(self, table: Table) -> Tensor:

@@ -8,11 +8,11 @@ import torch
 from scipy.special import ndtri
 from torch import Tensor
 
-from graphreg.model.adaptation_state import Reserve
+from graphreg.model.adaptation_state import AdaptationState
 from graphreg.model.predictor import Predictor
 from graphreg.model.profile import ColumnProfile, Extremes, Profile
-from graphreg.model.removed_features import Pieces
-from graphreg.model.sketch import QUANTILES, Gauge, Reader
+from graphreg.model.removed_features import RemovedFeatures
+from graphreg.model.sketch import QUANTILES, ColumnReader, DistributionSketch
 
 State = dict[str, Tensor]
 _RENAMED = {"encoders": "towers", "codes": "bottlenecks", "head": "head"}
@@ -45,23 +45,25 @@ def upgraded(entry: Mapping[str, Any], state: State) -> tuple[dict[str, Any], St
     return described, {f"terms.0.{name}": value for name, value in tensors.items()}
 
 
-def reserve(predictor: Predictor) -> Reserve:
+def adaptation_state(predictor: Predictor) -> AdaptationState:
     """Return what a predictor alone says of what was set aside. Format 1 kept no plain model, and no figures."""
     ((_, term),), layout = predictor, predictor.layout
     dropped = [name for name in layout.encoding.columns if name not in predictor.used.columns]
-    return Reserve(predictor, None, Pieces.of(layout, dropped, term.removal, layout, None), predictor.shares, 0)
+    return AdaptationState(
+        predictor, None, RemovedFeatures.of(layout, dropped, term.removal, layout, None), predictor.shares, 0
+    )
 
 
 def profile(predictor: Predictor) -> Profile:
     """Return what the encoding alone says of training. The rest is set so that only gross faults show."""
     columns, normal = {}, ndtri((np.arange(QUANTILES) + 0.5) / QUANTILES)
-    for name, entry in Reader(predictor.encoding).entries.items():
+    for name, entry in ColumnReader(predictor.encoding).entries.items():
         filled = 0.05 if entry.get("indicator") else 1.0
         if deviation := entry.get("deviation"):
-            gauge = Gauge((entry["mean"] + deviation * normal).tolist(), deviation)
+            gauge = DistributionSketch((entry["mean"] + deviation * normal).tolist(), deviation)
             columns[name] = ColumnProfile(gauge, Extremes(filled, 0.05, 1.0, deviation / 5, deviation * 5))
         elif values := entry.get("values"):
-            gauge = Gauge(list(range(len(values))), None)
+            gauge = DistributionSketch(list(range(len(values))), None)
             columns[name] = ColumnProfile(gauge, Extremes(filled, 0.05 * (len(values) > 1), 0.5, None, None))
     return Profile(0, columns)
 

@@ -16,7 +16,7 @@ from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import Table, find_columns
 from graphreg.data.tables.spelling import shown
 from graphreg.model.profile import Profile
-from graphreg.model.sketch import Reader
+from graphreg.model.sketch import ColumnReader
 
 LEAST_ROWS = 3  # in fewer, a blank or a new value is ordinary
 EXCESS = 0.1  # of the cells that training could use: losing fewer changes few predictions
@@ -31,7 +31,7 @@ def _too_many(lost: float, rows: int, usual: float) -> bool:
     return bool(bdtrc(round(lost) - 1, rows, max(usual, _LEAST_SHARE)) < _LEVEL)
 
 
-class Likeness:
+class InputCheck:
     """Counts the blank and the new cells in the columns of an encoding, over the chunks of a source."""
 
     def __init__(self, encoding: FeatureEncoding, profile: Profile) -> None:
@@ -75,8 +75,8 @@ class Likeness:
             warnings.warn(f"{where}: the column {shown(name)} {told}. {mend}.", stacklevel=2)
 
 
-class Screen:
-    """Tells at a glance that `Likeness` would have nothing to say of a few rows of Python values."""
+class RecordCheck:
+    """Tells at a glance that `InputCheck` would have nothing to say of a few rows of Python values."""
 
     def __init__(self, encoding: FeatureEncoding, profile: Profile) -> None:
         self._encoding, self._profile = encoding, profile
@@ -102,6 +102,6 @@ class Screen:
         }
 
 
-def _reader(encoding: FeatureEncoding, profile: Profile) -> Reader:
+def _reader(encoding: FeatureEncoding, profile: Profile) -> ColumnReader:
     names = [name for name, kind in encoding.kinds.items() if name in profile.columns and kind != "array"]
-    return Reader(encoding.select(names))
+    return ColumnReader(encoding.select(names))

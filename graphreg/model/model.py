@@ -16,8 +16,8 @@ from graphreg.data.tables import Routing, Source, Table, find_columns
 from graphreg.data.tables.spelling import listed
 from graphreg.errors import DataError
 from graphreg.graph import CausalGraph
-from graphreg.model.adaptation_state import AdaptedPredictor, Adjustment, Reserve
-from graphreg.model.input_check import LEAST_ROWS, Likeness
+from graphreg.model.adaptation_state import AdaptationState, AdaptedPredictor, Adjustment
+from graphreg.model.input_check import LEAST_ROWS, InputCheck
 from graphreg.model.predictor import Predictor
 from graphreg.model.profile import Profile
 from graphreg.model.summary import FitSummary
@@ -59,7 +59,7 @@ class Model:
         A continuous label is ``center + scale * output``.
     base_output : tuple of float
         The best output for a row of which nothing is known.
-    predictors, reserves : tuple of Predictor, tuple of Reserve
+    predictors, adaptation_states : tuple of Predictor, tuple of AdaptationState
         The invariant predictors, which adapting never changes, and what each has set aside for it.
     adjustments : mapping
         What adapting found, by the predictor's index.
@@ -79,7 +79,7 @@ class Model:
     predictors: tuple[Predictor, ...]
     summary: FitSummary
     settings: Mapping[str, Any]
-    reserves: tuple[Reserve, ...] = ()
+    adaptation_states: tuple[AdaptationState, ...] = ()
     adjustments: Mapping[int, Adjustment] = field(default_factory=dict)
     profiles: tuple[Profile, ...] = ()
     table_columns: tuple[str, ...] = ()
@@ -88,7 +88,7 @@ class Model:
     def serving(self) -> tuple[Predictor | AdaptedPredictor, ...]:
         """The modules that predict: each of `predictors`, or its adapted form."""
         return tuple(
-            AdaptedPredictor(self.reserves[at], self.adjustments[at]) if at in self.adjustments else predictor
+            AdaptedPredictor(self.adaptation_states[at], self.adjustments[at]) if at in self.adjustments else predictor
             for at, predictor in enumerate(self.predictors)
         )
 
@@ -139,18 +139,18 @@ class Model:
 
         The chunks also hold the `kept` columns.
         """
-        needed, likenesses = self.needed(source), dict[int, Likeness]()
+        needed, input_checks = self.needed(source), dict[int, InputCheck]()
         for chunk in source.chunks(needed and [*needed, *kept]):
             routed = self.route(chunk)
             yield Scored(chunk, routed, self.scores(chunk, routed))
             serving = self.predictor_of(routed)
             for at in np.unique(serving[serving >= 0]).tolist() if source.rows >= LEAST_ROWS else ():
-                if at not in likenesses:
-                    likenesses[at] = Likeness(self.serving[at].used, self.profiles[at])
-                likenesses[at].add(chunk if (serving == at).all() else chunk.take(serving == at))
-        for at, likeness in likenesses.items():
+                if at not in input_checks:
+                    input_checks[at] = InputCheck(self.serving[at].used, self.profiles[at])
+                input_checks[at].add(chunk if (serving == at).all() else chunk.take(serving == at))
+        for at, input_check in input_checks.items():
             owner = next(part.name for part in self.partitions if part.predictor == at)
-            likeness.warn(source.name + f", partition {owner}" * (len(self.predictors) > 1))
+            input_check.warn(source.name + f", partition {owner}" * (len(self.predictors) > 1))
         if lines := source.skipped:
             warnings.warn(
                 f"{source.name}:{lines[0]}: this row is empty, and gets no prediction"

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from graphreg.model.adaptation_state import Reserve, Views
-from graphreg.model.sketch import Gauge, Values, best_mixture
+from graphreg.model.adaptation_state import AdaptationState, Views
+from graphreg.model.sketch import DistributionSketch, Values, best_mixture
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class ColumnProfile:
     Attributes
     ----------
     means, deviations : sequence of float
-        Those of the gauge's features. Empty where a model of format 1 did not record them.
+        Those of the sketch's features. Empty where a model of format 1 did not record them.
     by_label : sequence of sequences
         The means for each value of the label, if by the graph a new base rate moves the column.
     fixed : bool
@@ -48,7 +48,7 @@ class ColumnProfile:
         The largest move of a training environment, and the largest beyond what chance explains.
     """
 
-    gauge: Gauge
+    gauge: DistributionSketch
     extremes: Extremes
     means: Sequence[float] = ()
     deviations: Sequence[float] = ()
@@ -60,7 +60,9 @@ class ColumnProfile:
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         """Undo `asdict`."""
-        return cls(**{**saved, "gauge": Gauge(**saved["gauge"]), "extremes": Extremes(**saved["extremes"])})
+        return cls(
+            **{**saved, "gauge": DistributionSketch(**saved["gauge"]), "extremes": Extremes(**saved["extremes"])}
+        )
 
     def move(self, means: Values, mixture: Values | None = None) -> float:
         """Return the distance from training; given the label's new shares, only what those leave unexplained."""
@@ -100,10 +102,10 @@ class Situation:
     levels: Sequence[float]
 
     @classmethod
-    def of(cls, reserve: Reserve, views: Views, rows: float) -> Self:
+    def of(cls, state: AdaptationState, views: Views, rows: float) -> Self:
         """Measure it on some rows, which are worth `rows` independent ones."""
-        expected, features = reserve.layout.task.expected(views.anchor), views.features - views.features.mean(0)
-        for piece, span in zip(reserve.pieces.pieces, reserve.pieces.spans, strict=True):
+        expected, features = state.layout.task.expected(views.anchor), views.features - views.features.mean(0)
+        for piece, span in zip(state.pieces.pieces, state.pieces.spans, strict=True):
             # A number's size is taken from its mean here, less what the number itself explains. Otherwise a move of
             # the whole column would pass for a new tie.
             own = features[:, span][:, : piece.numbers]

@@ -38,7 +38,7 @@ class Piece:
     flags: int = 0
 
 
-class Pieces(nn.Module):
+class RemovedFeatures(nn.Module):
     """Maps encoded rows to the features of each piece, side by side."""
 
     center: Tensor

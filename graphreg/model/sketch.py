@@ -1,6 +1,6 @@
 """Measuring how far a column's distribution has moved, in a way that needs no training row.
 
-A *gauge* turns each cell into a few features, such that the absolute changes in their means add up to the distance
+A *sketch* turns each cell into a few features, such that the absolute changes in their means add up to the distance
 between two distributions: for a number the earth mover's distance in deviations, and for a category twice the share of
 rows that changed their value. Means mix as rows do, so a new base rate is a new mixture of each class's means.
 """
@@ -25,7 +25,7 @@ FARTHEST = 1e6  # deviations, so that squares stay finite
 LEAST_DIFFERENT = 20  # cells that must differ from the median to show a scale
 
 
-class Reader:
+class ColumnReader:
     """Reads each column of an encoding as one number a row, with NaN for a blank.
 
     A category gives its place among training's values, or -1 if it is new. An array gives the size of its cells.
@@ -54,7 +54,7 @@ class Reader:
 
 
 @dataclass(frozen=True)
-class Gauge:
+class DistributionSketch:
     """A column's distribution in training.
 
     Attributes
@@ -70,7 +70,7 @@ class Gauge:
 
     @classmethod
     def of(cls, values: Values, category: bool) -> Self:
-        """Fit a gauge to what a `Reader` gave."""
+        """Fit a sketch to what a `ColumnReader` gave."""
         present = values[values >= 0] if category else values[~np.isnan(values)]
         if category:
             places, counts = np.unique(present, return_counts=True)

@@ -15,7 +15,9 @@ _hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 def check_sound(model: Model) -> None:
     """Raise `ValueError` unless each value has the type that its field declares, and the parts agree in number."""
-    encodings = [each.encoding for each in model.predictors] + [each.layout.encoding for each in model.reserves]
+    encodings = [each.encoding for each in model.predictors] + [
+        each.layout.encoding for each in model.adaptation_states
+    ]
     columns = [encoding[name] for encoding in encodings for name in encoding.columns]
     classes, parts = model.label.classes, model.partitions
     claims = (

@@ -25,7 +25,7 @@ from graphreg.errors import DataError, GraphregError
 from graphreg.files import StrPath, replacing, sweeping
 from graphreg.graph.formats import dump_graph, parse_graph
 from graphreg.model import format1
-from graphreg.model.adaptation_state import Adjustment, Reserve
+from graphreg.model.adaptation_state import AdaptationState, Adjustment
 from graphreg.model.model import Model, PartitionRecord
 from graphreg.model.predictor import Predictor
 from graphreg.model.profile import Profile
@@ -60,7 +60,7 @@ def packed(model: Model) -> tuple[str, bytes]:
     """Return the text of a model's manifest, and its weights."""
     modules = {
         **{str(at): predictor for at, predictor in enumerate(model.predictors)},
-        **{f"reserve{at}": reserve for at, reserve in enumerate(model.reserves)},
+        **{f"reserve{at}": state for at, state in enumerate(model.adaptation_states)},
         **{f"adjustment{at}": adjustment for at, adjustment in model.adjustments.items()},
     }
     weights = safetensors.torch.save(dict(starmap(_as_tensor, torch.nn.ModuleDict(modules).state_dict().items())))
@@ -125,7 +125,7 @@ def _describe(model: Model, weights: str) -> dict[str, Any]:
         "label": {**model.label.to_dict(), "center": model.center, "scale": model.scale, "base": model.base_output},
         "partitions": list(map(asdict, model.partitions)),
         "predictors": [predictor.to_dict() for predictor in model.predictors],
-        "reserves": [reserve.to_dict() for reserve in model.reserves],
+        "reserves": [state.to_dict() for state in model.adaptation_states],
         "adjusted": list(model.adjustments),
         "summary": model.summary.to_dict(),
         "routing": model.routing.to_dict(),
@@ -192,18 +192,18 @@ def _restore(
         module.load_state_dict(states[name])
         return module
 
-    predictors, reserves = [], []
+    predictors, adaptation_states = [], []
     try:
         for at, entry in enumerate(saved["predictors"]):
             if saved["format"] == 1:
                 entry, states[str(at)] = format1.upgraded(entry, states[str(at)])
             predictors.append(loaded(str(at), Predictor.from_dict(entry, encoding.task, factory)))
             if saved["format"] > 1:
-                reserves.append(
-                    loaded(f"reserve{at}", Reserve.from_dict(saved["reserves"][at], predictors[at], factory))
+                adaptation_states.append(
+                    loaded(f"reserve{at}", AdaptationState.from_dict(saved["reserves"][at], predictors[at], factory))
                 )
             else:
-                reserves.append(format1.reserve(predictors[at]))
+                adaptation_states.append(format1.adaptation_state(predictors[at]))
     except GraphregError as error:
         raise DataError(f"{folder}: {str(error).removesuffix('.')}. {mend}") from None
     except RuntimeError as error:
@@ -211,7 +211,7 @@ def _restore(
             raise
         raise DataError(f"{folder}: the saved weights do not fit this encoder. {mend} {error}") from None
     adjustments = {
-        at: loaded(f"adjustment{at}", Adjustment(*reserves[at].ties.shape)) for at in saved.get("adjusted", ())
+        at: loaded(f"adjustment{at}", Adjustment(*adaptation_states[at].ties.shape)) for at in saved.get("adjusted", ())
     }
     return Model(
         {name: parse_graph(text, format="yaml") for name, text in saved["graphs"].items()},
@@ -227,7 +227,7 @@ def _restore(
         tuple(predictors),
         FitSummary.from_dict(saved["summary"]),
         saved["settings"],
-        tuple(reserves),
+        tuple(adaptation_states),
         adjustments,
         tuple(map(Profile.from_dict, saved["profiles"]) if saved["format"] > 1 else map(format1.profile, predictors)),
         tuple(saved.get("columns", ())),

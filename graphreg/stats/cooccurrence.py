@@ -10,7 +10,7 @@ MOST_AXES = 6  # each is saved for every id
 PRIOR_ROWS = 5  # are added to each id's count, so that two rare ids that met once do not make an axis
 
 
-def company(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+def cooccurrence_embedding(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     """Return the places of two columns' ids, each of shape (ids, axes). No label is read.
 
     It is a correspondence analysis of how often they meet. Only axes stronger than any of shuffled rows are kept.

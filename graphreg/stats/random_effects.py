@@ -14,7 +14,7 @@ LONGEST_STEP = 1.5  # in logits: Newton's step overshoots where a class is rare
 
 
 @dataclass(frozen=True)
-class Effects:
+class RandomEffects:
     """The output is a constant plus one effect from each column.
 
     Each column's effects are shrunk by a ridge of its own, which is estimated from their spread (MacKay, 1992). So an

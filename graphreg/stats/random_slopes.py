@@ -1,6 +1,6 @@
 """What one id makes of the other's traits: a user's liking for popular items, or for those at one end of an axis.
 
-Each taste is a random slope in the mixed model of `Effects`, taken by one Newton step from its solution.
+Each taste is a random slope in the mixed model of `RandomEffects`, taken by one Newton step from its solution.
 """
 
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ MEAN_PRIOR = 3.0  # of curvature: of the traits that an id met, its own effect h
 
 
 @dataclass(frozen=True)
-class Tastes:
+class RandomSlopes:
     """The slopes of one column's ids, for the traits in which they surely differ.
 
     Attributes

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 
 from graphreg.data.weights import thinned
-from graphreg.model.adaptation_state import Reserve
+from graphreg.model.adaptation_state import AdaptationState
 from graphreg.model.calibration import Calibration
 from graphreg.model.predictor import Predictor
 from graphreg.model.removal import Removal
-from graphreg.model.removed_features import COMMON_VALUES, Pieces
+from graphreg.model.removed_features import COMMON_VALUES, RemovedFeatures
 from graphreg.stats import Cells, Rows, average
 from graphreg.training.candidates import weighted_sum
 from graphreg.training.select import Choice, FitResult
@@ -17,8 +17,10 @@ MOST_COLUMNS = 16  # that can be relearned; the most valuable are taken
 MOST_ROWS, SKETCH = 30_000, 1_000
 
 
-def make_reserve(result: FitResult, predictor: Predictor, theirs: Predictor | None, worth: dict[str, float]) -> Reserve:
-    """Build the reserve of the chosen predictor. `theirs` is plain training's, if that is another."""
+def make_adaptation_state(
+    result: FitResult, predictor: Predictor, theirs: Predictor | None, worth: dict[str, float]
+) -> AdaptationState:
+    """Build the adaptation state of the chosen predictor. `theirs` is plain training's, if that is another."""
     source, chosen = result.chosen.problem.layout, result.chosen.blend
     problem = (result.plain if result.plain and theirs else result.chosen).problem
     layout, sample = problem.layout, problem.rows.take(_some(len(problem.rows), MOST_ROWS))
@@ -34,16 +36,16 @@ def make_reserve(result: FitResult, predictor: Predictor, theirs: Predictor | No
     if any(layout.encoding.levels.get(name, 0) > COMMON_VALUES for name in columns):
         # A wide category's rates would flatter themselves on the rows that gave them.
         teaching, sample = (sample.take(torch.arange(first, len(sample), 2)) for first in (0, 1))
-    pieces = Pieces.of(layout, columns[:MOST_COLUMNS], removal, source, teaching)
+    pieces = RemovedFeatures.of(layout, columns[:MOST_COLUMNS], removal, source, teaching)
     strict = [
         share * (trained.recipe.method != "none" or not any(removal.removed)) for trained, share in chosen.items()
     ]
-    reserve = Reserve(predictor, theirs, pieces, strict, min(SKETCH, len(sample)))
-    _hide_all_but_the_anchor(reserve, result)
-    _calibrate(reserve, result.chosen, sample)
-    _measure(reserve, sample)
-    reserve.rows += len(problem.rows) if problem.split.group is None else len(problem.split.group.unique())
-    return reserve
+    state = AdaptationState(predictor, theirs, pieces, strict, min(SKETCH, len(sample)))
+    _hide_all_but_the_anchor(state, result)
+    _calibrate(state, result.chosen, sample)
+    _measure(state, sample)
+    state.rows += len(problem.rows) if problem.split.group is None else len(problem.split.group.unique())
+    return state
 
 
 def _set_aside(result: FitResult) -> Removal:
@@ -56,42 +58,42 @@ def _set_aside(result: FitResult) -> Removal:
     return max(removals, key=lambda removal: int(removal.mask.sum()) - len(removal.writes))
 
 
-def _hide_all_but_the_anchor(reserve: Reserve, result: FitResult) -> None:
+def _hide_all_but_the_anchor(state: AdaptationState, result: FitResult) -> None:
     layout, members = result.chosen.problem.layout, result.sample.plan.members
     anchors = [set(member.columns(member.objective.adaptation.anchor)) for member in members]
     if (anchor := set.intersection(*anchors)) and not result.settings.forced:
-        reserve.hidden.center = layout.scaling(result.chosen.problem.rows.inputs)[0].double()
-        reserve.hidden.mask[
-            layout.encoding.indices([name for name in reserve.invariant.used.columns if name not in anchor])
+        state.hidden.center = layout.scaling(result.chosen.problem.rows.inputs)[0].double()
+        state.hidden.mask[
+            layout.encoding.indices([name for name in state.invariant.used.columns if name not in anchor])
         ] = False
 
 
-def _calibrate(reserve: Reserve, chosen: Choice, sample: Rows) -> None:
+def _calibrate(state: AdaptationState, chosen: Choice, sample: Rows) -> None:
     """Make the anchor's probabilities true: stress has made them timid, and hiding columns has moved them."""
-    task, held_out = reserve.layout.task, chosen.problem.held_out
+    task, held_out = state.layout.task, chosen.problem.held_out
     with torch.no_grad():
-        inputs = reserve.hidden(held_out.inputs.double()).float()
-        shares = zip(reserve.anchor_shares, chosen.blend, strict=True)
+        inputs = state.hidden(held_out.inputs.double()).float()
+        shares = zip(state.anchor_shares, chosen.blend, strict=True)
         judged = weighted_sum((share, trained.term(inputs)) for share, trained in shares)
-        seen = reserve(sample.inputs.double(), plain=False).anchor.float()
-    reserve.calibration = Calibration.fit(seen, sample, task, Calibration.fit(judged, held_out, task).gain).double()
+        seen = state(sample.inputs.double(), plain=False).anchor.float()
+    state.calibration = Calibration.fit(seen, sample, task, Calibration.fit(judged, held_out, task).gain).double()
     if task.continuous:
-        errors = _within_environments(reserve.calibration(judged) - held_out.label[:, None], held_out)
-        reserve.noise += average(errors[:, 0].square(), held_out.weight)
+        errors = _within_environments(state.calibration(judged) - held_out.label[:, None], held_out)
+        state.noise += average(errors[:, 0].square(), held_out.weight)
 
 
 @torch.no_grad()
-def _measure(reserve: Reserve, rows: Rows) -> None:
-    task, views = reserve.layout.task, reserve(rows.inputs.double(), plain=False)
+def _measure(state: AdaptationState, rows: Rows) -> None:
+    task, views = state.layout.task, state(rows.inputs.double(), plain=False)
     columns = task.indicators(rows.label), views.features, task.expected(views.anchor)
     label, features, expected = (_within_environments(each, rows) for each in columns)
     inverse = torch.linalg.pinv(label.T @ label, hermitian=True, rtol=1e-8)
-    reserve.ties = features.T @ label @ inverse
-    reserve.direct = (features - label @ reserve.ties.T).T @ expected / len(rows)
-    if reserve.pieces.pieces:
-        reserve.entangled = reserve.entanglement(rows.inputs.double(), features, label)
+    state.ties = features.T @ label @ inverse
+    state.direct = (features - label @ state.ties.T).T @ expected / len(rows)
+    if state.pieces.pieces:
+        state.entangled = state.entanglement(rows.inputs.double(), features, label)
     ranked = views.anchor[views.anchor[:, 0].argsort()]
-    reserve.sketch = ranked[((torch.arange(len(reserve.sketch)) + 0.5) * len(rows) / len(reserve.sketch)).long()]
+    state.sketch = ranked[((torch.arange(len(state.sketch)) + 0.5) * len(rows) / len(state.sketch)).long()]
 
 
 def _within_environments(values: Tensor, rows: Rows) -> Tensor:

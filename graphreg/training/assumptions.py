@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from graphreg.data.claims import Sample
+from graphreg.data.claims import ClaimTester
 from graphreg.data.tables import Table, bind, open_source
 from graphreg.errors import DataError
 from graphreg.objective import Objective
@@ -40,11 +40,11 @@ def refuted_assumptions(objective: Objective, table: Table, *, groups: Ints | No
     table = table.select(column for names in needed.values() for column in names)
     source, limit = open_source(table), min(_MAX_ROWS, max(500, _MAX_CELLS // table.cells_per_row))
 
-    def read(rows: Table, among: Iterable[Independence], group: Ints | None) -> tuple[Sample, list[Independence]]:
-        sample = Sample(graph, rows, {}, groups=group)
+    def read(rows: Table, among: Iterable[Independence], group: Ints | None) -> tuple[ClaimTester, list[Independence]]:
+        sample = ClaimTester(graph, rows, {}, groups=group)
         for node, names in needed.items():
             with suppress(DataError):
-                sample.variables |= Sample(graph, rows, {node: names}).variables
+                sample.variables |= ClaimTester(graph, rows, {node: names}).variables
         return sample, [one for one in among if sample.variables.keys() >= {one.node, *one.others, *one.given}]
 
     sample, readable = read(source.sample(limit, seed), claims, None)

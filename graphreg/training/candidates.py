@@ -74,7 +74,7 @@ class Trained:
 Blend = Mapping[Trained, float]
 
 
-class Shift(NamedTuple):
+class OutputShift(NamedTuple):
     """What a probe found.
 
     Attributes
@@ -99,7 +99,7 @@ class Candidate:
     output : Tensor of shape (held-out rows, outputs)
     parts : for each constraint, a Tensor of shape (rows, outputs)
         The part of the output that is owed to its columns, on the whole sample.
-    shifts : for each constraint, a sequence of Shift
+    shifts : for each constraint, a sequence of OutputShift
         Of its columns together, and then of some alone.
     loss, stressed_loss : float
         On the held-out rows: as they are, and under the worst shift within the reach.
@@ -109,7 +109,7 @@ class Candidate:
     blend: Blend
     output: Tensor
     parts: Sequence[Tensor]
-    shifts: Sequence[Sequence[Shift]]
+    shifts: Sequence[Sequence[OutputShift]]
     loss: float
     stressed_loss: float
 

@@ -22,7 +22,7 @@ from graphreg.graph import CausalGraph
 from graphreg.objective import Objective, Partitions, partition_graphs
 from graphreg.settings import Settings
 from graphreg.stats import Task, average
-from graphreg.training.plan import Member
+from graphreg.training.plan import BoundGraph
 
 
 class EnvironmentNode(NamedTuple):
@@ -60,7 +60,7 @@ class Dataset:
     source: Source
     partitions: Partitions
     routing: Routing
-    members: Mapping[str, Member]
+    members: Mapping[str, BoundGraph]
     encoding: LabelEncoding
     nodes: tuple[EnvironmentNode, ...]
     graph: Tensor
@@ -89,7 +89,7 @@ class Dataset:
             for objective in {id(each): each for each in objectives.values()}.values()
         }
         members = {
-            name: Member(at, objectives[name], bindings[objectives[name].graph])
+            name: BoundGraph(at, objectives[name], bindings[objectives[name].graph])
             for at, name in enumerate(routing.graphs)
         }
         (labels,) = _shared(members, "label", lambda objective: [objective.label])
@@ -186,7 +186,7 @@ class Dataset:
         """The best output for a row of which nothing is known."""
         return tuple(self.task.constant(self.label, self.weight).tolist())
 
-    def positions(self, members: Sequence[Member]) -> Tensor:
+    def positions(self, members: Sequence[BoundGraph]) -> Tensor:
         """Return the positions of the rows that follow some graphs, in order."""
         wanted = torch.zeros(len(self.members), dtype=torch.bool)
         wanted[[member.index for member in members]] = True
@@ -205,7 +205,7 @@ def _nodes(objective: Objective, source: Source, settings: Settings) -> list[str
 
 
 def _shared(
-    members: Mapping[str, Member], role: str, nodes: Callable[[Objective], Sequence[str]]
+    members: Mapping[str, BoundGraph], role: str, nodes: Callable[[Objective], Sequence[str]]
 ) -> list[tuple[str, ...]]:
     """Return the columns of each node of a role, on which all graphs must agree."""
     found = {

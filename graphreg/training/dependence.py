@@ -18,7 +18,7 @@ MAX_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class Leak:
+class ResidualDependence:
     """The share of an output's variation that the environment explains beyond chance, within strata."""
 
     share: float = 0.0
@@ -30,7 +30,7 @@ class Leak:
         return self.p_value <= LEVEL and self.share > TRIFLE
 
 
-class LeakTest:
+class DependenceTest:
     """The test of conditional independence, set up once for the rows of one constraint."""
 
     def __init__(self, cells: Cells) -> None:
@@ -40,10 +40,10 @@ class LeakTest:
         self._test = ConditionalTest(_variable(cells.covariates, cells.stratum))
         self._environment = _variable(cells.covariates[:, :0], cells.environment)
 
-    def __call__(self, code: Tensor) -> Leak:
+    def __call__(self, code: Tensor) -> ResidualDependence:
         """Test `code`, of shape (rows, width)."""
         found = self._test.run(self._environment, _variable(code[self._rows]))
-        return Leak(min(1.0, found.effect**2), found.p_value) if found else Leak()
+        return ResidualDependence(min(1.0, found.effect**2), found.p_value) if found else ResidualDependence()
 
 
 def _variable(numbers: Tensor, codes: Tensor | None = None) -> Variable:

@@ -14,10 +14,10 @@ from graphreg.stats.strata import is_continuous
 from graphreg.training.copies import copies, row_groups
 from graphreg.training.drift import Drift
 from graphreg.training.placement import Placement, check_comparable, place
-from graphreg.training.plan import Block, Plan, Rule
+from graphreg.training.plan import BoundConstraint, Conditioning, Plan
 from graphreg.training.sample import Sample
 from graphreg.training.split import Split, recency, split_rows
-from graphreg.training.target_encoding import Lesson, Teacher
+from graphreg.training.target_encoding import OutOfFold, TargetEncoder
 
 FEW_ENVIRONMENTS = 4
 MEASURED_SHARE = 0.9  # of the inputs: among flags and categories, a network does not catch up with trees
@@ -30,7 +30,7 @@ class RowEncoder:
     sample: Sample
     layout: Layout
     placements: Sequence[Placement]
-    out_of_fold: Mapping[str, Lesson]
+    out_of_fold: Mapping[str, OutOfFold]
     drifts: bool
 
     def __call__(self, table: Table) -> Rows:
@@ -97,7 +97,7 @@ def encode(sample: Sample, settings: Settings) -> tuple[Problem, Problem | None]
     placements = [place(block, sample) for block in plan.blocks]
     if not schedule or settings.penalized:
         check_comparable(sample, placements)
-    teacher = Teacher(dataset, sample.positions, sample.table, plan.features, settings.seed)
+    teacher = TargetEncoder(dataset, sample.positions, sample.table, plan.features, settings.seed)
 
     def encoder_of(plan: Plan) -> RowEncoder:
         lessons = teacher.lessons(plan.inputs, own_encoder=settings.encoder is not None)
@@ -138,8 +138,11 @@ def encode(sample: Sample, settings: Settings) -> tuple[Problem, Problem | None]
 
     dropped = tuple(column for column in plan.features if column not in plan.inputs)
     if dropped and not any(probe.columns is None for probe in probes):
-        given_label = Rule(tuple(member.index for member in plan.members), True)
-        probes = [*probes, Probe(dropped, place(Block(dropped, (given_label,), ""), sample).of(sample.table, sample))]
+        given_label = Conditioning(tuple(member.index for member in plan.members), True)
+        probes = [
+            *probes,
+            Probe(dropped, place(BoundConstraint(dropped, (given_label,), ""), sample).of(sample.table, sample)),
+        ]
     encoder = encoder_of(plan.plain)
     layout, rows = encoder.layout, replace(encoder(sample.table), weight=rows.weight)
     held_out, continuous = rows.take(split.held_out), _continuous(layout, rows)

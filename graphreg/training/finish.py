@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from graphreg.data.encoding import Layout
-from graphreg.model.adaptation_state import Reserve
+from graphreg.model.adaptation_state import AdaptationState
 from graphreg.model.learners import Job
 from graphreg.model.predictor import Predictor, Term
 from graphreg.model.profile import Profile
 from graphreg.model.summary import PartitionSummary
-from graphreg.training.adaptation_state import make_reserve
+from graphreg.training.adaptation_state import make_adaptation_state
 from graphreg.training.candidates import Trained
 from graphreg.training.columns import column_summaries
 from graphreg.training.learning import refit, stream
@@ -26,7 +26,7 @@ class FittedPartition:
     """All that a model holds for one partition."""
 
     predictor: Predictor
-    reserve: Reserve
+    state: AdaptationState
     profile: Profile
     summary: PartitionSummary
 
@@ -43,10 +43,10 @@ def finish(result: FitResult, job: Job, finish_plain: bool) -> FittedPartition:
         theirs = _predictor(plain, size if finish_plain else None, job, refitted)
     columns = column_summaries(result)
     worth = {column.name: column.plain_worth or 0.0 for column in columns}
-    reserve = make_reserve(result, predictor, theirs, worth)
+    state = make_adaptation_state(result, predictor, theirs, worth)
     encoder = (plain if plain and theirs else chosen).problem.encoder
-    profile = make_profile(encoder, reserve, worth, result.settings)
-    return FittedPartition(predictor, reserve, profile, summarize(result, columns, size))
+    profile = make_profile(encoder, state, worth, result.settings)
+    return FittedPartition(predictor, state, profile, summarize(result, columns, size))
 
 
 def refit_size(sample: Sample, layout: Layout) -> int:

@@ -23,7 +23,7 @@ from graphreg.training.dataset import Dataset
 from graphreg.training.encode import encode
 from graphreg.training.finish import FittedPartition, finish
 from graphreg.training.placement import NothingToCompareError
-from graphreg.training.plan import Member, make_plan
+from graphreg.training.plan import BoundGraph, make_plan
 from graphreg.training.sample import read_sample
 from graphreg.training.select import FitResult, select
 from graphreg.training.shifts import Shifts, find_shifts
@@ -48,7 +48,7 @@ def fit_model(
 
 
 def fit_partition(
-    name: str, members: Sequence[Member], dataset: Dataset, job: Job, finish_plain: bool
+    name: str, members: Sequence[BoundGraph], dataset: Dataset, job: Job, finish_plain: bool
 ) -> FittedPartition:
     """Fit one model to the rows of some graphs. Each step is the module of its name."""
     settings = job.settings
@@ -122,7 +122,7 @@ def _fit_partitions(dataset: Dataset, job: Job, finish_plain: bool) -> Model:
         tuple(fit.predictor for fit in fits),
         FitSummary(tuple(summaries)),
         settings.to_dict(),
-        tuple(fit.reserve for fit in fits),
+        tuple(fit.state for fit in fits),
         profiles=tuple(fit.profile for fit in fits),
         table_columns=dataset.source.columns,
     )

@@ -15,9 +15,9 @@ from graphreg.model.summary import ColumnSummary
 from graphreg.stats import average
 from graphreg.stats.task import clearly_below
 from graphreg.training.assumptions import refuted_assumptions
-from graphreg.training.dependence import Leak
+from graphreg.training.dependence import ResidualDependence
 from graphreg.training.leaks import label_copies
-from graphreg.training.plan import Member
+from graphreg.training.plan import BoundGraph
 from graphreg.training.select import Choice, FitResult
 
 PLAIN_GAIN = 0.1  # of a constant's loss: one outlier can swamp a standard error, so a large gain needs no test
@@ -58,7 +58,10 @@ def fit_notes(result: FitResult, refit_rows: int) -> Iterator[str]:
 
 
 def fit_warnings(
-    result: FitResult, columns: Sequence[ColumnSummary], left: Sequence[Leak], unconstrained: Sequence[Leak] | None
+    result: FitResult,
+    columns: Sequence[ColumnSummary],
+    left: Sequence[ResidualDependence],
+    unconstrained: Sequence[ResidualDependence] | None,
 ) -> Iterator[Notice]:
     """Yield each way in which the fit may not be what the user hopes.
 
@@ -79,17 +82,17 @@ def skill(output: Tensor, choice: Choice) -> float:
     return gain if gain > PLAIN_GAIN * constant.loss or clearly_below(losses, base, rows.weight, 1.0) else 0.0
 
 
-def _of_constraints(result: FitResult, left: Sequence[Leak]) -> Iterator[Notice]:
+def _of_constraints(result: FitResult, left: Sequence[ResidualDependence]) -> Iterator[Notice]:
     settings, layout = result.settings, result.chosen.problem.layout
-    for block, leak in zip(result.sample.plan.blocks, left, strict=True):
-        if leak.violated and (not settings.removes or settings.reach == torch.inf):
+    for block, dependence in zip(result.sample.plan.blocks, left, strict=True):
+        if dependence.violated and (not settings.removes or settings.reach == torch.inf):
             mend = (
                 "Raise the weight or use auto"
                 if settings.schedule
                 else "The block may have no core that escapes the shift"
             )
             yield Notice(
-                f"the constraint {block.text} is still violated (p = {leak.p_value:.3f}), so the model may fail "
+                f"the constraint {block.text} is still violated (p = {dependence.p_value:.3f}), so the model may fail "
                 f"under shift. {mend}; graphreg evaluate shows whether it helps.",
                 "violated",
             )
@@ -114,7 +117,7 @@ def _of_constraints(result: FitResult, left: Sequence[Leak]) -> Iterator[Notice]
 
 
 def _of_price(
-    result: FitResult, columns: Sequence[ColumnSummary], unconstrained: Sequence[Leak] | None
+    result: FitResult, columns: Sequence[ColumnSummary], unconstrained: Sequence[ResidualDependence] | None
 ) -> Iterator[Notice]:
     chosen = result.chosen
     reference = result.plain or (None if unconstrained is None else chosen.candidates[1])
@@ -134,7 +137,7 @@ def _of_price(
             "costly",
         )
     idle = all(trained.recipe.method == "none" for trained in chosen.blend)
-    if theirs and idle and unconstrained and not any(leak.violated for leak in unconstrained):
+    if theirs and idle and unconstrained and not any(dependence.violated for dependence in unconstrained):
         yield Notice(
             "the training environments are too alike, or too small, to reveal a shift: even plain training meets "
             "the constraint, which cannot guard against what it has not seen. Add environments that differ more. "
@@ -157,7 +160,7 @@ def _culprits(columns: Sequence[ColumnSummary]) -> str:
 def _of_graphs(result: FitResult) -> Iterator[Notice]:
     """Warn of forgotten edges, and of data that denies what an objective rests on."""
     sample, group = result.sample, result.chosen.problem.split.group
-    holders: dict[CausalGraph, list[Member]] = defaultdict(list)
+    holders: dict[CausalGraph, list[BoundGraph]] = defaultdict(list)
     for member in sample.plan.members:
         holders[member.objective.graph].append(member)
     graph = sample.dataset.graph[sample.table.positions]

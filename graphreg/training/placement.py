@@ -14,7 +14,7 @@ from graphreg.stats import Cells
 from graphreg.stats.gaps import weights_matter
 from graphreg.stats.strata import Codes, is_continuous, stratify
 from graphreg.training.dataset import Dataset
-from graphreg.training.plan import Block, Rule
+from graphreg.training.plan import BoundConstraint, Conditioning
 from graphreg.training.sample import Sample
 
 MAX_STRATA = 64
@@ -39,7 +39,7 @@ class Placement(NamedTuple):
         return replace(cells, covariates=self.covariates) if table is sample.table else cells
 
 
-def place(block: Block, sample: Sample) -> Placement:
+def place(block: BoundConstraint, sample: Sample) -> Placement:
     """Place a partition's rows in a constraint's cells.
 
     In a pooled model each rule's rows get strata of their own. A row that no rule covers stays in stratum 0 with
@@ -90,7 +90,7 @@ def check_comparable(sample: Sample, placements: Sequence[Placement]) -> None:
             )
 
 
-def _cut(rule: Rule, dataset: Dataset, positions: Tensor, sample: Table, most: int) -> tuple[Codes, Tensor]:
+def _cut(rule: Conditioning, dataset: Dataset, positions: Tensor, sample: Table, most: int) -> tuple[Codes, Tensor]:
     """Return the strata of one rule, and as covariates whatever it is given that they do not hold exactly."""
     encoding = FeatureEncoding.fit(sample, rule.columns)
     matrix = torch.from_numpy(encoding.transform(sample))

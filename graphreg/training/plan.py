@@ -11,7 +11,7 @@ Binding = Mapping[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
-class Member:
+class BoundGraph:
     """One of the graphs whose rows train a model: its index among all graphs, its objective, and its nodes' columns."""
 
     index: int
@@ -24,7 +24,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Rule:
+class Conditioning:
     """What the rows of some graphs are conditioned on: the label or not, and further columns."""
 
     graphs: tuple[int, ...]
@@ -33,14 +33,14 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Block:
+class BoundConstraint:
     """The columns under one constraint, the constraint in words, and the columns of the node that it is against.
 
     With no such columns it is against the dataset's main environment.
     """
 
     columns: tuple[str, ...]
-    rules: tuple[Rule, ...]
+    rules: tuple[Conditioning, ...]
     text: str
     against: tuple[str, ...] = ()
 
@@ -51,11 +51,11 @@ class Plan:
 
     Attributes
     ----------
-    members : sequence of Member
+    members : sequence of BoundGraph
         The graphs whose rows train it.
     kept : tuple of str
         Columns that are used whole.
-    blocks : tuple of Block
+    blocks : tuple of BoundConstraint
     joint : bool
         Whether the constraint holds for all inputs together, so that it can be asked of the model's output.
     features : tuple of str
@@ -64,9 +64,9 @@ class Plan:
         Whether each environment has an intercept of its own.
     """
 
-    members: Sequence[Member]
+    members: Sequence[BoundGraph]
     kept: tuple[str, ...]
-    blocks: tuple[Block, ...]
+    blocks: tuple[BoundConstraint, ...]
     joint: bool
     features: tuple[str, ...]
     drifts: bool = False
@@ -87,7 +87,7 @@ class Plan:
         return Plan(self.members, self.features, (), True, self.features)
 
 
-def make_plan(members: Sequence[Member], constraint: str | None) -> Plan:
+def make_plan(members: Sequence[BoundGraph], constraint: str | None) -> Plan:
     """Plan the model of some graphs. `constraint` replaces their objectives by that one constraint on all features."""
     features = _union(member.columns(member.objective.graph.features) for member in members)
     first, everyone = members[0], tuple(member.index for member in members)
@@ -96,13 +96,13 @@ def make_plan(members: Sequence[Member], constraint: str | None) -> Plan:
     if constraint == "none":
         return Plan(members, features, (), True, features)
     if constraint is not None:
-        rule = Rule(everyone, constraint == "conditional")
+        rule = Conditioning(everyone, constraint == "conditional")
         nodes, told = first.objective.environments, f" | {first.objective.label}" * rule.label
         texts = {node: f"all features ⊥ {node if nodes[1:] else 'environment'}{told}" for node in nodes}
         return Plan(
             members,
             (),
-            tuple(Block(features, (rule,), texts[node], first.binding[node]) for node in nodes),
+            tuple(BoundConstraint(features, (rule,), texts[node], first.binding[node]) for node in nodes),
             True,
             features,
         )
@@ -116,7 +116,7 @@ def make_plan(members: Sequence[Member], constraint: str | None) -> Plan:
         return _pooled(members, features)
     objective = first.objective
     blocks = tuple(
-        Block(
+        BoundConstraint(
             first.columns(each.features),
             (_rule(first, everyone, each.given),),
             str(each),
@@ -134,13 +134,13 @@ def make_plan(members: Sequence[Member], constraint: str | None) -> Plan:
     )
 
 
-def _pooled(members: Sequence[Member], features: tuple[str, ...]) -> Plan:
+def _pooled(members: Sequence[BoundGraph], features: tuple[str, ...]) -> Plan:
     """Read what any member reads, and hold the output to each member's own constraint on that member's rows."""
     inputs = _union(member.columns(member.objective.inputs) for member in members)
     kept = tuple(
         column for column in inputs if all(column in member.columns(member.objective.keep) for member in members)
     )
-    alike: dict[object, list[Member]] = {}
+    alike: dict[object, list[BoundGraph]] = {}
     for member in members:
         alike.setdefault(objective_key(member.objective), []).append(member)
     rules, texts = [], []
@@ -165,12 +165,14 @@ def _pooled(members: Sequence[Member], features: tuple[str, ...]) -> Plan:
         rules.append(_rule(group[0], tuple(member.index for member in group), given))
         texts.append(f"output ⊥ environment{' | ' * bool(given)}{', '.join(given)} for {objective.graph.name}")
     shifting = tuple(column for column in inputs if column not in kept)
-    return Plan(members, kept, (Block(shifting, tuple(rules), "; ".join(texts)),) if shifting else (), True, features)
+    return Plan(
+        members, kept, (BoundConstraint(shifting, tuple(rules), "; ".join(texts)),) if shifting else (), True, features
+    )
 
 
-def _rule(member: Member, graphs: tuple[int, ...], given: tuple[str, ...]) -> Rule:
+def _rule(member: BoundGraph, graphs: tuple[int, ...], given: tuple[str, ...]) -> Conditioning:
     label = member.objective.label
-    return Rule(graphs, label in given, member.columns(node for node in given if node != label))
+    return Conditioning(graphs, label in given, member.columns(node for node in given if node != label))
 
 
 def _union(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:

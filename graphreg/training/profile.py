@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from graphreg.data.weights import thinned
 from graphreg.graph import Role
-from graphreg.model.adaptation_state import Reserve
+from graphreg.model.adaptation_state import AdaptationState
 from graphreg.model.profile import ColumnProfile, Extremes, Links, Profile, Situation, new_mixture
-from graphreg.model.sketch import Gauge, Reader, Values, chance, correlations, scale
+from graphreg.model.sketch import ColumnReader, DistributionSketch, Values, chance, correlations, scale
 from graphreg.settings import Settings
 from graphreg.training.copies import copies
 from graphreg.training.encode import RowEncoder
-from graphreg.training.plan import Member
+from graphreg.training.plan import BoundGraph
 
 LEAST_ROWS, MOST_ROWS, MOST_CELLS = 5_000, 30_000, 1_000_000  # chance then moves a column by 0.05 or less
 ENVIRONMENT_ROWS = 20  # fewer say nothing of their environment
@@ -33,17 +33,17 @@ class _Claim(NamedTuple):
 
 
 @torch.no_grad()
-def make_profile(encoder: RowEncoder, reserve: Reserve, worth: dict[str, float], settings: Settings) -> Profile:
-    """Profile the columns that a reserve can read, and its invariant predictor's outputs."""
+def make_profile(encoder: RowEncoder, state: AdaptationState, worth: dict[str, float], settings: Settings) -> Profile:
+    """Profile the columns that an adaptation state can read, and its invariant predictor's outputs."""
     sample, members = encoder.sample, encoder.sample.plan.members
-    layout, table, reader = reserve.layout, sample.table, Reader(reserve.layout.encoding)
+    layout, table, reader = state.layout, sample.table, ColumnReader(state.layout.encoding)
     size = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // table.cells_per_row))
     order = np.random.default_rng(0).permutation(len(table))
     if any(member.objective.exposure for member in members):  # the model is for all rows, not for those logged
         order = order[thinned(sample.dataset.weight[table.positions[order]]).numpy()]
     table = table.take(np.sort(order[:size]))
     encoded, task = encoder(table), layout.task
-    views, independent = reserve(encoded.inputs.double(), plain=False), copies(layout, encoded).bound
+    views, independent = state(encoded.inputs.double(), plain=False), copies(layout, encoded).bound
     label, distinct = encoded.label.numpy(), independent / len(table)
     if task.continuous:
         label = np.searchsorted(np.quantile(label, np.arange(1, LABEL_RANGES) / LABEL_RANGES), label)
@@ -55,15 +55,13 @@ def make_profile(encoder: RowEncoder, reserve: Reserve, worth: dict[str, float],
         _measured(reader(table, name), reader.kind(name) == "category", claim, labels, environments)
         for name, claim in claims.items()
     ]
-    output = _output_claim(
-        members, settings, [claims[name] for name in reserve.invariant.used.columns if name in claims]
-    )
+    output = _output_claim(members, settings, [claims[name] for name in state.invariant.used.columns if name in claims])
     measured += [
         _measured(values, False, output, labels, environments) for values in task.expected(views.invariant).numpy().T
     ]
     profiles = _with_moves(measured, task.outputs, [distinct * len(group) for group in environments])
     situations = [
-        Situation.of(reserve, views.take(torch.from_numpy(group)), distinct * len(group)) for group in environments
+        Situation.of(state, views.take(torch.from_numpy(group)), distinct * len(group)) for group in environments
     ]
     numbers = sorted((name for name in claims if reader.kind(name) == "number"), key=lambda name: -worth[name])
     links = _links({name: reader(table, name) for name in numbers[:MOST_LINKED]}, environments)
@@ -84,7 +82,7 @@ def _groups(codes: NDArray[np.int64], least: int, most: int) -> Groups:
     return [np.flatnonzero(codes == values[at]) for at in commonest if counts[at] >= least]
 
 
-def _claim(members: Sequence[Member], column: str) -> _Claim:
+def _claim(members: Sequence[BoundGraph], column: str) -> _Claim:
     claims = []
     for member in members:
         objective, graph = member.objective, member.objective.data_graph
@@ -99,7 +97,7 @@ def _claim(members: Sequence[Member], column: str) -> _Claim:
     return _Claim(any(claim.follows for claim in claims), all(claim.fixed for claim in claims))
 
 
-def _output_claim(members: Sequence[Member], settings: Settings, inputs: Sequence[_Claim]) -> _Claim:
+def _output_claim(members: Sequence[BoundGraph], settings: Settings, inputs: Sequence[_Claim]) -> _Claim:
     invariances = {member.objective.invariance for member in members}
     held = bool(settings.reach) and not settings.forced and None not in invariances
     return _Claim((held and "conditional" in invariances) or any(claim.follows for claim in inputs), held)
@@ -109,7 +107,7 @@ def _measured(
     values: Values, category: bool, claim: _Claim, labels: Groups, environments: Groups
 ) -> tuple[ColumnProfile, list[Values]]:
     """Return a column's profile, as yet without its moves, and its features' means in each environment."""
-    gauge = Gauge.of(values, category)
+    gauge = DistributionSketch.of(values, category)
     features = gauge(values)
     profile = ColumnProfile(
         gauge,

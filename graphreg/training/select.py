@@ -17,7 +17,7 @@ from torch import Tensor
 
 from graphreg.settings import Settings
 from graphreg.stats import Rows, Task, average
-from graphreg.training.candidates import Blend, Candidate, Shift, Trained, weighted_sum
+from graphreg.training.candidates import Blend, Candidate, OutputShift, Trained, weighted_sum
 from graphreg.training.encode import Problem
 from graphreg.training.sample import Sample
 from graphreg.training.shifts import Shifts
@@ -37,7 +37,7 @@ class StressTest:
     Parameters
     ----------
     outputs : for each candidate, a Tensor of shape (held-out rows, outputs)
-    shifts : for each candidate and each constraint, a sequence of Shift
+    shifts : for each candidate and each constraint, a sequence of OutputShift
     rows : Rows
         The held-out ones.
     strata : for each constraint, a Tensor of shape (held-out rows,)
@@ -46,7 +46,7 @@ class StressTest:
     def __init__(
         self,
         outputs: Sequence[Tensor],
-        shifts: Sequence[Sequence[Sequence[Shift]]],
+        shifts: Sequence[Sequence[Sequence[OutputShift]]],
         rows: Rows,
         strata: Sequence[Tensor],
         task: Task,
@@ -66,7 +66,11 @@ class StressTest:
 
     @classmethod
     def of(
-        cls, problem: Problem, outputs: Sequence[Tensor], shifts: Sequence[Sequence[Sequence[Shift]]], reach: float
+        cls,
+        problem: Problem,
+        outputs: Sequence[Tensor],
+        shifts: Sequence[Sequence[Sequence[OutputShift]]],
+        reach: float,
     ) -> Self:
         """Set the test up on a problem's held-out rows."""
         strata = [probe.cells.stratum[problem.split.held_out] for probe in problem.probes]
@@ -82,7 +86,7 @@ class StressTest:
             loss += float(losses.max() - losses[0])
         return loss
 
-    def _moves_of(self, shifts: Sequence[Shift], stratum: Tensor) -> Tensor:
+    def _moves_of(self, shifts: Sequence[OutputShift], stratum: Tensor) -> Tensor:
         """Return how the farthest environments move each output, of shape (candidates, moves, rows, outputs)."""
         share, moves = torch.bincount(stratum, minlength=shifts[0].means.shape[1]).float(), []
         for field in ("means", "spreads"):

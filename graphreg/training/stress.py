@@ -13,7 +13,7 @@ from graphreg.model.removed_features import COMMON_VALUES
 from graphreg.stats import Cells
 from graphreg.stats.gaps import LEVEL, design_effect, gaps
 from graphreg.stats.whitening import whitening
-from graphreg.training.candidates import Blend, Candidate, Shift, Trained, weighted_sum
+from graphreg.training.candidates import Blend, Candidate, OutputShift, Trained, weighted_sum
 from graphreg.training.encode import Probe, Problem
 from graphreg.training.learning import refit
 from graphreg.training.select import StressTest
@@ -104,7 +104,7 @@ class ShiftMeter:
         return torch.cat([inputs[:, :0], *views], 1)
 
 
-def measure_shift(part: Tensor, response: Tensor, carriers: Tensor, cells: Cells, split: Split) -> Shift:
+def measure_shift(part: Tensor, response: Tensor, carriers: Tensor, cells: Cells, split: Split) -> OutputShift:
     """Compare the environments in some columns' part of the output.
 
     A gap in the output alone must stand out from the rows' noise, and a model can keep much of a shifting signal under
@@ -116,7 +116,7 @@ def measure_shift(part: Tensor, response: Tensor, carriers: Tensor, cells: Cells
     means = gaps(known, cells, group) + gaps(left - known, cells, group)
     distance = (left - cells.means(left)).abs()
     spreads = gaps(cells.residuals(distance), cells, group) / cells.stratum_means(distance).clamp_min(1e-9)
-    return Shift(left.float()[split.held_out], means.float(), spreads.float())
+    return OutputShift(left.float()[split.held_out], means.float(), spreads.float())
 
 
 def _stand_in(part: Tensor, carriers: Tensor, cells: Cells, group: Tensor | None) -> Tensor:

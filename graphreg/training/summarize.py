@@ -16,7 +16,7 @@ from graphreg.settings import Settings
 from graphreg.stats.metrics import measure
 from graphreg.training.candidates import Candidate, Recipe
 from graphreg.training.dataset import Dataset
-from graphreg.training.dependence import Leak, LeakTest
+from graphreg.training.dependence import DependenceTest, ResidualDependence
 from graphreg.training.notices import fit_notes, fit_warnings, skill
 from graphreg.training.select import Choice, FitResult
 
@@ -30,11 +30,13 @@ def summarize(result: FitResult, columns: Sequence[ColumnSummary], refit_rows: i
     for trained, share in chosen.blend.items():
         kinds[trained.learner.kind] += share
     blend = tuple((kind, round(kinds[kind], 4)) for kind in sorted(kinds, key=lambda kind: -kinds[kind]))
-    tests = [LeakTest(probe.cells) for probe in chosen.problem.probes]
-    leaks = {each: [test(part) for test, part in zip(tests, each.parts, strict=True)] for each in chosen.candidates}
+    tests = [DependenceTest(probe.cells) for probe in chosen.problem.probes]
+    dependences = {
+        each: [test(part) for test, part in zip(tests, each.parts, strict=True)] for each in chosen.candidates
+    }
     sole = [each for each, share in zip(chosen.candidates, chosen.shares, strict=True) if share == 1]
-    left = leaks[sole[0]] if sole else [test(part) for test, part in zip(tests, chosen.parts, strict=True)]
-    unconstrained = None if chosen.candidates[1].recipe.schedule else leaks[chosen.candidates[1]]
+    left = dependences[sole[0]] if sole else [test(part) for test, part in zip(tests, chosen.parts, strict=True)]
+    unconstrained = None if chosen.candidates[1].recipe.schedule else dependences[chosen.candidates[1]]
     nodes = {node for member in plan.members for node in member.objective.graph.features}
     planned = {column.node for column in columns if column.name in plan.inputs}
     unused = (column.name for column in columns if column.fate == "dropped" and column.node in planned)
@@ -52,7 +54,7 @@ def summarize(result: FitResult, columns: Sequence[ColumnSummary], refit_rows: i
         dropped=tuple(dict.fromkeys([*sorted(nodes - planned), *unused])),
         constraints=tuple(_constraints(result, left, unconstrained)),
         metric="r2" if sample.dataset.task.continuous else "accuracy",
-        trials=tuple(_trials(chosen, leaks)),
+        trials=tuple(_trials(chosen, dependences)),
         notes=tuple(fit_notes(result, refit_rows)),
         warnings=tuple(fit_warnings(result, columns, left, unconstrained)),
         validation=str(chosen.problem.split),
@@ -90,9 +92,9 @@ def _stress_curve(result: FitResult) -> tuple[StressPoint, ...]:
 
 
 def _constraints(
-    result: FitResult, left: Sequence[Leak], unconstrained: Sequence[Leak] | None
+    result: FitResult, left: Sequence[ResidualDependence], unconstrained: Sequence[ResidualDependence] | None
 ) -> Iterator[ConstraintSummary]:
-    for at, (block, leak) in enumerate(zip(result.sample.plan.blocks, left, strict=True)):
+    for at, (block, dependence) in enumerate(zip(result.sample.plan.blocks, left, strict=True)):
         ways: dict[str, float] = defaultdict(float)
         for trained, share in result.chosen.blend.items():
             if trained.recipe.removal.mask.any():
@@ -105,9 +107,13 @@ def _constraints(
         elif result.settings.schedule:
             how = "nothing: the weight is 0"
         else:
-            how = "nothing: the shift costs less than removing it would" if leak.violated else "plain training already"
+            how = (
+                "nothing: the shift costs less than removing it would"
+                if dependence.violated
+                else "plain training already"
+            )
         plain = (unconstrained[at].share, unconstrained[at].p_value) if unconstrained else (None, None)
-        yield ConstraintSummary(block.text, how, leak.share, leak.p_value, leak.violated, *plain)
+        yield ConstraintSummary(block.text, how, dependence.share, dependence.p_value, dependence.violated, *plain)
 
 
 def _way(recipe: Recipe, block: int, settings: Settings) -> str:
@@ -118,7 +124,7 @@ def _way(recipe: Recipe, block: int, settings: Settings) -> str:
     return ", then ".join(ways)
 
 
-def _trials(chosen: Choice, leaks: Mapping[Candidate, Sequence[Leak]]) -> Iterator[TrialSummary]:
+def _trials(chosen: Choice, dependences: Mapping[Candidate, Sequence[ResidualDependence]]) -> Iterator[TrialSummary]:
     """Describe every candidate but the constant."""
     rows, pairs = chosen.problem.held_out, list(zip(chosen.candidates, chosen.shares, strict=True))[1:]
     largest = max(pairs, key=lambda pair: (pair[1], pair[0].recipe.required))[0]
@@ -130,8 +136,8 @@ def _trials(chosen: Choice, leaks: Mapping[Candidate, Sequence[Leak]]) -> Iterat
             weight=max((weight for _, weight in recipe.schedule or ()), default=0.0),
             loss=candidate.loss,
             score=chosen.problem.layout.task.score(candidate.output, rows.label, rows.weight),
-            dependence=max((leak.share for leak in leaks[candidate]), default=0.0),
-            p_value=min((leak.p_value for leak in leaks[candidate]), default=1.0),
+            dependence=max((dependence.share for dependence in dependences[candidate]), default=0.0),
+            p_value=min((dependence.p_value for dependence in dependences[candidate]), default=1.0),
             collapsed=not skill(candidate.output, chosen),
             chosen=candidate is largest,
             share=share,

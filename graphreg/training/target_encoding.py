@@ -24,9 +24,9 @@ from graphreg.data.encoding.kinds.text import Text
 from graphreg.data.tables import Table
 from graphreg.data.tables.categories import distinct_cells
 from graphreg.stats import Rows
-from graphreg.stats.cooccurrence import company
-from graphreg.stats.random_effects import Effects
-from graphreg.stats.random_slopes import Tastes
+from graphreg.stats.cooccurrence import cooccurrence_embedding
+from graphreg.stats.random_effects import RandomEffects
+from graphreg.stats.random_slopes import RandomSlopes
 from graphreg.stats.solvers import ridge_solution
 from graphreg.training.dataset import Dataset
 
@@ -36,7 +36,7 @@ LEAST_PATTERNS = 1.5  # different rows to an id: with fewer, keeping equal rows 
 
 
 @dataclass(frozen=True)
-class Lesson:
+class OutOfFold:
     """A column's encoding, and the first numbers that the rows at `positions`, which taught it, get in its place."""
 
     encoding: ColumnEncoding
@@ -51,7 +51,7 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Teacher:
+class TargetEncoder:
     """Teaches ids by all the rows at `positions`, and words and tags by the `sample` of them."""
 
     dataset: Dataset
@@ -59,9 +59,9 @@ class Teacher:
     sample: Table
     features: Sequence[str]
     seed: int
-    _taught: dict[tuple[str, ...], dict[str, Lesson]] = field(default_factory=dict)
+    _taught: dict[tuple[str, ...], dict[str, OutOfFold]] = field(default_factory=dict)
 
-    def lessons(self, columns: Sequence[str], own_encoder: bool) -> dict[str, Lesson]:
+    def lessons(self, columns: Sequence[str], own_encoder: bool) -> dict[str, OutOfFold]:
         """Return a lesson for each of some columns that needs one. A user's encoder learns the ids for itself."""
         ids = tuple(sorted(name for name in columns if name in self._ids))
         if ids and ids not in self._taught:
@@ -69,7 +69,7 @@ class Teacher:
         return self._taught.get(ids, {}) | {name: self._bags[name] for name in columns if name in self._bags}
 
     @cached_property
-    def _bags(self) -> Mapping[str, Lesson]:
+    def _bags(self) -> Mapping[str, OutOfFold]:
         return {name: self._bag(name) for name in self.features if self.sample.kind(name) in ("tags", "text")}
 
     @cached_property
@@ -110,31 +110,31 @@ class Teacher:
             hashes[chunk.positions] = mixed
         return hashes
 
-    def _codes(self, names: Sequence[str]) -> dict[str, Lesson]:
+    def _codes(self, names: Sequence[str]) -> dict[str, OutOfFold]:
         nothing = torch.zeros(len(self.positions), 0)
-        return {name: Lesson(IdCodes(self._ids[name][0]), self.positions, nothing) for name in names}
+        return {name: OutOfFold(IdCodes(self._ids[name][0]), self.positions, nothing) for name in names}
 
-    def _effects(self, names: Sequence[str]) -> dict[str, Lesson]:
+    def _effects(self, names: Sequence[str]) -> dict[str, OutOfFold]:
         dataset, codes = self.dataset, [self._ids[name][1] for name in names]
         label, weight = dataset.label[self.positions], dataset.weight[self.positions]
         # The environments get effects too, so that an id is not credited with the base rate of its time or place.
-        effects = Effects([*codes, dataset.environment[self.positions]], label, weight, dataset.task)
+        effects = RandomEffects([*codes, dataset.environment[self.positions]], label, weight, dataset.task)
         whole, crossed = effects.cross_fitted(self._fold)
         places = {name: torch.zeros(len(self._ids[name][0]), 0) for name in names}
         if len(largest := sorted(names, key=lambda name: -len(places[name]))[:2]) == 2:
-            places |= zip(largest, company(*(self._ids[name][1] for name in largest)), strict=True)
+            places |= zip(largest, cooccurrence_embedding(*(self._ids[name][1] for name in largest)), strict=True)
             if dataset.task.outputs == 1:
                 output = dataset.task.constant(label, weight) + sum(crossed)
                 rows, tastes = Rows(output, label, weight, dataset.environment[self.positions]), {}
                 for at, other in permutations(map(names.index, largest)):
                     traits = _traits(codes[other], crossed[other], places[names[other]])
-                    tastes[at] = Tastes.fit(codes[at], traits, rows, self._fold, dataset.task)
+                    tastes[at] = RandomSlopes.fit(codes[at], traits, rows, self._fold, dataset.task)
                 # One side chooses and the other is chosen. The slopes of both would say the same thing twice.
                 at, own = max(tastes.items(), key=lambda entry: entry[1].spread)
                 whole[at], crossed[at] = torch.cat([whole[at], own.whole], 1), torch.cat([crossed[at], own.crossed], 1)
         return {name: self._id(name, whole[at], crossed[at], places[name]) for at, name in enumerate(names)}
 
-    def _id(self, name: str, effects: Tensor, crossed: Tensor, places: Tensor) -> Lesson:
+    def _id(self, name: str, effects: Tensor, crossed: Tensor, places: Tensor) -> OutOfFold:
         (values, codes), scale = self._ids[name], _scale(crossed)
         counts = torch.bincount(codes)
         places = places - (share := counts / len(codes)) @ places
@@ -145,15 +145,15 @@ class Teacher:
         effects, places = (torch.cat([each, 0 * each[:1]]) for each in (effects, places))
         table = torch.column_stack([effects / scale, known - share @ others, places])
         numbers = torch.column_stack([crossed / scale, (others - share @ others)[codes]])
-        return Lesson(Id(values, effects.shape[1], packed(table.numpy())), self.positions, numbers)
+        return OutOfFold(Id(values, effects.shape[1], packed(table.numpy())), self.positions, numbers)
 
-    def _bag(self, name: str) -> Lesson:
+    def _bag(self, name: str) -> OutOfFold:
         dataset, positions = self.dataset, torch.tensor(self.sample.positions)
         bag = fit_column(self.sample, name, coded=True)
         if isinstance(bag, Text) and self.sample.detail(name):
             bag = fit_sentences(bag, self.sample, name)
         if not isinstance(bag, Bag) or not bag.wants_weights:
-            return Lesson(bag, positions, torch.zeros(len(positions), 0))
+            return OutOfFold(bag, positions, torch.zeros(len(positions), 0))
         tokens, fold = bag.tokens(self.sample, name), self._fold[torch.searchsorted(self.positions, positions)]
         rows = Rows(positions, dataset.label[positions], dataset.weight[positions], positions)
         numbers, weights = torch.zeros(len(rows), dataset.task.outputs), torch.zeros(bag.size, dataset.task.outputs)
@@ -163,7 +163,7 @@ class Teacher:
                 numbers[held] = torch.from_numpy(tokens[held.numpy()] @ own.numpy())
                 weights += own / len(fold.unique())
         scale = _scale(numbers)
-        return Lesson(replace(bag, weights=packed((weights / scale).numpy())), positions, numbers / scale)
+        return OutOfFold(replace(bag, weights=packed((weights / scale).numpy())), positions, numbers / scale)
 
 
 def _traits(codes: Tensor, effects: Tensor, places: Tensor) -> Iterator[Tensor]:

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from graphreg.stats import Rows, Task
-from graphreg.training.candidates import Shift
+from graphreg.training.candidates import OutputShift
 from graphreg.training.select import StressTest, best_shares, weigh_learners
 
 ROWS, TASK = 2_000, Task(2)
@@ -25,7 +25,7 @@ def evidence(output, tie=0.0, spread=0.0):
     sides = torch.tensor([1.0, -1.0])[:, None, None]
     part = output - torch.stack([output[::2].mean(), output[1::2].mean()])[LABEL, None]
     return Candidate(
-        output, [[Shift(part, tie * sides * torch.tensor([[-1.0], [1.0]]), spread * sides.expand(2, 2, 1))]]
+        output, [[OutputShift(part, tie * sides * torch.tensor([[-1.0], [1.0]]), spread * sides.expand(2, 2, 1))]]
     )
 
 

@@ -36,7 +36,7 @@ def adapt_model(model: Model, source: Source, labels: Table | None = None) -> Mo
     for at, rows in by_predictor(model, unselected(model, table)):
         own = torch.from_numpy(label[rows.positions])
         adjustments[at], told[at] = _adapted(model, new := evidence(model, at, rows), own)
-        situation = Situation.of(new.reserve, new.rows.views, new.rows.independent)
+        situation = Situation.of(new.state, new.rows.views, new.rows.independent)
         profiles[at] = replace(profiles[at], adapted_to=situation)
     idle = AdaptationSummary(0, 0, {}, {}, {}, "left as it was", ("none of the new rows belongs to this partition.",))
     summaries = (
@@ -71,7 +71,7 @@ def _adapted(model: Model, new: Unlabelled, label: Tensor) -> tuple[Adjustment, 
     elif known.any() and labels.min() == labels.max():
         notes.append("the labels are all the same, so they were not used. Label rows at random, whatever the choice.")
     elif known.any():
-        copy = copies(new.reserve.layout, Rows(new.rows.inputs[known].float(), labels, labels, labels))
+        copy = copies(new.state.layout, Rows(new.rows.inputs[known].float(), labels, labels, labels))
         firsts = torch.from_numpy(np.unique(copy.values, return_index=True)[1])  # a copy is no further label
         finding, by_labels = _with_labels(new, finding, known.nonzero()[firsts, 0], labels[firsts], notes)
         notes += ["the rows with labels are taken to be a random sample of all."] * (by_labels and not known.all())
@@ -88,11 +88,11 @@ def _adapted(model: Model, new: Unlabelled, label: Tensor) -> tuple[Adjustment, 
 def _with_labels(
     new: Unlabelled, finding: Finding, known: Tensor, label: Tensor, notes: list[str]
 ) -> tuple[Finding, bool]:
-    reserve, views, pieces = new.reserve, new.rows.views, new.reserve.pieces
-    task, usable = reserve.layout.task, torch.ones(views.features.shape[1], dtype=torch.bool)
+    state, views, pieces = new.state, new.rows.views, new.state.pieces
+    task, usable = state.layout.task, torch.ones(views.features.shape[1], dtype=torch.bool)
     for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
         usable[span] = new.rows.absent.isdisjoint(piece.columns)
-    starts = [finding.adjustment] + [Adjustment(*reserve.ties.shape)] * (not _is_idle(finding.adjustment))
+    starts = [finding.adjustment] + [Adjustment(*state.ties.shape)] * (not _is_idle(finding.adjustment))
     adjustment, start, freedom = corrected(task, starts, views.take(known), label, usable)
     fates = dict(finding.fates)
     if start is not finding.adjustment:
@@ -121,9 +121,9 @@ def _base_rate(model: Model, new: Unlabelled, adjustment: Adjustment, by_labels:
         return f"taken from the {source}: the mean prediction goes from {before} to {after}"
     if new.base_rate.status == "not fit":
         return "left as it was: the trusted inputs have moved in a way that no base rate explains, against the graph"
-    if new.licence.carries == "posterior":
+    if new.identifiability.carries == "posterior":
         return "left as it was: by the graph, the model follows it by itself"
-    if new.base_rate.status == "no move" or new.licence.base_rate:
+    if new.base_rate.status == "no move" or new.identifiability.base_rate:
         return "left as it was: these rows do not show that it moved"
     return "left as it was: by the graph, only labels can correct it"
 
@@ -133,13 +133,13 @@ def _mean(model: Model, expected: Tensor) -> str:
 
 
 def _notes(new: Unlabelled) -> Iterator[str]:
-    if not new.reserve.rows:
+    if not new.state.rows:
         yield (
             "this model was saved in format 1, which kept neither plain training nor the columns' old ties. So nothing "
             "can be restored, and the graph's assumptions go unchecked. Fit it again to get both."
         )
-    if not new.licence.carries:
-        yield from new.licence.reasons
+    if not new.identifiability.carries:
+        yield from new.identifiability.reasons
 
 
 def _is_idle(adjustment: Adjustment) -> bool:

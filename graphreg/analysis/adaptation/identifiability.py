@@ -10,7 +10,7 @@ from graphreg.objective import Objective, derive
 
 
 @dataclass(frozen=True)
-class Licence:
+class Identifiability:
     """What all of a predictor's graphs agree on.
 
     Attributes
@@ -41,7 +41,7 @@ class Licence:
         graphs = {
             model.graphs[name] for part in model.partitions if part.predictor == predictor for name in part.graphs
         }
-        objectives, columns = list(map(derive, graphs)), model.reserves[predictor].layout.encoding.columns
+        objectives, columns = list(map(derive, graphs)), model.adaptation_states[predictor].layout.encoding.columns
         carries = {objective.adaptation.carries for objective in objectives}
 
         def agreed(nodes: Iterable[tuple[Objective, Iterable[str]]]) -> frozenset[str]:

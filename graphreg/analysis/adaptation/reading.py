@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from graphreg.analysis.adaptation.identifiability import Licence
+from graphreg.analysis.adaptation.identifiability import Identifiability
 from graphreg.analysis.adaptation.unlabelled import NewRows, Unlabelled
 from graphreg.data.tables import Source, Table, find_column
 from graphreg.data.weights import row_weights, thinned
@@ -26,11 +26,11 @@ def sampled(model: Model, source: Source, first: NDArray[np.bool_] | None = None
     """Draw as many rows as are of use, from all over the source. The rows marked `first` are taken before others."""
     if not source.rows:
         raise DataError(f"{source.name} has no rows. Give some from the new environment.")
-    width = max((reserve.layout.encoding.width for reserve in model.reserves), default=1)
+    width = max((state.layout.encoding.width for state in model.adaptation_states), default=1)
     size = min(MOST_ROWS * max(1, len(model.predictors)), MOST_CELLS // width)
     order = np.random.default_rng(0).permutation(source.rows)
     chosen = order[:size] if first is None else np.union1d(order[:size], order[first[order]][:size])
-    wanted = [name for reserve in model.reserves for name in reserve.layout.encoding.columns]
+    wanted = [name for state in model.adaptation_states for name in state.layout.encoding.columns]
     wanted += [name for graph in model.graphs.values() for name in graph.exposure]
     present = present_columns(source, [*wanted, *filter(None, [model.routing.by])])
     return source.take(np.sort(chosen), list(dict.fromkeys(present.values())) or list(source.columns[:1]))
@@ -53,13 +53,13 @@ def by_predictor(model: Model, table: Table) -> Iterator[tuple[int, Table]]:
 
 @torch.no_grad()
 def evidence(model: Model, predictor: int, table: Table) -> Unlabelled:
-    """Run a predictor's reserve on its new rows. They may lack the columns that the fit set aside."""
-    reserve, licence = model.reserves[predictor], Licence.of(model, predictor)
-    encoding, needed = reserve.layout.encoding, reserve.invariant.used.columns
+    """Run a predictor's adaptation state on its new rows. They may lack the columns that the fit set aside."""
+    state, identifiability = model.adaptation_states[predictor], Identifiability.of(model, predictor)
+    encoding, needed = state.layout.encoding, state.invariant.used.columns
     absent = frozenset(encoding.columns) - {*needed, *present_columns(table, encoding.columns)}
     inputs = encoded(table, encoding, encoding.select([name for name in encoding.columns if name not in absent]))
     nothing: Tensor = torch.zeros(len(table), dtype=torch.int64)
-    independent = copies(reserve.layout, Rows(inputs.float(), nothing, nothing, nothing)).bound
+    independent = copies(state.layout, Rows(inputs.float(), nothing, nothing, nothing)).bound
     summary = next(
         told
         for told, part in zip(model.summary.partitions, model.partitions, strict=True)
@@ -71,8 +71,8 @@ def evidence(model: Model, predictor: int, table: Table) -> Unlabelled:
     whole = all((column := inputs[:, encoding.slices[name]]).ne(column[0]).any() for name in aside)
     numbers = (name for name in needed if encoding.kinds[name] == "number" and (worth.get(name) is None or worth[name]))
     wild = next((name for name in numbers if inputs[:, encoding.slices[name].start].abs().median() > WILD), None)
-    rows = NewRows(inputs, reserve(inputs, plain=whole), independent, absent, whole, wild)
-    return Unlabelled(reserve, licence, rows, torch.tensor(model.base_output, dtype=torch.float64), worth)
+    rows = NewRows(inputs, state(inputs, plain=whole), independent, absent, whole, wild)
+    return Unlabelled(state, identifiability, rows, torch.tensor(model.base_output, dtype=torch.float64), worth)
 
 
 def present_columns(table: Table | Source, columns: Sequence[str]) -> dict[str, str]:

@@ -11,7 +11,7 @@ import torch
 from scipy.special import chdtri
 from torch import Tensor
 
-from graphreg.model.adaptation_state import Reserve
+from graphreg.model.adaptation_state import AdaptationState
 from graphreg.stats import Task
 from graphreg.stats.whitening import whitening
 
@@ -51,10 +51,10 @@ class Tie:
 class TieTest:
     """Judges pieces against the anchor's expectation of the label, of shape (rows, outputs), on some new rows."""
 
-    def __init__(self, reserve: Reserve, features: Tensor, expected: Tensor, rows: float) -> None:
-        self._reserve, self._features, self._rows = reserve, features - features.mean(0), rows
+    def __init__(self, state: AdaptationState, features: Tensor, expected: Tensor, rows: float) -> None:
+        self._state, self._features, self._rows = state, features - features.mean(0), rows
         centered = expected - expected.mean(0)
-        self._label = _label_covariance(reserve.layout.task, expected, float(reserve.noise))
+        self._label = _label_covariance(state.layout.task, expected, float(state.noise))
         # Axes along which the label has unit variance, and the anchor explains a share `signal` of it.
         variances, axes = torch.linalg.eigh(self._label)
         axes = (axes / variances.sqrt())[:, variances > 1e-8]
@@ -73,18 +73,18 @@ class TieTest:
         `entangled` is the share of it that the anchor's inputs explain, though the label does not. Some of that may
         line up with the anchor, now or in training, so a tie must stand out from it as well as from the noise.
         """
-        features, reserve = self._features[:, span], self._reserve
+        features, state = self._features[:, span], self._state
         white, nothing = whitening(features), torch.zeros_like(self._seen[span])
         if not white.shape[1] or not self.signal:
             return Tie("unclear" if white.shape[1] else "constant", None, None, nothing)
         # Correlations of the whitened features with the label's axes, of shape (features, axes).
-        seen, direct = (white.T @ each[span] @ self._axes / self._signal for each in (self._seen, reserve.direct))
-        now, before = seen - direct, white.T @ reserve.ties[span] @ self._label @ self._axes
+        seen, direct = (white.T @ each[span] @ self._axes / self._signal for each in (self._seen, state.direct))
+        now, before = seen - direct, white.T @ state.ties[span] @ self._label @ self._axes
         variance = 1 / (self._rows * self._signal) + DOUBT**2 * direct.square()
         evidence = (now.square() / (variance + LINED_UP * entangled / self._signal)).sum(0)
         shrunk = now * (1 - chdtri(len(now), LEVEL) / evidence).clamp_min(0) ** 0.5
         ratio = error = None
-        if float(before.square().sum() * reserve.rows) > chdtri(before.numel(), LEVEL):
+        if float(before.square().sum() * state.rows) > chdtri(before.numel(), LEVEL):
             precision = float((before.square() / variance).sum())
             ratio, error = float((before * now / variance).sum()) / precision, precision**-0.5
         status = "moved" if shrunk.any() else "entangled" if LINED_UP * entangled * self._rows > 1 else "unclear"

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from graphreg.analysis.adaptation.base_rate import BaseRate, estimate_base_rate
-from graphreg.analysis.adaptation.identifiability import Licence
+from graphreg.analysis.adaptation.identifiability import Identifiability
 from graphreg.analysis.adaptation.ties import Tie, TieTest
-from graphreg.model.adaptation_state import Adjustment, Reserve, Views
+from graphreg.model.adaptation_state import AdaptationState, Adjustment, Views
 from graphreg.model.removed_features import Piece
 from graphreg.stats.head import fit_head
 from graphreg.stats.whitening import whitened
@@ -25,7 +25,7 @@ WORTHLESS = 0.003  # of a constant's loss: such a column is no reason to go with
 
 @dataclass(frozen=True)
 class NewRows:
-    """A reserve's views of some new rows.
+    """An adaptation state's views of some new rows.
 
     Attributes
     ----------
@@ -67,8 +67,8 @@ class Unlabelled:
         What each column was worth to plain training.
     """
 
-    reserve: Reserve
-    licence: Licence
+    state: AdaptationState
+    identifiability: Identifiability
     rows: NewRows
     base: Tensor
     worth: Mapping[str, float | None]
@@ -76,28 +76,26 @@ class Unlabelled:
     @cached_property
     def base_rate(self) -> BaseRate:
         """The new base rate, where the anchor's distribution given the label carries over."""
-        reserve, task = self.reserve, self.reserve.layout.task
-        if self.licence.carries != "likelihood" or self.rows.wild or self.rows.independent < LEAST_ROWS:
+        state, task = self.state, self.state.layout.task
+        if self.identifiability.carries != "likelihood" or self.rows.wild or self.rows.independent < LEAST_ROWS:
             return BaseRate(torch.zeros_like(self.base), "not asked")
-        sketch, known = (reserve.sketch, float(reserve.rows)) if reserve.rows else (self.base[None], torch.inf)
+        sketch, known = (state.sketch, float(state.rows)) if state.rows else (self.base[None], torch.inf)
         return estimate_base_rate(
-            task, self.rows.views.anchor, sketch, self.rows.independent, known, float(reserve.noise)
+            task, self.rows.views.anchor, sketch, self.rows.independent, known, float(state.noise)
         )
 
     @cached_property
     def ties(self) -> dict[Piece, Tie | str]:
         """Each piece's tie to the label now, or why it cannot be judged."""
-        reserve, rows, pieces = self.reserve, self.rows, self.reserve.pieces
+        state, rows, pieces = self.state, self.rows, self.state.pieces
         obstacles = list(map(self._obstacle, pieces.pieces))
         if all(obstacles):
             return {piece: str(obstacle) for piece, obstacle in zip(pieces.pieces, obstacles, strict=True)}
-        expected = whitened(reserve.layout.task.expected(self._anchor))
-        now = reserve.entanglement(rows.inputs, rows.views.features, expected)
+        expected = whitened(state.layout.task.expected(self._anchor))
+        now = state.entanglement(rows.inputs, rows.views.features, expected)
         # An imperfect anchor leaves its inputs something to say of the label, and so of a piece that follows the label.
         through_label = [(whitened(rows.views.features[:, span]).T @ expected).square().sum() for span in pieces.spans]
-        entangled = torch.maximum(
-            reserve.entangled, now - ANCHORS_GAP * torch.stack(through_label) / len(expected) ** 2
-        )
+        entangled = torch.maximum(state.entangled, now - ANCHORS_GAP * torch.stack(through_label) / len(expected) ** 2)
         return {
             piece: obstacle or self._test(span, float(share))
             for piece, obstacle, span, share in zip(pieces.pieces, obstacles, pieces.spans, entangled, strict=True)
@@ -105,7 +103,7 @@ class Unlabelled:
 
     def finding(self) -> Finding:
         """Restore plain training if all that was set aside has held. Otherwise relearn what can be, piece by piece."""
-        adjustment, views = Adjustment(*self.reserve.ties.shape), self.rows.views
+        adjustment, views = Adjustment(*self.state.ties.shape), self.rows.views
         fates = {piece.name: self._fate(piece, tie) for piece, tie in self.ties.items()}
         valuable = [
             piece
@@ -113,7 +111,7 @@ class Unlabelled:
             if (self.worth.get(piece.name) or 0) > WORTHLESS or piece.name not in self.worth
         ]
         whole = bool(valuable) and all(fates[piece.name][0] == "restored" for piece in valuable)
-        if whole and self.reserve.plain and self.rows.whole and all(fate != "relearned" for fate, _ in fates.values()):
+        if whole and self.state.plain and self.rows.whole and all(fate != "relearned" for fate, _ in fates.values()):
             adjustment.mix = adjustment.mix.flip(0)
             # A restored column may have moved as a whole, and the anchor knows the base rate better.
             adjustment.offset = self._head(views.plain, views.outputs[:0], views.features[:, :0])[2]
@@ -124,9 +122,9 @@ class Unlabelled:
                 fates[piece.name] = "left", f"{fates[piece.name][1]}, but it needs all of plain training back"
         if taken := [piece for piece in self.ties if fates[piece.name][0] != "left"]:
             self._relearn(adjustment, taken)
-        elif self.licence.base_rate:
+        elif self.identifiability.base_rate:
             adjustment.offset = self.base_rate.offset
-        elif self.licence.intercept and self.base_rate.status == "moved":
+        elif self.identifiability.intercept and self.base_rate.status == "moved":
             adjustment.offset = self._head(views.invariant, views.outputs[:0], views.features[:, :0])[2]
         return Finding(adjustment, fates)
 
@@ -136,15 +134,15 @@ class Unlabelled:
 
     @cached_property
     def _test(self) -> TieTest:
-        expected = self.reserve.layout.task.expected(self._anchor)
-        return TieTest(self.reserve, self.rows.views.features, expected, self.rows.independent)
+        expected = self.state.layout.task.expected(self._anchor)
+        return TieTest(self.state, self.rows.views.features, expected, self.rows.independent)
 
     def _obstacle(self, piece: Piece) -> str | None:
         if self.rows.wild:
             return f"{self.rows.wild} is far from anything in training. Mend the feed, or fit again"
         if absent := self.rows.absent.intersection(piece.columns):
             return f"the new rows have no column {min(absent)}"
-        if not self.licence.carries or not self.licence.judged.issuperset(piece.columns):
+        if not self.identifiability.carries or not self.identifiability.judged.issuperset(piece.columns):
             return "by the graph, only labels can tell how it is tied to the label now"
         if self.rows.independent < LEAST_ROWS:
             return f"{self.rows.independent:.0f} different rows are too few to tell"
@@ -158,10 +156,10 @@ class Unlabelled:
         size = "" if tie.ratio is None else f" ({tie.ratio:.2f} ± {2 * (tie.error or 0):.2f} times what it was)"
         if tie.status == "held":
             return "restored", f"its tie to the label has held{size}"
-        if tie.status == "moved" and self.licence.relearned.issuperset(piece.columns):
+        if tie.status == "moved" and self.identifiability.relearned.issuperset(piece.columns):
             return (
                 "relearned",
-                f"its tie to the label has moved{size}" if self.reserve.rows else "the new rows show a tie",
+                f"its tie to the label has moved{size}" if self.state.rows else "the new rows show a tie",
             )
         weak = (
             f"; the trusted inputs explain {self._test.signal:.0%} of the label, so more rows or some labels would help"
@@ -175,7 +173,7 @@ class Unlabelled:
         }[tie.status]
 
     def _relearn(self, adjustment: Adjustment, taken: list[Piece]) -> None:
-        pieces, features = self.reserve.pieces, self.rows.views.features
+        pieces, features = self.state.pieces, self.rows.views.features
         rest = slice(pieces.width, features.shape[1])  # what the invariant model knows beyond its anchor
         spans = [*(pieces.spans[pieces.pieces.index(piece)] for piece in taken), rest]
         places = torch.cat([torch.arange(span.start, span.stop) for span in spans])
@@ -195,5 +193,5 @@ class Unlabelled:
     def _head(
         self, start: Tensor, outputs: Tensor, features: Tensor, pull: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        task = self.reserve.layout.task
+        task = self.state.layout.task
         return fit_head(task, start, outputs, features, task.expected(self._anchor), RIDGE, pull)

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphreg.analysis.checking.edges import missing_edges, reversed_edges
 from graphreg.analysis.checking.report import CheckReport, TestedClaim
-from graphreg.data.claims import Sample
+from graphreg.data.claims import ClaimTester
 from graphreg.data.tables import ReadOptions, Source, Table, bind, expected_columns, find_column, open_source
 from graphreg.data.tables.routing import group_codes
 from graphreg.errors import GraphregError
@@ -72,9 +72,9 @@ def check(
     bound = bind(graph, source, [node.name for node in graph.nodes if node.role.logged])
     columns = {node: names for node, names in bound.items() if names}
     rows, group = _draw(source, [name for names in columns.values() for name in names], groups, max_rows, seed)
-    sample, logged = Sample(graph, rows, columns, min_effect, group), columns.keys()
+    tester, logged = ClaimTester(graph, rows, columns, min_effect, group), columns.keys()
 
-    tests = _test(LoggedGraph.of(graph, logged), sample, level, min_effect, progress)
+    tests = _test(LoggedGraph.of(graph, logged), tester, level, min_effect, progress)
     violated = [test.claim for test in tests if test.violated]
     reversals: tuple[str, ...] = ()
     if violated:
@@ -84,7 +84,7 @@ def check(
         reversals = tuple(  # a suggestion must clear a higher bar than the user's own graph
             edge
             for edge, turned in islice(reversed_edges(graph, logged, violated), _MAX_REVERSALS)
-            if not any(test.violated for test in _test(turned, sample, level, min_effect / 2, None))
+            if not any(test.violated for test in _test(turned, tester, level, min_effect / 2, None))
         )
     sizes = source.rows, len(rows)
     count = None if group is None else int(group.max(initial=-1)) + 1
@@ -103,7 +103,7 @@ def _draw(source: Source, columns: list[str], groups: str | None, limit: int, se
 
 def _test(
     graph: LoggedGraph,
-    sample: Sample,
+    tester: ClaimTester,
     level: float,
     min_effect: float,
     progress: Callable[[str, int, int], None] | None,
@@ -115,13 +115,13 @@ def _test(
     for done, claim in enumerate(claims):
         if progress:
             progress("testing independences", done, len(claims))
-        whole = sample.test(claim)
+        whole = tester.test(claim)
         tried.append(claim)
         if total <= _MAX_EAGER_CLAIMS or whole is None or whole.p_value <= level:
             for other in claim.others:
                 tried.append(single := replace(claim, others=(other,)))
-                sample.test(single)  # now, while the regression on the given is at hand
-    judged, tests = sample.judge(tried, total, level), []
+                tester.test(single)  # now, while the regression on the given is at hand
+    judged, tests = tester.judge(tried, total, level), []
     for claim in dict.fromkeys(tried):
         dependence, adjusted = judged.get(claim, (None, None))
         outcome = "untested" if dependence is None else "not violated"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from graphreg.analysis.evaluation import wording
 from graphreg.analysis.evaluation.contestant import MODELS, Contestant, Fold
 from graphreg.analysis.evaluation.metrics import LOWER_IS_BETTER, resampled_errors
-from graphreg.analysis.evaluation.versus_plain import Standing
+from graphreg.analysis.evaluation.versus_plain import VersusPlain
 from graphreg.analysis.evaluation.within_users import WithinUsers
 from graphreg.analysis.evaluation.wording import figure
 from graphreg.model.summary import StressPoint
@@ -195,7 +195,7 @@ class Evaluation:
         return {self.environment_names[at]: self.environment == at for at in np.unique(self.environment)}
 
     @cached_property
-    def standings(self) -> dict[str, Standing]:
+    def standings(self) -> dict[str, VersusPlain]:
         """How graphreg, and each of the `others`, stands against plain training: its loss, price and break-even."""
         return {name: self._standing(name, contestant) for name, contestant in self.contestants.items()}
 
@@ -209,7 +209,7 @@ class Evaluation:
         """The size of shift from which graphreg wins, in multiples of those seen; None if none up to 20 does that."""
         return self.standings["graphreg"].break_even
 
-    def _standing(self, name: str, contestant: Contestant) -> Standing:
+    def _standing(self, name: str, contestant: Contestant) -> VersusPlain:
         """Start each environment's curve from its test loss, add what its own fit found, and average the curves."""
         power, places = 1 + (self.classes is None), self._environments  # squared errors add up, and RMSEs do not
         losses = np.array(
@@ -228,7 +228,7 @@ class Evaluation:
         ours, plain, base = losses.mean(0).tolist()
         price = (ours**power - plain**power) / (base**power - plain**power) if plain < base else None
         same = bool(np.abs(self.scores[name] - self.scores["plain"]).max() <= 1e-6 * plain)
-        return Standing(ours, plain, self._interval(self.loss, name, "plain"), price, stress, same, self.reach)
+        return VersusPlain(ours, plain, self._interval(self.loss, name, "plain"), price, stress, same, self.reach)
 
     @property
     def verdict(self) -> tuple[str, ...]:

@@ -105,10 +105,10 @@ def evaluate(
             entries[name] = Dataset.read(own, source, routed, settings)
             if not np.array_equal(entries[name].values, entries["graphreg"].values):
                 raise DataError("it predicts another label, so its loss cannot be compared. Give it the same one.")
-    contest = _Contest(entries, settings, progress, adapt, user)
+    validation = _CrossValidation(entries, settings, progress, adapt, user)
     if test is None:
-        return contest.across_environments(folds)
-    return contest.test_on(opened(test))
+        return validation.across_environments(folds)
+    return validation.test_on(opened(test))
 
 
 class _Prediction(NamedTuple):
@@ -120,7 +120,7 @@ class _Prediction(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Contest:
+class _CrossValidation:
     entries: Mapping[str, Dataset]
     settings: Settings
     progress: Progress | None
@@ -244,7 +244,7 @@ class _Contest:
                     raise
                 raise DataError(f"{fold.title}: {error} To train on every environment, pass --test FILE.") from None
             if first:
-                predictors = tuple(each.plain or each.invariant for each in models[name].reserves)
+                predictors = tuple(each.plain or each.invariant for each in models[name].adaptation_states)
                 models["plain"] = replace(models[name], predictors=predictors)
         return models
 

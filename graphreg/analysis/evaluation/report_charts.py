@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from graphreg.analysis.evaluation.versus_plain import Standing
+from graphreg.analysis.evaluation.versus_plain import VersusPlain
 from graphreg.render.drawing.engine import INK
 from graphreg.render.drawing.style import MUTED
 from graphreg.render.pages.charts import STROKES, key, styled, svg
@@ -10,7 +10,7 @@ from graphreg.render.pages.charts import STROKES, key, styled, svg
 _HEADROOM = 4.0  # times graphreg's loss: plain training's may grow a hundredfold, which would flatten the crossing
 
 
-def stress_chart(standing: Standing, metric: str) -> Markup:
+def stress_chart(standing: VersusPlain, metric: str) -> Markup:
     """Draw both losses against the size of shift, and mark the reach and the break-even."""
     sizes, pays = [point.size for point in standing.stress], standing.break_even
     curves = [[getattr(point, model) for point in standing.stress] for model in ("graphreg", "plain")]

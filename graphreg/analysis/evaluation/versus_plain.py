@@ -10,7 +10,7 @@ TRIFLE = 0.01  # a lower price is none: with enough rows, any difference stands 
 
 
 @dataclass(frozen=True)
-class Standing:
+class VersusPlain:
     """One model against plain training. Losses are log-losses or RMSEs, averaged over the test environments.
 
     Attributes

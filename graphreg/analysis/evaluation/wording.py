@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from graphreg.analysis.evaluation.versus_plain import Standing
+from graphreg.analysis.evaluation.versus_plain import VersusPlain
 
 
 def figure(value: float | None) -> str:
@@ -12,7 +12,7 @@ def figure(value: float | None) -> str:
     return f"{value:.2e}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
 
 
-def cells(standing: Standing) -> list[str]:
+def cells(standing: VersusPlain) -> list[str]:
     """Spell a model's price, break-even and outcome."""
     price = "-" if standing.price is None else f"{standing.price:z.0%}"
     if standing.break_even is not None:
@@ -22,7 +22,7 @@ def cells(standing: Standing) -> list[str]:
     return [price, pays, standing.outcome]
 
 
-def finding(standing: Standing, constrained: bool) -> str:
+def finding(standing: VersusPlain, constrained: bool) -> str:
     """Say in one sentence how graphreg stands."""
     outcome, lost = standing.outcome, "graphreg loses to plain training here"
     if outcome == "same":
@@ -35,7 +35,7 @@ def finding(standing: Standing, constrained: bool) -> str:
     return f"graphreg {'beats' if outcome == 'wins' else 'is level with'} plain training here."
 
 
-def prospects(standing: Standing) -> Iterator[str]:
+def prospects(standing: VersusPlain) -> Iterator[str]:
     """Say at what price graphreg comes, from which shift it pays, and what to do if it is ruined."""
     outcome, price, pays = standing.outcome, standing.price, standing.break_even
     if outcome in ("loses", "ruined"):

@@ -50,8 +50,8 @@ def _differences(
     if not (known := [profile.adapted_to] if profile.adapted_to else profile.situations):
         return
     rows = np.array([each.rows for each in known])
-    task, views, pieces = model.label.task, new.rows.views, new.reserve.pieces
-    now = Situation.of(new.reserve, views, new.rows.independent)
+    task, views, pieces = model.label.task, new.rows.views, new.state.pieces
+    now = Situation.of(new.state, views, new.rows.independent)
     was = "in training" if profile.adapted_to is None else "when it was adapted"
 
     def outside(field: str, unit: Values, slack: float = 0.0) -> tuple[Values, Values, Values]:
@@ -63,7 +63,11 @@ def _differences(
         return excess, value * unit, value.clip(before.min(0), before.max(0)) * unit
 
     excess, value, nearest = outside("rates", task.expected(views.anchor).std(0, correction=0).numpy() + 1e-3)
-    if new.licence.carries == "likelihood" and excess.max() > 0 and (new.base_rate.status == "moved" or current):
+    if (
+        new.identifiability.carries == "likelihood"
+        and excess.max() > 0
+        and (new.base_rate.status == "moved" or current)
+    ):
         at = excess.argmax()
         after, before = (model.center + model.scale * each[at] for each in (value, nearest))
         yield BASE_RATE, f"the trusted inputs predict a mean of {after:.3g}, against {before:.3g} {was}", bool(current)

@@ -7,12 +7,14 @@ from torch import Tensor
 from graphreg.data.tables import Table
 from graphreg.model.model import Model
 from graphreg.model.profile import ColumnProfile
-from graphreg.model.sketch import Reader, Values
+from graphreg.model.sketch import ColumnReader, Values
 
 MATTERS = 0.005  # of a constant's loss: less is lost in the noise of a column's worth
 
 
-def put_back(table: Table, reader: Reader, name: str, profile: ColumnProfile | None, values: Values | None) -> Table:
+def put_back(
+    table: Table, reader: ColumnReader, name: str, profile: ColumnProfile | None, values: Values | None
+) -> Table:
     """Give a column training's distribution, and keep its rows' order. Without `values`, the order is random."""
     entry, generator = reader.entries[name], np.random.default_rng(0)
     if reader.kind(name) in ("time", "tags", "text"):  # a profile cannot make up such cells, so they are left blank

@@ -15,7 +15,7 @@ from graphreg.data.tables import Table
 from graphreg.errors import DataError
 from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
-from graphreg.model.sketch import Reader
+from graphreg.model.sketch import ColumnReader
 from graphreg.stats import Rows
 from graphreg.training.copies import copies
 
@@ -42,8 +42,8 @@ class Feed:
 
     def __init__(self, model: Model, predictor: int, table: Table, refused: Mapping[str, str]) -> None:
         self.model, self.predictor, self.profile = model, predictor, model.profiles[predictor]
-        self._layout, self._served = model.reserves[predictor].layout, model.serving[predictor]
-        self.reader, known = Reader(self._layout.encoding), self.profile.columns
+        self._layout, self._served = model.adaptation_states[predictor].layout, model.serving[predictor]
+        self.reader, known = ColumnReader(self._layout.encoding), self.profile.columns
         pairs = zip(model.summary.partitions, model.partitions, strict=True)
         self.told = {each.name: each for told, part in pairs if part.predictor == predictor for each in told.columns}
         spelled = present_columns(table, self.reader.encoding.columns)

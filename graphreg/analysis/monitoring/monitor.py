@@ -17,7 +17,7 @@ from graphreg.data.tables import Source, Table, environment_codes, find_column
 from graphreg.data.tables.spelling import shown
 from graphreg.errors import DataError
 from graphreg.model.model import Model
-from graphreg.model.sketch import Reader
+from graphreg.model.sketch import ColumnReader
 
 MOST_PERIODS = 400  # a year of days
 UNSERVED = 0.05  # of the rows: with more in a partition that has no model, one is needed
@@ -30,11 +30,11 @@ def monitor_model(model: Model, source: Source, by: str | None = None) -> Monito
     if not source.rows:
         raise DataError(f"{source.name} has no rows. Give some that the model is to predict.")
     period, names = (np.zeros(source.rows, dtype=np.int64), (None,)) if by is None else _periods(source, by)
-    wanted = [name for reserve in model.reserves for name in reserve.layout.encoding.columns]
+    wanted = [name for state in model.adaptation_states for name in state.layout.encoding.columns]
     wanted += [name for graph in model.graphs.values() for name in graph.exposure]
     present = present_columns(source, [*wanted, *filter(None, [model.routing.by])])
     columns = list(dict.fromkeys(present.values())) or list(source.columns[:1])
-    width = max((reserve.layout.encoding.width for reserve in model.reserves), default=1)
+    width = max((state.layout.encoding.width for state in model.adaptation_states), default=1)
     size = max(LEAST_ROWS, min(MOST_ROWS, MOST_CELLS // (width * len(names))))
     order = np.lexsort([np.random.default_rng(0).random(source.rows), period])
     drawn = np.arange(source.rows) - np.searchsorted(period[order], period[order]) < size
@@ -65,7 +65,7 @@ def _periods(source: Source, by: str) -> tuple[NDArray[np.int64], tuple[str, ...
 def _refusals(model: Model, source: Source, columns: list[str], period: NDArray[np.int64]) -> Refusals:
     """Read every row as prediction would. The predictor -1 stands for the column that routes the rows."""
     refusals: Refusals = {}
-    readers = [Reader(predictor.used) for predictor in model.serving]
+    readers = [ColumnReader(predictor.used) for predictor in model.serving]
     for chunk in source.chunks(columns):
         for code in np.unique(period[chunk.positions]).tolist():
             rows = chunk.take(period[chunk.positions] == code)
@@ -80,7 +80,7 @@ def _refusals(model: Model, source: Source, columns: list[str], period: NDArray[
     return refusals
 
 
-def _unreadable(reader: Reader, table: Table) -> Iterator[tuple[str, str]]:
+def _unreadable(reader: ColumnReader, table: Table) -> Iterator[tuple[str, str]]:
     for name, column in present_columns(table, reader.encoding.columns).items():
         try:
             if reader.kind(name) in ("number", "array"):

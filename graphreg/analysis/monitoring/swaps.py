@@ -10,7 +10,7 @@ from graphreg.analysis.monitoring.faults import Seen, fault
 from graphreg.data.tables import Table
 from graphreg.errors import DataError
 from graphreg.model.profile import Profile
-from graphreg.model.sketch import Reader, correlations
+from graphreg.model.sketch import ColumnReader, correlations
 
 MOST_ODD = 30  # columns that are tried in pairs
 ERRORS = 2.5  # by which a correlation must leave training's range to count
@@ -19,7 +19,12 @@ LEAST_EXCESS, LEFT_OVER = 0.15, 0.1
 
 
 def swaps(
-    reader: Reader, profile: Profile, table: Table, spelled: Mapping[str, str], seen: Mapping[str, Seen], rows: float
+    reader: ColumnReader,
+    profile: Profile,
+    table: Table,
+    spelled: Mapping[str, str],
+    seen: Mapping[str, Seen],
+    rows: float,
 ) -> dict[str, str]:
     """Give each swapped column its partner. `spelled` has the table's names, and `seen` the columns that were read."""
 

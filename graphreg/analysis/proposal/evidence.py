@@ -32,7 +32,7 @@ Verdict = Literal["steady", "shifting", "left out"]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ColumnEvidence:
     """Where a column was put, and why. A figure that was not measured is None.
 
     Attributes
@@ -61,7 +61,7 @@ class Evidence:
 class Findings:
     """Each column's evidence and the label's. `proxies` is whether the shifting ones stand in for the environment."""
 
-    evidence: dict[str, Evidence]
+    evidence: dict[str, ColumnEvidence]
     drift: DriftEvidence
     proxies: bool
     distinct_rows: int
@@ -89,7 +89,7 @@ def weigh(columns: Mapping[str, Reading], sample: Sample, seed: int) -> Findings
         if measured[name].strength < _STRONG or not leaks(column, sample, fold)
     } or columns
     measured = {name: measured[name] for name in sorted(honest, key=lambda name: -measured[name].strength)}
-    leak = Evidence("left out", "it all but copies the label, so it is probably known only after the choice")
+    leak = ColumnEvidence("left out", "it all but copies the label, so it is probably known only after the choice")
     found, proxies = dict.fromkeys(columns, leak) | _judge(measured, sample), False
     if mixture := find_mixture(honest, sample):
         others = {name: tie.scores for name, tie in measured.items() if name not in mixture.columns}
@@ -139,8 +139,8 @@ def _measure(column: Reading, sample: Sample, fold: Codes) -> _Tie:
     return _Tie(best, replace(move, p_value=min(1.0, move.p_value * len(tried))), np.c_[score, plain])
 
 
-def _judge(measured: Mapping[str, _Tie], sample: Sample) -> dict[str, Evidence]:
-    found = {name: Evidence("steady", "says little alone", tie.strength) for name, tie in measured.items()}
+def _judge(measured: Mapping[str, _Tie], sample: Sample) -> dict[str, ColumnEvidence]:
+    found = {name: ColumnEvidence("steady", "says little alone", tie.strength) for name, tie in measured.items()}
     telling = {name: tie for name, tie in measured.items() if tie.strength > _trifle(sample)}
     if sample.environments == 1:
         return found | {name: replace(found[name], reason=f"explains {telling[name].strength:.1%}") for name in telling}
@@ -167,5 +167,5 @@ def _judge(measured: Mapping[str, _Tie], sample: Sample) -> dict[str, Evidence]:
         else:
             verdict, how = "shifting", f"its tie moves by {size:.0%}, with support {support:.0%}"
         reason = f"explains {tie.strength:.1%}; {how}"
-        found[name] = Evidence(verdict, reason, tie.strength, size, tie.move.p_value, support)
+        found[name] = ColumnEvidence(verdict, reason, tie.strength, size, tie.move.p_value, support)
     return found

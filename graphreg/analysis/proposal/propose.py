@@ -8,7 +8,7 @@ from typing import Any
 
 from graphreg.analysis.proposal.columns import Reading
 from graphreg.analysis.proposal.drift import DriftEvidence
-from graphreg.analysis.proposal.evidence import Evidence, Findings, weigh
+from graphreg.analysis.proposal.evidence import ColumnEvidence, Findings, weigh
 from graphreg.analysis.proposal.flaws import flaw, id_flaw
 from graphreg.analysis.proposal.kinds import recognized
 from graphreg.analysis.proposal.sample import Sample
@@ -38,7 +38,7 @@ class ProposedGraph(CausalGraph):
         What the proposal rests on, and what the rows could not tell.
     """
 
-    evidence: dict[str, Evidence]
+    evidence: dict[str, ColumnEvidence]
     drift: DriftEvidence
     notes: tuple[str, ...]
 
@@ -115,7 +115,7 @@ def propose_graph(
         raise DataError(f"{source.name} has no usable column besides the environment and the label. Add a feature.")
     findings = weigh(usable, sample, seed)
     evidence = {
-        column: Evidence("left out", found) if isinstance(found, str) else findings.evidence[column]
+        column: ColumnEvidence("left out", found) if isinstance(found, str) else findings.evidence[column]
         for column, found in read.items()
     }
     ends = [
@@ -150,7 +150,7 @@ def _read(source: Source, sample: Sample, column: str) -> Reading | str:
 
 
 def _graph(
-    ends: list[Node], evidence: Mapping[str, Evidence], proxies: bool, name: str, kinds: Mapping[str, str]
+    ends: list[Node], evidence: Mapping[str, ColumnEvidence], proxies: bool, name: str, kinds: Mapping[str, str]
 ) -> ProposedGraph:
     steady, shifting = (
         tuple(pattern(column) for column, found in evidence.items() if found.verdict == verdict)

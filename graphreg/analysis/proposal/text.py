@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from graphreg.analysis.proposal.drift import DriftEvidence
-from graphreg.analysis.proposal.evidence import Evidence
+from graphreg.analysis.proposal.evidence import ColumnEvidence
 from graphreg.graph import CausalGraph
 from graphreg.graph.kinds import KINDS
 from graphreg.graph.nodes import flaw_in
@@ -33,7 +33,7 @@ def pattern(column: str) -> str:
 
 
 def commented_yaml(
-    graph: CausalGraph, evidence: Mapping[str, Evidence], drift: DriftEvidence, notes: Sequence[str]
+    graph: CausalGraph, evidence: Mapping[str, ColumnEvidence], drift: DriftEvidence, notes: Sequence[str]
 ) -> str:
     """Write the graph with one column to a line, under some notes."""
     lines = [f"# {line}" for note in notes for line in textwrap.wrap(note, _WIDTH, subsequent_indent="  ")]
@@ -68,7 +68,7 @@ def commented_yaml(
     return "\n".join(lines)
 
 
-def _entries(evidence: Mapping[str, Evidence], verdict: str) -> list[str]:
+def _entries(evidence: Mapping[str, ColumnEvidence], verdict: str) -> list[str]:
     reasons = {_scalar(pattern(name)): found.reason for name, found in evidence.items() if found.verdict == verdict}
     width = min(max(map(len, reasons), default=0), _MOST_ALIGNED)
     return [f"      - {name:{width}}  # {reason}" for name, reason in reasons.items()]

@@ -22,7 +22,7 @@ from graphreg.data.tables.categories import canonical, value_key
 from graphreg.data.tables.routing import loosely
 from graphreg.data.tables.spelling import NameIndex, listed, shown, tidy, unguard
 from graphreg.errors import DataError, GraphregError
-from graphreg.model.input_check import Likeness
+from graphreg.model.input_check import InputCheck
 from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
 
@@ -93,7 +93,7 @@ class Recommender:
         self.item_columns = self._item_columns()
         self.seen = _Seen(seen, users, self.user, self.items, self.item)
         self._catalogues: dict[int, Tensor] = {}
-        self._likenesses: dict[int, Likeness] = {}
+        self._input_checks: dict[int, InputCheck] = {}
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """Yield the recommendations in the users' order, some users at a time."""
@@ -102,8 +102,8 @@ class Recommender:
         for chunk in self.users.chunks() if self.users.rows else [as_table(self.users)]:
             for start in range(0, max(len(chunk), 1), size):
                 yield self._best(chunk.take(np.arange(start, min(start + size, len(chunk)))))
-        for likeness in self._likenesses.values():
-            likeness.warn(self.users.name)
+        for input_check in self._input_checks.values():
+            input_check.warn(self.users.name)
 
     def _item_columns(self) -> set[str]:
         """Find which of the model's columns the catalogue supplies."""
@@ -160,11 +160,11 @@ class Recommender:
         ours = used.select([name for name in used.columns if name not in self.item_columns])
         if at not in self._catalogues:
             self._catalogues[at] = torch.from_numpy(theirs.transform(self.items))
-            stock, self._likenesses[at] = (Likeness(each, self.model.profiles[at]) for each in (theirs, ours))
+            stock, self._input_checks[at] = (InputCheck(each, self.model.profiles[at]) for each in (theirs, ours))
             stock.add(self.items)
             stock.warn(self.items.name)
         own = encoded(users, encoding, ours)
-        self._likenesses[at].add(users)
+        self._input_checks[at].add(users)
         catalogue, places = self._catalogues[at], torch.tensor(encoding.indices(theirs.columns), dtype=torch.int64)
         scores = []
         for pairs in torch.arange(len(own) * len(catalogue)).split(max(1, PAIR_CELLS // max(encoding.width, 32))):

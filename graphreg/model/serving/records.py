@@ -19,7 +19,7 @@ from graphreg.data.encoding.kinds.number import FARTHEST
 from graphreg.data.tables import ReadOptions, as_table
 from graphreg.data.tables.categories import canonical
 from graphreg.errors import DataError
-from graphreg.model.input_check import LEAST_ROWS, Screen
+from graphreg.model.input_check import LEAST_ROWS, RecordCheck
 from graphreg.model.model import Model
 from graphreg.model.predictor import Predictor
 from graphreg.model.profile import Profile
@@ -98,7 +98,7 @@ class _Reader:
         self.places = np.array([encoding.slices[name].start for name in self.numbers], dtype=np.int64)
         self.flagged = np.flatnonzero([scale.flagged for scale in scales])
         self.markers = scales[0].markers if scales else ()
-        self.screen = Screen(used, profile)
+        self.record_check = RecordCheck(used, profile)
         self.memory: dict[str, dict[Any, NDArray[np.float32]]] = {}
         for name, kind in used.kinds.items():
             if kind != "number":
@@ -107,7 +107,7 @@ class _Reader:
                 self._encoded(name, values_of(encoding, name, options)[: REMEMBERED // 2])
 
     def read(self, columns: Columns, rows: int) -> NDArray[np.float32]:
-        if rows >= LEAST_ROWS and not self.screen.passes(columns, rows):
+        if rows >= LEAST_ROWS and not self.record_check.passes(columns, rows):
             raise _Unusual
         inputs, cells = np.zeros((rows, self.width), dtype=np.float32), [columns[name] for name in self.numbers]
         if not all(isinstance(cell, _NUMBERS) for column in cells for cell in column):

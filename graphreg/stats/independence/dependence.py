@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from graphreg.stats.independence.neighbours import NeighbourRegression
 
 MIN_ROWS = 20
-#: Effects below this are trifles, however certain they are.
+#: RandomEffects below this are trifles, however certain they are.
 MIN_EFFECT = 0.05
 #: Each group is one draw, and fewer draws give no small p-value.
 FEW_GROUPS = 20

@@ -6,7 +6,7 @@ import pytest
 from tests.evaluation.test_evaluation import GRAPH, log
 
 import graphreg
-from graphreg.analysis.evaluation.versus_plain import Standing
+from graphreg.analysis.evaluation.versus_plain import VersusPlain
 from graphreg.analysis.evaluation.wording import finding
 from graphreg.model.summary import StressPoint
 
@@ -28,7 +28,7 @@ TRUSTING = graphreg.parse_graph('nodes: {x: {columns: "x_*"}}\nedges: [e -> x ->
 def test_the_outcome_follows_the_price_and_the_break_even(loss, slope, outcome, break_even, words):
     """Plain training has a loss of 0.2, which grows in a line, and the base rate one of 0.7."""
     stress = tuple(StressPoint(size, loss, 0.2 + slope * size) for size in (0, 3, 20)) if slope else ()
-    standing = Standing(loss, 0.2, (loss - 0.2, loss - 0.2), (loss - 0.2) / 0.5, stress, False, 10)
+    standing = VersusPlain(loss, 0.2, (loss - 0.2, loss - 0.2), (loss - 0.2) / 0.5, stress, False, 10)
     assert (standing.outcome, standing.break_even) == (outcome, pytest.approx(break_even))
     assert words in finding(standing, True)
 

@@ -10,7 +10,7 @@ from scipy.stats import wasserstein_distance
 
 import graphreg
 from graphreg.cli import main
-from graphreg.model.sketch import Gauge
+from graphreg.model.sketch import DistributionSketch
 
 FORMAT1 = Path(__file__).parents[2] / "cases" / "format1"
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -22,7 +22,7 @@ def kinds(report):
 
 def test_a_move_is_the_earth_movers_distance_in_deviations():
     before, after = np.random.default_rng(0).gamma([[2], [4]], size=(2, 20_000))
-    gauge = Gauge.of(before, category=False)
+    gauge = DistributionSketch.of(before, category=False)
     move = np.abs(gauge(after).mean(0) - gauge(before).mean(0)).sum()
     assert move == pytest.approx(wasserstein_distance(before, after) / gauge.deviation, rel=0.01)
 
