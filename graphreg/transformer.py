@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from graphreg.data.encoding.plain_numbers import PlainNumbers
 from graphreg.data.tables import ReadOptions, Routing, Table, as_table, find_columns
 from graphreg.data.tables.spelling import listed
 from graphreg.errors import DataError, GraphregError
@@ -83,7 +82,7 @@ class GraphRegTransformer(TransformerMixin, TableEstimator):
         removal, encoding = _largest_share(predictor), predictor.encoding
         left = [name for name, where in encoding.slices.items() if removal.mask[where].any()]
         left = left or list(_harmless(predictor, summary, settings.reach))
-        columns = [name for name in self.feature_names_in_ if name in left and encoding.kinds[name] != "constant"]
+        columns = [name for name in self.feature_names_in_ if name in left and encoding[name].varies]
         places = encoding.indices(columns)
         with isolated():
             projection = removal.center[places], *_exact(removal.reads[places], removal.writes[:, places])
@@ -118,13 +117,13 @@ class GraphRegTransformer(TransformerMixin, TableEstimator):
         check_is_fitted(self)
         if input_features is not None and list(input_features) != list(self.feature_names_in_):
             raise DataError("input_features is not equal to feature_names_in_. Leave it out.")
-        return np.array(PlainNumbers(self._encoding).names or [_NOTHING], dtype=object)
+        return np.array(self._encoding.export_names() or [_NOTHING], dtype=object)
 
     @isolated()
     def _transformed(self, table: Table) -> NDArray[np.float64]:
         center, reads, writes = self._projection
         encoded = self._encoding.transform(table)
-        return PlainNumbers(self._encoding).of(table, encoded, taken=(encoded - center) @ reads @ writes)
+        return self._encoding.exported(table, encoded, taken=(encoded - center) @ reads @ writes)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "summary_")

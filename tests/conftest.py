@@ -7,6 +7,7 @@ import torch
 
 import graphreg
 from graphreg.data.encoding import FeatureEncoding, Layout
+from graphreg.data.schema import infer_schema
 from graphreg.data.tables import ReadOptions, as_table
 from graphreg.stats import Cells, Rows, Task
 
@@ -72,7 +73,7 @@ def encoded():
 
     def encode(table, classes=2):
         columns = tuple(table.filter(like="x_"))
-        encoding = FeatureEncoding.fit(as_table(table), columns, coded=True)
+        encoding = FeatureEncoding.fit(as_table(table), infer_schema(as_table(table), columns), coded=True)
         label, environment = torch.tensor(table.y.to_numpy()), torch.tensor(table.e.to_numpy())
         stratum = label if classes else torch.zeros_like(environment)
         cells = Cells(environment, stratum, torch.zeros(len(table), 0), table.e.max() + 1, max(classes, 1))

@@ -119,7 +119,11 @@ def record():
             members = value.__all__
         elif inspect.isclass(value):
             members = getattr(value, "__members__", ())
-        elif ours(type(value)) and type(value) not in seen and not name.endswith((".dag", f".mechanisms.{FIRST}")):
+        elif (
+            ours(type(value))
+            and type(value) not in seen
+            and not name.endswith((".dag", ").model", f".mechanisms.{FIRST}"))
+        ):
             seen.add(type(value))
             members = {*getattr(value, "__dict__", ())}
             members |= {member for kind in filter(ours, type(value).__mro__) for member in vars(kind)}

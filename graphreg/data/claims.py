@@ -7,8 +7,9 @@ from graphreg.data.tables import Table
 from graphreg.data.variables import read_variable
 from graphreg.graph import CausalGraph
 from graphreg.objective.implications import Independence
+from graphreg.stats import Ints
 from graphreg.stats.independence.dependence import MIN_EFFECT, ConditionalTest, Dependence
-from graphreg.stats.independence.variables import Ints, Variable
+from graphreg.stats.independence.variables import Variable
 
 
 class ClaimTester:

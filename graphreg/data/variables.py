@@ -7,13 +7,14 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from graphreg.data.encoding import FeatureEncoding
+from graphreg.data.schema import infer_schema
 from graphreg.data.tables import Table, environment_codes, numbers
 from graphreg.data.tables.categories import MAX_CATEGORIES, categories, codes
 from graphreg.data.tables.numeric import holds_numbers
 from graphreg.graph import Role
-from graphreg.stats import FEW_VALUES
+from graphreg.stats import FEW_VALUES, Floats
 from graphreg.stats.independence import Variable
-from graphreg.stats.independence.variables import MAX_LEVELS, MAX_WIDTH, Floats, narrowed, ranks
+from graphreg.stats.independence.variables import MAX_LEVELS, MAX_WIDTH, narrowed, ranks
 
 
 def read_variable(table: Table, columns: Sequence[str], role: Role = Role.FEATURE) -> Variable:
@@ -26,7 +27,7 @@ def read_variable(table: Table, columns: Sequence[str], role: Role = Role.FEATUR
                 _standardized(ranks(numbered.astype(float))[:, None]), np.empty((len(table), 0), np.int64), complete
             )
         return _discrete(numbered, complete)
-    block = Variable.join([_read_column(table, column) for column in columns], len(table))
+    block = Variable.join([_read_column(table, *each) for each in infer_schema(table, columns).items()], len(table))
     if role in (Role.ENVIRONMENT, Role.LABEL) and not block.complete.all():
         codes(table.take(~block.complete), columns, role)  # raises, and names the line
     if block.continuous.shape[1] <= MAX_WIDTH:
@@ -43,16 +44,16 @@ def _hardly_repeat(values: int, rows: int) -> bool:
     return values > max(FEW_VALUES, rows / 10)
 
 
-def _read_column(table: Table, column: str) -> Variable:
+def _read_column(table: Table, column: str, kind: str) -> Variable:
     rows = len(table)
     none = np.empty((rows, 0), dtype=np.int64)
-    if table.column(column).shape or table.kind(column) in ("time", "tags", "text"):
-        flat = FeatureEncoding.fit(table, [column]).transform(table)
+    if kind in ("category", "id"):
+        found = categories(table, column, limit=None if kind == "id" else MAX_CATEGORIES).codes
+        return _discrete(found, found >= 0)
+    if kind != "number":
+        flat = FeatureEncoding.fit(table, {column: kind}).transform(table)
         reduced = _standardized(narrowed(flat, MAX_WIDTH))
         return Variable(reduced, none, np.ones(rows, dtype=bool), flat.shape[1] <= MAX_WIDTH)
-    if not holds_numbers(table, column):
-        found = categories(table, column, limit=None if table.kind(column) == "id" else MAX_CATEGORIES).codes
-        return _discrete(found, found >= 0)
     values = numbers(table, column)
     present = ~np.isnan(values)
     if len(np.unique(values[present])) <= FEW_VALUES:

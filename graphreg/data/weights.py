@@ -10,6 +10,7 @@ from torch import Tensor
 from graphreg.data.tables import Table, numbers
 from graphreg.data.tables.spelling import shown
 from graphreg.errors import DataError
+from graphreg.stats import seeded
 
 
 def row_weights(
@@ -41,7 +42,7 @@ def row_weights(
 
 def thinned(weight: Tensor) -> Tensor:
     """Mark rows with a chance in proportion to their weight, so that those marked can count alike."""
-    return torch.rand(len(weight), generator=torch.Generator().manual_seed(0)) * weight.max() < weight
+    return torch.rand(len(weight), generator=seeded()) * weight.max() < weight
 
 
 def _given(sample_weight: ArrayLike | None, rows: int) -> NDArray[np.float64]:

@@ -14,6 +14,7 @@ from graphreg.model.predictor import Predictor, encoded
 from graphreg.model.removal import Removal
 from graphreg.model.removed_features import COMMON_VALUES, RemovedFeatures
 from graphreg.settings import EncoderFactory
+from graphreg.stats import seeded, weighted_sum
 from graphreg.stats.whitening import whitened
 
 MOST_TRUSTED = 100  # inputs, or random mixtures of more, that a piece is regressed on
@@ -100,11 +101,13 @@ class AdaptationState(nn.Module):
         """Run on rows in this module's layout, in float64. Without `plain`, the invariant output stands in for it."""
         own = inputs[:, self.layout.encoding.indices(self.invariant.encoding.columns)]
         outputs = [term(own) for _, term in self.invariant]
-        invariant = _weighted(self.invariant.shares, outputs)
+        invariant = weighted_sum(zip(self.invariant.shares, outputs, strict=True))
         if self.hidden.drops:
             outputs = [term(self.hidden(own)) for _, term in self.invariant]
-        anchor = self.calibration(_weighted(self.anchor_shares, outputs))
-        features = torch.cat([self.pieces(inputs), invariant - _weighted(self.invariant.shares, outputs)], 1)
+        anchor = self.calibration(weighted_sum(zip(self.anchor_shares, outputs, strict=True)))
+        features = torch.cat(
+            [self.pieces(inputs), invariant - weighted_sum(zip(self.invariant.shares, outputs, strict=True))], 1
+        )
         return Views(invariant, anchor, self.plain(inputs) if plain and self.plain else invariant, features)
 
     def entanglement(self, inputs: Tensor, features: Tensor, given: Tensor) -> Tensor:
@@ -121,7 +124,7 @@ class AdaptationState(nn.Module):
         trusted = torch.cat([own, flags], 1)
         trusted = (trusted - trusted.mean(0)) / trusted.std(0).clamp_min(1e-6)
         if trusted.shape[1] > (most := max(1, min(MOST_TRUSTED, len(inputs) // 5))):
-            trusted = trusted @ torch.randn(trusted.shape[1], most, generator=torch.Generator().manual_seed(0)).double()
+            trusted = trusted @ torch.randn(trusted.shape[1], most, generator=seeded()).double()
         given = whitened(given)
         trusted = whitened(trusted - given @ (given.T @ trusted) / len(inputs))
         parts = (whitened(features[:, span]) for span in self.pieces.spans)
@@ -190,7 +193,3 @@ class AdaptedPredictor(nn.Module):
     def predict(self, table: Table) -> Tensor:
         """Return the output for a table."""
         return self(encoded(table, self.encoding, self.used))
-
-
-def _weighted(shares: Sequence[float], outputs: Sequence[Tensor]) -> Tensor:
-    return torch.stack([share * output for share, output in zip(shares, outputs, strict=True)]).sum(0)

@@ -135,6 +135,6 @@ def _read(part: PartitionSummary, encoding: FeatureEncoding, masks: Sequence[Ten
     read = torch.stack(list(masks)).bool().any(0)
     for name, where in encoding.slices.items():
         fate = ("kept", "the model reads it") if read[where].any() else ("dropped", "the fit took it out")
-        yield ColumnSummary(name, "", encoding.describe(name), *fate)
+        yield ColumnSummary(name, "", encoding[name].describe(), *fate)
     for node in part.dropped:
         yield ColumnSummary(node, node, "not read", "dropped", "the graph rules it out")

@@ -12,7 +12,7 @@ from graphreg.model.adaptation_state import AdaptationState
 from graphreg.model.predictor import Predictor
 from graphreg.model.profile import ColumnProfile, Extremes, Profile
 from graphreg.model.removed_features import RemovedFeatures
-from graphreg.model.sketch import QUANTILES, ColumnReader, DistributionSketch
+from graphreg.model.sketch import QUANTILES, DistributionSketch
 
 State = dict[str, Tensor]
 _RENAMED = {"encoders": "towers", "codes": "bottlenecks", "head": "head"}
@@ -57,7 +57,7 @@ def adaptation_state(predictor: Predictor) -> AdaptationState:
 def profile(predictor: Predictor) -> Profile:
     """Return what the encoding alone says of training. The rest is set so that only gross faults show."""
     columns, normal = {}, ndtri((np.arange(QUANTILES) + 0.5) / QUANTILES)
-    for name, entry in ColumnReader(predictor.encoding).entries.items():
+    for name, entry in ((each["name"], each) for each in predictor.encoding.to_dict()["columns"]):
         filled = 0.05 if entry.get("indicator") else 1.0
         if deviation := entry.get("deviation"):
             gauge = DistributionSketch((entry["mean"] + deviation * normal).tolist(), deviation)

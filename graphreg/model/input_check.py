@@ -6,7 +6,6 @@ The model takes either in its stride, and so would lose the column without a wor
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import Table, find_columns
 from graphreg.data.tables.spelling import shown
 from graphreg.model.profile import Profile
-from graphreg.model.sketch import ColumnReader
 
 LEAST_ROWS = 3  # in fewer, a blank or a new value is ordinary
 EXCESS = 0.1  # of the cells that training could use: losing fewer changes few predictions
@@ -35,28 +33,28 @@ class InputCheck:
     """Counts the blank and the new cells in the columns of an encoding, over the chunks of a source."""
 
     def __init__(self, encoding: FeatureEncoding, profile: Profile) -> None:
-        self._reader, self._profile = _reader(encoding, profile), profile
+        self._encoding, self._profile = _checked(encoding, profile), profile
         self._rows, self._examples = 0, dict[str, str]()
         self._blank, self._new, self._small = Counter[str](), Counter[str](), Counter[str]()
 
     def add(self, table: Table) -> None:
         """Count in some more rows."""
-        names, rows = self._reader.encoding.columns, len(table)
+        names, rows = self._encoding.columns, len(table)
         columns = find_columns(table, names, "a feature of the model")
         table = table.select(columns).take(np.random.default_rng(0).permutation(rows)[:_SAMPLED_ROWS])
         self._rows += rows
         for name, column in zip(names, columns, strict=True):
-            values = self._reader(table, name, column)
+            values = self._encoding.watched(table, name, column)
             self._blank[name] += round(np.isnan(values).mean() * rows)
-            if self._reader.entries[name].get("unit") == "%":
+            if getattr(self._encoding[name], "unit", None) == "%":
                 self._small[name] += round((np.abs(values) <= 1).mean() * rows)
-            if self._reader.kind(name) == "category" and (new := values < 0).any():
+            if self._encoding[name].known and (new := values < 0).any():
                 self._new[name] += round(new.mean() * rows)
                 self._examples.setdefault(name, table.scalars(column).text()[int(new.argmax())].as_py())
 
     def warn(self, where: str) -> None:
         """Warn of each column that has lost clearly more than it did in any training environment."""
-        for name, entry in self._reader.entries.items():
+        for name, own in self._encoding.items():
             usual, blank, new = self._profile.columns[name].extremes, self._blank[name], self._new[name]
             small = float(np.mean(np.abs(self._profile.columns[name].gauge.points or 0) <= 1))
             mend = "Those rows are predicted without it. Check how the table was written, or see graphreg monitor"
@@ -65,7 +63,7 @@ class InputCheck:
             elif _too_many(new, self._rows - blank, usual.novel):
                 told = (
                     f"has values that training never saw in {new / self._rows:.0%} of the rows, such as "
-                    f"{shown(self._examples[name])} where it had {shown(entry['values'][0])}"
+                    f"{shown(self._examples[name])} where it had {shown(own.known[0])}"
                 )
             elif self._small[name] == self._rows - blank and _too_many(self._small[name], self._rows - blank, small):
                 told = "has no number above 1, where training had percentages"
@@ -80,6 +78,7 @@ class RecordCheck:
 
     def __init__(self, encoding: FeatureEncoding, profile: Profile) -> None:
         self._encoding, self._profile = encoding, profile
+        self._known = {name: frozenset(each.known) for name, each in _checked(encoding, profile).items()}
         self._percentages = any(getattr(encoding[name], "unit", None) == "%" for name in encoding.columns)
 
     def passes(self, columns: Mapping[str, Sequence[Any]], rows: int) -> bool:
@@ -93,15 +92,6 @@ class RecordCheck:
                 return False
         return not self._percentages
 
-    @cached_property
-    def _known(self) -> dict[str, frozenset[str]]:
-        reader = _reader(self._encoding, self._profile)
-        return {
-            name: frozenset(entry["values"] if reader.kind(name) == "category" else ())
-            for name, entry in reader.entries.items()
-        }
 
-
-def _reader(encoding: FeatureEncoding, profile: Profile) -> ColumnReader:
-    names = [name for name, kind in encoding.kinds.items() if name in profile.columns and kind != "array"]
-    return ColumnReader(encoding.select(names))
+def _checked(encoding: FeatureEncoding, profile: Profile) -> FeatureEncoding:
+    return encoding.select([name for name, each in encoding.items() if name in profile.columns and not each.opaque])

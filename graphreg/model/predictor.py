@@ -14,7 +14,7 @@ from graphreg.model.calibration import Calibration
 from graphreg.model.learners import LEARNERS, Learner
 from graphreg.model.removal import Removal
 from graphreg.settings import EncoderFactory
-from graphreg.stats import Task
+from graphreg.stats import Task, weighted_sum
 
 
 class Term(nn.Module):
@@ -54,7 +54,7 @@ class Predictor(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map encoded rows, (rows, width) in float64, to (rows, outputs)."""
-        return torch.stack([share * term(inputs) for share, term in self]).sum(0)
+        return weighted_sum((share, term(inputs)) for share, term in self)
 
     @torch.no_grad()
     def predict(self, table: Table) -> Tensor:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from graphreg.model.adaptation_state import AdaptationState, Views
-from graphreg.model.sketch import DistributionSketch, Values, best_mixture
+from graphreg.model.sketch import DistributionSketch, best_mixture
+from graphreg.stats import Floats
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,17 @@ class ColumnProfile:
             **{**saved, "gauge": DistributionSketch(**saved["gauge"]), "extremes": Extremes(**saved["extremes"])}
         )
 
-    def move(self, means: Values, mixture: Values | None = None) -> float:
+    def quantiles(self, ranks: Floats) -> Floats:
+        """Return training's values at some ranks from 0 to 1. Of a category, the common ones stand in for the rare."""
+        points = np.array(self.gauge.points)
+        if self.gauge.deviation is None:
+            shares = np.array(self.means[: len(points)] or np.ones(len(points)))[points.argsort()]
+            return np.sort(points)[np.searchsorted(shares.cumsum() / shares.sum(), ranks)]
+        filled = 1 - (self.means[-1] / 2 if self.means else 0)
+        inner = points[1:-1]  # without the two extremes, which are rarer than the other percentiles
+        return np.append(inner, np.nan)[(len(inner) * np.minimum(1, ranks / max(filled, 1e-9))).astype(int)]
+
+    def move(self, means: Floats, mixture: Floats | None = None) -> float:
         """Return the distance from training; given the label's new shares, only what those leave unexplained."""
         distance = float(np.abs(means - self.means).sum())
         if mixture is None or not self.by_label:
@@ -72,7 +83,7 @@ class ColumnProfile:
         return min(distance, float(np.abs(means - mixture @ np.array(self.by_label)).sum()))
 
 
-def new_mixture(columns: Sequence[tuple[ColumnProfile, Values]], outputs: int) -> Values | None:
+def new_mixture(columns: Sequence[tuple[ColumnProfile, Floats]], outputs: int) -> Floats | None:
     """Estimate the label's shares from the means of the fixed columns, and of the `outputs`, which come last."""
     voters = [
         (np.array(column.by_label), means)

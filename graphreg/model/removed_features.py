@@ -77,7 +77,7 @@ class RemovedFeatures(nn.Module):
             if name in encoding.levels:
                 tables.append(_table(layout, name, rows))
                 pieces.append(Piece(name, (name,), flags=int(tables[-1].any(0).nonzero().max()) + 1))
-            elif encoding.kinds[name] != "array":
+            elif not encoding[name].opaque:
                 add(name, [name], places, torch.eye(len(places))[:, :COMMON_VALUES])
             elif rows is not None:  # of an array, the directions in which the label's mean moves
                 label = layout.task.indicators(rows.label)

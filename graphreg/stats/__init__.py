@@ -1,5 +1,6 @@
 """Statistics on arrays. Nothing here knows of a table, a graph or a model."""
 
+from graphreg.stats.arrays import Floats, Ints, seeded, shuffled_rows, weighted_sum
 from graphreg.stats.cells import Cells
 from graphreg.stats.rows import Rows
 from graphreg.stats.strata import FEW_VALUES, Codes, is_continuous, stratify

@@ -6,6 +6,8 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
+from graphreg.stats.arrays import shuffled_rows
+
 MOST_AXES = 6  # each is saved for every id
 PRIOR_ROWS = 5  # are added to each id's count, so that two rare ids that met once do not make an axis
 
@@ -15,7 +17,7 @@ def cooccurrence_embedding(first: Tensor, second: Tensor) -> tuple[Tensor, Tenso
 
     It is a correspondence analysis of how often they meet. Only axes stronger than any of shuffled rows are kept.
     """
-    shuffled = second[torch.randperm(len(second), generator=torch.Generator().manual_seed(0))]
+    shuffled = second[shuffled_rows(len(second))]
     chance = _axes(first, shuffled, 1)[1].max(initial=0)
     left, strengths, right = _axes(first, second, MOST_AXES)
     real = strengths > chance

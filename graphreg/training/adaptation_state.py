@@ -9,8 +9,7 @@ from graphreg.model.calibration import Calibration
 from graphreg.model.predictor import Predictor
 from graphreg.model.removal import Removal
 from graphreg.model.removed_features import COMMON_VALUES, RemovedFeatures
-from graphreg.stats import Cells, Rows, average
-from graphreg.training.candidates import weighted_sum
+from graphreg.stats import Cells, Rows, average, shuffled_rows, weighted_sum
 from graphreg.training.select import Choice, FitResult
 
 MOST_COLUMNS = 16  # that can be relearned; the most valuable are taken
@@ -23,15 +22,13 @@ def make_adaptation_state(
     """Build the adaptation state of the chosen predictor. `theirs` is plain training's, if that is another."""
     source, chosen = result.chosen.problem.layout, result.chosen.blend
     problem = (result.plain if result.plain and theirs else result.chosen).problem
-    layout, sample = problem.layout, problem.rows.take(_some(len(problem.rows), MOST_ROWS))
+    layout, sample = problem.layout, problem.rows.take(shuffled_rows(len(problem.rows))[:MOST_ROWS])
     if any(member.objective.exposure for member in result.sample.plan.members):
         sample = sample.take(thinned(sample.weight))
     removal = _set_aside(result)
     columns = [name for name in layout.encoding.columns if name not in source.encoding.columns]
     columns += [name for removed in removal.removed for name in removed.columns]
-    columns = sorted(
-        (name for name in columns if layout.encoding.kinds[name] != "constant"), key=lambda name: -worth[name]
-    )
+    columns = sorted((name for name in columns if layout.encoding[name].varies), key=lambda name: -worth[name])
     teaching = sample
     if any(layout.encoding.levels.get(name, 0) > COMMON_VALUES for name in columns):
         # A wide category's rates would flatter themselves on the rows that gave them.
@@ -101,7 +98,3 @@ def _within_environments(values: Tensor, rows: Rows) -> Tensor:
     return Cells(environment * 0, environment, torch.zeros(len(rows), 0), 1, int(environment.max()) + 1).residuals(
         values
     )
-
-
-def _some(rows: int, most: int) -> Tensor:
-    return torch.randperm(rows, generator=torch.Generator().manual_seed(0))[:most]

@@ -11,9 +11,9 @@ from graphreg.data.tables import Table, bind, open_source
 from graphreg.errors import DataError
 from graphreg.objective import Objective
 from graphreg.objective.implications import Independence, LoggedGraph
+from graphreg.stats import Ints
 from graphreg.stats.independence.dependence import MIN_EFFECT, MIN_ROWS, Dependence
 from graphreg.stats.independence.levels import crossed, draw_groups
-from graphreg.stats.independence.variables import Ints
 
 _LEVEL = 0.01
 _MAX_ROWS = 4_000

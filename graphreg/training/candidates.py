@@ -1,10 +1,9 @@
 """What is tried for a partition, and what is known of it once it is trained."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from graphreg.model.learners import Learner
@@ -112,8 +111,3 @@ class Candidate:
     shifts: Sequence[Sequence[OutputShift]]
     loss: float
     stressed_loss: float
-
-
-def weighted_sum(terms: Iterable[tuple[float, Tensor]]) -> Tensor:
-    """Add up tensors of one shape, each times its share."""
-    return torch.stack([share * tensor for share, tensor in terms]).sum(0)

@@ -3,8 +3,7 @@
 import torch
 
 from graphreg.model.summary import ColumnSummary
-from graphreg.stats import Cells, average
-from graphreg.training.candidates import weighted_sum
+from graphreg.stats import Cells, average, seeded, weighted_sum
 from graphreg.training.select import Choice, FitResult
 from graphreg.training.shifts import column_shift
 
@@ -23,10 +22,10 @@ def column_summaries(result: FitResult) -> tuple[ColumnSummary, ...]:
     marginal = Cells(environment, environment * 0, torch.zeros(len(environment), 0), len(result.sample.environments), 1)
     for name in plan.features:
         read_as, shift = (
-            encoding.describe(name) if name in encoding.kinds else "not read",
+            encoding[name].describe() if name in encoding.slices else "not read",
             result.shifts.sizes.get(name),
         )
-        if shift is None and encoding.kinds.get(name) not in (None, "array"):
+        if shift is None and name in encoding.slices and not encoding[name].opaque:
             shift = column_shift(widest.layout, widest.rows, name, marginal, widest.split.group)
         fate = _fate(name, chosen) if name in plan.inputs else ("dropped", "the graph rules it out")
         summaries.append(ColumnSummary(name, nodes[name], read_as, *fate, ours.get(name, 0.0), theirs.get(name), shift))
@@ -38,7 +37,7 @@ def _fate(name: str, chosen: Choice) -> tuple[str, str]:
     where = layout.encoding.slices[name]
     learners = {trained: share for trained, share in chosen.blend.items() if trained.recipe.removal.mask.any()}
     readers = {trained: share for trained, share in learners.items() if trained.recipe.removal.mask[where].any()}
-    if layout.encoding.kinds[name] == "constant":
+    if not layout.encoding[name].varies:
         return "dropped", "it has one value"
     if not learners:
         return "dropped", "no model did better than the base rate"
@@ -67,7 +66,7 @@ def _worths(choice: Choice) -> dict[str, float]:
     task, slices, generator = (
         choice.problem.layout.task,
         choice.problem.layout.encoding.slices,
-        torch.Generator().manual_seed(0),
+        seeded(),
     )
     size = min(MOST_ROWS, max(LEAST_ROWS, SHUFFLED_ROWS // len(slices)))
     rows = choice.problem.held_out.take(torch.randperm(len(choice.problem.held_out), generator=generator)[:size])

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from graphreg.data.encoding import Layout
-from graphreg.stats import Rows
+from graphreg.stats import Rows, seeded
 from graphreg.stats.strata import FEW_VALUES, Codes
 
 
@@ -40,7 +40,7 @@ def row_groups(copy: Codes, declared: Tensor | None) -> Tensor | None:
 
 
 def _hashed(inputs: Tensor) -> Tensor:
-    factors = torch.randint(2**62, (inputs.shape[1],), generator=torch.Generator().manual_seed(0))
+    factors = torch.randint(2**62, (inputs.shape[1],), generator=seeded())
     return torch.cat([(part.view(torch.int32) * factors).sum(1) >> 2 for part in inputs.split(4_096)])
 
 

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from graphreg.data.weights import thinned
-from graphreg.stats import Cells
+from graphreg.stats import Cells, shuffled_rows
 from graphreg.stats.independence import ConditionalTest, Variable
 from graphreg.stats.independence.variables import MAX_LEVELS
 from graphreg.stats.strata import Codes
@@ -34,7 +33,7 @@ class DependenceTest:
     """The test of conditional independence, set up once for the rows of one constraint."""
 
     def __init__(self, cells: Cells) -> None:
-        order = torch.randperm(len(cells.stratum), generator=torch.Generator().manual_seed(0))
+        order = shuffled_rows(len(cells.stratum))
         self._rows = order[thinned(cells.mass[order, 0])][:MAX_ROWS]  # the test knows no weights
         cells = cells.take(self._rows)
         self._test = ConditionalTest(_variable(cells.covariates, cells.stratum))

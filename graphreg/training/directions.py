@@ -16,7 +16,7 @@ from scipy.special import betaincc
 from torch import Tensor
 
 from graphreg.model.removal import Removed
-from graphreg.stats import Cells, Task
+from graphreg.stats import Cells, Task, seeded
 from graphreg.stats.gaps import cell_shifts, design_effect
 from graphreg.stats.strata import FEW_VALUES
 
@@ -126,7 +126,7 @@ class _Comparison:
         left = cells.residuals(values)
         inflation, shuffles = (
             design_effect(left, cells, group),
-            cells.shuffled(DRAWS, torch.Generator().manual_seed(seed)),
+            cells.shuffled(DRAWS, seeded(seed)),
         )
         # The farthest environment lies about twice as far from the others as a typical one from the mean.
         return cls(cells, left, shuffles, inflation, (least / 2) ** 2 / inflation / float(cells.mass.square().mean()))

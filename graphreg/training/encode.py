@@ -97,12 +97,14 @@ def encode(sample: Sample, settings: Settings) -> tuple[Problem, Problem | None]
     placements = [place(block, sample) for block in plan.blocks]
     if not schedule or settings.penalized:
         check_comparable(sample, placements)
-    teacher = TargetEncoder(dataset, sample.positions, sample.table, plan.features, settings.seed)
+    teacher = TargetEncoder(dataset, sample.positions, sample.table, sample.schema, settings.seed)
 
     def encoder_of(plan: Plan) -> RowEncoder:
         lessons = teacher.lessons(plan.inputs, own_encoder=settings.encoder is not None)
         known = {name: lesson.encoding for name, lesson in lessons.items()}
-        encoding = FeatureEncoding.fit(sample.table, plan.inputs, coded=settings.encoder is None, known=known)
+        encoding = FeatureEncoding.fit(
+            sample.table, sample.kinds_of(plan.inputs), coded=settings.encoder is None, known=known
+        )
         layout = Layout(encoding, dataset.task, tuple(block.columns for block in plan.blocks), plan.joint)
         return RowEncoder(sample, layout, placements[: len(plan.blocks)], lessons, plan.drifts)
 
@@ -151,6 +153,6 @@ def encode(sample: Sample, settings: Settings) -> tuple[Problem, Problem | None]
 
 def _continuous(layout: Layout, rows: Rows) -> bool:
     encoding = layout.encoding
-    numbers = [where.start for name, where in encoding.slices.items() if encoding.kinds[name] == "number"]
+    numbers = [where.start for name, where in encoding.slices.items() if encoding[name].scale]
     continuous = sum(bool(is_continuous(rows.inputs[:2_000, at])) for at in numbers)
     return layout.array_width + continuous >= MEASURED_SHARE * encoding.width

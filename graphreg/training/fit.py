@@ -53,7 +53,7 @@ def fit_partition(
     """Fit one model to the rows of some graphs. Each step is the module of its name."""
     settings = job.settings
     plan = make_plan(members, settings.forced)
-    sample = read_sample(name, plan, dataset, settings.seed)
+    sample = read_sample(name, plan, dataset, settings)
     with threads_for(sample.table, settings):
         problem, plain_problem = encode(sample, settings)
         shifts = find_shifts(problem.layout, problem.rows, problem.split.group, settings)

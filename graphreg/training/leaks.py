@@ -46,7 +46,7 @@ def label_copies(layout: Layout, rows: Rows, group: Tensor | None = None) -> Ite
         return
     most = changes(np.sort(label)) + LEFT * changes(label)
     for name, where in layout.encoding.slices.items():
-        if layout.encoding.kinds[name] in ("number", "codes", "category"):
+        if (own := layout.encoding[name]).scale or (own.known and not own.identifies):
             cells = rows.inputs[:, where].numpy()[drawn]
             if changes(label[np.lexsort(cells.T)]) <= most:
                 yield (

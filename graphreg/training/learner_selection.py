@@ -68,7 +68,9 @@ class LearnerSelection:
             return [Linear]
         wide, network = layout.array_width > WIDE_ARRAYS, [Network] * (self._rows >= LEAST_ROWS_FOR_NETWORK)
         # How far to trust an id's effect depends on its count, which no line can learn.
-        large = problem.rows.inputs.numel() > LARGE_TABLE and "id" not in layout.encoding.kinds.values()
+        large = problem.rows.inputs.numel() > LARGE_TABLE and not any(
+            each.identifies for _, each in layout.encoding.items()
+        )
         if (wide and problem.continuous) or (large and not self._line_leaves_curves(recipe)):
             # Trees can miss a curve that runs across many inputs, so a line that finds nothing is not the last word.
             return [Linear, *network * (wide or (problem.continuous and not self._beats(Linear, Constant, recipe)))]

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from graphreg.data.tables.numeric import resembles_numbers
 from graphreg.data.tables.spelling import listed, shown
-from graphreg.data.tables.times import DATE_FORMATS, likely_format
 from graphreg.errors import Notice
 from graphreg.graph import CausalGraph
 from graphreg.model.summary import ColumnSummary
@@ -34,14 +33,9 @@ def fit_notes(result: FitResult, refit_rows: int) -> Iterator[str]:
         told = f"the method was chosen on {len(sample.table):,} rows, and training then went on over all of them"
         yield told + (f"; trees see {refit_rows:,}." if refit_rows < len(sample.positions) else ".")
     yield from dataset.notes
-    for name, kind in problem.layout.encoding.kinds.items():
-        undeclared = kind in ("category", "codes") and not sample.table.kind(name) and sample.table.column(name).is_text
-        if undeclared and likely_format(sample.table, name) in DATE_FORMATS:
-            yield (
-                f"the dates of {shown(name)} are read as categories, so a new date says nothing. To read their "
-                f"trend and cycles, use --kind {shown(name + '=time')}."
-            )
-        elif undeclared and resembles_numbers(sample.table, name):
+    for name, own in problem.layout.encoding.items():
+        undeclared = own.known and not sample.table.kind(name) and sample.table.column(name).is_text
+        if undeclared and resembles_numbers(sample.table, name):
             yield (
                 f"the column {shown(name)} seems to hold amounts with text around them, and is read as categories, "
                 f"so a new amount says nothing. Write plain numbers, or use --kind {shown(name + '=category')}."
@@ -96,10 +90,7 @@ def _of_constraints(result: FitResult, left: Sequence[ResidualDependence]) -> It
                 f"under shift. {mend}; graphreg evaluate shows whether it helps.",
                 "violated",
             )
-    encoding = layout.encoding
-    sizes = {
-        name: encoding.shapes[name][0] for name, kind in encoding.kinds.items() if kind == "category"
-    } | encoding.levels
+    sizes = {name: len(each.known) for name, each in layout.encoding.items() if not each.taught}
     loose = [name for block in layout.blocks for name in block if sizes.get(name, 0) > len(result.sample.environments)]
     if loose and settings.penalized:
         yield Notice(

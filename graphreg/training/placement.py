@@ -13,7 +13,6 @@ from graphreg.errors import DataError
 from graphreg.stats import Cells
 from graphreg.stats.gaps import weights_matter
 from graphreg.stats.strata import Codes, is_continuous, stratify
-from graphreg.training.dataset import Dataset
 from graphreg.training.plan import BoundConstraint, Conditioning
 from graphreg.training.sample import Sample
 
@@ -51,7 +50,7 @@ def place(block: BoundConstraint, sample: Sample) -> Placement:
     stratum, strata, covariates = torch.zeros_like(positions), 1, []
     for rule in block.rules:
         covered = torch.isin(dataset.graph, torch.tensor(rule.graphs))
-        own, terms = _cut(rule, dataset, positions, table, most)
+        own, terms = _cut(rule, sample, most)
         stratum = torch.where(covered[positions], strata + own.values, stratum)
         covariates.append(terms * covered[table.positions, None])
         strata += own.bound
@@ -59,7 +58,7 @@ def place(block: BoundConstraint, sample: Sample) -> Placement:
     cells = Cells(environment.values * (stratum > 0), stratum, nothing, environment.bound, strata)
     if weight.min() < weight.max():
         weighed = replace(cells, weight=weight / weight.mean())
-        inputs = FeatureEncoding.fit(table, block.columns, coded=True).transform(table)
+        inputs = FeatureEncoding.fit(table, sample.kinds_of(block.columns), coded=True).transform(table)
         if weights_matter(torch.from_numpy(inputs), weighed.take(sample.places(table))):
             cells = weighed
     return Placement(cells, torch.cat(covariates, 1))
@@ -90,21 +89,22 @@ def check_comparable(sample: Sample, placements: Sequence[Placement]) -> None:
             )
 
 
-def _cut(rule: Conditioning, dataset: Dataset, positions: Tensor, sample: Table, most: int) -> tuple[Codes, Tensor]:
+def _cut(rule: Conditioning, sample: Sample, most: int) -> tuple[Codes, Tensor]:
     """Return the strata of one rule, and as covariates whatever it is given that they do not hold exactly."""
-    encoding = FeatureEncoding.fit(sample, rule.columns)
-    matrix = torch.from_numpy(encoding.transform(sample))
-    scalars = [name for name in rule.columns if encoding.kinds[name] in ("number", "category")]
-    cut = FeatureEncoding.fit(sample, scalars[:MAX_CUT], coded=True)
+    dataset, positions, table = sample.dataset, sample.positions, sample.table
+    encoding = FeatureEncoding.fit(table, sample.kinds_of(rule.columns))
+    matrix = torch.from_numpy(encoding.transform(table))
+    scalars = [name for name, each in encoding.items() if each.scale or each.known]
+    cut = FeatureEncoding.fit(table, sample.kinds_of(scalars[:MAX_CUT]), coded=True)
     values = torch.from_numpy(cut.transform(dataset.source.take(positions.numpy(), cut.columns)))
     columns = [
         values[:, at.start].long() if name in cut.levels else values[:, at.start] for name, at in cut.slices.items()
     ]
-    given = [matrix[:, encoding.slices[name].start] for name in scalars if encoding.kinds[name] == "number"]
+    given = [matrix[:, encoding.slices[name].start] for name in scalars if encoding[name].scale]
     within = Codes.single(len(positions))
     if rule.label and dataset.task.continuous:
         columns.insert(0, dataset.label[positions])
-        given.insert(0, dataset.label[sample.positions])
+        given.insert(0, dataset.label[table.positions])
         matrix = torch.column_stack([matrix, given[0]])
     elif rule.label:
         within = Codes.of(dataset.label[positions])

@@ -12,8 +12,9 @@ from graphreg.data.weights import thinned
 from graphreg.graph import Role
 from graphreg.model.adaptation_state import AdaptationState
 from graphreg.model.profile import ColumnProfile, Extremes, Links, Profile, Situation, new_mixture
-from graphreg.model.sketch import ColumnReader, DistributionSketch, Values, chance, correlations, scale
+from graphreg.model.sketch import DistributionSketch, chance, correlations, scale
 from graphreg.settings import Settings
+from graphreg.stats import Floats
 from graphreg.training.copies import copies
 from graphreg.training.encode import RowEncoder
 from graphreg.training.plan import BoundGraph
@@ -36,7 +37,7 @@ class _Claim(NamedTuple):
 def make_profile(encoder: RowEncoder, state: AdaptationState, worth: dict[str, float], settings: Settings) -> Profile:
     """Profile the columns that an adaptation state can read, and its invariant predictor's outputs."""
     sample, members = encoder.sample, encoder.sample.plan.members
-    layout, table, reader = state.layout, sample.table, ColumnReader(state.layout.encoding)
+    layout, table, encoding = state.layout, sample.table, state.layout.encoding
     size = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // table.cells_per_row))
     order = np.random.default_rng(0).permutation(len(table))
     if any(member.objective.exposure for member in members):  # the model is for all rows, not for those logged
@@ -50,9 +51,9 @@ def make_profile(encoder: RowEncoder, state: AdaptationState, worth: dict[str, f
     labels = _groups(label, 1, MOST_CLASSES)
     environments = _groups(encoded.environment.numpy(), ENVIRONMENT_ROWS, MOST_ENVIRONMENTS) or [np.arange(len(table))]
 
-    claims = {name: _claim(members, name) for name in reader.entries if reader.kind(name) != "constant"}
+    claims = {name: _claim(members, name) for name, each in encoding.items() if each.varies}
     measured = [
-        _measured(reader(table, name), reader.kind(name) == "category", claim, labels, environments)
+        _measured(encoding.watched(table, name), bool(encoding[name].known), claim, labels, environments)
         for name, claim in claims.items()
     ]
     output = _output_claim(members, settings, [claims[name] for name in state.invariant.used.columns if name in claims])
@@ -63,12 +64,12 @@ def make_profile(encoder: RowEncoder, state: AdaptationState, worth: dict[str, f
     situations = [
         Situation.of(state, views.take(torch.from_numpy(group)), distinct * len(group)) for group in environments
     ]
-    numbers = sorted((name for name in claims if reader.kind(name) == "number"), key=lambda name: -worth[name])
-    links = _links({name: reader(table, name) for name in numbers[:MOST_LINKED]}, environments)
+    numbers = sorted((name for name in claims if encoding[name].scale), key=lambda name: -worth[name])
+    links = _links({name: encoding.watched(table, name) for name in numbers[:MOST_LINKED]}, environments)
     return Profile(independent, dict(zip(claims, profiles, strict=False)), profiles[len(claims) :], situations, links)
 
 
-def _links(numbers: dict[str, Values], environments: Groups) -> Links | None:
+def _links(numbers: dict[str, Floats], environments: Groups) -> Links | None:
     if len(numbers) < 2:
         return None
     each = np.array([correlations([values[group] for values in numbers.values()]) for group in environments]).round(3)
@@ -104,8 +105,8 @@ def _output_claim(members: Sequence[BoundGraph], settings: Settings, inputs: Seq
 
 
 def _measured(
-    values: Values, category: bool, claim: _Claim, labels: Groups, environments: Groups
-) -> tuple[ColumnProfile, list[Values]]:
+    values: Floats, category: bool, claim: _Claim, labels: Groups, environments: Groups
+) -> tuple[ColumnProfile, list[Floats]]:
     """Return a column's profile, as yet without its moves, and its features' means in each environment."""
     gauge = DistributionSketch.of(values, category)
     features = gauge(values)
@@ -121,7 +122,7 @@ def _measured(
 
 
 def _with_moves(
-    measured: Sequence[tuple[ColumnProfile, list[Values]]], outputs: int, sizes: Sequence[float]
+    measured: Sequence[tuple[ColumnProfile, list[Floats]]], outputs: int, sizes: Sequence[float]
 ) -> list[ColumnProfile]:
     """Measure each training environment as a new one will be."""
     mixtures = [new_mixture([(each, means[at]) for each, means in measured], outputs) for at in range(len(sizes))]
@@ -133,7 +134,7 @@ def _with_moves(
     return profiles
 
 
-def _extremes(values: Values, category: bool, environments: Groups) -> Extremes:
+def _extremes(values: Floats, category: bool, environments: Groups) -> Extremes:
     parts = [values[group][~np.isnan(values[group])] for group in environments]
     filled = min(len(part) / len(group) for part, group in zip(parts, environments, strict=True))
     parts = [part for part in parts if len(part)]
@@ -142,13 +143,13 @@ def _extremes(values: Values, category: bool, environments: Groups) -> Extremes:
     return Extremes(filled, varied, novel, min(scales, default=None), max(scales, default=None))
 
 
-def _varied(values: Values) -> float:
+def _varied(values: Floats) -> float:
     """A column whose values come in runs, as a month does, has one value in many a sound batch: it counts as 0."""
     differing = 1 - np.unique(values, return_counts=True)[1].max() / len(values)
     return float(differing) if np.count_nonzero(np.diff(values)) > differing * len(values) / 2 else 0.0
 
 
-def _novel(parts: Sequence[Values], category: bool) -> float:
+def _novel(parts: Sequence[Floats], category: bool) -> float:
     """Compare each environment with the others, or the two halves of a lone one."""
     parts = parts if len(parts) > 1 else [parts[0][::2], parts[0][len(parts[0]) > 1 :: 2]]
     if category:

@@ -1,13 +1,16 @@
 """Step 2, read: a partition's rows, and the sample of them that is held in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import torch
 from torch import Tensor
 
+from graphreg.data.schema import infer_schema
 from graphreg.data.tables import Table
+from graphreg.settings import Settings
+from graphreg.stats import shuffled_rows
 from graphreg.training.dataset import Dataset
 from graphreg.training.plan import Plan
 
@@ -27,6 +30,8 @@ class Sample:
         The dataset's codes of the environments that they come from.
     table : Table
         Those of them that are in memory, with their features, label and environment.
+    schema : mapping
+        The kind of each feature.
     """
 
     name: str
@@ -35,13 +40,18 @@ class Sample:
     positions: Tensor
     environments: Tensor
     table: Table
+    schema: Mapping[str, str]
+
+    def kinds_of(self, columns: Sequence[str]) -> dict[str, str]:
+        """Return a part of the schema."""
+        return {name: self.schema[name] for name in columns}
 
     def places(self, table: Table) -> Tensor:
         """Return where a table's rows lie among `positions`."""
         return torch.searchsorted(self.positions, torch.tensor(table.positions))
 
 
-def read_sample(name: str, plan: Plan, dataset: Dataset, seed: int) -> Sample:
+def read_sample(name: str, plan: Plan, dataset: Dataset, settings: Settings) -> Sample:
     """Draw as many of a partition's rows as their width allows."""
     first, positions = plan.members[0], dataset.positions(plan.members)
     keys = (first.binding.get(node, ()) for node in (first.objective.label, *first.objective.environments))
@@ -49,11 +59,15 @@ def read_sample(name: str, plan: Plan, dataset: Dataset, seed: int) -> Sample:
     if size > LEAST_SEARCH_ROWS:
         width = dataset.source.take(positions[:1].numpy(), columns).cells_per_row
         size = min(SEARCH_ROWS, max(LEAST_SEARCH_ROWS, SEARCH_CELLS // width))
-    table = draw_rows(dataset, positions, columns, size, seed)
-    return Sample(name, plan, dataset, positions, dataset.environment[positions].unique(), table)
+    table = draw_rows(dataset, positions, columns, size, settings.seed)
+    label = dataset.task.indicators(dataset.label[table.positions])[:, -1].numpy()
+    schema = infer_schema(table, plan.features, label)
+    if settings.encoder:  # the user's module expects integers only of the ids that were declared
+        schema |= {name: "category" for name, kind in schema.items() if kind == "id" and not table.kind(name)}
+    return Sample(name, plan, dataset, positions, dataset.environment[positions].unique(), table, schema)
 
 
 def draw_rows(dataset: Dataset, positions: Tensor, columns: Sequence[str], size: int, seed: int) -> Table:
     """Read some of the rows at `positions`, in their order. A larger draw holds every row of a smaller one."""
-    order = torch.randperm(len(positions), generator=torch.Generator().manual_seed(seed))
+    order = shuffled_rows(len(positions), seed)
     return dataset.source.take(positions[order[:size]].sort().values.numpy(), columns).with_kinds(dataset.kinds)

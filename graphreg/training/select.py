@@ -16,8 +16,8 @@ import torch
 from torch import Tensor
 
 from graphreg.settings import Settings
-from graphreg.stats import Rows, Task, average
-from graphreg.training.candidates import Blend, Candidate, OutputShift, Trained, weighted_sum
+from graphreg.stats import Rows, Task, average, shuffled_rows, weighted_sum
+from graphreg.training.candidates import Blend, Candidate, OutputShift, Trained
 from graphreg.training.encode import Problem
 from graphreg.training.sample import Sample
 from graphreg.training.shifts import Shifts
@@ -53,7 +53,7 @@ class StressTest:
         exact: bool = False,
     ) -> None:
         self._rows, self._task, self._outputs = rows, task, torch.stack(list(outputs))
-        self._some = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:STRESSED_ROWS]
+        self._some = shuffled_rows(len(rows))[:STRESSED_ROWS]
         self._moves = []
         for at, stratum in enumerate(strata):
             probes = zip(*(each[at] for each in shifts), strict=True)

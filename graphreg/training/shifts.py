@@ -57,7 +57,7 @@ def find_shifts(layout: Layout, rows: Rows, group: Tensor | None, settings: Sett
         name: max(column_shift(layout, rows, name, cells, group) for cells in own)
         for block, own in zip(layout.blocks, constraints, strict=True)
         for name in block
-        if layout.encoding.kinds[name] != "array"
+        if not layout.encoding[name].opaque
     }
     (center, scale), reach, projections = layout.scaling(rows.inputs), settings.reach or 1, {}
     numbers = [layout.encoding.select(_searchable(block, layout, rows, settings)) for block in layout.blocks]
@@ -81,13 +81,13 @@ def column_shift(layout: Layout, rows: Rows, column: str, cells: Cells, group: T
 
     A category is measured by its values' shares, and a number by its mean, its spread and its missing cells.
     """
-    values = rows.inputs[:, layout.encoding.slices[column]]
+    own, values = layout.encoding[column], rows.inputs[:, layout.encoding.slices[column]]
     if column in layout.encoding.levels:
         views = _category_views(values[:, 0].long(), layout, rows)
-    elif layout.encoding.kinds[column] == "number" and len(values[:5_000, 0].unique()) > FEW_VALUES:
+    elif own.scale and len(values[:5_000, 0].unique()) > FEW_VALUES:
         views = [*values.split(1, 1), cells.residuals(values[:, :1]).abs()]
     else:
-        views = [values] if layout.encoding.kinds[column] == "category" else list(values.split(1, 1))
+        views = [values] if own.known and not own.identifies else list(values.split(1, 1))
     share = torch.bincount(cells.stratum, minlength=cells.strata) / len(values)
     sizes = [0.0]
     for view in map(cells.residuals, views):
@@ -117,7 +117,7 @@ def _searchable(block: Sequence[str], layout: Layout, rows: Rows, settings: Sett
     encoding, room, chosen = layout.encoding, min(MAX_WIDTH, len(rows) // 2), set()
     for name in sorted(set(block) - set(encoding.levels), key=lambda name: (math.prod(encoding.shapes[name]), name)):
         room -= math.prod(encoding.shapes[name])
-        spared = settings.encoder and encoding.kinds[name] == "array"
+        spared = settings.encoder and encoding[name].opaque
         if room >= 0 and not (spared and not rows.inputs[:, encoding.slices[name]].frac().any()):
             chosen.add(name)
     return [name for name in block if name in chosen]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from graphreg.errors import counted
-from graphreg.stats import Rows, Task
+from graphreg.stats import Rows, Task, seeded
 from graphreg.stats.strata import Codes
 
 ENVIRONMENT_SHARE, ROW_SHARE = 0.25, 0.2
@@ -57,7 +57,7 @@ def split_rows(rows: Rows, task: Task, group: Tensor | None, seed: int, ordered:
 
     No `group` has rows on both sides. Without `whole`, every environment keeps rows to train on.
     """
-    generator, kind = torch.Generator().manual_seed(seed), task.kinds_of_row(rows.label, rows.environment)
+    generator, kind = seeded(seed), task.kinds_of_row(rows.label, rows.environment)
     if whole and len(rows.environment.unique()) > 1:
         unseen = _nearest(rows.environment, ENVIRONMENT_SHARE, ordered, generator)
         familiar = _rows(kind, group, FAMILIAR_SHARE, generator) & ~unseen

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from graphreg.model.learners import Job
-from graphreg.stats import Rows
+from graphreg.stats import Rows, seeded
 from graphreg.training.encode import Problem
 
 BUCKET_CELLS = 16_000_000
@@ -21,7 +21,7 @@ LEAST_STEPS = 200
 def batches_in_memory(rows: Rows, job: Job) -> Iterator[tuple[Rows, float]]:
     """Yield this rank's share of each batch, for a short pass over rows that every rank holds."""
     settings, workers = job.settings, job.workers
-    generator, size = torch.Generator().manual_seed(settings.seed), settings.batch_size or BATCH
+    generator, size = seeded(settings.seed), settings.batch_size or BATCH
     steps = max(LEAST_STEPS, len(rows) // size)
     for step in range(steps):
         batch = torch.randperm(len(rows), generator=generator)[:size]
@@ -35,7 +35,7 @@ def batches_from_disk(problem: Problem, prepare: Callable[[Rows], Rows], job: Jo
     at random to one of several scratch files, each small enough to shuffle in memory.
     """
     settings, workers, like, rows = job.settings, job.workers, problem.rows, len(problem.encoder.sample.positions)
-    generator = torch.Generator().manual_seed(settings.seed + workers.rank)
+    generator = seeded(settings.seed + workers.rank)
     buckets = math.ceil(rows * like.inputs.shape[1] / BUCKET_CELLS)
     steps = math.ceil(rows / buckets / (settings.batch_size or BATCH))
     visits = buckets * math.ceil(settings.epochs or 1)

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from graphreg.data.encoding import FeatureEncoding
 from graphreg.model.learners import Job
 from graphreg.model.removed_features import COMMON_VALUES
-from graphreg.stats import Cells
+from graphreg.stats import Cells, seeded, shuffled_rows, weighted_sum
 from graphreg.stats.gaps import LEVEL, design_effect, gaps
 from graphreg.stats.whitening import whitening
-from graphreg.training.candidates import Blend, Candidate, OutputShift, Trained, weighted_sum
+from graphreg.training.candidates import Blend, Candidate, OutputShift, Trained
 from graphreg.training.encode import Probe, Problem
 from graphreg.training.learning import refit
 from graphreg.training.select import StressTest
@@ -141,22 +141,18 @@ def part_of(model: Callable[[Tensor], Tensor], inputs: Tensor, encoding: Feature
     """
     places = encoding.indices(columns)
     values, row = inputs[:, places], torch.arange(len(inputs))
-    if len(columns) == 1 and encoding.kinds[columns[0]] != "array":  # one column has few values, once it is rounded
+    if len(columns) == 1 and not encoding[columns[0]].opaque:  # one column has few values, once it is rounded
         # Codes stay apart, and so does the little that a projection leaves: trees can read that too.
         key = (values * STEPS_PER_DEVIATION / values.std(0).clamp(1e-9, 1)).round().double() @ torch.rand(
-            len(places), generator=_fixed()
+            len(places), generator=seeded()
         ).double()
         distinct, row = key.unique(return_inverse=True)
         values = values.new_zeros(len(distinct), len(places)).index_copy_(0, row, values)
     count = min(MOST_ANCHORS, max(LEAST_ANCHORS, ANCHORED_ROWS // len(values)))
-    anchors = inputs[torch.randperm(len(inputs), generator=_fixed())[:count]]
+    anchors = inputs[shuffled_rows(len(inputs))[:count]]
     parts = []
     for some in values.split(ANCHORED_ROWS // count):
         mixed = anchors[:, None].repeat(1, len(some), 1)
         mixed[:, :, places] = some
         parts.append(model(mixed.flatten(0, 1)).unflatten(0, (len(anchors), -1)).mean(0))
     return torch.cat(parts)[row]
-
-
-def _fixed() -> torch.Generator:
-    return torch.Generator().manual_seed(0)

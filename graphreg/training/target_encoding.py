@@ -23,7 +23,7 @@ from graphreg.data.encoding.kinds.sentences import fit_sentences
 from graphreg.data.encoding.kinds.text import Text
 from graphreg.data.tables import Table
 from graphreg.data.tables.categories import distinct_cells
-from graphreg.stats import Rows
+from graphreg.stats import Rows, shuffled_rows
 from graphreg.stats.cooccurrence import cooccurrence_embedding
 from graphreg.stats.random_effects import RandomEffects
 from graphreg.stats.random_slopes import RandomSlopes
@@ -57,7 +57,7 @@ class TargetEncoder:
     dataset: Dataset
     positions: Tensor
     sample: Table
-    features: Sequence[str]
+    features: Mapping[str, str]
     seed: int
     _taught: dict[tuple[str, ...], dict[str, OutOfFold]] = field(default_factory=dict)
 
@@ -70,18 +70,18 @@ class TargetEncoder:
 
     @cached_property
     def _bags(self) -> Mapping[str, OutOfFold]:
-        return {name: self._bag(name) for name in self.features if self.sample.kind(name) in ("tags", "text")}
+        return {name: self._bag(name) for name, kind in self.features.items() if kind in ("tags", "text")}
 
     @cached_property
     def _ids(self) -> Mapping[str, tuple[tuple[str, ...], Tensor]]:
-        names = (name for name in self.features if self.sample.kind(name) == "id")
+        names = (name for name, kind in self.features.items() if kind == "id")
         read = {name: read_ids(self.dataset.source.take(self.positions.numpy(), [name]), name) for name in names}
         return {name: (values, torch.from_numpy(codes)) for name, (values, codes) in read.items()}
 
     @cached_property
     def _fold(self) -> Tensor:
         unit = self._units() if self.dataset.group is None else self.dataset.group[self.positions].numpy()
-        order = torch.randperm(int(unit.max()) + 1, generator=torch.Generator().manual_seed(self.seed))
+        order = shuffled_rows(int(unit.max()) + 1, self.seed)
         return (order % FOLDS).to(torch.int8)[torch.tensor(unit)]
 
     def _units(self) -> np.ndarray:
@@ -98,7 +98,7 @@ class TargetEncoder:
 
     def _hashes(self) -> np.ndarray:
         hashes = np.zeros(self.dataset.source.rows, dtype=np.uint64)
-        for chunk in self.dataset.source.chunks(self.features):
+        for chunk in self.dataset.source.chunks(list(self.features)):
             mixed = np.zeros(len(chunk), dtype=np.uint64)
             for column in map(chunk.column, chunk.columns):
                 if column.is_text:
@@ -149,7 +149,7 @@ class TargetEncoder:
 
     def _bag(self, name: str) -> OutOfFold:
         dataset, positions = self.dataset, torch.tensor(self.sample.positions)
-        bag = fit_column(self.sample, name, coded=True)
+        bag = fit_column(self.sample, name, self.features[name], coded=True)
         if isinstance(bag, Text) and self.sample.detail(name):
             bag = fit_sentences(bag, self.sample, name)
         if not isinstance(bag, Bag) or not bag.wants_weights:

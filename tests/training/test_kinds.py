@@ -180,9 +180,18 @@ def test_options_overrule_the_graph_and_a_misspelt_column_is_refused():
         GraphRegClassifier(graph, read_options=ReadOptions(kinds={"usr": "id"})).fit(rows)
 
 
-def test_dates_with_no_kind_get_a_note():
-    graph, rows = CausalGraph([("e", "at"), ("at", "y")]), log(300, 1)
-    assert '--kind "at=time"' in str(GraphRegClassifier(graph, model="linear").fit(rows).summary_)
+def test_a_fit_reads_undeclared_columns_as_init_does():
+    rows = log(1500, 1)
+    proposed = graphreg.propose_graph(rows, environment="e", label="y")
+    read_as = [
+        [
+            column.read_as
+            for column in GraphRegClassifier(graph, model="linear").fit(rows).summary_.partitions[0].columns
+        ]
+        for graph in (proposed, proposed.replace(kinds={}))
+    ]
+    assert read_as[0] == read_as[1]
+    assert {"id", "time,", "tags", "text"} <= {each.split()[0] for each in read_as[1]}
 
 
 @pytest.mark.parametrize(

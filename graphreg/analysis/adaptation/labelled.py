@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from graphreg.model.adaptation_state import Adjustment, Views
-from graphreg.stats import Task
+from graphreg.stats import Task, shuffled_rows
 from graphreg.stats.head import fit_head
 from graphreg.stats.task import clearly_below
 from graphreg.stats.whitening import whitening
@@ -35,7 +35,7 @@ def corrected(
 
     The first start is preferred. `usable` marks the features that the rows have.
     """
-    order = torch.randperm(len(label), generator=torch.Generator().manual_seed(0))[:MOST_ROWS]
+    order = shuffled_rows(len(label))[:MOST_ROWS]
     views, label = views.take(order), label[order]
     chosen: tuple[Adjustment, Freedom | None] = starts[0], None
     least, fold = task.losses(starts[0](views), label), torch.arange(len(label)) % FOLDS

@@ -67,9 +67,9 @@ def evidence(model: Model, predictor: int, table: Table) -> Unlabelled:
     )
     worth = {column.name: column.plain_worth for column in summary.columns}
     # Plain training's weight on a column that is blank here would go untested, and act once the column is back.
-    aside = (name for name in encoding.columns if name not in needed and encoding.kinds[name] != "constant")
+    aside = (name for name in encoding.columns if name not in needed and encoding[name].varies)
     whole = all((column := inputs[:, encoding.slices[name]]).ne(column[0]).any() for name in aside)
-    numbers = (name for name in needed if encoding.kinds[name] == "number" and (worth.get(name) is None or worth[name]))
+    numbers = (name for name in needed if encoding[name].scale and (worth.get(name) is None or worth[name]))
     wild = next((name for name in numbers if inputs[:, encoding.slices[name].start].abs().median() > WILD), None)
     rows = NewRows(inputs, state(inputs, plain=whole), independent, absent, whole, wild)
     return Unlabelled(state, identifiability, rows, torch.tensor(model.base_output, dtype=torch.float64), worth)

@@ -17,9 +17,9 @@ from graphreg.files import StrPath
 from graphreg.graph import CausalGraph
 from graphreg.graph.formats import load_graph
 from graphreg.objective.implications import Independence, LoggedGraph
+from graphreg.stats import Ints
 from graphreg.stats.independence import MIN_EFFECT
 from graphreg.stats.independence.levels import crossed, draw_groups
-from graphreg.stats.independence.variables import Ints
 from graphreg.torch_state import isolated
 
 MAX_ROWS = 20_000

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from graphreg.data.tables.spelling import shown
 from graphreg.errors import DataError, GraphregError
 from graphreg.settings import Settings
+from graphreg.stats import seeded
 from graphreg.training.dataset import Dataset
 from graphreg.training.split import apart
 
@@ -32,7 +33,7 @@ def across_environments(dataset: Dataset, folds: int, least: int, settings: Sett
     if len(dataset.environments) < 2:
         raise DataError(f"{dataset.source.name} has one environment, so none can be left out. Pass --test FILE.")
     words, splits = forward(dataset, folds, least) if dataset.ordered else leave_out(dataset, folds)
-    generator, rounds = torch.Generator().manual_seed(settings.seed), []
+    generator, rounds = seeded(settings.seed), []
     offered, used = np.zeros((2, 2), dtype=np.int64)  # training rows, and test rows
     for split in splits:
         names = tuple(dataset.environments[at] for at in split[1])

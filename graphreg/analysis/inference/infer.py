@@ -27,8 +27,8 @@ from graphreg.errors import DataError, GraphregError
 from graphreg.graph import CausalGraph, Dag, Role
 from graphreg.graph.formats import GraphSource, load_graphs
 from graphreg.objective.implications import LoggedGraph
+from graphreg.stats import Floats, Ints
 from graphreg.stats.independence import Variable
-from graphreg.stats.independence.variables import Floats, Ints
 from graphreg.torch_state import isolated
 
 MIN_PROBABILITY = 0.9

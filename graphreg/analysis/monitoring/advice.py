@@ -13,7 +13,7 @@ from graphreg.data.tables import Table
 from graphreg.model.adaptation_state import Adjustment
 from graphreg.model.model import Model
 from graphreg.model.profile import Profile, Situation
-from graphreg.model.sketch import Values
+from graphreg.stats import Floats
 
 WORTH_ADAPTING = 0.01  # of a constant's loss
 # A correlation, or a mean in deviations, has changed if it leaves its known range by a trifle and some standard errors.
@@ -54,7 +54,7 @@ def _differences(
     now = Situation.of(new.state, views, new.rows.independent)
     was = "in training" if profile.adapted_to is None else "when it was adapted"
 
-    def outside(field: str, unit: Values, slack: float = 0.0) -> tuple[Values, Values, Values]:
+    def outside(field: str, unit: Floats, slack: float = 0.0) -> tuple[Floats, Floats, Floats]:
         """Return by how much each figure lies outside the known range, its value, and the nearest known one."""
         before, variance = _settled(np.array([getattr(each, field) for each in known]) / unit, rows)
         value, trifle = np.array(getattr(now, field)) / unit, TRIFLE + slack * np.abs(before)
@@ -88,7 +88,7 @@ def _differences(
             yield piece.name, "its mean has moved since the model was adapted", used
 
 
-def _settled(figures: Values, rows: Values) -> tuple[Values, Values]:
+def _settled(figures: Floats, rows: Floats) -> tuple[Floats, Floats]:
     """Pull each environment's figures to the mean by their noise, so that a small one does not stretch the range.
 
     Return them with their variances. One row's figure has a variance of about 1.

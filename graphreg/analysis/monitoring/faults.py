@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import bdtr
 
 from graphreg.model.profile import ColumnProfile
-from graphreg.model.sketch import Values, chance, scale
+from graphreg.model.sketch import chance, scale
+from graphreg.stats import Floats
 
 LEVEL = 1e-5  # how often chance alone may pass for a fault, in one column of many
 TRIFLE = 0.1  # deviations by which rows may lie farther out than any training environment, and still be like them
@@ -21,18 +22,18 @@ class Seen:
     """A column's new cells, beside its profile. `rows` is how many independent rows the comparison is worth."""
 
     profile: ColumnProfile
-    values: Values
+    values: Floats
     rows: float
-    means: Values
+    means: Floats
     noise: float
 
     @classmethod
-    def of(cls, profile: ColumnProfile, values: Values, rows: float) -> "Seen":
+    def of(cls, profile: ColumnProfile, values: Floats, rows: float) -> "Seen":
         features = profile.gauge(values)
         deviations = np.maximum(features.std(0), profile.deviations or 0)
         return cls(profile, values, rows, features.mean(0), chance(deviations, rows))
 
-    def exceeds(self, limit: float, mixture: Values | None = None) -> bool:
+    def exceeds(self, limit: float, mixture: Floats | None = None) -> bool:
         """Tell whether it has moved farther than a limit, beyond chance and by more than a trifle."""
         return bool(self.profile.means) and self.profile.move(self.means, mixture) > limit + self.noise + TRIFLE
 
@@ -69,7 +70,7 @@ def _below(share: float, least: float, rows: float) -> bool:
     return bool(bdtr(np.floor(share * np.ceil(rows)), int(np.ceil(rows)), least) < LEVEL)
 
 
-def _units(seen: Seen, present: Values) -> str | None:
+def _units(seen: Seen, present: Floats) -> str | None:
     profile, known = seen.profile, seen.profile.extremes
     # Format 1 recorded the deviation alone.
     now = scale(present) if profile.means else float(present.std())
@@ -88,7 +89,7 @@ def _units(seen: Seen, present: Values) -> str | None:
     return None
 
 
-def _wild(seen: Seen, present: Values, rows: float) -> str | None:
+def _wild(seen: Seen, present: Floats, rows: float) -> str | None:
     low, high = seen.profile.gauge.points[0], seen.profile.gauge.points[-1]
     wild = present[np.abs(present - (low + high) / 2) > (WILD_RANGES + 0.5) * (high - low)]
     share = len(wild) / len(present)

@@ -15,7 +15,6 @@ from graphreg.data.tables import Table
 from graphreg.errors import DataError
 from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
-from graphreg.model.sketch import ColumnReader
 from graphreg.stats import Rows
 from graphreg.training.copies import copies
 
@@ -43,22 +42,21 @@ class Feed:
     def __init__(self, model: Model, predictor: int, table: Table, refused: Mapping[str, str]) -> None:
         self.model, self.predictor, self.profile = model, predictor, model.profiles[predictor]
         self._layout, self._served = model.adaptation_states[predictor].layout, model.serving[predictor]
-        self.reader, known = ColumnReader(self._layout.encoding), self.profile.columns
+        self.encoding, known = self._layout.encoding, self.profile.columns
         pairs = zip(model.summary.partitions, model.partitions, strict=True)
         self.told = {each.name: each for told, part in pairs if part.predictor == predictor for each in told.columns}
-        spelled = present_columns(table, self.reader.encoding.columns)
-        self._refused = {name: "it is missing" for name in self.reader.entries if name not in spelled} | dict(refused)
+        spelled = present_columns(table, self.encoding.columns)
+        self._refused = {name: "it is missing" for name in self.encoding.columns if name not in spelled} | dict(refused)
         self._table, values = table.select([]), {}
         for name, column in spelled.items():
             try:
-                if self.reader.kind(name) != "constant":
-                    values[name] = self.reader(table, name, column)
+                values[name] = self.encoding.watched(table, name, column)
                 self._table = self._table.with_column(name, table.column(column))
             except DataError as error:
                 self._refused[name] = str(error)
         self.rows = 1 / (1 / self._independent() + 1 / (self.profile.rows or np.inf))
         self._seen = {name: Seen.of(known[name], values[name], self.rows) for name in known if name in values}
-        self._partners = swaps(self.reader, self.profile, table, spelled, self._seen, self.rows)
+        self._partners = swaps(self.encoding, self.profile, table, spelled, self._seen, self.rows)
         self._broken = {name: told for name, seen in self._seen.items() if (told := fault(seen))} | self._refused
         self._broken |= {name: f"it seems to be swapped with {other}" for name, other in self._partners.items()}
         self.sound = {name: seen for name, seen in self._seen.items() if name not in self._broken}
@@ -69,7 +67,7 @@ class Feed:
         table = self._table.select(name for name in self._table.columns if name not in self._broken)
         for name in self._served.used.columns:
             if name in self._broken:
-                table = put_back(table, self.reader, name, self.profile.columns.get(name), None)
+                table = put_back(table, self.encoding[name], name, self.profile.columns.get(name), None)
         return table
 
     def faults(self) -> list[Change]:
@@ -84,7 +82,7 @@ class Feed:
         """Return what it costs that a column is as it is, and not as training had it."""
         rows = np.arange(0, len(self._table), max(1, len(self._table) // EFFECT_ROWS))
         table = self.mended.with_column(name, self._table.column(name)).take(rows)
-        restored = put_back(table, self.reader, name, self.profile.columns[name], self._seen[name].values[rows])
+        restored = put_back(table, self.encoding[name], name, self.profile.columns[name], self._seen[name].values[rows])
         return cost(self.model, self._served.predict(restored), self._served.predict(table))
 
     def _fault(self, name: str, told: str) -> Change:

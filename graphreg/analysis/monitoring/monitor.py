@@ -13,11 +13,11 @@ from graphreg.analysis.monitoring.feed import Feed
 from graphreg.analysis.monitoring.moves import Moves
 from graphreg.analysis.monitoring.report import ACTIONS, Batch, Change, MonitorReport
 from graphreg.analysis.monitoring.reversal import reversal
+from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import Source, Table, environment_codes, find_column
 from graphreg.data.tables.spelling import shown
 from graphreg.errors import DataError
 from graphreg.model.model import Model
-from graphreg.model.sketch import ColumnReader
 
 MOST_PERIODS = 400  # a year of days
 UNSERVED = 0.05  # of the rows: with more in a partition that has no model, one is needed
@@ -65,7 +65,6 @@ def _periods(source: Source, by: str) -> tuple[NDArray[np.int64], tuple[str, ...
 def _refusals(model: Model, source: Source, columns: list[str], period: NDArray[np.int64]) -> Refusals:
     """Read every row as prediction would. The predictor -1 stands for the column that routes the rows."""
     refusals: Refusals = {}
-    readers = [ColumnReader(predictor.used) for predictor in model.serving]
     for chunk in source.chunks(columns):
         for code in np.unique(period[chunk.positions]).tolist():
             rows = chunk.take(period[chunk.positions] == code)
@@ -75,16 +74,16 @@ def _refusals(model: Model, source: Source, columns: list[str], period: NDArray[
                 refusals.setdefault((code, -1), {str(model.routing.by): str(error)})
                 continue
             for at in np.unique(serving[serving >= 0]).tolist():
-                for name, why in _unreadable(readers[at], rows.take(serving == at)):
+                for name, why in _unreadable(model.serving[at].used, rows.take(serving == at)):
                     refusals.setdefault((code, at), {}).setdefault(name, why)
     return refusals
 
 
-def _unreadable(reader: ColumnReader, table: Table) -> Iterator[tuple[str, str]]:
-    for name, column in present_columns(table, reader.encoding.columns).items():
+def _unreadable(encoding: FeatureEncoding, table: Table) -> Iterator[tuple[str, str]]:
+    for name, column in present_columns(table, encoding.columns).items():
         try:
-            if reader.kind(name) in ("number", "array"):
-                reader(table, name, column)
+            if encoding[name].scale or encoding[name].opaque:
+                encoding.watched(table, name, column)
         except DataError as error:
             yield name, str(error)
 

@@ -7,16 +7,10 @@ from graphreg.analysis.monitoring.faults import Seen
 from graphreg.analysis.monitoring.feed import Feed
 from graphreg.analysis.monitoring.report import PREDICTIONS, Change
 from graphreg.model.profile import new_mixture
-from graphreg.model.sketch import Values
+from graphreg.stats import Floats
 
 LEEWAY = 2.0  # what should stay put may move this many times as far as it did in training
 UNSEEN = 0.9  # with this share of its numbers outside training's range, a column is beyond any reach
-_MEASURES = {
-    "array": "the size of its arrays",
-    "time": "its seconds",
-    "tags": "the number of common tags",
-    "text": "the number of common words",
-}
 _WITHSTOOD = "withstood", "it is within the model's reach"
 
 
@@ -94,19 +88,19 @@ class Moves:
         return Change(name, kind, self._described(name, seen), (effect or 0) > MATTERS, why, *figures)
 
     def _described(self, name: str, seen: Seen) -> str:
-        known, reader = seen.profile, self._feed.reader
+        known, own = seen.profile, self._feed.encoding[name]
         change = np.abs(seen.means - known.means)
         if known.gauge.deviation is None:
-            values = [f'"{reader.entries[name]["values"][int(place)]}"' for place in known.gauge.points]
+            values = [f'"{own.known[int(place)]}"' for place in known.gauge.points]
             what = [*values, "rare and new values", "blanks"][at := int(change.argmax())]
             return f"the share of {what} went from {known.means[at]:.0%} to {seen.means[at]:.0%}"
         if change[-1] > change[:-1].sum() or np.isnan(seen.values).all():
             return f"the share of blanks went from {known.means[-1] / 2:.0%} to {seen.means[-1] / 2:.0%}"
         told = _spread(np.array(known.gauge.points), seen.values)
-        return f"for {_MEASURES[kind]}, {told}" if (kind := reader.kind(name)) in _MEASURES else told
+        return f"for {own.watched_as}, {told}" if own.watched_as else told
 
 
-def _spread(percentiles: Values, values: Values) -> str:
+def _spread(percentiles: Floats, values: Floats) -> str:
     before, after = percentiles[[10, 90]], np.nanquantile(values, [0.1, 0.9], method="nearest")
     if np.array_equal(before, after):
         return f"the mean went from {percentiles[1:-1].mean():.4g} to {np.nanmean(values):.4g}"

@@ -7,10 +7,11 @@ from itertools import chain, combinations
 import numpy as np
 
 from graphreg.analysis.monitoring.faults import Seen, fault
+from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import Table
 from graphreg.errors import DataError
 from graphreg.model.profile import Profile
-from graphreg.model.sketch import ColumnReader, correlations
+from graphreg.model.sketch import correlations
 
 MOST_ODD = 30  # columns that are tried in pairs
 ERRORS = 2.5  # by which a correlation must leave training's range to count
@@ -19,7 +20,7 @@ LEAST_EXCESS, LEFT_OVER = 0.15, 0.1
 
 
 def swaps(
-    reader: ColumnReader,
+    encoding: FeatureEncoding,
     profile: Profile,
     table: Table,
     spelled: Mapping[str, str],
@@ -33,7 +34,7 @@ def swaps(
 
     def passes_for(column: str, name: str) -> bool:
         with suppress(DataError):
-            return sound(Seen.of(profile.columns[name], reader(table, name, spelled[column]), rows))
+            return sound(Seen.of(profile.columns[name], encoding.watched(table, name, spelled[column]), rows))
         return False
 
     odd = [name for name in profile.columns if name in spelled and not (name in seen and sound(seen[name]))]

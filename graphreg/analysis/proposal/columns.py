@@ -6,12 +6,13 @@ from typing import Literal
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from graphreg.analysis.proposal.groups import Codes, Floats, indicators
+from graphreg.analysis.proposal.groups import Codes, indicators
 from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.encoding.kinds.ids import read_ids
+from graphreg.data.schema import infer_schema
 from graphreg.data.tables import Table, numbers
 from graphreg.data.tables.categories import categories
-from graphreg.data.tables.numeric import holds_numbers
+from graphreg.stats import Floats
 
 _MOST_KNOTS = 24  # each hour of the day gets its own
 _DECILES = np.linspace(0, 1, 11)
@@ -46,17 +47,17 @@ class Reading:
     @classmethod
     def of(cls, table: Table, name: str) -> "Reading":
         """Read a column as a fit would, and raise the `DataError` that it would."""
-        if table.kind(name) == "id":
+        if (kind := infer_schema(table, [name])[name]) == "id":
             ids, codes = read_ids(table, name)
             common = np.where(np.bincount(codes)[codes] < _LEVEL_ROWS, 0, codes + 1)
             filled = np.where(codes == (*ids, "").index(""), 0, codes + 1)
             return cls("category", filled, 1.0 * (codes == 0), levels=common)
-        if table.column(name).shape or table.kind(name) in ("time", "tags", "text"):
-            cells = FeatureEncoding.fit(table, [name]).transform(table)
+        if kind not in ("number", "category"):
+            cells = FeatureEncoding.fit(table, {name: kind}).transform(table)
             codes = np.unique(cells @ np.random.default_rng(0).random(cells.shape[1]), return_inverse=True)[1]
             components = _components(cells.astype(np.float64))
             return cls("array", codes + 1, components[:, 0], components)
-        if holds_numbers(table, name):
+        if kind == "number":
             values = numbers(table, name)
             codes = np.where(np.isnan(values), 0, np.unique(values, return_inverse=True)[1] + 1)
             return cls("number", codes, values)

@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from scipy import special
 
 from graphreg.analysis.proposal.columns import Reading
-from graphreg.analysis.proposal.groups import Codes, Floats, centered, indicators
+from graphreg.analysis.proposal.groups import Codes, centered, indicators
 from graphreg.analysis.proposal.sample import Sample
+from graphreg.stats import Floats
 
 _MOST_COLUMNS = 16  # of each sort; bounds the cost for a wide table
 _RIDGE, _INTERCEPT_RIDGE = 10.0, 0.4  # as in a fit

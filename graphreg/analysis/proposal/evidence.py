@@ -12,11 +12,12 @@ from graphreg.analysis.proposal import ties
 from graphreg.analysis.proposal.columns import Reading
 from graphreg.analysis.proposal.drift import DriftEvidence, find_drift
 from graphreg.analysis.proposal.flaws import leaks
-from graphreg.analysis.proposal.groups import Codes, Floats
+from graphreg.analysis.proposal.groups import Codes
 from graphreg.analysis.proposal.mixtures import find_mixture
 from graphreg.analysis.proposal.repeats import originals
 from graphreg.analysis.proposal.sample import Sample
 from graphreg.analysis.proposal.support import Support
+from graphreg.stats import Floats
 
 _REVERSIBLE = 0.1  # ten times such a move, a fit's default reach, would reverse the tie
 _EXCUSE = 3  # in real tables the ties of valuable traits move by up to about this many times their support

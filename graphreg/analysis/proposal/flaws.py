@@ -4,8 +4,9 @@ import numpy as np
 from scipy import stats
 
 from graphreg.analysis.proposal.columns import Reading
-from graphreg.analysis.proposal.groups import Codes, Floats, centered
+from graphreg.analysis.proposal.groups import Codes, centered
 from graphreg.analysis.proposal.sample import Sample
+from graphreg.stats import Floats
 
 _FEW_ROWS = 30  # in fewer, any column may look like an id or a copy
 _NEARLY_ALL = 0.95

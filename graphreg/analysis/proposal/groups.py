@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Floats = NDArray[np.float64]
+from graphreg.stats import Floats
+
 Codes = NDArray[np.int64]
 
 

@@ -11,8 +11,9 @@ from scipy import linalg, stats
 
 from graphreg.analysis.proposal import ties
 from graphreg.analysis.proposal.columns import Reading
-from graphreg.analysis.proposal.groups import Floats, centered, indicators
+from graphreg.analysis.proposal.groups import centered, indicators
 from graphreg.analysis.proposal.sample import Sample
+from graphreg.stats import Floats
 
 _MEASURED = 1_000  # distinct values; counts, prices and ratings have fewer
 _LEAST_COLUMNS = 3

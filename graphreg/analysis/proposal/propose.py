@@ -10,12 +10,13 @@ from graphreg.analysis.proposal.columns import Reading
 from graphreg.analysis.proposal.drift import DriftEvidence
 from graphreg.analysis.proposal.evidence import ColumnEvidence, Findings, weigh
 from graphreg.analysis.proposal.flaws import flaw, id_flaw
-from graphreg.analysis.proposal.kinds import recognized
 from graphreg.analysis.proposal.sample import Sample
 from graphreg.analysis.proposal.text import commented_yaml, pattern
 from graphreg.data.encoding.kinds.ids import read_ids
+from graphreg.data.schema import infer_schema, names_ids
 from graphreg.data.tables import ReadOptions, Source, find_columns, open_source
 from graphreg.data.tables.binding import declared_kinds
+from graphreg.data.tables.times import DAY_FIRST, MONTH_FIRST, time_format
 from graphreg.errors import DataError
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.torch_state import isolated
@@ -128,10 +129,16 @@ def propose_graph(
 
 
 def _kind(sample: Sample, column: str) -> str | None:
+    """Return a column's kind as a graph file has it, or None if it is plainly a number, a category or an array."""
+    table = sample.table
+    if table.kind(column):
+        return ":".join(filter(None, [table.kind(column), table.detail(column)]))
+    kind = None
     with suppress(DataError):  # reading the column then gives the reason
-        declared = filter(None, [sample.table.kind(column), sample.table.detail(column)])
-        return ":".join(declared) or recognized(sample, column)
-    return None
+        kind = infer_schema(table, [column], sample.surprises[:, 0])[column]
+        if kind == "time" and (form := time_format(table, column)) in (DAY_FIRST, MONTH_FIRST):
+            return "time:" + form.replace(" ", "-")  # a part of the rows may leave the order open
+    return None if kind in ("number", "array") or (kind == "category" and not names_ids(column)) else kind
 
 
 def _read(source: Source, sample: Sample, column: str) -> Reading | str:

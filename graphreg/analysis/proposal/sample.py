@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from graphreg.analysis.proposal.groups import Codes, Floats, centered
+from graphreg.analysis.proposal.groups import Codes, centered
 from graphreg.data.encoding import LabelEncoding
 from graphreg.data.tables import Source, Table, environment_codes
 from graphreg.data.tables.spelling import shown
 from graphreg.errors import DataError
+from graphreg.stats import Floats
 
 _MOST_CELLS = 2_000_000  # a few seconds' work
 _LEAST_ROWS, _MOST_ROWS = 5_000, 100_000

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import stats
 from scipy.sparse.csgraph import connected_components
 
-from graphreg.analysis.proposal.groups import Floats, centered
+from graphreg.analysis.proposal.groups import centered
 from graphreg.analysis.proposal.sample import Sample
+from graphreg.stats import Floats
 
 _ROWS_A_TERM = 20  # with fewer, a regression explains too much by chance
 _MOST_TERMS = 200  # bounds the cost for a wide table

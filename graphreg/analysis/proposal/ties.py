@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
-from graphreg.analysis.proposal.groups import Codes, Floats, centered
+from graphreg.analysis.proposal.groups import Codes, centered
 from graphreg.analysis.proposal.sample import Sample
+from graphreg.stats import Floats
 
 _STEPS, _SETTLED = 15, 0.01  # of Newton's method
 _TINY = 1e-9

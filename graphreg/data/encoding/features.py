@@ -2,18 +2,18 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from graphreg.data.encoding.kinds.array import Array
+from graphreg.data.encoding.kinds.array import Array, fit_array
 from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix
-from graphreg.data.encoding.kinds.category import Category, Codes, fit_category
+from graphreg.data.encoding.kinds.category import Category, CodedCategory, fit_category
 from graphreg.data.encoding.kinds.constant import Constant
 from graphreg.data.encoding.kinds.ids import Id, IdCodes
 from graphreg.data.encoding.kinds.number import Number, fit_number
@@ -21,18 +21,19 @@ from graphreg.data.encoding.kinds.sentences import Sentences
 from graphreg.data.encoding.kinds.tags import Tags, fit_tags
 from graphreg.data.encoding.kinds.text import Text, fit_text
 from graphreg.data.encoding.kinds.times import Time, fit_time
+from graphreg.data.tables import ReadOptions, as_table
 from graphreg.data.tables.binding import find_column, find_columns
-from graphreg.data.tables.column import as_arrays
-from graphreg.data.tables.numeric import holds_numbers
+from graphreg.data.tables.categories import MAX_CATEGORIES
+from graphreg.data.tables.numeric import parse
 from graphreg.data.tables.options import Conventions
 from graphreg.data.tables.table import Table
-from graphreg.data.tables.times import holds_durations
+from graphreg.stats import Floats
 
 _CLASSES: tuple[type[ColumnEncoding], ...] = (
     Constant,
     Number,
     Category,
-    Codes,
+    CodedCategory,
     Array,
     Id,
     IdCodes,
@@ -41,8 +42,14 @@ _CLASSES: tuple[type[ColumnEncoding], ...] = (
     Text,
     Sentences,
 )
+_FITTERS: dict[str, Callable[[Table, str], ColumnEncoding]] = {
+    "number": fit_number,
+    "array": fit_array,
+    "time": fit_time,
+    "tags": fit_tags,
+    "text": fit_text,
+}
 _KINDS = {each.kind: each for each in _CLASSES}
-_DECLARED = {"time": fit_time, "tags": fit_tags, "text": fit_text}
 
 
 @dataclass(frozen=True)
@@ -57,19 +64,19 @@ class FeatureEncoding:
     def fit(
         cls,
         table: Table,
-        columns: Sequence[str],
+        schema: Mapping[str, str],
         *,
         coded: bool = False,
         known: Mapping[str, ColumnEncoding] | None = None,
     ) -> "FeatureEncoding":
-        """Learn each column's kind, and its scale or its values, unless its encoding is `known`."""
-        encodings = ((known or {}).get(name) or fit_column(table, name, coded) for name in columns)
-        return cls(tuple(columns), tuple(encodings), table.conventions)
+        """Learn the scale or the values of each column of a schema, unless its encoding is `known`."""
+        encodings = ((known or {}).get(name) or fit_column(table, name, kind, coded) for name, kind in schema.items())
+        return cls(tuple(schema), tuple(encodings), table.conventions)
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Each column's shape in a row: an array's own, or else the width of its slice."""
-        return {name: encoding.shape for name, encoding in zip(self.columns, self._encodings, strict=True)}
+        return {name: encoding.shape for name, encoding in self.items()}
 
     @cached_property
     def slices(self) -> dict[str, slice]:
@@ -78,22 +85,20 @@ class FeatureEncoding:
         return {name: slice(edges[index], edges[index + 1]) for index, name in enumerate(self.columns)}
 
     @cached_property
-    def kinds(self) -> dict[str, str]:
-        """The `kind` of each column's encoding."""
-        return {name: encoding.kind for name, encoding in zip(self.columns, self._encodings, strict=True)}
-
-    @cached_property
     def levels(self) -> dict[str, int]:
         """How many codes each coded column has."""
-        pairs = zip(self.columns, self._encodings, strict=True)
-        return {name: each.levels for name, each in pairs if each.levels is not None}
-
-    def describe(self, column: str) -> str:
-        """Say how a column is read."""
-        return self[column].describe()
+        return {name: each.levels for name, each in self.items() if each.levels is not None}
 
     def __getitem__(self, column: str) -> ColumnEncoding:
-        return self._encodings[self.columns.index(column)]
+        return self._by_name[column]
+
+    def items(self) -> Iterator[tuple[str, ColumnEncoding]]:
+        """Yield each column's name and encoding."""
+        return zip(self.columns, self._encodings, strict=True)
+
+    @cached_property
+    def _by_name(self) -> dict[str, ColumnEncoding]:
+        return dict(self.items())
 
     def indices(self, columns: Sequence[str]) -> list[int]:
         """Return the places of some columns in the matrix, in the order given."""
@@ -105,8 +110,7 @@ class FeatureEncoding:
 
     def select(self, columns: Sequence[str]) -> "FeatureEncoding":
         """Return the encoding of some of the columns."""
-        encodings = dict(zip(self.columns, self._encodings, strict=True))
-        return FeatureEncoding(tuple(columns), tuple(encodings[name] for name in columns), self.conventions)
+        return FeatureEncoding(tuple(columns), tuple(self[name] for name in columns), self.conventions)
 
     def transform(self, table: Table) -> Matrix:
         """Encode a table as (rows, width). Its columns may come in any order, among others."""
@@ -117,18 +121,51 @@ class FeatureEncoding:
             encoding.write(table, name, matrix[:, where])
         return matrix
 
-    def numbers(self, table: Table, column: str) -> NDArray[np.float64]:
-        """Read a column of the kind "number" as `transform` does, but without scaling it."""
-        own, name = self[column], find_column(table, column, "a feature of the model")
-        assert isinstance(own, Number)
-        return own.watched(table.following(self.conventions), name)
+    def watched(self, table: Table, name: str, column: str | None = None) -> Floats:
+        """Read a table's `column` as `name`, to one number a row. What `transform` would refuse raises `DataError`."""
+        column = column or find_column(table, name, "a feature of the model")
+        return self[name].watched(table.following(self.conventions), column)
+
+    def markers(self, options: ReadOptions) -> Floats:
+        """Return the numbers that mean missing, beside NaN."""
+        spelled = pa.array([*self.conventions.missing, *options.missing], pa.string())
+        markers = parse(spelled, ReadOptions(decimal=options.decimal or self.conventions.decimal or None))[0]
+        return markers[~np.isnan(markers)]
+
+    def spellings(self, name: str, options: ReadOptions) -> list[str]:
+        """List a column's `known` values, and then the spellings of a missing cell."""
+        return list(dict.fromkeys([*self[name].known, "", *self.conventions.missing, *options.missing]))
+
+    def transform_cells(self, name: str, cells: Sequence[Any], options: ReadOptions) -> Matrix:
+        """Encode some Python values of one column, as (cells, the column's width)."""
+        return self.select([name]).transform(as_table({name: cells}, options=options))
+
+    def export_names(self) -> list[str]:
+        """Give a different name to each number that `exported` returns."""
+        pairs = [(name, suffix) for name, each in self.items() for suffix in each.names()]
+        names, taken = [], {name for name, suffix in pairs if not suffix}
+        for name, suffix in pairs:
+            name = f"{name}_{suffix}" if suffix else name
+            while suffix and name in taken:
+                name += "_"
+            names.append(name)
+            taken.add(name)
+        return names
+
+    def exported(self, table: Table, encoded: Matrix, taken: Floats) -> Floats:
+        """Return rows as other libraries' models take them, given their encoding and what to subtract from that."""
+        table, found = table.following(self.conventions), find_columns(table, self.columns, "a feature of the model")
+        parts = zip(self._encodings, found, self.slices.values(), strict=True)
+        return np.hstack(
+            [each.exported(table, name, encoded[:, at], taken[:, at]) for each, name, at in parts], dtype=float
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Describe the encoding in plain JSON."""
         columns = [
             {"name": name, "kind": encoding.kind}
             | {key: list(value) if isinstance(value, tuple) else value for key, value in _fields(encoding).items()}
-            for name, encoding in zip(self.columns, self._encodings, strict=True)
+            for name, encoding in self.items()
         ]
         return {"columns": columns, **self.conventions.to_dict()}
 
@@ -149,12 +186,8 @@ def _fields(encoding: ColumnEncoding) -> dict[str, Any]:
     return {field.name: getattr(encoding, field.name) for field in dataclasses.fields(encoding)}
 
 
-def fit_column(table: Table, name: str, coded: bool) -> ColumnEncoding:
+def fit_column(table: Table, name: str, kind: str, coded: bool) -> ColumnEncoding:
     """Encode a column by its own cells. With no label to teach its effects, an id is a category."""
-    if fit := _DECLARED.get(table.kind(name) or ""):
-        return fit(table, name)
-    if shape := as_arrays(table.column(name)).shape:
-        return Array(shape)
-    if holds_durations(table, name):
-        return fit_time(table, name)
-    return fit_number(table, name) if holds_numbers(table, name) else fit_category(table, name, coded)
+    if kind in ("category", "id"):
+        return fit_category(table, name, coded, None if kind == "id" else MAX_CATEGORIES)
+    return _FITTERS[kind](table, name)

@@ -51,7 +51,7 @@ class Layout:
         """Return each input's center and scale. An array has one scale, so that a blank pixel stays quiet."""
         center, scale = inputs.mean(0), torch.ones(inputs.shape[1])
         for name, where in self.encoding.slices.items():
-            if self.encoding.kinds[name] == "array":
+            if self.encoding[name].opaque:
                 scale[where] = float((inputs[:, where] - center[where]).square().mean().sqrt()) or 1.0
         center[self.coded] = UNKNOWN
         return center, scale
@@ -64,4 +64,4 @@ class Layout:
     @property
     def array_width(self) -> int:
         """How many places of the matrix belong to arrays."""
-        return len(self.encoding.indices([name for name, kind in self.encoding.kinds.items() if kind == "array"]))
+        return len(self.encoding.indices([name for name, each in self.encoding.items() if each.opaque]))

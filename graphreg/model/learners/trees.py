@@ -84,7 +84,7 @@ class Trees(Learner):
     def _reader(cls, layout: Layout, rows: Rows) -> Self:
         """Return a learner with no trees yet, which reads the inputs that vary in `rows`."""
         encoding, varies = layout.encoding, (rows.inputs != rows.inputs[0]).any(0).tolist()
-        numbers = (where for name, where in encoding.slices.items() if encoding.kinds[name] == "number")
+        numbers = (where for name, where in encoding.slices.items() if encoding[name].scale)
         flags = {where.start: where.start + 1 for where in numbers if where.stop > where.start + 1}
         categories, others = [at for at in layout.coded if varies[at]], {*layout.coded, *flags.values()}
         numeric = [at for at in range(encoding.width) if at not in others and (varies[at] or varies[flags.get(at, at)])]

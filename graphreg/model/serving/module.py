@@ -8,12 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from graphreg.data.encoding.kinds.number import FARTHEST
+from graphreg.data.encoding.kinds.base import Scale
 from graphreg.model.adaptation_state import AdaptedPredictor
 from graphreg.model.learners import Trees
 from graphreg.model.predictor import Predictor
 from graphreg.model.removal import Removal
-from graphreg.model.serving.columns import encoded_cells, scale_of
 from graphreg.model.serving.signature import BASE_RATE, NEW, Signature
 from graphreg.model.serving.walked_trees import WalkedTrees
 
@@ -70,14 +69,15 @@ class _Encoder(nn.Module):
         first = {each.column: each for each in reversed(signature.inputs)}  # a later one only routes
         own = [each for each in first.values() if at in signature.readers(each.column)]
         numbers = [each for each in own if each.form == "number"]
-        scales = [scale_of(encoding, each.column, options) for each in numbers]
         self.numbers = [each.name for each in numbers]
-        self.register_buffer("markers", torch.tensor(scales[0].markers if scales else (), dtype=torch.float64))
-        self.register_buffer("scales", torch.tensor([scale[:4] for scale in scales], dtype=torch.float64))
+        self.register_buffer("markers", torch.tensor(encoding.markers(options)))
+        self.register_buffer(
+            "scales", torch.tensor([encoding[each.column].scale for each in numbers], dtype=torch.float64)
+        )
         # The parts stand side by side: a zero, the numbers, their flags, and the other columns.
         order, start = torch.zeros(encoding.width, dtype=torch.int64), 1 + 2 * len(numbers)
-        for index, (each, scale) in enumerate(zip(numbers, scales, strict=True)):
-            order[encoding.slices[each.column]] = 1 + index + len(numbers) * torch.arange(1 + scale.flagged)
+        for index, each in enumerate(numbers):
+            order[encoding.slices[each.column]] = 1 + index + len(numbers) * torch.arange(*encoding.shapes[each.column])
         self.others: list[tuple[str, int]] = []
         self.tables = nn.ModuleList()
         for each in (each for each in own if each.form != "number"):
@@ -85,7 +85,7 @@ class _Encoder(nn.Module):
             order[places], start = start + torch.arange(width), start + width
             self.others.append((each.name, width))
             self.tables.append(
-                _Lookup(torch.from_numpy(encoded_cells(encoding, each.column, [NEW, *each.values], options)))
+                _Lookup(torch.from_numpy(encoding.transform_cells(each.column, [NEW, *each.values], options)))
                 if each.values
                 else nn.Flatten()
             )
@@ -98,9 +98,7 @@ class _Encoder(nn.Module):
             missing = values.isnan()
             for at in range(len(self.markers)):
                 missing = missing | (values == self.markers[at])
-            low, high, mean, deviation = self.scales.unbind(1)
-            scores = (values.maximum(low).minimum(high) - mean) / deviation
-            parts += [torch.where(missing, 0.0, scores.clamp(-FARTHEST, FARTHEST)).float(), missing.float()]
+            parts += [torch.where(missing, 0.0, Scale(*self.scales.unbind(1))(values)).float(), missing.float()]
         for (name, width), table in zip(self.others, self.tables, strict=True):
             parts.append(table(inputs[name])[:, :width].float())
         return torch.cat(parts, 1).index_select(1, self.order).double()

@@ -16,7 +16,6 @@ from scipy import sparse
 from torch import Tensor
 
 from graphreg.data.encoding import LabelEncoding
-from graphreg.data.encoding.kinds.ids import Vocabulary
 from graphreg.data.tables import Source, Table, as_table, find_column, find_columns, user_ids
 from graphreg.data.tables.categories import canonical, value_key
 from graphreg.data.tables.routing import loosely
@@ -227,7 +226,7 @@ def _id_column(model: Model, source: Source, name: str | None, whose: str) -> st
     if not source.columns:
         raise DataError(f"the {whose}s have no columns. Give them one of ids.")
     index, encodings = NameIndex(source.columns), (predictor.encoding for predictor in model.serving)
-    is_id = {index.find(name): isinstance(each[name], Vocabulary) for each in encodings for name in each.columns}
+    is_id = {index.find(name): each[name].identifies for each in encodings for name in each.columns}
     ids = sorted(at for at in is_id if at >= 0 and is_id[at])
     return source.columns[ids[0] if ids and 0 in is_id else 0]
 

@@ -15,19 +15,17 @@ import torch
 from numpy.typing import NDArray
 
 from graphreg.data.encoding import FeatureEncoding
-from graphreg.data.encoding.kinds.number import FARTHEST
+from graphreg.data.encoding.kinds.base import Scale
 from graphreg.data.tables import ReadOptions, as_table
 from graphreg.data.tables.categories import canonical
 from graphreg.errors import DataError
 from graphreg.model.input_check import LEAST_ROWS, RecordCheck
 from graphreg.model.model import Model
-from graphreg.model.predictor import Predictor
 from graphreg.model.profile import Profile
-from graphreg.model.serving.columns import LISTED_KINDS, encoded_cells, scale_of, values_of
-from graphreg.model.serving.folded import Folded
 
 FEW_ROWS = 64  # beyond about this many, whole columns are quicker than single cells
 REMEMBERED = 20_000  # cells of each column: a few megabytes. Up to half are its commonest values
+LONGEST_REMEMBERED = 100  # signs: a longer cell is a text, and will not come again
 Columns = Mapping[str, Sequence[Any]]
 _NUMBERS = (int, float, np.integer, np.floating, type(None))
 _SCALARS = (*_NUMBERS, str, np.bool_, date, type(pd.NA))
@@ -59,15 +57,13 @@ def quick_scores(model: Model, data: Any, options: ReadOptions) -> NDArray[np.fl
         if home is None or others:
             return None
         predictor = model.serving[home]
-        if predictor not in _READERS or _READERS[predictor].options != options:
-            _READERS[predictor] = _Reader(predictor.encoding, predictor.used, options, model.profiles[home])
-        inputs = _READERS[predictor].read(columns, rows)
+        if predictor not in _ENCODERS or _ENCODERS[predictor].options != options:
+            _ENCODERS[predictor] = _RecordEncoder(predictor.encoding, predictor.used, options, model.profiles[home])
+        inputs = _ENCODERS[predictor].read(columns, rows)
     except (DataError, KeyError, _Unusual):
         return None
     with torch.inference_mode():
-        if isinstance(predictor, Predictor) and predictor not in _FOLDED:
-            _FOLDED[predictor] = Folded(predictor)
-        return model.scores_of(_FOLDED.get(predictor, predictor)(torch.from_numpy(inputs.astype(np.float64))))
+        return model.scores_of(predictor(torch.from_numpy(inputs.astype(np.float64))))
 
 
 def _few_rows(data: Any) -> Columns | None:
@@ -83,7 +79,7 @@ class _Unusual(Exception):
     """A cell needs the general way."""
 
 
-class _Reader:
+class _RecordEncoder:
     """Encodes columns of Python values, to the same bits as `FeatureEncoding.transform`."""
 
     def __init__(
@@ -92,19 +88,17 @@ class _Reader:
         self.encoding, self.options, self.width = encoding, options, encoding.width
         missing = (*options.missing, *encoding.conventions.missing)
         self.marked = {*missing, *(canonical(marker.strip()) for marker in missing)}
-        self.numbers = [name for name, kind in used.kinds.items() if kind == "number"]
-        scales = [scale_of(encoding, name, options) for name in self.numbers]
-        self.low, self.high, self.mean, self.deviation = np.array([scale[:4] for scale in scales]).reshape(-1, 4).T
+        self.numbers, self.markers = [name for name, each in used.items() if each.scale], encoding.markers(options)
+        self.scale = Scale(*np.array([encoding[name].scale for name in self.numbers]).reshape(-1, 4).T)
         self.places = np.array([encoding.slices[name].start for name in self.numbers], dtype=np.int64)
-        self.flagged = np.flatnonzero([scale.flagged for scale in scales])
-        self.markers = scales[0].markers if scales else ()
+        self.flagged = np.flatnonzero([encoding.shapes[name] == (2,) for name in self.numbers])
         self.record_check = RecordCheck(used, profile)
         self.memory: dict[str, dict[Any, NDArray[np.float32]]] = {}
-        for name, kind in used.kinds.items():
-            if kind != "number":
+        for name, own in used.items():
+            if not own.scale:
                 self.memory[name] = {}
-            if kind in LISTED_KINDS:
-                self._encoded(name, values_of(encoding, name, options)[: REMEMBERED // 2])
+            if own.known:
+                self._encoded(name, encoding.spellings(name, options)[: REMEMBERED // 2])
 
     def read(self, columns: Columns, rows: int) -> NDArray[np.float32]:
         if rows >= LEAST_ROWS and not self.record_check.passes(columns, rows):
@@ -115,10 +109,9 @@ class _Reader:
         values = np.array(cells, dtype=np.float64).reshape(-1, rows).T
         if np.isinf(values).any():
             raise _Unusual
-        missing = np.isnan(values) | (np.isin(values, self.markers) if self.markers else False)
+        missing = np.isnan(values) | (np.isin(values, self.markers) if len(self.markers) else False)
         with np.errstate(over="ignore"):
-            scores = (np.minimum(np.maximum(values, self.low), self.high) - self.mean) / self.deviation
-        inputs[:, self.places] = np.where(missing, 0, np.minimum(np.maximum(scores, -FARTHEST), FARTHEST))
+            inputs[:, self.places] = np.where(missing, 0, self.scale(values))
         inputs[:, self.places[self.flagged] + 1] = missing[:, self.flagged]
         for name in self.memory:
             inputs[:, self.encoding.slices[name]] = self._encoded(name, columns[name])
@@ -128,20 +121,19 @@ class _Reader:
         if self.marked.isdisjoint(map(str, cells)) and (direct := self.encoding[name].direct(cells)) is not None:
             return direct
         if not all(isinstance(cell, _SCALARS) for cell in cells):
-            return encoded_cells(self.encoding, name, cells, self.options)
+            return self.encoding.transform_cells(name, cells, self.options)
         if any(isinstance(cell, float) and cell % 1 > 0 for cell in cells):
             raise _Unusual  # it may have been a float32, which is spelled with fewer digits
-        spelled = (str, int) if self.encoding.kinds[name] in LISTED_KINDS else ()  # there, 7 and "7" are one value
+        spelled = (str, int) if self.encoding[name].known else ()  # there, 7 and "7" are one value
         memory = self.memory[name]
         keys = [str(cell) if type(cell) in spelled else (type(cell), str(cell)) for cell in cells]
         found = [memory.get(key) for key in keys]
         if all(row is not None for row in found):
             return found
-        fresh = encoded_cells(self.encoding, name, cells, self.options)
-        if len(memory) < REMEMBERED and self.encoding.kinds[name] != "text":
+        fresh = self.encoding.transform_cells(name, cells, self.options)
+        if len(memory) < REMEMBERED and all(len(str(cell)) <= LONGEST_REMEMBERED for cell in cells):
             memory.update(zip(keys, fresh, strict=True))
         return fresh
 
 
-_READERS: WeakKeyDictionary[torch.nn.Module, _Reader] = WeakKeyDictionary()
-_FOLDED: WeakKeyDictionary[torch.nn.Module, Folded] = WeakKeyDictionary()
+_ENCODERS: WeakKeyDictionary[torch.nn.Module, _RecordEncoder] = WeakKeyDictionary()

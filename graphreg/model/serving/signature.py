@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +13,6 @@ from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import ReadOptions, Table, as_table, find_column
 from graphreg.data.tables.spelling import listed, unguard
 from graphreg.model.model import Model
-from graphreg.model.serving.columns import LISTED_KINDS, places_of, values_of
 from graphreg.model.serving.records import from_records
 from graphreg.render.pages.text import aligned
 
@@ -87,7 +86,7 @@ class Signature:
     def readers(self, column: str) -> dict[int, FeatureEncoding]:
         """Find the predictors that learned something from a column."""
         used = (predictor.used for predictor in self.model.serving)
-        return {at: each for at, each in enumerate(used) if each.kinds.get(column, "constant") != "constant"}
+        return {at: each for at, each in enumerate(used) if column in each.slices and each[column].varies}
 
     def _inputs(self) -> Iterator[Input]:
         routing = self.model.routing
@@ -95,17 +94,17 @@ class Signature:
         graphs = ("", *(routing.graphs if routing.users is None else routing.users))
         for name in self.model.columns:
             readers = self.readers(name).values()
-            kinds, shapes = {each.kinds[name] for each in readers}, {each.shapes[name] for each in readers}
-            if kinds and kinds <= set(LISTED_KINDS):
-                values = [value for each in readers for value in values_of(each, name, self.options)]
+            owns, shapes = [each[name] for each in readers], {each.shapes[name] for each in readers}
+            if owns and all(own.known for own in owns):
+                values = [value for each in readers for value in each.spellings(name, self.options)]
                 values += graphs if name == by else ()
                 yield Input(name, name, "category", values=tuple(dict.fromkeys(values)), routes=name == by)
                 continue
-            if kinds == {"number"}:
+            if owns and all(own.scale for own in owns):
                 yield Input(name, name, "number")
-            elif kinds == {"array"} and len(shapes) == 1:
+            elif all(own.opaque for own in owns) and len(shapes) == 1:
                 yield Input(name, name, "array", shapes.pop())
-            elif kinds:
+            elif owns:
                 yield Input(name, name, "encoded", (max(int(np.prod(shape)) for shape in shapes),))
             if name == by:
                 yield Input(name, name, "category", values=graphs, routes=True)
@@ -152,12 +151,11 @@ class Signature:
     def _cells(self, told: Input, encoding: FeatureEncoding, table: Table) -> NDArray[Any]:
         if told.form in ("array", "encoded"):
             return encoding.transform(table).reshape(len(table), *(told.shape if told.form == "array" else [-1]))
+        watched = encoding.watched(table, told.column)
         if told.form == "number":
-            return encoding.numbers(table, told.column)
-        table = table.following(encoding.conventions)
-        own, index = cast(Any, encoding[told.column]).values, self._indices[told.name]
-        places = places_of(encoding, told.column, table).tolist()
-        return np.array([-1 if at < 0 else index[own[at] if at < len(own) else ""] for at in places])
+            return watched
+        known, index = encoding[told.column].known, self._indices[told.name]
+        return np.array([index[""] if np.isnan(at) else -1 if at < 0 else index[known[int(at)]] for at in watched])
 
     @cached_property
     def _indices(self) -> dict[str, dict[str, int]]:

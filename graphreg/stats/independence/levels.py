@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from graphreg.stats.independence.variables import Floats, Ints
+from graphreg.stats.arrays import Floats, Ints
 from graphreg.stats.strata import Codes
 
 _LEAST_CAP = 200  # rows that a sample leaves to a large group: enough to show its habits

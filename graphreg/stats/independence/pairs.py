@@ -9,7 +9,7 @@ products are followed to a distance of zero. Geostatistics calls what is left th
 import numpy as np
 from scipy.sparse import csr_array
 
-from graphreg.stats.independence.variables import Floats, Ints
+from graphreg.stats.arrays import Floats, Ints
 
 _REACH = 11  # partners on each side of a row, which is all of a usual cell
 _RIDGE = 0.01  # pairs that are all equally far apart give no line, and are then averaged

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphreg.stats.independence.variables import Floats, Ints, Variable, indicators, narrowed
+from graphreg.stats.arrays import Floats, Ints
+from graphreg.stats.independence.variables import Variable, indicators, narrowed
 from graphreg.stats.strata import exact_strata
 
 MAX_LINEAR_TERMS = 512

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from graphreg.stats.arrays import Floats, Ints
 
 MAX_WIDTH = 256
 MAX_LEVELS = 400

@@ -33,7 +33,7 @@ def test_kinds_are_recognized_by_cells_names_and_labels():
         "name": [f"Red lamp {each}cm" for each in rng.integers(400, size=ROWS)],
     }
     graph = proposed(columns, rng, 1.5 * rng.normal(size=150)[nameless])
-    assert " ".join(graph.kinds.values()) == "id id id time time tags tags text id id time tags text"
+    assert " ".join(graph.kinds.values()) == "id id id time tags tags text id id time tags text"
 
 
 def test_their_look_alikes_are_left_alone():

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from graphreg.data.encoding import FeatureEncoding, LabelEncoding
+from graphreg.data.schema import infer_schema
 from graphreg.data.tables import ReadOptions, as_table, codes, numbers, open_source
 from graphreg.errors import DataError
 
@@ -21,7 +22,9 @@ def column(cells):
 
 
 def saved(table):
-    return FeatureEncoding.from_dict(json.loads(json.dumps(FeatureEncoding.fit(table, ["x"]).to_dict())))
+    return FeatureEncoding.from_dict(
+        json.loads(json.dumps(FeatureEncoding.fit(table, infer_schema(table, ["x"])).to_dict()))
+    )
 
 
 @pytest.mark.parametrize(
@@ -38,7 +41,7 @@ def saved(table):
 def test_the_decimal_mark_is_remembered(read, fitted, later, expected):
     encoding = saved(read(fitted))
     for table in read(column(later)), as_table({"x": later}):
-        assert encoding.numbers(table, "x").tolist() == expected
+        assert encoding.watched(table, "x").tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -56,29 +59,29 @@ def test_a_cell_that_the_model_and_its_file_read_differently_is_refused(read, fi
     encoding = saved(read(fitted))
     with pytest.raises(DataError, match=rf'csv:2: "3\.9.*two ways.*--decimal "{mark}"'):
         encoding.transform(read(later))
-    assert encoding.numbers(read(later, decimal=mark), "x")[0] == first
+    assert encoding.watched(read(later, decimal=mark), "x")[0] == first
 
 
 def test_a_long_column_of_thousands_is_not_taken_for_fractions(read):
     later = read(column(f"3.{n}" for n in range(100, 900)))
-    assert saved(read(COMMAS)).numbers(later, "x").tolist() == list(range(3100, 3900))
+    assert saved(read(COMMAS)).watched(later, "x").tolist() == list(range(3100, 3900))
 
 
 @pytest.mark.parametrize("cells", [[Decimal("3.912"), None], [3.912, "n/a"]])
 def test_what_is_stored_as_a_number_has_no_decimal_mark_to_mistake(read, cells):
-    np.testing.assert_array_equal(saved(read(COMMAS)).numbers(as_table({"x": cells}), "x"), [3.912, np.nan])
+    np.testing.assert_array_equal(saved(read(COMMAS)).watched(as_table({"x": cells}), "x"), [3.912, np.nan])
 
 
 def test_a_stored_number_does_not_change_how_the_text_beside_it_is_read(read):
     later = as_table({"x": ["6.900", 2500.5, "1.100,5", 6.901]})
-    assert saved(read(COMMAS)).numbers(later.take([3, 0, 1, 2]), "x").tolist() == [6.901, 6900, 2500.5, 1100.5]
+    assert saved(read(COMMAS)).watched(later.take([3, 0, 1, 2]), "x").tolist() == [6.901, 6900, 2500.5, 1100.5]
 
 
 def test_a_list_in_another_column_proves_no_decimal_mark(read):
     encoding = saved(as_table({"x": [1, 2, 4000]}))
     with pytest.raises(DataError, match=r'"4,500" cannot be read as one. Pass --decimal'):
         encoding.transform(read('x,slots\n"4,500","3,7"\n800,2\n'))
-    assert encoding.numbers(read("x;z\n4,500;3,7\n"), "x").tolist() == [4.5]
+    assert encoding.watched(read("x;z\n4,500;3,7\n"), "x").tolist() == [4.5]
 
 
 def test_a_label_of_durations_is_a_number_of_seconds():
@@ -117,7 +120,7 @@ def test_a_label_remembers_too(read):
 )
 def test_numbers_that_share_a_unit_are_numbers(read, cells, expected):
     table = read(column(cells))
-    np.testing.assert_array_equal(saved(table).numbers(table, "x"), expected)
+    np.testing.assert_array_equal(saved(table).watched(table, "x"), expected)
     np.testing.assert_array_equal(numbers(table, "x"), expected)
 
 
@@ -133,13 +136,13 @@ def test_numbers_that_share_a_unit_are_numbers(read, cells, expected):
     ],
 )
 def test_names_with_a_number_in_them_stay_categories(read, cells):
-    assert saved(read(column(cells))).kinds == {"x": "category"}
+    assert saved(read(column(cells)))["x"].kind == "category"
 
 
 def test_a_later_cell_may_drop_its_unit_but_not_change_it(read):
     encoding = saved(read(column(["112 kg", "80 kg"])))
-    assert encoding.describe("x") == "number in kg"
-    assert encoding.numbers(as_table({"x": ["90", "70 KG"]}), "x").tolist() == [90, 70]
+    assert encoding["x"].describe() == "number in kg"
+    assert encoding.watched(as_table({"x": ["90", "70 KG"]}), "x").tolist() == [90, 70]
     with pytest.raises(DataError, match=r'"90 lb".*fitted on numbers in "kg"'):
         encoding.transform(as_table({"x": ["90 lb"]}))
     with pytest.raises(DataError, match=r'"12%".*without a unit'):

@@ -6,6 +6,7 @@ import pytest
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from graphreg.data.encoding import FeatureEncoding
+from graphreg.data.schema import infer_schema
 from graphreg.data.tables import as_table, numbers
 from graphreg.errors import DataError
 
@@ -15,7 +16,7 @@ def column(cells):
 
 
 def fitted(table):
-    return FeatureEncoding.fit(table, table.columns)
+    return FeatureEncoding.fit(table, infer_schema(table, table.columns))
 
 
 def test_the_encoding_is_scikit_learns():
@@ -84,7 +85,7 @@ def test_the_saved_format_stays_readable():
 @pytest.mark.parametrize("marker", ["?", "n/a", "NA", "NaN", "#N/A", " ", "-"])
 def test_a_marker_among_numbers_is_a_missing_cell(read, marker):
     table = read(column([1, marker, 3]))
-    assert FeatureEncoding.fit(table, ["x"]).transform(table).tolist() == [[-1, 0], [0, 1], [1, 0]]
+    assert fit_x(table).transform(table).tolist() == [[-1, 0], [0, 1], [1, 0]]
 
 
 @pytest.mark.parametrize(
@@ -106,7 +107,7 @@ def test_a_marker_among_numbers_is_a_missing_cell(read, marker):
 )
 def test_flawed_numbers_never_become_categories(read, cells, message):
     with pytest.raises(DataError, match=message):
-        FeatureEncoding.fit(read(column(cells)), ["x"])
+        fit_x(read(column(cells)))
 
 
 def test_the_options_that_messages_name_mend_the_table(read):
@@ -115,16 +116,16 @@ def test_the_options_that_messages_name_mend_the_table(read):
     assert numbers(read("x;y\n1.234;0,5\n"), "x").tolist() == [1234]
     assert numbers(read("x;y\n0,5;1\n2;1\nlost;1\n", missing=["lost"]), "x")[0] == 0.5
     assert np.isnan(numbers(read(column([1, "unknown", "inf"]), missing=["Unknown", "inf"]), "x")[1:]).all()
-    assert FeatureEncoding.fit(read(column([1, "5+", 3]), categorical=["X"]), ["x"]).kinds == {"x": "category"}
+    assert fit_x(read(column([1, "5+", 3]), categorical=["X"]))["x"].kind == "category"
 
 
 def test_codes_mixed_with_common_words_are_categories(read):
     table = read(column([21, 26, 31, "50plus"] * 10))
-    assert FeatureEncoding.fit(table, ["x"]).shapes == {"x": (4,)}
+    assert fit_x(table).shapes == {"x": (4,)}
 
 
 def test_a_column_keeps_its_kind(read):
-    encoder = FeatureEncoding.fit(read(column(["a", "b", "c", 1])), ["x"])
+    encoder = fit_x(read(column(["a", "b", "c", 1])))
     assert encoder.transform(as_table({"x": [1.0]})).tolist() == [[1, 0, 0, 0]]
     with pytest.raises(DataError, match="cannot be read as one"):
         fitted(as_table({"x": [1, 2]})).transform(as_table({"x": ["a"]}))
@@ -137,7 +138,7 @@ def test_extreme_numbers_stay_finite():
 
 def test_categories_are_limited():
     with pytest.raises(DataError, match="limit is 10,000"):
-        fitted(as_table({"id": [f"u{n}" for n in range(10_001)]}))
+        FeatureEncoding.fit(as_table({"id": [f"u{n}" for n in range(10_001)]}), {"id": "category"})
     table = as_table({"item": [f"i{n}" for n in range(1500)] + ["zz"] * 2})
     matrix = fitted(table).transform(table)
     assert matrix.shape[1] == 1000
@@ -164,3 +165,7 @@ def test_real_tables_need_no_options(shared):
     for name in ("heart.csv", "coupon.csv.gz", "sachs.csv"):
         table = as_table(shared / "data" / name)
         assert np.isfinite(fitted(table).transform(table)).all()
+
+
+def fit_x(table):
+    return FeatureEncoding.fit(table, infer_schema(table, ["x"]))

@@ -11,6 +11,7 @@ import pytest
 from graphreg import DataError, ReadOptions
 from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.encoding.kinds.ids import read_ids
+from graphreg.data.schema import infer_schema
 from graphreg.data.tables import as_table
 from graphreg.data.tables.column import Column, as_column
 from graphreg.data.tables.times import seconds, time_format
@@ -21,7 +22,8 @@ def table(cells, kind=None, **options):
 
 
 def fitted(cells, kind):
-    encoding = FeatureEncoding.fit(table(cells, kind), ["c"])
+    rows = table(cells, kind)
+    encoding = FeatureEncoding.fit(rows, infer_schema(rows, ["c"]))
     return FeatureEncoding.from_dict(json.loads(json.dumps(encoding.to_dict())))
 
 
@@ -152,13 +154,14 @@ def test_many_durations_need_no_kind_and_dotted_dates_are_no_numbers():
     for cells in pd.to_timedelta(range(0, 900, 10), unit="s"), [f"{at}:30" for at in range(90)]:
         assert (np.diff(fitted(cells, None).transform(table(cells))[:, 0]) > 0).all()
     for cells in [f"{at}m 30s" for at in range(90)], [f"PT{at}S" for at in range(90)]:
-        assert fitted(cells, None).describe("c") == "duration"
-    assert fitted([f"{at} m" for at in range(90)], None).describe("c") == "number in m"
+        assert fitted(cells, None)["c"].describe() == "duration"
+    assert fitted([f"{at} m" for at in range(90)], None)["c"].describe() == "number in m"
     with pytest.raises(DataError, match=r'position 0: .* "DNF" cannot be read'):
         fitted(["DNF", *(f"{at}:30" for at in range(90))], None)
     scores = [f"{a}:{b}" for a in range(9) for b in range(9)]
-    for cells in scores, ["1:52", "2:10"], [f"{day}.04.2024" for day in range(1, 31)]:
-        assert fitted(cells, None).kinds == {"c": "category"}
+    for cells in scores, ["1:52", "2:10"]:
+        assert fitted(cells, None)["c"].kind == "category"
+    assert fitted([f"{day}.04.2024" for day in range(1, 31)], None)["c"].kind == "time"
 
 
 def test_ids_that_a_float_has_rounded_are_refused():
@@ -177,7 +180,7 @@ def test_a_model_keeps_the_order_of_day_and_month_and_names_a_stray_cell():
 
 def test_cycles_come_round_and_the_trend_stops():
     encoding = fitted(pd.date_range("2024-01-01", periods=24 * 30, freq="h"), "time")
-    assert encoding.describe("c") == "time, by day, week"
+    assert encoding["c"].describe() == "time, by day, week"
     last = pd.Timestamp("2024-01-30 23:00")
     rows = encoding.transform(table(pd.Series([last, last + pd.Timedelta(weeks=500), last + pd.Timedelta(hours=5)])))
     np.testing.assert_array_equal(rows[0], rows[1])
@@ -222,10 +225,11 @@ def test_equally_long_lists_that_spell_numbers_are_arrays_if_they_have_no_kind()
     assert fitted(cells, None).transform(table(cells)).tolist() == [[0.5, 2], [-1, 1000]]
 
 
-def test_lists_beside_a_file_of_nulls_ask_for_their_kind():
+def test_lists_beside_a_file_of_nulls_are_tags():
     cells = Column.concat([as_column(pa.nulls(1)), as_column([["a"], ["a", "b"]])])
+    assert infer_schema(table(cells), ["c"]) == {"c": "tags"}
     with pytest.raises(DataError, match='--kind "c=tags"'):
-        fitted(cells, None)
+        fitted(cells, "category")
 
 
 def test_lists_of_numbers_stay_tags_when_they_happen_to_be_equally_long():
@@ -238,7 +242,7 @@ def test_lists_of_numbers_stay_tags_when_they_happen_to_be_equally_long():
 
 @pytest.mark.parametrize("kind", ["time", "tags", "text"])
 def test_a_blank_column_is_constant(kind):
-    assert fitted(["", None, ""], kind).kinds == {"c": "constant"}
+    assert fitted(["", None, ""], kind)["c"].kind == "constant"
 
 
 @pytest.mark.parametrize(

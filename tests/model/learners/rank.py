@@ -16,7 +16,7 @@ from graphreg.stats import Cells, Rows, Task
 
 def gradients(workers, rows, encoder=None):
     torch.manual_seed(0)
-    layout = Layout(FeatureEncoding.fit(as_table({"x": torch.zeros(2, 4)}), ["x"]), Task(2), (("x",),))
+    layout = Layout(FeatureEncoding.fit(as_table({"x": torch.zeros(2, 4)}), {"x": "array"}), Task(2), (("x",),))
     network = (EncoderNetwork if encoder else Network)(layout, encoder, hidden=[8])
     descent = Descent(network.double(), Job(Settings(), workers, [(0, 10)]))
     descent.objective(rows, 10).backward()

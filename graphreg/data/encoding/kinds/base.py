@@ -4,21 +4,57 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphreg.data.tables.table import Table
+from graphreg.stats import Floats
 
 Matrix = NDArray[np.float32]
 
 
+FARTHEST = 1e6  # in deviations; beyond it float32 would overflow inside the network
+
+
+class Scale(NamedTuple):
+    """How numbers are standardized. Its fields are floats for one column, and arrays or tensors for several."""
+
+    low: Any
+    high: Any
+    mean: Any
+    deviation: Any
+
+    def __call__(self, values: Any) -> Any:
+        """Standardize an array or a tensor. NaN stays NaN."""
+        return ((values.clip(self.low, self.high) - self.mean) / self.deviation).clip(-FARTHEST, FARTHEST)
+
+
 @dataclass(frozen=True)
 class ColumnEncoding(ABC):
-    """Its `kind` and its fields are saved as they are, so they hold plain JSON values and keep their meaning."""
+    """Its `kind` and its fields are saved as they are, so they hold plain JSON values and keep their meaning.
+
+    Other code never asks for the kind. It asks for the traits below, whose defaults suit a kind that writes a few
+    standardized numbers.
+
+    Attributes
+    ----------
+    varies : bool
+        Whether training saw more than one value.
+    opaque : bool
+        Whether its numbers mean something only together, as an image's do.
+    identifies : bool
+        Whether its values name individuals, such as users.
+    watched_as : str
+        What `watched` measures, if that is not the cell itself.
+    """
 
     kind: ClassVar[str]
+    varies: ClassVar[bool] = True
+    opaque: ClassVar[bool] = False
+    identifies: ClassVar[bool] = False
+    watched_as: ClassVar[str] = ""
 
     if TYPE_CHECKING:
 
@@ -40,21 +76,45 @@ class ColumnEncoding(ABC):
         return None
 
     @property
+    def known(self) -> tuple[str, ...]:
+        """The values that it knows, if it lists some and treats all others alike."""
+        return ()
+
+    @property
+    def scale(self) -> Scale | None:
+        """How it standardizes, if a cell is one number. Any second number that it writes flags a blank."""
+        return None
+
+    @property
     def taught(self) -> int:
         """How many of its first numbers were learned from the label."""
         return 0
 
     def names(self) -> list[str]:
-        """Name the numbers that follow those."""
+        """Give a suffix for each number that `exported` returns. An empty one stands for the column's own name."""
         return list(map(str, range(math.prod(self.shape) - self.taught)))
+
+    def exported(self, table: Table, name: str, encoded: Matrix, taken: Floats) -> NDArray[Any]:
+        """Return the column as other libraries' models take it, given its encoding and what to subtract from that.
+
+        What the label taught is left out, since it would give the rows of training their own labels back.
+        """
+        return (encoded - taken)[:, self.taught :]
 
     def direct(self, cells: Sequence[object]) -> Matrix | None:
         """Encode a few Python values as `write` would, if that needs no table. None of them is a missing marker."""
         return None
 
-    def watched(self, table: Table, name: str) -> NDArray[np.float64] | None:
-        """Return the one number of each row that monitoring compares, NaN for a blank, if the kind has its own."""
-        return None
+    @abstractmethod
+    def watched(self, table: Table, name: str) -> Floats:
+        """Return the one number of each row that monitoring compares: NaN for a blank.
+
+        Where there are `known` values it is the place among them, or -1.
+        """
+
+    def cells_like(self, watched: Floats, table: Table | None, name: str) -> NDArray[Any]:
+        """Make up cells that `watched` would give those numbers, from a table's own if any. Blanks will do."""
+        return np.array(self.known, dtype=object)[watched.astype(int)] if self.known else np.full(len(watched), "")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # it never changes, and may hold millions of values

@@ -1,19 +1,22 @@
 """Categories. Missing is one of them."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix
 from graphreg.data.encoding.kinds.constant import Constant
 from graphreg.data.tables.categories import MAX_CATEGORIES, categories
 from graphreg.data.tables.table import Table
+from graphreg.stats import Floats
 
 #: The code of a category that training did not see.
 UNKNOWN = -1
 #: Only the commonest categories of a one-hot column get an input of their own, which bounds the matrix's width.
 MAX_ONE_HOT = 1_000
+MOST_FLAGS = 50  # that a coded category is exported as: the matrix is dense
 
 
 @dataclass(frozen=True)
@@ -28,40 +31,56 @@ class Category(ColumnEncoding):
     def shape(self) -> tuple[int, ...]:
         return (len(self.values) + self.indicator,)
 
+    @property
+    def known(self) -> tuple[str, ...]:
+        return self.values
+
     def write(self, table: Table, name: str, out: Matrix) -> None:
+        out[:] = self._codes(table, name)[:, None] == np.arange(out.shape[1])
+
+    def watched(self, table: Table, name: str) -> Floats:
         found = categories(table, name, verbatim=True, limit=None)
-        slots = found.among(self.values, missing=len(self.values) if self.indicator else -1)
-        rows = np.flatnonzero(slots >= 0)
-        out[rows, slots[rows]] = 1
+        return np.where(found.codes < 0, np.nan, found.among(self.values))
 
     def describe(self) -> str:
-        return f"category of {len(self.values):,}" + ", with gaps" * self.indicator
+        return f"category of {len(self.values):,}" + (", with gaps" if self.indicator else "")
+
+    def _codes(self, table: Table, name: str) -> Floats:
+        return np.nan_to_num(self.watched(table, name), nan=len(self.values) if self.indicator else UNKNOWN)
 
 
 @dataclass(frozen=True)
-class Codes(ColumnEncoding):
+class CodedCategory(Category):
     """A category as one whole number, however many values it has. The commonest comes first, and missing last."""
 
     kind: ClassVar[str] = "codes"
-    shape: ClassVar[tuple[int, ...]] = (1,)
-    values: tuple[str, ...]
-    indicator: bool
 
-    def write(self, table: Table, name: str, out: Matrix) -> None:
-        found = categories(table, name, verbatim=True, limit=None)
-        out[:, 0] = found.among(self.values, missing=len(self.values) if self.indicator else UNKNOWN)
-
-    def describe(self) -> str:
-        return f"category of {len(self.values):,}" + ", with gaps" * self.indicator
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (1,)
 
     @property
     def levels(self) -> int:
         return len(self.values) + self.indicator
 
+    def write(self, table: Table, name: str, out: Matrix) -> None:
+        out[:, 0] = self._codes(table, name)
 
-def fit_category(table: Table, name: str, coded: bool) -> Category | Codes | Constant:
+    def names(self) -> list[str]:
+        others = ["other"] if len(self.values) > MOST_FLAGS else []
+        return [*self.values[:MOST_FLAGS], *others, *(["missing"] if self.indicator else [])]
+
+    def exported(self, table: Table, name: str, encoded: Matrix, taken: Floats) -> NDArray[Any]:
+        """Flag the commonest values, then the others if there are any, and then a missing cell."""
+        count = len(self.values)
+        common, missing = encoded == np.arange(min(count, MOST_FLAGS)), encoded == count
+        other = ~(common.any(1, keepdims=True) | missing)
+        return np.hstack([common, other[:, : int(count > MOST_FLAGS)], missing[:, : int(self.indicator)]])
+
+
+def fit_category(table: Table, name: str, coded: bool, limit: int | None = MAX_CATEGORIES) -> Category | Constant:
     """Learn a column's values."""
-    found = categories(table, name, limit=None if table.kind(name) == "id" else MAX_CATEGORIES)
+    found = categories(table, name, limit=limit)
     gaps = bool((found.codes < 0).any())
     if len(found.names) + gaps < 2:
         return Constant()
@@ -69,4 +88,4 @@ def fit_category(table: Table, name: str, coded: bool) -> Category | Codes | Con
     commonest = np.argsort(-counts, kind="stable")
     if not coded:
         return Category(tuple(found.names[index] for index in np.sort(commonest[:MAX_ONE_HOT])), gaps)
-    return Codes(tuple(found.names[index] for index in commonest), gaps)
+    return CodedCategory(tuple(found.names[index] for index in commonest), gaps)

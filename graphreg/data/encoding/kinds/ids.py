@@ -28,7 +28,12 @@ _WHOLE = re.compile(r"(-?[1-9][0-9]*|0)\.0*")
 class Vocabulary(ColumnEncoding):
     """Ids are compared exactly, but for padding and a whole number's ``.0``. A blank is the id ``""``."""
 
+    identifies: ClassVar[bool] = True
     values: tuple[str, ...]
+
+    @property
+    def known(self) -> tuple[str, ...]:
+        return self.values
 
     def codes(self, table: Table, name: str) -> NDArray[np.int64]:
         """Return each row's index into `values`, or `UNKNOWN`."""

@@ -2,19 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix, Scale
 from graphreg.data.encoding.kinds.constant import Constant
 from graphreg.data.tables.categories import TRUTH_WORDS, distinct_cells
 from graphreg.data.tables.numeric import numbers, unit_of
 from graphreg.data.tables.table import Table
+from graphreg.stats import Floats
 
-FARTHEST = 1e6  # in deviations; beyond it float32 would overflow inside the network
 _DIGITS = {word: str(int(truth)) for word, truth in TRUTH_WORDS.items()}
 
 
@@ -50,15 +50,30 @@ class Number(ColumnEncoding):
             table = table.with_column(name, pa.array(digits).take(rows))
         return numbers(table, name, self.unit)
 
+    @property
+    def scale(self) -> Scale:
+        low, high = (self.bounds or (-np.inf, np.inf)) if self.deviation else (self.mean, self.mean)
+        return Scale(low, high, self.mean, self.deviation or 1.0)
+
     def write(self, table: Table, name: str, out: Matrix) -> None:
-        values = self.watched(table, name).clip(*self.bounds or (-np.inf, np.inf))
-        missing = np.isnan(values)
-        if self.deviation:
-            with np.errstate(over="ignore"):
-                scores = np.clip((values - self.mean) / self.deviation, -FARTHEST, FARTHEST)
-            out[:, 0] = np.where(missing, 0, scores)
-        if self.indicator:
-            out[:, 1] = missing
+        values = self.watched(table, name)
+        with np.errstate(over="ignore"):
+            out[:, 0] = np.nan_to_num(self.scale(values))
+        out[:, 1:] = np.isnan(values)[:, None]
+
+    def names(self) -> list[str]:
+        return ["", "missing"][: self.shape[0]]
+
+    def exported(self, table: Table, name: str, encoded: Matrix, taken: Floats) -> NDArray[Any]:
+        """Return to the column's own units, from the cells again, since the encoding has rounded them to float32."""
+        cells, values = self.watched(table, name), encoded - taken
+        if taken[:, 0].any() and self.bounds:  # the projection was measured within these
+            cells = cells.clip(*self.bounds)
+        values[:, 0] = np.where(np.isnan(cells), self.mean, cells) - self.deviation * taken[:, 0]
+        return values
+
+    def cells_like(self, watched: Floats, table: Table | None, name: str) -> NDArray[Any]:
+        return watched
 
     def describe(self) -> str:
         return "number" + f" in {self.unit}" * bool(self.unit) + ", with gaps" * self.indicator

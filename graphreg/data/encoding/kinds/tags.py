@@ -30,6 +30,7 @@ class Tags(Bag):
     """A flag for each of the commonest tags, and the number of known ones. Their order in a cell does not matter."""
 
     kind: ClassVar[str] = "tags"
+    watched_as: ClassVar[str] = "the number of common tags"
     separator: str
     values: tuple[str, ...]
 

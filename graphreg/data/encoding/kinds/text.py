@@ -41,6 +41,7 @@ class Text(Bag):
     """
 
     kind: ClassVar[str] = "text"
+    watched_as: ClassVar[str] = "the number of common words"
     terms: str
     topics: str
 

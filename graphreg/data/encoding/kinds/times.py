@@ -44,6 +44,7 @@ class Time(ColumnEncoding):
     """
 
     kind: ClassVar[str] = "time"
+    watched_as: ClassVar[str] = "its seconds"
     format: str
     bounds: tuple[float, float]
     mean: float

@@ -21,7 +21,7 @@ from graphreg.penalties.layers import recording
 from graphreg.penalties.measure import Measure
 from graphreg.penalties.restraint import FORCE, FREE_STEPS, restraint
 from graphreg.settings import Schedule
-from graphreg.stats import Rows, average
+from graphreg.stats import Rows, average, seeded
 from graphreg.stats.strata import Codes, sent
 
 PLAIN_BATCH, PLAIN_STEPS, PATIENCE, CHECK_EVERY = 512, 4_000, 8, 50
@@ -115,7 +115,7 @@ class Descent:
         # The penalty on several logits costs the square of the batch.
         penalized = PENALTY_BATCH if self.task.outputs == 1 else PENALTY_BATCH // 2
         size = self.settings.batch_size or (penalized if self.schedule else PLAIN_BATCH)
-        generator, device = torch.Generator().manual_seed(self.settings.seed), self.workers.device
+        generator, device = seeded(self.settings.seed), self.workers.device
         batches = stratified_batches(training, self.task, size, generator, even=bool(self.schedule))
         rows, epochs = training.to(device), self.settings.epochs
         stopping = None if self.schedule or epochs else _EarlyStopping(self.network, held_out.to(device))

@@ -1,32 +1,29 @@
-"""Recognizing the columns that are more than numbers or categories."""
+"""The kind of each column. Every command that reads features asks here."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from graphreg.analysis.proposal.sample import Sample
 from graphreg.data.encoding.kinds.tags import separator_of, split_cells
 from graphreg.data.tables import Table, numbers
 from graphreg.data.tables.categories import distinct_cells
-from graphreg.data.tables.column import Column
+from graphreg.data.tables.column import Column, as_arrays
 from graphreg.data.tables.numeric import holds_numbers
 from graphreg.data.tables.times import (
-    CLOCK,
+    DATE_FORMATS,
     DAY,
-    DAY_FIRST,
     DIGITS,
-    DURATION,
     HOURS,
-    MONTH_FIRST,
     UNIX,
-    YEAR_FIRST,
+    holds_durations,
     likely_format,
     seconds,
     time_format,
 )
-from graphreg.errors import DataError
 
 _THINGS = (
     "user|item|customer|client|member|visitor|shopper|respondent|reviewer|author|artist|seller|merchant|product|movie|"
@@ -42,6 +39,7 @@ _LEAST_MOMENT = 1e7  # a date has eight digits or more
 _LOG_SPAN = 10 * 365 * DAY  # an amount that is as large as a Unix time has a wider range than this
 _HASH = 2**40  # no count, or amount in cents, is as large
 _AMOUNT = r"^\W?[\d.]+(,\d+|(,\d\d)*(,\d{3})+(\.\d+)?)?\W?$"  # as in 12,5 or 1,250
+_PLAIN_NUMBER = r"^(-?\d+(\.\d+)?(e[-+]?\d+)?)?$"
 _FEW_VALUES = 50  # of an id, a duration or a text: with no more, each can have an input of its own
 _MANY_VALUES = 1_000  # with more, most values of a category have too few rows for that
 _FEW_ROWS = 20  # to a phrase: with fewer, its words say more of it than its own rows do
@@ -51,40 +49,54 @@ _DENSE = 0.97  # of the numbers up to the largest: a quantity has gaps in its ta
 _SURE = 8  # standard errors, for taking numbers for ids by their labels alone
 
 
-def recognized(sample: Sample, name: str) -> str | None:
-    """Return a column's kind, or None where a fit reads it well by itself."""
-    table, column = sample.table, sample.table.column(name)
-    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
-    if column.shape:
-        return None
-    if column.listed:  # lists of fractions are a broken array
-        return None if _holds_fractions(column) else "tags"
-    count = len(sizes := np.bincount(distinct_cells(column)[0]))
-    if column.is_text and (form := likely_format(table, name)):
-        if form in (CLOCK, DURATION):
-            return "time" if count > _FEW_VALUES else None
-        return "time" if form == YEAR_FIRST else _dates(table, name)
-    if column.is_text and _holds_tags(table, name):
+def infer_schema(table: Table, columns: Iterable[str], label: NDArray[Any] | None = None) -> dict[str, str]:
+    """Give each column its kind: "number", "category", "id", "time", "tags", "text" or "array".
+
+    A declared kind stands. `label` has a number for each row, and lets ids be known that have no telling name.
+    """
+    return {name: _kind_of(table, name, label) for name in columns}
+
+
+def names_ids(name: str) -> bool:
+    """Tell whether a column's name is one that ids go by.
+
+    >>> [names_ids(name) for name in ("movieId", "user", "paid")]
+    [True, True, False]
+    """
+    return bool(_ID_NAME.fullmatch(_words(name)))
+
+
+def _kind_of(table: Table, name: str, label: NDArray[Any] | None) -> str:
+    """The first rule that applies decides."""
+    declared, column = table.kind(name), table.column(name)
+    if declared not in ("time", "tags", "text") and as_arrays(column).shape:
+        return "array"
+    if declared:
+        return declared
+    if column.listed and not _holds_fractions(column):  # lists of fractions are a broken array
         return "tags"
-    rare = count > _MANY_VALUES or (count > _FEW_VALUES and np.median(sizes) < _FEW_ROWS)
-    if column.is_text and rare and _holds_phrases(table, name):
-        return "text"
-    if _ID_NAME.fullmatch(words) and count > 2 and not _holds_fractions(column):
+    written = column.is_text and not column.categorical and not column.listed
+    if written and not pc.all(pc.match_substring_regex(column.cells, _PLAIN_NUMBER)).as_py():
+        if holds_durations(table, name) or likely_format(table, name) in DATE_FORMATS:
+            return "time"
+        if _holds_tags(table, name):
+            return "tags"
+        if _holds_phrases(table, name):
+            return "text"
+    if names_ids(name) and (count := len(distinct_cells(column)[1])) > 2 and not _holds_fractions(column):
         return "id" if count > _FEW_VALUES else "category"
     if not holds_numbers(table, name):
-        return "id" if count > _MANY_VALUES else None
+        return "id" if len(distinct_cells(column)[1]) > _MANY_VALUES else "category"
     values = numbers(table, name)
-    if (values > _LEAST_MOMENT).any() and _holds_moments(table, name, named=bool(_TIME_NAME.search(words))):
+    if (values > _LEAST_MOMENT).any() and _holds_moments(table, name, named=bool(_TIME_NAME.search(_words(name)))):
         return "time"
-    return "id" if _holds_hashes(values) or _neighbours_differ(values, sample.surprises[:, 0]) else None
+    if np.nan_to_num(values % 1).any():
+        return "number"
+    return "id" if _holds_hashes(values) or (label is not None and _neighbours_differ(values, label)) else "number"
 
 
-def _dates(table: Table, name: str) -> str:
-    """Write down the order of day and month, since a part of the rows may leave it open."""
-    with suppress(DataError):  # reading the column then asks for it
-        if (form := time_format(table, name)) in (DAY_FIRST, MONTH_FIRST):
-            return "time:" + form.replace(" ", "-")
-    return "time"
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
 
 
 def _holds_fractions(column: Column) -> bool:
@@ -106,7 +118,10 @@ def _holds_tags(table: Table, name: str) -> bool:
 
 
 def _holds_phrases(table: Table, name: str) -> bool:
-    cells = distinct_cells(table.column(name))[1]
+    """Phrases have a few words each, and are too rare to be categories."""
+    rows, cells = distinct_cells(table.column(name))
+    if len(cells) <= _FEW_VALUES or (len(cells) <= _MANY_VALUES and np.median(np.bincount(rows)) >= _FEW_ROWS):
+        return False
     words, signs = (
         pc.mean(pc.count_substring_regex(cells, each)).as_py()
         for each in (r"\S+", r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
@@ -115,27 +130,28 @@ def _holds_phrases(table: Table, name: str) -> bool:
 
 
 def _holds_moments(table: Table, name: str, named: bool) -> bool:
-    """Numbers that can be read as times are such if their name says so, or if they are many and span a few years."""
+    """Numbers that read as times are such if their name says so, or if they are whole, many, and span a few years."""
     form = time_format(table, name)
     if form not in (UNIX, DIGITS, HOURS) or named:
         return form in (UNIX, DIGITS, HOURS)
     moments = np.unique(seconds(table, name, form))
-    return len(moments) > _FEW_VALUES and bool(np.ptp(np.nanquantile(moments, [0.01, 0.99])) < _LOG_SPAN)
+    whole = not np.nan_to_num(numbers(table, name) % 1).any()
+    return whole and len(moments) > _FEW_VALUES and bool(np.ptp(np.nanquantile(moments, [0.01, 0.99])) < _LOG_SPAN)
 
 
 def _holds_hashes(values: np.ndarray) -> bool:
     """Tell whether whole numbers are huge, and spread evenly, as no amounts are."""
     distinct = np.unique(np.abs(values[~np.isnan(values)]))
-    if len(distinct) <= _FEW_VALUES or (distinct % 1).any():
+    if len(distinct) <= _FEW_VALUES:
         return False
     return bool(np.quantile(distinct, 0.1) > max(_HASH, distinct[-1] / 50))
 
 
-def _neighbours_differ(values: np.ndarray, surprises: np.ndarray) -> bool:
+def _neighbours_differ(values: np.ndarray, label: np.ndarray) -> bool:
     """Tell whether whole numbers count things off: each goes with the label, and says nothing of the next one."""
-    present = ~np.isnan(values)
+    present, surprises = ~np.isnan(values), label - label.mean()
     distinct, codes, sizes = np.unique(values[present], return_inverse=True, return_counts=True)
-    if len(distinct) <= 2 * _FEW_VALUES or (distinct % 1).any() or distinct[0] not in (0, 1):
+    if len(distinct) <= 2 * _FEW_VALUES or distinct[0] not in (0, 1):
         return False
     if len(distinct) < _DENSE * distinct[-1] or np.median(sizes) < 3 or not surprises.std():
         return False
