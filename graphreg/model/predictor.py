@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from graphreg.data.encoding import FeatureEncoding, Layout
 from graphreg.data.tables import Table
-from graphreg.model.calibration import Calibration
+from graphreg.model.calibration import Calibration, ColdStart
 from graphreg.model.learners import LEARNERS, Learner
 from graphreg.model.removal import Removal
 from graphreg.settings import EncoderFactory
@@ -20,18 +20,26 @@ from graphreg.stats import Task, weighted_sum
 class Term(nn.Module):
     """Encoded rows lose what shifts, go through a learner, and are calibrated."""
 
-    def __init__(self, removal: Removal, learner: Learner, calibration: Calibration) -> None:
+    def __init__(
+        self, removal: Removal, learner: Learner, calibration: Calibration, cold_start: ColdStart | None = None
+    ) -> None:
         super().__init__()
-        self.removal, self.learner, self.calibration = removal, learner, calibration
+        self.removal, self.learner, self.calibration, self.cold_start = removal, learner, calibration, cold_start
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map (rows, width) to (rows, outputs)."""
-        return self.calibration(self.learner(self.removal(inputs)))
+        output = self.calibration(self.learner(self.removal(inputs)))
+        return output if self.cold_start is None else self.cold_start(output, inputs)
 
     def frozen(self) -> "Term":
         """Return a copy that is ready to predict."""
         term = deepcopy(self)
-        return Term(term.removal.double(), term.learner.frozen(), term.calibration.double())
+        return Term(
+            term.removal.double(),
+            term.learner.frozen(),
+            term.calibration.double(),
+            term.cold_start and term.cold_start.double(),
+        )
 
 
 class Predictor(nn.Module):
@@ -69,6 +77,7 @@ class Predictor(nn.Module):
                 "directions": len(term.removal.writes),
                 "learner": term.learner.kind,
                 "sizes": term.learner.sizes,
+                "cold_start": len(term.cold_start.places) if term.cold_start else 0,
             }
             for share, term in self
         ]
@@ -89,6 +98,7 @@ class Predictor(nn.Module):
                 Removal(encoding.width, term["directions"]),
                 LEARNERS[term["learner"]](layout, encoder, **term["sizes"]),
                 Calibration(task.outputs),
+                ColdStart(term["cold_start"], task.outputs) if term.get("cold_start") else None,
             )
             for term in saved["terms"]
         ]

@@ -34,7 +34,7 @@ from graphreg.model.summary import FitSummary
 from graphreg.settings import EncoderFactory
 from graphreg.torch_state import isolated
 
-FORMAT = 2
+FORMAT = 3
 Module = TypeVar("Module", bound=torch.nn.Module)
 MANIFEST, SUMMARY = "model.json", "summary.txt"
 _JSON = "#json"

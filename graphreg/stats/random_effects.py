@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from graphreg.stats.splits import HELD_OUT, out_of_fold
 from graphreg.stats.task import Task, average
 
 SWEEPS, FOLD_SWEEPS = 8, 4  # over the columns; a fold is spared the search for the ridges
@@ -33,22 +34,20 @@ class RandomEffects:
     def cross_fitted(self, fold: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """Return for each column its effects, (values, outputs), and each row's by the other folds, (rows, outputs)."""
         ridges = [FIRST_RIDGE] * len(self.codes)
-        whole = self._fitted(self.weight, ridges, tune=True)
+        self._fitted(self.weight * (fold != HELD_OUT), ridges, SWEEPS, tune=True)
         crossed = [torch.zeros(len(fold), self.task.outputs) for _ in self.codes]
-        for held in (fold == at for at in fold.unique()):
-            if not held.all():
-                for rows, codes, own in zip(
-                    crossed, self.codes, self._fitted(self.weight * ~held, ridges), strict=True
-                ):
-                    rows[held] = own[codes[held]]
-        return whole, crossed
+        for own, others in out_of_fold(fold):
+            effects = self._fitted(self.weight * others, ridges, FOLD_SWEEPS)
+            for rows, codes, table in zip(crossed, self.codes, effects, strict=True):
+                rows[own] = table[codes[own]]
+        return self._fitted(self.weight, ridges, SWEEPS), crossed
 
-    def _fitted(self, weight: Tensor, ridges: list[float], tune: bool = False) -> list[Tensor]:
+    def _fitted(self, weight: Tensor, ridges: list[float], sweeps: int, tune: bool = False) -> list[Tensor]:
         """Take Newton's steps, one column at a time. With `tune`, `ridges` are updated in place."""
         task, target = self.task, self.task.indicators(self.label).float()
         output = task.constant(self.label, weight).float().repeat(len(weight), 1)
         effects = [torch.zeros(int(codes.max()) + 1, task.outputs) for codes in self.codes]
-        for _ in range(SWEEPS if tune else FOLD_SWEEPS):
+        for _ in range(sweeps):
             for at, (codes, own) in enumerate(zip(self.codes, effects, strict=True)):
                 expected = output if task.continuous else output.sigmoid() if task.outputs == 1 else output.softmax(1)
                 errors = target - expected

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from graphreg.stats.rows import Rows
+from graphreg.stats.splits import FOLDS, HELD_OUT
 from graphreg.stats.task import Task, average
 
 SURE = 3.0  # standard errors, by which a taste must agree between an id's folds to be kept
@@ -40,10 +41,15 @@ class RandomSlopes:
         """Explain what the rows' one input, a cross-fitted output, leaves. Each of `traits` has the shape (rows,)."""
         expected, weight = task.expected(rows.inputs)[:, 0].float(), rows.weight
         errors = task.indicators(rows.label)[:, 0].float() - expected
-        weight = weight / average(errors.square(), weight).clamp_min(1e-6) if task.continuous else weight
+        weight = (
+            weight / average(errors.square(), weight * (fold != HELD_OUT)).clamp_min(1e-6)
+            if task.continuous
+            else weight
+        )
         errors, curvature = errors * weight, weight * (1 if task.continuous else expected * (1 - expected))
-        ids, folds = int(codes.max()) + 1, int(fold.max()) + 1
+        ids, folds = int(codes.max()) + 1, FOLDS + 1
         cell, mass = codes * folds + fold, torch.bincount(codes, curvature) + MEAN_PRIOR
+        teaches = torch.arange(folds) != HELD_OUT
         wholes, crossed, spread = [torch.zeros(ids, 0)], [torch.zeros(len(codes), 0)], 0.0
         for trait in traits:
             trait = (trait - trait.mean()) / trait.std(correction=0).clamp_min(1e-6)
@@ -52,9 +58,9 @@ class RandomSlopes:
                 torch.bincount(cell, terms * trait, ids * folds).view(ids, folds)
                 for terms in (errors, curvature * trait)
             )
-            if variance := _variance(pull, information):
+            if variance := _variance(pull[:, :FOLDS], information[:, :FOLDS]):
                 wholes.append((pull.sum(1) / (information.sum(1) + 1 / variance))[:, None])
-                others = [each.sum(1, keepdim=True) - each for each in (pull, information)]
+                others = [each[:, :FOLDS].sum(1, keepdim=True) - each * teaches for each in (pull, information)]
                 crossed.append((others[0] / (others[1] + 1 / variance)).flatten()[cell][:, None])
                 errors, spread = errors - curvature * trait * crossed[-1][:, 0], spread + variance
         return cls(torch.cat(wholes, 1).float(), torch.cat(crossed, 1).float(), spread)

@@ -41,7 +41,7 @@ def make_adaptation_state(
     _hide_all_but_the_anchor(state, result)
     _calibrate(state, result.chosen, sample)
     _measure(state, sample)
-    state.rows += len(problem.rows) if problem.split.group is None else len(problem.split.group.unique())
+    state.rows += problem.split.event.bound
     return state
 
 

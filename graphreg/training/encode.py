@@ -7,19 +7,16 @@ import torch
 
 from graphreg.data.encoding import FeatureEncoding, Layout
 from graphreg.data.tables import Table
-from graphreg.errors import DataError
 from graphreg.settings import Settings
 from graphreg.stats import Cells, Rows
 from graphreg.stats.strata import is_continuous
-from graphreg.training.copies import copies, row_groups
 from graphreg.training.drift import Drift
 from graphreg.training.placement import Placement, check_comparable, place
 from graphreg.training.plan import BoundConstraint, Conditioning, Plan
 from graphreg.training.sample import Sample
-from graphreg.training.split import Split, recency, split_rows
+from graphreg.training.split import Split
 from graphreg.training.target_encoding import OutOfFold, TargetEncoder
 
-FEW_ENVIRONMENTS = 4
 MEASURED_SHARE = 0.9  # of the inputs: among flags and categories, a network does not catch up with trees
 
 
@@ -91,64 +88,49 @@ class Problem:
     continuous: bool
 
 
-def encode(sample: Sample, settings: Settings) -> tuple[Problem, Problem | None]:
+def encode(sample: Sample, split: Split, settings: Settings) -> tuple[Problem, Problem | None]:
     """Return the problem that the graph sets, and that of plain training if it is wanted. They may be the same."""
-    plan, dataset, schedule = sample.plan, sample.dataset, settings.schedule
+    plan, targets = sample.plan, TargetEncoder(sample, split, settings)
     placements = [place(block, sample) for block in plan.blocks]
-    if not schedule or settings.penalized:
+    if not settings.schedule or settings.penalized:
         check_comparable(sample, placements)
-    teacher = TargetEncoder(dataset, sample.positions, sample.table, sample.schema, settings.seed)
+    problem = _problem(sample.name, _row_encoder(sample, plan, placements, targets, settings), split)
+    if not settings.baseline or not plan.differs_from_plain:
+        return problem, problem if settings.baseline else None
 
-    def encoder_of(plan: Plan) -> RowEncoder:
-        lessons = teacher.lessons(plan.inputs, own_encoder=settings.encoder is not None)
-        known = {name: lesson.encoding for name, lesson in lessons.items()}
-        encoding = FeatureEncoding.fit(
-            sample.table, sample.kinds_of(plan.inputs), coded=settings.encoder is None, known=known
+    probes, dropped = problem.probes, tuple(column for column in plan.features if column not in plan.inputs)
+    if dropped and not any(probe.columns is None for probe in probes):
+        given_label = BoundConstraint(
+            dropped, (Conditioning(tuple(member.index for member in plan.members), True),), ""
         )
-        layout = Layout(encoding, dataset.task, tuple(block.columns for block in plan.blocks), plan.joint)
-        return RowEncoder(sample, layout, placements[: len(plan.blocks)], lessons, plan.drifts)
+        probes = [*probes, Probe(dropped, place(given_label, sample).of(sample.table, sample))]
+    plain = _problem(f"{sample.name}, plain", _row_encoder(sample, plan.plain, [], targets, settings), split)
+    return problem, replace(plain, probes=probes)
 
-    encoder = encoder_of(plan)
-    layout, rows = encoder.layout, encoder(sample.table)
-    copy = copies(layout, rows)
+
+def _row_encoder(
+    sample: Sample, plan: Plan, placements: Sequence[Placement], targets: TargetEncoder, settings: Settings
+) -> RowEncoder:
+    """Fit the encoding of a plan's inputs. A user's encoder gets categories one-hot."""
+    taught = targets.fit(plan.inputs)
+    known = {name: each.encoding for name, each in taught.items()}
+    encoding = FeatureEncoding.fit(sample.table, sample.kinds_of(plan.inputs), coded=not settings.encoder, known=known)
+    layout = Layout(encoding, sample.dataset.task, tuple(block.columns for block in plan.blocks), plan.joint)
+    return RowEncoder(sample, layout, placements, taught, plan.drifts)
+
+
+def _problem(name: str, encoder: RowEncoder, split: Split) -> Problem:
+    layout, dataset, rows = encoder.layout, encoder.sample.dataset, encoder(encoder.sample.table)
     # Copies are no new evidence, so they must not outweigh the learners' regularization.
-    rows = replace(rows, weight=rows.weight * (copy.bound / len(rows)))
-    group = row_groups(copy, None if dataset.group is None else dataset.group[sample.table.positions])
-    continuous = _continuous(layout, rows)
-    # A penalty has to see every environment. A network is not trained twice, so it cannot spare one of a few.
-    penalized = layout.blocks and (schedule or settings.method == "penalty")
-    few = len(sample.environments) < FEW_ENVIRONMENTS and not dataset.ordered
-    whole = not (penalized or (few and (settings.encoder or settings.model == "mlp" or continuous)))
-    split = split_rows(rows, dataset.task, group, settings.seed, dataset.ordered, whole)
-    if split.kind == "none" and dataset.group is not None and len(rows) >= 100:
-        raise DataError(
-            f"{dataset.source.name}: nearly all rows of partition {sample.name} are in one group, so none can be held "
-            "out to judge a model. Name a column with more values as the groups, or leave the option out."
-        )
-    split = replace(
-        split, group=group, recency=recency(rows.environment, len(sample.environments)) if dataset.ordered else None
-    )
+    rows = replace(rows, weight=rows.weight * split.distinct)
     probes = [
         Probe(block if layout.kept or not layout.joint else None, cells)
         for block, cells in zip(layout.constrained, rows.cells, strict=True)
     ]
     sizes = [len(node.names) for node in dataset.nodes]
-    drift = Drift.fit(layout, rows, sizes, dataset.ordered) if plan.drifts else None
-    problem = Problem(sample.name, encoder, layout, rows, rows.take(split.held_out), split, probes, drift, continuous)
-    if not settings.baseline or not plan.differs_from_plain:
-        return problem, problem if settings.baseline else None
-
-    dropped = tuple(column for column in plan.features if column not in plan.inputs)
-    if dropped and not any(probe.columns is None for probe in probes):
-        given_label = Conditioning(tuple(member.index for member in plan.members), True)
-        probes = [
-            *probes,
-            Probe(dropped, place(BoundConstraint(dropped, (given_label,), ""), sample).of(sample.table, sample)),
-        ]
-    encoder = encoder_of(plan.plain)
-    layout, rows = encoder.layout, replace(encoder(sample.table), weight=rows.weight)
-    held_out, continuous = rows.take(split.held_out), _continuous(layout, rows)
-    return problem, Problem(f"{sample.name}, plain", encoder, layout, rows, held_out, split, probes, None, continuous)
+    drift = Drift.fit(layout, rows, sizes, dataset.ordered) if encoder.drifts else None
+    held_out = rows.take(split.held_out)
+    return Problem(name, encoder, layout, rows, held_out, split, probes, drift, _continuous(layout, rows))
 
 
 def _continuous(layout: Layout, rows: Rows) -> bool:

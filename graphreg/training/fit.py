@@ -27,6 +27,7 @@ from graphreg.training.plan import BoundGraph, make_plan
 from graphreg.training.sample import read_sample
 from graphreg.training.select import FitResult, select
 from graphreg.training.shifts import Shifts, find_shifts
+from graphreg.training.split import split_sample
 from graphreg.training.threads import threads_for
 from graphreg.training.train import train
 
@@ -55,8 +56,9 @@ def fit_partition(
     plan = make_plan(members, settings.forced)
     sample = read_sample(name, plan, dataset, settings)
     with threads_for(sample.table, settings):
-        problem, plain_problem = encode(sample, settings)
-        shifts = find_shifts(problem.layout, problem.rows, problem.split.group, settings)
+        split = split_sample(sample, settings)
+        problem, plain_problem = encode(sample, split, settings)
+        shifts = find_shifts(problem.layout, problem.rows, split.group, settings)
         candidates = train(problem, shifts, job)
         chosen, plain = select(problem, candidates, 0 if settings.schedule else settings.reach), None
         if plain_problem is not None:  # to say what the graph costs

@@ -45,7 +45,7 @@ class LearnerSelection:
         members = [self.trained(learner, recipe) for learner in self._suited(recipe)]
         outputs, priors = [each.output for each in members], [each.learner.prior for each in members]
         split, rows = self._problem.split, self._problem.held_out
-        judges = split.environments if split.by_environment else len(rows) / ROWS_PER_JUDGE
+        judges = len(split.environments) if split.by_environment else len(rows) / ROWS_PER_JUDGE
         shares = weigh_learners(outputs, priors, PULL * min(1, FEW_JUDGES / judges), rows, self._problem.layout.task)
         return {member: share for member, share in zip(members, shares, strict=True) if share}
 

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from graphreg.model.calibration import Calibration
+from graphreg.model.calibration import Calibration, ColdStart
 from graphreg.model.learners import Job, Learner
 from graphreg.model.predictor import Term
 from graphreg.stats import Rows
@@ -25,23 +25,30 @@ def train_learner(problem: Problem, recipe: Recipe, kind: type[Learner], job: Jo
     learner = kind.fit(problem.layout, training, held_out, job)
     # The gain needs rows that the learner has not seen. The base rate of a held-out environment is its own, though.
     term = _term(problem, recipe, learner, training, _calibration(learner, held_out, None).gain)
-    return Trained(recipe, kind, term, torch.no_grad()(term)(problem.held_out.inputs))
+    with torch.no_grad():
+        base = problem.layout.task.constant(training.label, training.weight) + (
+            problem.drift.in_use(training) if problem.drift else 0
+        )
+        term.cold_start = ColdStart.fit(
+            term(problem.held_out.inputs), problem.held_out, problem.layout, recipe.removal.mask, base
+        )
+        return Trained(recipe, kind, term, term(problem.held_out.inputs))
 
 
 def refit(problem: Problem, trained: Trained, rows: Rows, job: Job) -> Term:
     """Give a trained learner `rows`, which include the held-out ones.
 
-    A network is not trained again, since a rerun could differ. It goes on, if it has missed whole environments.
+    A network is not trained again, since a rerun could differ. It goes on, if it missed whole environments or groups.
     """
     recipe, term, job = trained.recipe, trained.term, _job(problem, trained.recipe, trained.learner, job)
     rows = prepared(problem, recipe, trained.learner, rows)
     learner, gain = term.learner.refit(rows, job), term.calibration.gain
-    if learner is None and problem.split.by_environment:
+    if learner is None and (problem.split.by_environment or problem.split.group is not None):
         learner = term.learner.resume(partial(batches_in_memory, rows, job), job)
         if learner is not None:  # more passes make it surer, and no rows are left to say that it may be
             before, after = (torch.no_grad()(each)(rows.inputs).std(0).norm() for each in (term.learner, learner))
             gain = gain * (before / after.clamp_min(1e-12)).clamp_max(1)
-    return term if learner is None else _term(problem, recipe, learner, rows, gain)
+    return term if learner is None else _term(problem, recipe, learner, rows, gain, term.cold_start)
 
 
 def stream(problem: Problem, trained: Trained, term: Term, job: Job) -> Term:
@@ -51,7 +58,7 @@ def stream(problem: Problem, trained: Trained, term: Term, job: Job) -> Term:
     learner = term.learner.resume(partial(batches_from_disk, problem, prepare, job), job)
     if learner is None:
         return term
-    resumed, judges = _term(problem, recipe, learner, prepare(problem.rows), None), problem.held_out
+    resumed, judges = _term(problem, recipe, learner, prepare(problem.rows), None, term.cold_start), problem.held_out
     with torch.no_grad():
         before, after = (problem.layout.task.losses(each(judges.inputs), judges.label) for each in (term, resumed))
     return term if clearly_below(before, after, judges.weight) else resumed
@@ -71,11 +78,18 @@ def _cleaned(problem: Problem, recipe: Recipe, rows: Rows) -> Rows:
     return problem.drift.undone(rows) if problem.drift else rows
 
 
-def _term(problem: Problem, recipe: Recipe, learner: Learner, rows: Rows, gain: Tensor | None) -> Term:
+def _term(
+    problem: Problem,
+    recipe: Recipe,
+    learner: Learner,
+    rows: Rows,
+    gain: Tensor | None,
+    cold_start: ColdStart | None = None,
+) -> Term:
     calibration = _calibration(learner, rows, gain)
     if problem.drift:
         calibration.offset = calibration.offset + problem.drift.in_use(rows)
-    return Term(recipe.removal, learner, calibration)
+    return Term(recipe.removal, learner, calibration, cold_start)
 
 
 def _calibration(learner: Learner, rows: Rows, gain: Tensor | None) -> Calibration:

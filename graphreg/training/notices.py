@@ -12,10 +12,10 @@ from graphreg.errors import Notice
 from graphreg.graph import CausalGraph
 from graphreg.model.summary import ColumnSummary
 from graphreg.stats import average
+from graphreg.stats.leakage import label_copies
 from graphreg.stats.task import clearly_below
 from graphreg.training.assumptions import refuted_assumptions
 from graphreg.training.dependence import ResidualDependence
-from graphreg.training.leaks import label_copies
 from graphreg.training.plan import BoundGraph
 from graphreg.training.select import Choice, FitResult
 
@@ -62,7 +62,14 @@ def fit_warnings(
     `left` is each constraint's dependence in the model, and `unconstrained` that in plain training, if there was any.
     """
     problem = result.chosen.problem
-    yield from (Notice(text, "label-copy") for text in label_copies(problem.layout, problem.rows, problem.split.group))
+    for name in label_copies(
+        problem.layout.simple_columns(problem.rows.inputs), problem.rows.label, problem.split.group
+    ):
+        yield Notice(
+            f"the column {shown(name)} alone all but gives the label away. If it is a copy of the label, or is only "
+            "known after the choice, leave it out of the graph: the figures here would not hold in use.",
+            "label-copy",
+        )
     yield from _of_constraints(result, left)
     yield from _of_price(result, columns, unconstrained)
     yield from _of_graphs(result)

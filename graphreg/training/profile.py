@@ -15,7 +15,7 @@ from graphreg.model.profile import ColumnProfile, Extremes, Links, Profile, Situ
 from graphreg.model.sketch import DistributionSketch, chance, correlations, scale
 from graphreg.settings import Settings
 from graphreg.stats import Floats
-from graphreg.training.copies import copies
+from graphreg.stats.repeats import copies
 from graphreg.training.encode import RowEncoder
 from graphreg.training.plan import BoundGraph
 
@@ -44,7 +44,10 @@ def make_profile(encoder: RowEncoder, state: AdaptationState, worth: dict[str, f
         order = order[thinned(sample.dataset.weight[table.positions[order]]).numpy()]
     table = table.take(np.sort(order[:size]))
     encoded, task = encoder(table), layout.task
-    views, independent = state(encoded.inputs.double(), plain=False), copies(layout, encoded).bound
+    views, independent = (
+        state(encoded.inputs.double(), plain=False),
+        copies(encoded.inputs, layout.coded, encoded.label).bound,
+    )
     label, distinct = encoded.label.numpy(), independent / len(table)
     if task.continuous:
         label = np.searchsorted(np.quantile(label, np.arange(1, LABEL_RANGES) / LABEL_RANGES), label)

@@ -1,17 +1,19 @@
-"""Encodings that the label teaches: the effects of ids, and the weights of words and tags.
+"""Out-of-fold target encoding: the effects of ids, and the weights of words and tags.
 
-A row's own label must not reach its inputs, or a learner would trust them far too much. So the rows are dealt into
-folds, and in training each gets what the other folds taught. New rows get what all of them taught.
+A row's own label must not reach its inputs, or a learner would trust them far too much. So the training side is dealt
+into folds, and each row gets what the other folds taught. The held-out side is one more fold, which teaches none of the
+others. New rows get what all rows taught.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import permutations
+from zlib import crc32
 
 import numpy as np
-import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from graphreg.data.encoding.features import fit_column
@@ -21,149 +23,179 @@ from graphreg.data.encoding.kinds.ids import Id, IdCodes, read_ids
 from graphreg.data.encoding.kinds.packing import packed
 from graphreg.data.encoding.kinds.sentences import fit_sentences
 from graphreg.data.encoding.kinds.text import Text
-from graphreg.data.tables import Table
-from graphreg.data.tables.categories import distinct_cells
-from graphreg.stats import Rows, shuffled_rows
+from graphreg.data.identity import row_hashes
+from graphreg.settings import Settings
+from graphreg.stats import Codes, Rows, seeded
 from graphreg.stats.cooccurrence import cooccurrence_embedding
 from graphreg.stats.random_effects import RandomEffects
 from graphreg.stats.random_slopes import RandomSlopes
+from graphreg.stats.repeats import joined, widened
 from graphreg.stats.solvers import ridge_solution
-from graphreg.training.dataset import Dataset
+from graphreg.stats.splits import HELD_OUT, folds, out_of_fold
+from graphreg.training.sample import Sample
+from graphreg.training.split import Split
 
-FOLDS = 5  # so a row is taught by four fifths of the others
 BAG_RIDGE = 0.5  # light, since each token is in few rows; the learner that follows sets how far to trust the score
 LEAST_PATTERNS = 1.5  # different rows to an id: with fewer, keeping equal rows in one fold would keep each id in one
+# A share of each id's rows, up to a number: from more, trees would learn the id anew from the user's other traits.
+ID_DROPOUT, MOST_DROPPED = 0.3, 8
 
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """A column's encoding, and the first numbers that the rows at `positions`, which taught it, get in its place."""
+    """A column's encoding, and what the rows that taught it get in its place.
+
+    Attributes
+    ----------
+    positions : Tensor of int64
+        Where those rows lie in the source.
+    numbers : Tensor of shape (rows, numbers)
+        Their first numbers.
+    unknown : Tensor of bool, shape (rows,), optional
+        The rows whose id is to pass for a new one. They get `new` as all their numbers.
+    """
 
     encoding: ColumnEncoding
     positions: Tensor
     numbers: Tensor
+    unknown: Tensor | None = None
+    new: Tensor | None = None
 
     def correct(self, inputs: Tensor, positions: Tensor) -> None:
         """Overwrite the column's inputs, in those of some rows that taught it."""
         places = torch.searchsorted(self.positions, positions).clamp_max(len(self.positions) - 1)
         taught = self.positions[places] == positions
         inputs[taught, : self.numbers.shape[1]] = self.numbers[places[taught]]
+        if self.unknown is not None and self.new is not None:
+            inputs[taught & self.unknown[places]] = self.new
 
 
-@dataclass(frozen=True)
 class TargetEncoder:
-    """Teaches ids by all the rows at `positions`, and words and tags by the `sample` of them."""
+    """Learns ids from all of a partition's rows, and words and tags from its sample."""
 
-    dataset: Dataset
-    positions: Tensor
-    sample: Table
-    features: Mapping[str, str]
-    seed: int
-    _taught: dict[tuple[str, ...], dict[str, OutOfFold]] = field(default_factory=dict)
+    def __init__(self, sample: Sample, split: Split, settings: Settings) -> None:
+        self._sample, self._split, self._settings = sample, split, settings
+        self._fitted: dict[tuple[str, ...], dict[str, OutOfFold]] = {}
+        self._names: dict[str, tuple[str, ...]] = {}
+        self._codes: dict[str, Tensor] = {}
+        for name in (name for name, kind in sample.schema.items() if kind == "id"):
+            self._names[name], codes = read_ids(sample.dataset.source.take(sample.positions.numpy(), [name]), name)
+            self._codes[name] = torch.from_numpy(codes)
+        self._bags = [name for name, kind in sample.schema.items() if kind in ("tags", "text")]
+        self._fold = self._dealt() if self._codes or self._bags else torch.zeros(0)
 
-    def lessons(self, columns: Sequence[str], own_encoder: bool) -> dict[str, OutOfFold]:
-        """Return a lesson for each of some columns that needs one. A user's encoder learns the ids for itself."""
-        ids = tuple(sorted(name for name in columns if name in self._ids))
-        if ids and ids not in self._taught:
-            self._taught[ids] = self._codes(ids) if own_encoder else self._effects(ids)
-        return self._taught.get(ids, {}) | {name: self._bags[name] for name in columns if name in self._bags}
+    def fit(self, columns: Sequence[str]) -> dict[str, OutOfFold]:
+        """Encode those of some columns that the label can teach. The ids among them are fitted together."""
+        ids, found = tuple(sorted(name for name in columns if name in self._codes)), dict[str, OutOfFold]()
+        for names in filter(None, [ids, *((name,) for name in columns if name in self._bags)]):
+            if names not in self._fitted:
+                self._fitted[names] = self._ids(names) if names is ids else {names[0]: self._bag(names[0])}
+            found |= self._fitted[names]
+        return found
 
-    @cached_property
-    def _bags(self) -> Mapping[str, OutOfFold]:
-        return {name: self._bag(name) for name, kind in self.features.items() if kind in ("tags", "text")}
+    def _dealt(self) -> Tensor:
+        """Give each of the partition's rows its fold. That is `HELD_OUT` if it could tell of a held-out row."""
+        sample, split, dataset = self._sample, self._split, self._sample.dataset
+        places, everyone = sample.places(sample.table), torch.arange(len(sample.positions))
 
-    @cached_property
-    def _ids(self) -> Mapping[str, tuple[tuple[str, ...], Tensor]]:
-        names = (name for name, kind in self.features.items() if kind == "id")
-        read = {name: read_ids(self.dataset.source.take(self.positions.numpy(), [name]), name) for name in names}
-        return {name: (values, torch.from_numpy(codes)) for name, (values, codes) in read.items()}
+        def extended(codes: Tensor) -> Codes:
+            return Codes.of((everyone + len(codes)).index_copy_(0, places, codes))
 
-    @cached_property
-    def _fold(self) -> Tensor:
-        unit = self._units() if self.dataset.group is None else self.dataset.group[self.positions].numpy()
-        order = shuffled_rows(int(unit.max()) + 1, self.seed)
-        return (order % FOLDS).to(torch.int8)[torch.tensor(unit)]
+        events = extended(split.event.values)
+        if dataset.group is not None:
+            events = joined(events, Codes.of(dataset.group[sample.positions]))
+        units = widened(events, self._repeats())
+        fold = folds(units, self._settings.seed)
+        if split.kind != "none":
+            held_out = torch.isin(dataset.environment[sample.positions], split.environments)
+            held_out |= torch.isin(events.values, events.values[places[split.held_out]])
+            held_out[places] = ~split.training
+            fold[held_out] = HELD_OUT
+        return fold
 
-    def _units(self) -> np.ndarray:
-        """Number the rows that may be one event, logged again: those with the same ids, or else equal ones."""
-        least = LEAST_PATTERNS * max((len(values) for values, _ in self._ids.values()), default=0)
-        if len(self._ids) > 1:
-            unit = np.zeros(len(self.positions), dtype=np.int64)
-            for values, codes in self._ids.values():
-                unit, patterns = pd.factorize(unit * len(values) + codes.numpy())
-            if len(patterns) >= least:
-                return unit
-        unit, patterns = pd.factorize(self._hashes()[self.positions.numpy()])
-        return unit if len(patterns) >= least else np.arange(len(unit))
+    def _repeats(self) -> list[Codes]:
+        """Group the rows that may be one event beyond the sample: those with the same ids, or else equal ones."""
+        sample, least = self._sample, LEAST_PATTERNS * max(map(len, self._names.values()), default=0)
+        if len(self._codes) > 1:
+            together = reduce(Codes.cross, map(Codes.of, self._codes.values())).compact()
+            if together.bound >= least:
+                return [together]
+        if not self._codes or len(sample.positions) == len(sample.table):
+            return []
+        hashes = row_hashes(sample.dataset.source, list(sample.schema))[sample.positions.numpy()]
+        equal = Codes.of(torch.from_numpy(hashes.view(np.int64)))
+        return [equal] if equal.bound >= least else []
 
-    def _hashes(self) -> np.ndarray:
-        hashes = np.zeros(self.dataset.source.rows, dtype=np.uint64)
-        for chunk in self.dataset.source.chunks(list(self.features)):
-            mixed = np.zeros(len(chunk), dtype=np.uint64)
-            for column in map(chunk.column, chunk.columns):
-                if column.is_text:
-                    rows, cells = distinct_cells(column)
-                    own = pd.util.hash_array(cells.to_numpy(zero_copy_only=False), categorize=False)[rows]
-                else:
-                    own = pd.util.hash_array(column.cells.reshape(len(chunk), -1).sum(1, dtype=np.float64))
-                mixed = pd.util.hash_array(mixed) ^ own
-            hashes[chunk.positions] = mixed
-        return hashes
-
-    def _codes(self, names: Sequence[str]) -> dict[str, OutOfFold]:
-        nothing = torch.zeros(len(self.positions), 0)
-        return {name: OutOfFold(IdCodes(self._ids[name][0]), self.positions, nothing) for name in names}
-
-    def _effects(self, names: Sequence[str]) -> dict[str, OutOfFold]:
-        dataset, codes = self.dataset, [self._ids[name][1] for name in names]
-        label, weight = dataset.label[self.positions], dataset.weight[self.positions]
+    def _ids(self, names: Sequence[str]) -> dict[str, OutOfFold]:
+        positions, dataset = self._sample.positions, self._sample.dataset
+        if self._settings.encoder:  # it learns the ids for itself
+            nothing = torch.zeros(len(positions), 0)
+            return {name: OutOfFold(IdCodes(self._names[name]), positions, nothing) for name in names}
+        codes, label, weight = (
+            [self._codes[name] for name in names],
+            dataset.label[positions],
+            dataset.weight[positions],
+        )
         # The environments get effects too, so that an id is not credited with the base rate of its time or place.
-        effects = RandomEffects([*codes, dataset.environment[self.positions]], label, weight, dataset.task)
+        effects = RandomEffects([*codes, dataset.environment[positions]], label, weight, dataset.task)
         whole, crossed = effects.cross_fitted(self._fold)
-        places = {name: torch.zeros(len(self._ids[name][0]), 0) for name in names}
-        if len(largest := sorted(names, key=lambda name: -len(places[name]))[:2]) == 2:
-            places |= zip(largest, cooccurrence_embedding(*(self._ids[name][1] for name in largest)), strict=True)
+        axes = {name: torch.zeros(len(self._names[name]), 0) for name in names}
+        if len(largest := sorted(names, key=lambda name: -len(axes[name]))[:2]) == 2:
+            axes |= zip(largest, cooccurrence_embedding(*(self._codes[name] for name in largest)), strict=True)
             if dataset.task.outputs == 1:
-                output = dataset.task.constant(label, weight) + sum(crossed)
-                rows, tastes = Rows(output, label, weight, dataset.environment[self.positions]), {}
+                output = dataset.task.constant(label, weight * (self._fold != HELD_OUT)) + sum(crossed)
+                rows, slopes = Rows(output, label, weight, dataset.environment[positions]), {}
                 for at, other in permutations(map(names.index, largest)):
-                    traits = _traits(codes[other], crossed[other], places[names[other]])
-                    tastes[at] = RandomSlopes.fit(codes[at], traits, rows, self._fold, dataset.task)
+                    traits = _traits(codes[other], crossed[other], axes[names[other]])
+                    slopes[at] = RandomSlopes.fit(codes[at], traits, rows, self._fold, dataset.task)
                 # One side chooses and the other is chosen. The slopes of both would say the same thing twice.
-                at, own = max(tastes.items(), key=lambda entry: entry[1].spread)
+                at, own = max(slopes.items(), key=lambda entry: entry[1].spread)
                 whole[at], crossed[at] = torch.cat([whole[at], own.whole], 1), torch.cat([crossed[at], own.crossed], 1)
-        return {name: self._id(name, whole[at], crossed[at], places[name]) for at, name in enumerate(names)}
+        return {name: self._id(name, whole[at], crossed[at], axes[name]) for at, name in enumerate(names)}
 
-    def _id(self, name: str, effects: Tensor, crossed: Tensor, places: Tensor) -> OutOfFold:
-        (values, codes), scale = self._ids[name], _scale(crossed)
-        counts = torch.bincount(codes)
-        places = places - (share := counts / len(codes)) @ places
-        places /= (share @ places.square()).sqrt().clamp_min(1e-12)
-        # A row does not count itself. A new id is taken to be as rare as the rarest, and no rarer.
-        others = (counts - 1).float().log1p()
-        known = torch.cat([counts, counts[-1:] - 1]).clamp_max(counts[0] - 1).float().log1p()
-        effects, places = (torch.cat([each, 0 * each[:1]]) for each in (effects, places))
-        table = torch.column_stack([effects / scale, known - share @ others, places])
-        numbers = torch.column_stack([crossed / scale, (others - share @ others)[codes]])
-        return OutOfFold(Id(values, effects.shape[1], packed(table.numpy())), self.positions, numbers)
+    def _id(self, name: str, effects: Tensor, crossed: Tensor, axes: Tensor) -> OutOfFold:
+        """Put an id's numbers together: its effects, the logarithm of its count, and its axes. A new id has zeros."""
+        codes, training = self._codes[name], self._fold != HELD_OUT
+        counts, scale = torch.bincount(codes), _scale(crossed[training])
+        axes = axes - (share := counts / len(codes)) @ axes
+        axes /= (share @ axes.square()).sqrt().clamp_min(1e-12)
+        center = share @ counts.log1p()
+        table = torch.column_stack([effects / scale, counts.log1p(), axes])
+        table = torch.cat([table, 0 * table[:1]])
+        table[:, effects.shape[1]] -= center
+        # A row counts the other rows of the training side, in proportion to all.
+        others = (
+            torch.bincount(codes[training], minlength=len(counts))[codes] - training.long()
+        ) / training.float().mean()
+        numbers = torch.column_stack([crossed / scale, others.log1p() - center])
+        # Dropout (Volkovs et al., 2017) teaches the learners what to do for a new id, even if training has none.
+        dropped = (
+            torch.rand(len(codes), generator=seeded(self._settings.seed + crc32(name.encode())))
+            < (MOST_DROPPED / counts).clamp_max(ID_DROPOUT)[codes]
+        )
+        unknown = (dropped & training) | ~crossed.any(1)
+        encoding = Id(self._names[name], effects.shape[1], packed(table.numpy()))
+        return OutOfFold(encoding, self._sample.positions, numbers, unknown, table[-1])
 
     def _bag(self, name: str) -> OutOfFold:
-        dataset, positions = self.dataset, torch.tensor(self.sample.positions)
-        bag = fit_column(self.sample, name, self.features[name], coded=True)
-        if isinstance(bag, Text) and self.sample.detail(name):
-            bag = fit_sentences(bag, self.sample, name)
+        table, dataset = self._sample.table, self._sample.dataset
+        bag, positions = fit_column(table, name, self._sample.schema[name], coded=True), torch.tensor(table.positions)
+        if isinstance(bag, Text) and table.detail(name):
+            bag = fit_sentences(bag, table, name)
         if not isinstance(bag, Bag) or not bag.wants_weights:
             return OutOfFold(bag, positions, torch.zeros(len(positions), 0))
-        tokens, fold = bag.tokens(self.sample, name), self._fold[torch.searchsorted(self.positions, positions)]
+        tokens, fold = bag.tokens(table, name), self._fold[self._sample.places(table)]
         rows = Rows(positions, dataset.label[positions], dataset.weight[positions], positions)
-        numbers, weights = torch.zeros(len(rows), dataset.task.outputs), torch.zeros(bag.size, dataset.task.outputs)
-        for held in (fold == at for at in fold.unique()):
-            if not held.all():
-                own = ridge_solution(tokens[~held.numpy()], rows.take(~held), dataset.task, BAG_RIDGE)[0].T
-                numbers[held] = torch.from_numpy(tokens[held.numpy()] @ own.numpy())
-                weights += own / len(fold.unique())
-        scale = _scale(numbers)
-        return OutOfFold(replace(bag, weights=packed((weights / scale).numpy())), positions, numbers / scale)
+
+        def weights(teachers: Tensor) -> NDArray[np.float32]:
+            return ridge_solution(tokens[teachers.numpy()], rows.take(teachers), dataset.task, BAG_RIDGE)[0].T.numpy()
+
+        numbers = torch.zeros(len(rows), dataset.task.outputs)
+        for own, teachers in out_of_fold(fold):
+            numbers[own] = torch.from_numpy(tokens[own.numpy()] @ weights(teachers))
+        scale = _scale(numbers[fold != HELD_OUT])
+        whole = weights(torch.ones_like(fold, dtype=torch.bool)) / scale.numpy()
+        return OutOfFold(replace(bag, weights=packed(whole)), positions, numbers / scale)
 
 
 def _traits(codes: Tensor, effects: Tensor, places: Tensor) -> Iterator[Tensor]:

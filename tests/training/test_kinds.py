@@ -188,7 +188,7 @@ def test_a_fit_reads_undeclared_columns_as_init_does():
             column.read_as
             for column in GraphRegClassifier(graph, model="linear").fit(rows).summary_.partitions[0].columns
         ]
-        for graph in (proposed, proposed.replace(kinds={}))
+        for graph in (proposed, graphreg.parse_graph(str(proposed).partition("kinds:")[0]))
     ]
     assert read_as[0] == read_as[1]
     assert {"id", "time,", "tags", "text"} <= {each.split()[0] for each in read_as[1]}

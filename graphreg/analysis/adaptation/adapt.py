@@ -19,8 +19,7 @@ from graphreg.model.adaptation_state import Adjustment
 from graphreg.model.model import Model
 from graphreg.model.profile import Situation
 from graphreg.model.summary import AdaptationSummary, FitSummary
-from graphreg.stats import Rows
-from graphreg.training.copies import copies
+from graphreg.stats.repeats import copies
 
 NOTICEABLE = 0.1  # of a logit, or of the label's deviation: a piece that moves the output less was as good as left
 
@@ -71,7 +70,7 @@ def _adapted(model: Model, new: Unlabelled, label: Tensor) -> tuple[Adjustment, 
     elif known.any() and labels.min() == labels.max():
         notes.append("the labels are all the same, so they were not used. Label rows at random, whatever the choice.")
     elif known.any():
-        copy = copies(new.state.layout, Rows(new.rows.inputs[known].float(), labels, labels, labels))
+        copy = copies(new.rows.inputs[known].float(), new.state.layout.coded, labels)
         firsts = torch.from_numpy(np.unique(copy.values, return_index=True)[1])  # a copy is no further label
         finding, by_labels = _with_labels(new, finding, known.nonzero()[firsts, 0], labels[firsts], notes)
         notes += ["the rows with labels are taken to be a random sample of all."] * (by_labels and not known.all())

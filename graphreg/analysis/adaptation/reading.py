@@ -6,7 +6,6 @@ from contextlib import suppress
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from graphreg.analysis.adaptation.identifiability import Identifiability
 from graphreg.analysis.adaptation.unlabelled import NewRows, Unlabelled
@@ -15,8 +14,7 @@ from graphreg.data.weights import row_weights, thinned
 from graphreg.errors import DataError
 from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
-from graphreg.stats import Rows
-from graphreg.training.copies import copies
+from graphreg.stats.repeats import copies
 
 MOST_ROWS, MOST_CELLS = 50_000, 10_000_000  # a few dozen coefficients gain nothing from more
 WILD = 10.0  # deviations: a column whose typical value lies this far out is in other units
@@ -58,8 +56,7 @@ def evidence(model: Model, predictor: int, table: Table) -> Unlabelled:
     encoding, needed = state.layout.encoding, state.invariant.used.columns
     absent = frozenset(encoding.columns) - {*needed, *present_columns(table, encoding.columns)}
     inputs = encoded(table, encoding, encoding.select([name for name in encoding.columns if name not in absent]))
-    nothing: Tensor = torch.zeros(len(table), dtype=torch.int64)
-    independent = copies(state.layout, Rows(inputs.float(), nothing, nothing, nothing)).bound
+    independent = copies(inputs.float(), state.layout.coded).bound
     summary = next(
         told
         for told, part in zip(model.summary.partitions, model.partitions, strict=True)

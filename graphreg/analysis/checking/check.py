@@ -1,6 +1,6 @@
 """Holding a graph to the independences that it implies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -10,6 +10,8 @@ import numpy as np
 from graphreg.analysis.checking.edges import missing_edges, reversed_edges
 from graphreg.analysis.checking.report import CheckReport, TestedClaim
 from graphreg.data.claims import ClaimTester
+from graphreg.data.identity import logged_ids, table_copies
+from graphreg.data.schema import infer_schema
 from graphreg.data.tables import ReadOptions, Source, Table, bind, expected_columns, find_column, open_source
 from graphreg.data.tables.routing import group_codes
 from graphreg.errors import GraphregError
@@ -26,6 +28,7 @@ MAX_ROWS = 20_000
 #: With more claims than this, a node is tested against single others only where it fails against all together.
 _MAX_EAGER_CLAIMS = 100
 _MAX_REVERSALS = 3
+RECURRING = 0.1  # of the rows: if more repeat an id, they are not independent draws
 
 
 @isolated()
@@ -49,8 +52,8 @@ def check(
         It needs no environment or label. Its unseen nodes are tested where the table holds them.
     table : DataFrame, mapping of arrays, or path
     groups : str, optional
-        The column of users' ids, where a user has many rows. A user's own habits are then no dependence. Without it,
-        the rows are taken to be independent draws.
+        The column of users' ids, where a user has many rows. A user's own habits are then no dependence. By default
+        it is a column that is named as ids are, and is no node, if the table has one. Copies of a row count once.
     level : float
         The chance of refuting a true graph, over all tests together.
     min_effect : float
@@ -71,7 +74,9 @@ def check(
     source = open_source(table, expected=[*filter(None, [groups]), *expected_columns(graph)], options=options)
     bound = bind(graph, source, [node.name for node in graph.nodes if node.role.logged])
     columns = {node: names for node, names in bound.items() if names}
-    rows, group = _draw(source, [name for names in columns.values() for name in names], groups, max_rows, seed)
+    rows, group = _draw(
+        source, [name for names in columns.values() for name in names], graph.kinds, groups, max_rows, seed
+    )
     tester, logged = ClaimTester(graph, rows, columns, min_effect, group), columns.keys()
 
     tests = _test(LoggedGraph.of(graph, logged), tester, level, min_effect, progress)
@@ -91,14 +96,26 @@ def check(
     return CheckReport(graph.name, source.name, *sizes, level, min_effect, tuple(tests), reversals, count)
 
 
-def _draw(source: Source, columns: list[str], groups: str | None, limit: int, seed: int) -> tuple[Table, Ints | None]:
-    """Return the rows to test on, and the group of each. A group's rows are drawn together."""
+def _draw(
+    source: Source, columns: list[str], kinds: Mapping[str, str], groups: str | None, limit: int, seed: int
+) -> tuple[Table, Ints | None]:
+    """Return the rows to test on, without copies, and the group of each. A group's rows are drawn together."""
+    group = None
     if groups is None:
-        return source.sample(limit, seed, columns), None
-    column = find_column(source, groups, "its rows belong together")
-    codes = crossed(group_codes(source.take(np.arange(source.rows), [column]), column))
-    drawn = draw_groups(codes, limit, np.random.default_rng(seed))
-    return source.take(drawn, columns), crossed(codes[drawn])
+        rows = source.sample(limit, seed, columns)
+        ids = logged_ids(source, rows.positions, without=columns)
+        recurring = [name for name, codes in ids.items() if codes.bound < (1 - RECURRING) * len(rows)]
+        groups = min(recurring, key=lambda name: ids[name].bound, default=None)
+    if groups is not None:
+        column = find_column(source, groups, "its rows belong together")
+        codes = crossed(group_codes(source.take(np.arange(source.rows), [column]), column))
+        drawn = draw_groups(codes, limit, np.random.default_rng(seed))
+        rows, group = source.take(drawn, columns), codes[drawn]
+    if not columns or not len(rows):
+        return rows, group
+    copy = table_copies(rows, infer_schema(rows.with_kinds(kinds), columns))
+    firsts = np.sort(np.unique(copy.values, return_index=True)[1])
+    return rows.take(firsts), None if group is None else crossed(group[firsts])
 
 
 def _test(

@@ -12,8 +12,8 @@ from graphreg.data.tables.spelling import shown
 from graphreg.errors import DataError, GraphregError
 from graphreg.settings import Settings
 from graphreg.stats import seeded
+from graphreg.stats.splits import apart
 from graphreg.training.dataset import Dataset
-from graphreg.training.split import apart
 
 Design = tuple[str, list[tuple[Sequence[int], Sequence[int]]]]  # in words; each fold's training and test environments
 

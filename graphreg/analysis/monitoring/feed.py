@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
-import torch
 
 from graphreg.analysis.adaptation.reading import present_columns
 from graphreg.analysis.monitoring.effects import MATTERS, cost, put_back
@@ -15,8 +14,7 @@ from graphreg.data.tables import Table
 from graphreg.errors import DataError
 from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
-from graphreg.stats import Rows
-from graphreg.training.copies import copies
+from graphreg.stats.repeats import copies
 
 EFFECT_ROWS = 2_000  # a mean over so many is within a few percent
 
@@ -99,6 +97,5 @@ class Feed:
         return Change(name, "broken", told, matters, why, worth=worth, effect=effect if known else None)
 
     def _independent(self) -> int:
-        encoding, nothing = self._layout.encoding, torch.zeros(len(self._table), dtype=torch.int64)
-        inputs = encoded(self._table, encoding, encoding.select(self._table.columns)).float()
-        return copies(self._layout, Rows(inputs, nothing, nothing, nothing)).bound
+        inputs = encoded(self._table, self.encoding, self.encoding.select(self._table.columns)).float()
+        return copies(inputs, self._layout.coded).bound

@@ -65,3 +65,8 @@ class Layout:
     def array_width(self) -> int:
         """How many places of the matrix belong to arrays."""
         return len(self.encoding.indices([name for name, each in self.encoding.items() if each.opaque]))
+
+    def simple_columns(self, inputs: Tensor) -> dict[str, Tensor]:
+        """Return the inputs of each column whose cells are single numbers or categories."""
+        simple = (name for name, each in self.encoding.items() if each.scale or (each.known and not each.identifies))
+        return {name: inputs[:, self.encoding.slices[name]] for name in simple}

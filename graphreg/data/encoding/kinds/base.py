@@ -86,6 +86,11 @@ class ColumnEncoding(ABC):
         return None
 
     @property
+    def new_mark(self) -> tuple[int, float] | None:
+        """Which of its numbers shows that a value is new, and the limit below which it does."""
+        return None
+
+    @property
     def taught(self) -> int:
         """How many of its first numbers were learned from the label."""
         return 0

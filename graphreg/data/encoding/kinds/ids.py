@@ -1,5 +1,6 @@
 """Ids: users, items and anything else with up to millions of values."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -76,6 +77,10 @@ class Id(Vocabulary):
     @property
     def shape(self) -> tuple[int, ...]:
         return self._numbers.shape[1:]
+
+    @property
+    def new_mark(self) -> tuple[int, float]:
+        return self.outputs, float(self._numbers[-1, self.outputs]) + math.log(2) / 2  # its count is under one
 
     @property
     def taught(self) -> int:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,9 +7,11 @@ import torch
 from sklearn.metrics import log_loss
 
 import graphreg
-from graphreg.stats import Rows, Task
-from graphreg.training.copies import copies
-from graphreg.training.split import recency, split_rows
+from graphreg.data.identity import table_copies
+from graphreg.data.schema import infer_schema
+from graphreg.data.tables import as_table
+from graphreg.stats import Task
+from graphreg.training.split import hold_out, recency
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 STABLE = graphreg.parse_graph('nodes: {x: {columns: "x_*"}}\nedges: [e -> x -> y]')
@@ -15,8 +19,8 @@ STABLE = graphreg.parse_graph('nodes: {x: {columns: "x_*"}}\nedges: [e -> x -> y
 
 def split(sizes, group=None, ordered=False, seed=0):
     environment = torch.repeat_interleave(torch.tensor(sizes))
-    rows = Rows(environment, torch.arange(len(environment)) % 2, torch.ones(len(environment)), environment)
-    found = split_rows(rows, Task(2), group, seed, ordered)
+    training, held_out, _ = hold_out(torch.arange(len(environment)) % 2, environment, Task(2), group, seed, ordered)
+    found = SimpleNamespace(training=training, held_out=held_out)
     return found, set(environment.tolist()) - set(environment[found.training].tolist())
 
 
@@ -57,11 +61,15 @@ def noise(rows, seed):
     return table.assign(y=generator.integers(2, size=rows), e=generator.integers(3, size=rows))
 
 
-def test_copies_are_found_but_not_rows_that_are_alike_by_chance(encoded):
-    assert copies(*encoded(pd.concat([noise(50, 0)] * 3))).bound == 50
-    assert copies(*encoded(pd.concat([noise(50, 0)[["x_0", "y", "e"]]] * 3))).bound == 50
+def test_copies_are_found_but_not_rows_that_are_alike_by_chance():
+    def distinct(frame):
+        table = as_table(frame.filter(like="x_"))
+        return table_copies(table, infer_schema(table, table.columns), torch.tensor(frame.y.to_numpy())).bound
+
+    assert distinct(pd.concat([noise(50, 0)] * 3)) == 50
+    assert distinct(pd.concat([noise(50, 0)[["x_0", "y", "e"]]] * 3)) == 50
     flags = (noise(2000, 0)[["x_0", "x_1", "x_2"]] > 0).astype(int)
-    assert copies(*encoded(flags.assign(y=flags.x_0, e=0))).bound == 2000
+    assert distinct(flags.assign(y=flags.x_0, e=0)) == 2000
 
 
 @pytest.mark.parametrize("model", ["auto", "trees", "mlp"])
@@ -79,7 +87,7 @@ def test_groups_keep_a_model_from_memorizing_its_users():
     generator = np.random.default_rng(0)
     table = pd.concat([noise(200, 0).assign(user=[f"u{at}" for at in range(200)])] * 10)
     table["x_0"] += generator.normal(size=len(table))
-    assert graphreg.GraphRegClassifier(STABLE).fit(table).summary_.partitions[0].score > 0.9
+    assert graphreg.GraphRegClassifier(STABLE).fit(table.drop(columns="user")).summary_.partitions[0].score > 0.9
     named = graphreg.GraphRegClassifier(STABLE, groups="user").fit(table)
     passed = graphreg.GraphRegClassifier(STABLE).fit(table.drop(columns="user"), groups=table.user)
     assert named.summary_.partitions[0].score == passed.summary_.partitions[0].score < 0.7

@@ -3,7 +3,11 @@ import pandas as pd
 import pytest
 import torch
 
-from graphreg.training.leaks import label_copies
+from graphreg.stats.leakage import label_copies
+
+
+def leaking(layout, rows, group=None):
+    return label_copies(layout.simple_columns(rows.inputs), rows.label, group)
 
 
 @pytest.mark.parametrize("classes", [0, 2, 5])
@@ -13,10 +17,12 @@ def test_only_copies_of_the_label_are_named(encoded, classes):
     noise = generator.normal(size=800)
     copies = {"x_same": y, "x_scaled": np.exp(y + noise / 100)}
     if classes:
+        copies["x_nearly"] = np.where(np.arange(800) % 100, y, (y + 1) % classes)
+    if classes:
         copies["x_gap"] = np.where(y == 0, np.nan, noise if classes == 2 else y)
     honest = {"x_strong": y + 0.3 * noise, "x_flag": noise > 2, "x_id": [f"u{at}" for at in noise.argsort() // 2]}
-    told = list(label_copies(*encoded(pd.DataFrame(copies | honest).assign(y=y, e=0), classes)))
-    assert [warning.split('"')[1] for warning in told] == list(copies)
+    told = leaking(*encoded(pd.DataFrame(copies | honest).assign(y=y, e=0), classes))
+    assert told == list(copies)
 
 
 @pytest.mark.parametrize("classes", [0, 2])
@@ -27,5 +33,5 @@ def test_a_label_that_belongs_to_the_user_counts_once_for_each(encoded, classes,
     y = generator.integers(classes, size=5000) if classes else generator.normal(size=5000)
     y = y[user] if label_of == "user" else y
     table = pd.DataFrame({"x_income": generator.normal(size=users)[user], "x_same": y, "y": y, "e": 0})
-    told = label_copies(*encoded(table, classes), torch.tensor(user))
-    assert [warning.split('"')[1] for warning in told] == ["x_same"]
+    told = leaking(*encoded(table, classes), torch.tensor(user))
+    assert told == ["x_same"]
