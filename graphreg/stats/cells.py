@@ -1,9 +1,15 @@
 """Where rows stand in a constraint."""
 
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from scipy import sparse
 from torch import Tensor
+
+from graphreg.stats.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,14 @@ class Cells:
     environments: int
     strata: int
     weight: Tensor | None = None
+
+    @classmethod
+    def of(cls, environment: Tensor, stratum: Tensor | None = None) -> Self:
+        """Make cells with no covariates or weights; by default, of one stratum."""
+        stratum = environment * 0 if stratum is None else stratum
+        return cls(
+            environment, stratum, torch.zeros(len(stratum), 0), int(environment.max()) + 1, int(stratum.max()) + 1
+        )
 
     @property
     def code(self) -> Tensor:
@@ -107,3 +121,19 @@ class Cells:
 def _regressed(values: Tensor, covariates: Tensor, mass: Tensor) -> Tensor:
     inverse = torch.linalg.pinv((mass * covariates).T @ covariates, hermitian=True, rtol=1e-10)
     return values - covariates @ (inverse @ ((mass * covariates).T @ values))
+
+
+def centered(values: NDArray[Any], group: Ints) -> Floats:
+    """Subtract from each row the mean of its group.
+
+    >>> centered(np.array([1, 3, 5]), np.array([0, 0, 1]))
+    array([-1.,  1.,  0.])
+    """
+    return values - ((one_hot(group).T @ values).T / np.bincount(group).clip(1)).T[group]
+
+
+def one_hot(codes: NDArray[Any], size: int | None = None) -> sparse.csr_array:
+    """Return a matrix with a column for each code, and a one in each row."""
+    shape = len(codes), int(codes.max()) + 1 if size is None else size
+    places, starts = codes.astype(np.int32), np.arange(len(codes) + 1, dtype=np.int32)
+    return sparse.csr_array((np.ones(len(codes), dtype=np.float32), places, starts), shape=shape)

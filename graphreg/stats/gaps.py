@@ -1,9 +1,10 @@
 """How far each environment lies from the others: the one measure of a shift's size."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
-from scipy.special import chdtri
+from scipy.special import chdtrc, chdtri
 from torch import Tensor
 
 from graphreg.stats.cells import Cells
@@ -11,6 +12,13 @@ from graphreg.stats.strata import Codes
 from graphreg.stats.whitening import whitened
 
 LEVEL = 0.01  # how often chance alone may pass for a shift
+
+
+class Estimate(NamedTuple):
+    """Some effects, shrunk by their noise, and the chance of such evidence if they were all 0."""
+
+    value: Tensor
+    p_value: float
 
 
 def design_effect(residuals: Tensor, cells: Cells, group: Tensor | None) -> float:
@@ -23,7 +31,7 @@ def design_effect(residuals: Tensor, cells: Cells, group: Tensor | None) -> floa
     return max(1.0, float(cells.totals(residuals, *cluster).square().sum() / expected.clamp_min(1e-12)))
 
 
-def cell_shifts(residuals: Tensor, cells: Cells, group: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def cell_shifts(residuals: Tensor, cells: Cells, group: Tensor | None = None) -> tuple[Estimate, Estimate]:
     """Return how far each cell lies from its stratum's mean, in two parts of shape (strata, environments, width).
 
     The first part is the *offset*, which an environment has in all strata alike. The rest differs between strata:
@@ -44,11 +52,10 @@ def cell_shifts(residuals: Tensor, cells: Cells, group: Tensor | None = None) ->
     compared = precision > 0
     freedom, offsets = (int((each.sum(1) - 1).clamp_min(0).sum()) for each in (compared, compared.any(0, keepdim=True)))
     unit = variance.mean(0, keepdim=True)  # so that inputs of any scale can share a prior
-    offset, rest = (
-        _shrunk(offset, precision.sum(0, keepdim=True), unit, offsets),
-        _shrunk(means - offset, precision, unit, freedom - offsets),
+    common = _shrunk(offset, precision.sum(0, keepdim=True), unit, offsets)
+    return Estimate(common.value * compared, common.p_value), _shrunk(
+        means - offset, precision, unit, freedom - offsets
     )
-    return offset * compared, rest
 
 
 def gaps(residuals: Tensor, cells: Cells, group: Tensor | None = None) -> Tensor:
@@ -57,19 +64,20 @@ def gaps(residuals: Tensor, cells: Cells, group: Tensor | None = None) -> Tensor
     An offset counts from the mean of all environments, since that is where a model's intercept sits. A move of the tie
     counts from the other environments: it is what a model that was trained on those would have met.
     """
-    offset, rest = cell_shifts(residuals, cells, group)
+    (offset, _), (rest, _) = cell_shifts(residuals, cells, group)
     size = torch.bincount(cells.code, cells.mass[:, 0], offset.shape[:2].numel()).view(*offset.shape[:2], 1)
     others = 1 - size / size.sum(1, keepdim=True).clamp_min(1e-300)
     return (offset + rest / others.clamp_min(1e-12)).transpose(0, 1)
 
 
-def _shrunk(values: Tensor, precision: Tensor, unit: Tensor, freedom: int) -> Tensor:
+def _shrunk(values: Tensor, precision: Tensor, unit: Tensor, freedom: int) -> Estimate:
     """Return posterior means, under a prior whose variance is what `values` show beyond chance."""
-    excess = float((precision * values.square()).sum()) - chdtri(freedom, LEVEL) if freedom > 0 else 0.0
-    if excess <= 0:
-        return torch.zeros_like(values)
-    signal = excess / (precision * unit).sum() * precision * unit  # over each value's noise
-    return values * signal / (signal + 1)
+    square = float((precision * values.square()).sum())
+    p_value = float(chdtrc(freedom, square)) if freedom > 0 else 1.0
+    if p_value >= LEVEL:
+        return Estimate(torch.zeros_like(values), p_value)
+    signal = (square - chdtri(freedom, LEVEL)) / (precision * unit).sum() * precision * unit  # over each value's noise
+    return Estimate(values * signal / (signal + 1), p_value)
 
 
 def weights_matter(inputs: Tensor, cells: Cells) -> bool:

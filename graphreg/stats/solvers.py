@@ -1,18 +1,26 @@
-"""Calling scikit-learn's solvers, and reading their results in the shapes that torch modules hold."""
+"""Ridge-penalized regressions: scikit-learn's in the shapes that torch modules hold, and two small ones."""
 
 import warnings
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import torch
+from scipy import sparse, special
+from scipy.sparse.linalg import spsolve
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
 
+from graphreg.stats.arrays import Floats, Ints
+from graphreg.stats.cells import one_hot
 from graphreg.stats.rows import Rows
+from graphreg.stats.splits import out_of_fold
 from graphreg.stats.task import Task
 
 UNSEEN_LOGIT = -12.0  # of a class that has no training row
+NEWTON_STEPS, SETTLED = 15, 0.01
+INTERCEPT_RIDGE = 0.4  # leaves an environment's intercept nearly free, and finite where it has one class
 
 
 def output_map(rows: Rows, task: Task) -> tuple[Tensor, Tensor]:
@@ -40,3 +48,55 @@ def ridge_solution(design: Any, rows: Rows, task: Task, ridge: float) -> tuple[T
     matrix, bias = output_map(rows, task)
     weights, intercept = np.atleast_2d(solver.coef_), np.atleast_1d(solver.intercept_)
     return matrix.T @ torch.tensor(weights).float(), torch.tensor(intercept).float() @ matrix + bias
+
+
+def out_of_fold_ridge(design: Any, targets: Floats, fold: Tensor, ridge: float) -> Floats:
+    """Predict centered targets, of shape (rows, count), each fold from the others. `design` may be sparse."""
+    predicted, unit = np.zeros(targets.shape), ridge * sparse.eye_array(design.shape[1], format="csc")
+    for own, others in out_of_fold(fold):
+        known = design[others.numpy()]
+        gram, moments = known.T @ known + unit, known.T @ targets[others.numpy()]
+        weights = spsolve(gram.tocsc(), moments) if sparse.issparse(design) else np.linalg.solve(gram, moments)
+        fitted = design @ weights.reshape(moments.shape)
+        predicted[own.numpy()] = fitted[own.numpy()] - fitted.mean(0)
+    return predicted
+
+
+@dataclass(frozen=True)
+class GroupedRegression:
+    """A linear or logistic regression with an intercept for each group.
+
+    Attributes
+    ----------
+    covariance : ndarray of shape (terms, terms)
+        That of the weights, for a noise of 1.
+    expected : ndarray of shape (rows,)
+        The label's mean in each row that it was fitted to.
+    """
+
+    weights: Floats
+    intercepts: Floats
+    covariance: Floats
+    expected: Floats
+
+    @classmethod
+    def fit(cls, terms: Floats, label: Floats, group: Ints, continuous: bool, ridge: float) -> Self:
+        """Take Newton's steps. The intercepts are solved apart, since there may be thousands."""
+        usual = label.mean() if continuous else np.log((label.sum() + 0.5) / ((1 - label).sum() + 0.5))
+        members, weights, own = one_hot(group).T, np.zeros(terms.shape[1]), np.zeros(group.max() + 1)
+        size = np.inf
+        for _ in range(NEWTON_STEPS):
+            output = terms @ weights + usual + own[group]
+            expected = output if continuous else special.expit(output)
+            if size < SETTLED:
+                break
+            residual, curvature = label - expected, np.ones(len(group)) if continuous else expected * (1 - expected)
+            weighted, total = terms * curvature[:, None], members @ curvature + INTERCEPT_RIDGE
+            means, alone = members @ weighted / total[:, None], (members @ residual - INTERCEPT_RIDGE * own) / total
+            covariance = np.linalg.inv(weighted.T @ terms - means.T * total @ means + ridge * np.eye(len(weights)))
+            step = covariance @ (residual @ terms - ridge * weights - (alone * total) @ means)
+            steps = alone - means @ step
+            size = max(np.abs(step).max(), np.abs(steps).max())
+            damping = 1 if continuous else max(size, 1)
+            weights, own = weights + step / damping, own + steps / damping
+        return cls(weights, usual + own, covariance, expected)

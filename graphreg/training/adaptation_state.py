@@ -94,7 +94,4 @@ def _measure(state: AdaptationState, rows: Rows) -> None:
 
 
 def _within_environments(values: Tensor, rows: Rows) -> Tensor:
-    environment = rows.environment
-    return Cells(environment * 0, environment, torch.zeros(len(rows), 0), 1, int(environment.max()) + 1).residuals(
-        values
-    )
+    return Cells.of(rows.environment * 0, rows.environment).residuals(values)

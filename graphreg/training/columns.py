@@ -18,8 +18,7 @@ def column_summaries(result: FitResult) -> tuple[ColumnSummary, ...]:
     theirs = {} if plain is None else ours if plain.blend == chosen.blend else _worths(plain)
     nodes = {column: node for member in plan.members for node, columns in member.binding.items() for column in columns}
     widest, summaries = (plain or chosen).problem, []
-    encoding, environment = widest.layout.encoding, widest.rows.environment
-    marginal = Cells(environment, environment * 0, torch.zeros(len(environment), 0), len(result.sample.environments), 1)
+    encoding, marginal = widest.layout.encoding, Cells.of(widest.rows.environment)
     for name in plan.features:
         read_as, shift = (
             encoding[name].describe() if name in encoding.slices else "not read",

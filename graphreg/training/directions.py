@@ -186,7 +186,7 @@ def find_directions(
             denoised = torch.stack([_sharpened(shift, whole, white, comparison.cells) for shift in denoised])
             lengths = shifts.norm(dim=1, keepdim=True)
             cells, scores = comparison.cells, white @ (shifts / lengths).T
-            likely = torch.add(*cell_shifts(scores, cells, group)).flatten(0, 1)[cells.code]
+            likely = torch.add(*(each.value for each in cell_shifts(scores, cells, group))).flatten(0, 1)[cells.code]
             measured, believed = (directions / lengths @ whitening.backward for directions in (shifts, denoised))
             moves = Moves(cells.means(scores), measured, likely, believed)
             removed = replace(removal.removed, means=removal.removed.means + len(shifts))
@@ -200,6 +200,13 @@ def find_directions(
             removed=replace(deep.removed, spreads=deep.removed.spreads + len(spreads)),
         )
     return removal, deep
+
+
+def mean_directions(values: Tensor, cells: Cells, group: Tensor | None, seed: int) -> Tensor:
+    """Return how each shift in the mean of a block moves its columns, in the shape (shifts, width)."""
+    comparison = _Comparison.of(values, cells, 0, group, seed)
+    whitening, white = comparison.whitened(BlockMap.nothing(values.shape[1]))
+    return _mean_shifts(white, comparison) @ whitening.backward
 
 
 def _without(removal: BlockMap, whitening: _Whitening, directions: Tensor) -> BlockMap:

@@ -8,13 +8,13 @@ intercept subtracted. For a class, weighing the rows by exp(-intercept) takes ju
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 
 from graphreg.data.encoding import Layout
 from graphreg.stats import Rows, Task
+from graphreg.stats.cells import one_hot
 from graphreg.stats.solvers import ridge_solution
 
 RIDGE = 10.0
@@ -38,9 +38,9 @@ class Drift:
         center, scale = layout.scaling(rows.inputs)
         numbers = ((rows.inputs - center) / scale).index_fill_(1, torch.tensor(layout.coded, dtype=torch.int64), 0)
         categories = zip(rows.inputs[:, layout.coded].long().unbind(1), layout.encoding.levels.values(), strict=True)
-        parts = [sparse.csr_array(torch.cat([numbers, numbers.abs()], 1).numpy())]  # the sizes let a cause bend
-        parts += [_flags(codes, levels) for codes, levels in categories]
-        parts += [FLAG * _flags(codes, size) for codes, size in zip(rows.nodes, sizes, strict=True)]
+        parts = [sparse.csr_array(torch.cat([numbers, numbers.abs()], 1).numpy())]  # with |x| as a feature too
+        parts += [one_hot(codes.numpy(), levels) for codes, levels in categories]
+        parts += [FLAG * one_hot(codes.numpy(), size) for codes, size in zip(rows.nodes, sizes, strict=True)]
         weights, _ = ridge_solution(sparse.hstack(parts).tocsr(), rows, layout.task, RIDGE)
         tables = (FLAG * weights.T[-sum(sizes) :]).split(sizes)
         centered = tuple(table - table[codes].mean(0) for table, codes in zip(tables, rows.nodes, strict=True))
@@ -59,8 +59,3 @@ class Drift:
     def in_use(self, rows: Rows) -> Tensor:
         """Return the intercept that a model of `rows` predicts with: their latest environment's, or else the mean."""
         return self.intercepts[0][rows.nodes[0].max()] * self.ordered
-
-
-def _flags(codes: Tensor, size: int) -> sparse.csr_array:
-    ones, places = np.ones(len(codes), dtype=np.float32), codes.int().numpy()
-    return sparse.csr_array((ones, places, np.arange(len(codes) + 1, dtype=np.int32)), shape=(len(codes), size))

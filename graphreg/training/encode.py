@@ -11,8 +11,8 @@ from graphreg.settings import Settings
 from graphreg.stats import Cells, Rows
 from graphreg.stats.strata import is_continuous
 from graphreg.training.drift import Drift
-from graphreg.training.placement import Placement, check_comparable, place
-from graphreg.training.plan import BoundConstraint, Conditioning, Plan
+from graphreg.training.placement import Placement, check_comparable, given_label, place
+from graphreg.training.plan import Plan
 from graphreg.training.sample import Sample
 from graphreg.training.split import Split
 from graphreg.training.target_encoding import OutOfFold, TargetEncoder
@@ -100,10 +100,7 @@ def encode(sample: Sample, split: Split, settings: Settings) -> tuple[Problem, P
 
     probes, dropped = problem.probes, tuple(column for column in plan.features if column not in plan.inputs)
     if dropped and not any(probe.columns is None for probe in probes):
-        given_label = BoundConstraint(
-            dropped, (Conditioning(tuple(member.index for member in plan.members), True),), ""
-        )
-        probes = [*probes, Probe(dropped, place(given_label, sample).of(sample.table, sample))]
+        probes = [*probes, Probe(dropped, given_label(dropped, sample))]
     plain = _problem(f"{sample.name}, plain", _row_encoder(sample, plan.plain, [], targets, settings), split)
     return problem, replace(plain, probes=probes)
 

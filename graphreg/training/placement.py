@@ -115,3 +115,9 @@ def _cut(rule: Conditioning, sample: Sample, most: int) -> tuple[Codes, Tensor]:
     crossed = len(smooth) <= MAX_CUT
     products = [a * b for at, a in enumerate(smooth) for b in smooth[at : None if crossed else at + 1]]
     return strata, torch.column_stack([matrix, *products])
+
+
+def given_label(columns: tuple[str, ...], sample: Sample) -> Cells:
+    """Return the sample's cells for some columns that no constraint covers: the environments, given the label."""
+    everyone = Conditioning(tuple(member.index for member in sample.plan.members), True)
+    return place(BoundConstraint(columns, (everyone,), ""), sample).of(sample.table, sample)

@@ -69,7 +69,7 @@ def split_sample(sample: Sample, settings: Settings) -> Split:
     """Find what recurs, and hold rows out. Nothing has been learned from the label yet."""
     dataset, positions = sample.dataset, sample.table.positions
     label, environment = dataset.label[positions], dataset.environment[positions]
-    copy, event, groups = _recurring(sample, settings.seed)
+    copy, event, groups = recurring(sample, settings.seed)
     group = groups.values if groups.bound < len(positions) else None
     # A penalty has to see every environment, and one of a few is too much to spare.
     few = len(sample.environments) < FEW_ENVIRONMENTS and not dataset.ordered
@@ -91,7 +91,7 @@ def split_sample(sample: Sample, settings: Settings) -> Split:
     return Split(training, held_out, kind, unseen, event, group, copy.bound / len(positions), weights)
 
 
-def _recurring(sample: Sample, seed: int) -> tuple[Codes, Codes, Codes]:
+def recurring(sample: Sample, seed: int) -> tuple[Codes, Codes, Codes]:
     """Group the rows three ways, each coarser than the last: as copies, as events, and as groups."""
     dataset, table = sample.dataset, sample.table
     label, environment = dataset.label[table.positions], dataset.environment[table.positions]

@@ -6,28 +6,27 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import torch
 from scipy import special
 
-from graphreg.analysis.proposal import ties
 from graphreg.analysis.proposal.columns import Reading
 from graphreg.analysis.proposal.drift import DriftEvidence, find_drift
-from graphreg.analysis.proposal.flaws import leaks
-from graphreg.analysis.proposal.groups import Codes
 from graphreg.analysis.proposal.mixtures import find_mixture
-from graphreg.analysis.proposal.repeats import originals
-from graphreg.analysis.proposal.sample import Sample
+from graphreg.analysis.proposal.sample import ProposalRows
 from graphreg.analysis.proposal.support import Support
-from graphreg.stats import Floats
+from graphreg.analysis.proposal.ties import Move, move, strength
+from graphreg.data.encoding import Layout
+from graphreg.stats import Floats, Rows
+from graphreg.stats.cells import centered
+from graphreg.stats.gaps import LEVEL, gaps
+from graphreg.stats.leakage import label_copies
+from graphreg.training.shifts import column_shift
 
 _REVERSIBLE = 0.1  # ten times such a move, a fit's default reach, would reverse the tie
 _EXCUSE = 3  # in real tables the ties of valuable traits move by up to about this many times their support
-_LEVEL = 0.05  # the chance of distrusting any column of a table in which no tie moves
 _TRIFLE = 0.015  # of the label's variance; a weaker tie does little harm even when reversed
 _INEXCUSABLE = 0.06  # of the label's variance; a trait's moving part explains less, in real tables of some size
 _STANDS_OUT = 2  # times the next column's moving part; where a trait's tie moves much, those of other traits move too
-_LEAST_LEFT = 0.01  # so that even a table's only column can be distrusted
-_STRONG = 0.25  # no weaker column can be a leak
-_FOLDS = 5
 
 Verdict = Literal["steady", "shifting", "left out"]
 
@@ -65,49 +64,37 @@ class Findings:
     evidence: dict[str, ColumnEvidence]
     drift: DriftEvidence
     proxies: bool
-    distinct_rows: int
 
 
 @dataclass(frozen=True)
 class _Tie:
     strength: float
-    move: ties.Move
+    move: Move
     scores: Floats
 
 
-def weigh(columns: Mapping[str, Reading], sample: Sample, seed: int) -> Findings:
+def weigh(rows: ProposalRows, seed: int) -> Findings:
     """Sort the columns. One is shifting if its tie surely moves, by more than its support excuses."""
-    label = np.unique(sample.label, return_inverse=True)[1]
-    original = originals([sample.environment, label, *(column.codes for column in columns.values())])
-    copies = np.bincount(sample.environment, np.bincount(original)[original]) / np.bincount(sample.environment)
-    sample = replace(sample, copies=copies)
-    # A stream of its own: a made-up table's column may be the first draw from the same seed.
-    fold = np.random.default_rng(seed).spawn(1)[0].permutation(len(original))[original] % _FOLDS
-    measured = {name: _measure(column, sample, fold) for name, column in columns.items()}
-    honest = {
-        name: column
-        for name, column in columns.items()
-        if measured[name].strength < _STRONG or not leaks(column, sample, fold)
-    } or columns
-    measured = {name: measured[name] for name in sorted(honest, key=lambda name: -measured[name].strength)}
+    simple = {name: each.inputs for name, each in rows.columns.items() if each.kind in ("number", "category")}
+    leaks = label_copies(simple, rows.label, rows.group)
+    honest = {name: each for name, each in rows.columns.items() if name not in leaks} or rows.columns
+    measured = {name: _measure(each, rows) for name, each in honest.items()}
+    measured = {name: measured[name] for name in sorted(measured, key=lambda name: -measured[name].strength)}
     leak = ColumnEvidence("left out", "it all but copies the label, so it is probably known only after the choice")
-    found, proxies = dict.fromkeys(columns, leak) | _judge(measured, sample), False
-    if mixture := find_mixture(honest, sample):
+    found, proxies = dict.fromkeys(rows.columns, leak) | _judge(measured, rows), False
+    if mixture := find_mixture(honest, rows, seed):
         others = {name: tie.scores for name, tie in measured.items() if name not in mixture.columns}
-        strength = ties.strength(mixture.output, sample.surprises[:, 0], sample)
-        bar = _bar(Support({"": mixture.output[:, None], **others}, sample).of(""), strength)
-        bar -= _REVERSIBLE / 2  # the mixture's steady part dilutes its move, and a fit can keep that part
-        sure = mixture.move.p_value < _LEVEL or any(found[name].verdict == "shifting" for name in mixture.columns)
-        moves, guesses = sure and mixture.move.size > bar, mixture.proxy.p_value < _LEVEL and mixture.proxy.size > bar
-        if moves or guesses:
+        support = Support({"": mixture.output[:, None], **others}, rows).of("")
+        # The mixture's steady part dilutes its move, and a fit can keep that part.
+        bar = _bar(support, strength(mixture.output, rows.questions[0], rows)) - _REVERSIBLE / 2
+        if (moves := mixture.move.size > bar) or mixture.proxy > bar:
             how = f"whose tie moves by {mixture.move.size:.0%}" if moves else "that stands in for the label's rate"
             for name in mixture.columns:
                 found[name] = replace(found[name], verdict="shifting", reason=f"part of a mixture {how}")
             proxies = not moves and all(found[name].verdict == "steady" for name in others)
-    steady = {name: honest[name] for name in measured if found[name].verdict == "steady"}
-    quiet = {name for name in steady if measured[name].strength <= _trifle(sample)}
-    drift = find_drift(steady, quiet, len(steady) < len(measured), sample, fold)
-    return Findings(found, drift, proxies, len(np.unique(original)))
+    steady = [name for name in measured if found[name].verdict == "steady"]
+    quiet = {name for name in steady if measured[name].strength <= _trifle(rows)}
+    return Findings(found, find_drift(steady, quiet, len(steady) < len(measured), rows), proxies)
 
 
 def _bar(support: float, strength: float, others: float = math.inf) -> float:
@@ -116,47 +103,51 @@ def _bar(support: float, strength: float, others: float = math.inf) -> float:
     return min(_REVERSIBLE + _EXCUSE * support, math.sqrt(limit / max(strength, limit)))
 
 
-def _trifle(sample: Sample) -> float:
+def _trifle(rows: ProposalRows) -> float:
     """A column explains less of a rare answer's variance for the same worth, by about the answer's entropy."""
-    rate = sample.answers[:, 0].mean()
+    rate = rows.questions[0].answer.mean()
     return _TRIFLE * float(special.entr([rate, 1 - rate]).sum() / math.log(2))
 
 
-def _measure(column: Reading, sample: Sample, fold: Codes) -> _Tie:
-    """Measure a column's tie to each answer that it tells much of, and keep the one that most surely moves."""
-    plain, fitted = column.plain, column.predictions(sample.surprises, fold)
-    views = []
-    for answer, surprise, shaped in zip(sample.answers.T, sample.surprises.T, fitted.T, strict=True):
+def _measure(column: Reading, rows: ProposalRows) -> _Tie:
+    """Measure a column's tie to each answer that it tells much of, and keep the one that moves most."""
+    surprises = np.zeros((len(rows.label), len(rows.questions)))
+    for at, (asked, answer) in enumerate(rows.questions):
+        surprises[asked, at] = centered(answer[asked], rows.environment[asked])
+    (plain, *fitted), views = column.scores(surprises, rows.fold).T, []
+    for question, shaped in zip(rows.questions, fitted, strict=True):
         # A tie that changes its sign cancels in the fitted shape, and shows in the plain values.
-        strengths = [ties.strength(score, surprise, sample) for score in (plain, shaped)]
-        views.append((max(0.0, *strengths), (plain, shaped)[np.argmax(strengths)], answer))
-    best = max(view[0] for view in views)
-    tried = [
-        (ties.move(score, answer, sample, column.levels) if best > _trifle(sample) else ties.Move(), score)
-        for strength, score, answer in views
-        if strength >= best / 2
-    ]
-    move, score = min(tried, key=lambda each: each[0].p_value)
-    return _Tie(best, replace(move, p_value=min(1.0, move.p_value * len(tried))), np.c_[score, plain])
+        strengths = [strength(score, question, rows) for score in (plain, shaped)]
+        views.append((max(0.0, *strengths), (plain, shaped)[np.argmax(strengths)], question))
+    best, score, _ = max(views, key=lambda view: view[0])
+    found, levels = Move(), column.inputs[:, 0].long() if column.own.levels else None
+    if best > _trifle(rows) and _shifts_given_label(column, score, rows):
+        tried = [(move(score, question, rows, levels), score) for own, score, question in views if own >= best / 2]
+        found, score = max(tried, key=lambda each: each[0].size)
+    return _Tie(best, found, np.c_[score, plain])
 
 
-def _judge(measured: Mapping[str, _Tie], sample: Sample) -> dict[str, ColumnEvidence]:
+def _shifts_given_label(column: Reading, score: Floats, rows: ProposalRows) -> bool:
+    """Ask what a fit would: a column that is alike in every environment, given the label, has nothing to give up."""
+    if column.own.opaque:
+        return bool(gaps(rows.cells.residuals(torch.from_numpy(score)[:, None]), rows.cells, rows.group).any())
+    layout, encoded = Layout(column.encoding, rows.task), Rows(column.inputs, rows.label, rows.label, rows.label)
+    return column_shift(layout, encoded, column.encoding.columns[0], rows.cells, rows.group) > 0
+
+
+def _judge(measured: Mapping[str, _Tie], rows: ProposalRows) -> dict[str, ColumnEvidence]:
     found = {name: ColumnEvidence("steady", "says little alone", tie.strength) for name, tie in measured.items()}
-    telling = {name: tie for name, tie in measured.items() if tie.strength > _trifle(sample)}
-    if sample.environments == 1:
+    telling = {name: tie for name, tie in measured.items() if tie.strength > _trifle(rows)}
+    if rows.environments == 1:
         return found | {name: replace(found[name], reason=f"explains {telling[name].strength:.1%}") for name in telling}
-    links = Support({name: tie.scores for name, tie in measured.items()}, sample)
-    kin = links.kin([name for name, tie in telling.items() if tie.move.p_value < _LEVEL])
+    links = Support({name: tie.scores for name, tie in measured.items()}, rows)
+    kin = links.kin([name for name, tie in telling.items() if tie.move.p_value < LEVEL])
     supports = {name: links.of(name, kin.get(name, ())) for name in telling}
     parts = {name: tie.strength * tie.move.size**2 for name, tie in telling.items()}
     others = {name: max((part for other, part in parts.items() if other != name), default=0.0) for name in parts}
     bars = {name: _bar(supports[name], tie.strength, others[name]) for name, tie in telling.items()}
-    suspicion, total = sum(bar**-2 for bar in bars.values()), sum(tie.strength for tie in telling.values())
     for name, tie in telling.items():
-        # The level is spent mostly on the columns that could fail. A mistake costs the column's worth, so the level
-        # also shrinks with the share of the signal that would be left.
-        left = max(1 - tie.strength / total, _LEAST_LEFT)
-        sure = tie.move.p_value < _LEVEL * bars[name] ** -2 / suspicion * left
+        sure = tie.move.p_value * len(telling) < LEVEL
         size, support = tie.move.size, supports[name]
         verdict: Verdict = "steady"
         if size <= _REVERSIBLE:

@@ -7,21 +7,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, stats
+import torch
 
-from graphreg.analysis.proposal import ties
 from graphreg.analysis.proposal.columns import Reading
-from graphreg.analysis.proposal.groups import centered, indicators
-from graphreg.analysis.proposal.sample import Sample
-from graphreg.stats import Floats
+from graphreg.analysis.proposal.sample import ProposalRows
+from graphreg.analysis.proposal.ties import Move, move
+from graphreg.stats import Cells, Floats
+from graphreg.stats.cells import centered
+from graphreg.stats.gaps import gaps
+from graphreg.training.directions import mean_directions
 
 _MEASURED = 1_000  # distinct values; counts, prices and ratings have fewer
 _LEAST_COLUMNS = 3
 _ROWS_A_COLUMN = 5  # with fewer, the columns' covariance is unknown
 _MOST_DIRECTIONS = 2  # columns that move each in its own way are not one block
-_ABOVE_NOISE = 1.3  # times the largest singular value that noise is expected to give
 _BULK = 0.95
-_RIDGE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -34,42 +34,32 @@ class Mixture:
         A linear model's, from the block alone.
     move : Move
         That of the block's tie to the label.
-    proxy : Move
-        How much of a model's output only guesses the environment, for the label's rate there.
+    proxy : float
+        How much of that output only guesses the environment, for the label's rate there.
     """
 
     columns: tuple[str, ...]
     output: Floats
-    move: ties.Move
-    proxy: ties.Move
+    move: Move
+    proxy: float
 
 
-def find_mixture(columns: Mapping[str, Reading], sample: Sample) -> Mixture | None:
+def find_mixture(columns: Mapping[str, Reading], rows: ProposalRows, seed: int) -> Mixture | None:
     """Return the measured numbers as one block, if they move in few directions that span many of them."""
-    rows = sample.independent_rows
-    times = len(sample.label) / rows
-    names = [
-        name
-        for name, column in columns.items()
-        if column.kind == "number" and column.codes.max() > min(_MEASURED, rows / 2)
-    ]
-    if not _LEAST_COLUMNS < len(names) <= (rows - sample.cell.max()) / _ROWS_A_COLUMN:
+    question, least = rows.questions[0], min(_MEASURED, len(rows.label) / 2)
+    names = [name for name, each in columns.items() if each.own.scale and len(each.inputs[:, 0].unique()) > least]
+    if not _LEAST_COLUMNS < len(names) <= len(rows.label) / _ROWS_A_COLUMN:
         return None
-    block = np.column_stack([columns[name].standardized for name in names])
-    answer, place = sample.answers[:, 0], sample.environment
-    cell = np.unique(2 * place + answer, return_inverse=True)[1]
-    noise = np.linalg.cholesky(np.cov(centered(block, cell).T) + _RIDGE * np.eye(len(names)))
-    shifts = (indicators(cell).T @ centered(block, answer)) / np.sqrt(times * np.bincount(cell))[:, None]
-    _, sizes, directions = np.linalg.svd(linalg.solve_triangular(noise, shifts.T, lower=True).T, full_matrices=False)
-    directions = directions[sizes > _ABOVE_NOISE * (np.sqrt(len(shifts)) + np.sqrt(len(names)))]
+    values = torch.stack([columns[name].inputs[:, 0] for name in names], 1)
+    directions = mean_directions(values, rows.cells, rows.group, seed)
     if not 0 < len(directions) <= _MOST_DIRECTIONS:
         return None
-    loadings = np.sort((noise @ directions[0]) ** 2)[::-1]
+    loadings = np.sort(directions[0].square().numpy())[::-1]
     if np.searchsorted(loadings.cumsum(), _BULK * loadings.sum()) + 1 < max(_LEAST_COLUMNS, len(names) / 3):
         return None
-    within = block @ np.linalg.lstsq(centered(block, place), sample.surprises[:, 0])[0]
+    block, answer, place = values.double().numpy(), question.answer, rows.environment
+    within = block @ np.linalg.lstsq(centered(block, place), centered(answer, place))[0]
     pooled = block @ np.linalg.lstsq(block, answer - answer.mean())[0]
-    guess = pooled - within - centered(pooled - within, place)
-    square = rows * guess.var() / np.var(answer - pooled)
-    proxy = ties.Move(float(guess.std() / pooled.std()), float(stats.chi2.sf(square, sample.environments - 1)))
-    return Mixture(tuple(names), pooled, ties.move(within, answer, sample), proxy)
+    guess, cells = pooled - within - centered(pooled - within, place), Cells.of(torch.from_numpy(place))
+    rates_differ = bool(gaps(cells.residuals(torch.from_numpy(answer - within)[:, None]), cells, rows.group).any())
+    return Mixture(tuple(names), pooled, move(within, question, rows), float(guess.std() / pooled.std()) * rates_differ)

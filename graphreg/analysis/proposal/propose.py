@@ -1,27 +1,24 @@
 """`propose_graph`."""
 
-import glob
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
 from graphreg.analysis.proposal.columns import Reading
 from graphreg.analysis.proposal.drift import DriftEvidence
-from graphreg.analysis.proposal.evidence import ColumnEvidence, Findings, weigh
-from graphreg.analysis.proposal.flaws import flaw, id_flaw
-from graphreg.analysis.proposal.sample import Sample
+from graphreg.analysis.proposal.evidence import ColumnEvidence, weigh
+from graphreg.analysis.proposal.flaws import flaw
+from graphreg.analysis.proposal.sample import ProposalRows, distinct_rows, read_dataset
 from graphreg.analysis.proposal.text import commented_yaml, pattern
-from graphreg.data.encoding.kinds.ids import read_ids
 from graphreg.data.schema import infer_schema, names_ids
-from graphreg.data.tables import ReadOptions, Source, find_columns, open_source
+from graphreg.data.tables import ReadOptions, Source, Table, as_table, find_columns, open_source
 from graphreg.data.tables.binding import declared_kinds
 from graphreg.data.tables.times import DAY_FIRST, MONTH_FIRST, time_format
-from graphreg.errors import DataError
+from graphreg.errors import DataError, counted
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.torch_state import isolated
+from graphreg.training.dataset import Dataset
 
-_COUNTED_ROWS = 1_000_000  # in so many, the ids of even a large log recur
 _FEW_ROWS = 500  # to an environment; with fewer, a slope is known to no better than about a tenth
 
 
@@ -105,55 +102,53 @@ def propose_graph(
         raise DataError("a column is named twice. The environment and the label need different columns.")
     source = open_source(table, expected=[*asked, label], options=read_options)
     *places, choice = find_columns(source, [*asked, label], "named as the environment or the label")
-    sample = Sample.draw(source, places, choice, ordered, seed)
-    declared_kinds([], source)
     features = [column for column in source.columns if column not in (*places, choice)]
-    kinds = {column: kind for column in features if (kind := _kind(sample, column))}
-    sample = replace(sample, table=sample.table.with_kinds({glob.escape(column): kinds[column] for column in kinds}))
-    read = {column: _read(source, sample, column) for column in features}
-    usable = {column: found for column, found in read.items() if isinstance(found, Reading)}
-    if not usable:
-        raise DataError(f"{source.name} has no usable column besides the environment and the label. Add a feature.")
-    findings = weigh(usable, sample, seed)
+    unusable = DataError(f"{source.name} has no usable column besides the environment and the label. Add a feature.")
+    if not (named := [column for column in features if column.strip()]):
+        raise unusable
+    ends = [
+        Node("e", Role.ENVIRONMENT, tuple(map(pattern, places)), ordered=ordered),
+        Node("y", Role.LABEL, (pattern(choice),)),
+    ]
+    dataset = read_dataset(source, [*ends, Node("x", columns=(pattern(named[0]),))], seed)
+    declared_kinds([], source)
+    sampled = as_table(dataset.source)
+    read = {column: _read(column, sampled, dataset, source) for column in features}
+    if not (usable := {column: found for column, found in read.items() if isinstance(found, Reading)}):
+        raise unusable
+    rows = distinct_rows(dataset, sampled, usable, seed)
+    findings = weigh(rows, seed)
     evidence = {
         column: ColumnEvidence("left out", found) if isinstance(found, str) else findings.evidence[column]
         for column, found in read.items()
     }
-    ends = [
-        Node("e", Role.ENVIRONMENT, tuple(map(pattern, places)), ordered=sample.ordered),
-        Node("y", Role.LABEL, (pattern(choice),), drifts=findings.drift.supported),
-    ]
+    ends = [replace(ends[0], ordered=dataset.ordered), replace(ends[1], drifts=findings.drift.supported)]
+    kinds = {column: kind for column, found in usable.items() if (kind := _written_kind(sampled, column, found))}
     graph = _graph(ends, evidence, findings.proxies, name, kinds)
-    vars(graph).update(evidence=evidence, drift=findings.drift, notes=_notes(source, sample, findings))
+    vars(graph).update(evidence=evidence, drift=findings.drift, notes=_notes(source, len(sampled), rows))
     return graph
 
 
-def _kind(sample: Sample, column: str) -> str | None:
-    """Return a column's kind as a graph file has it, or None if it is plainly a number, a category or an array."""
-    table = sample.table
-    if table.kind(column):
-        return ":".join(filter(None, [table.kind(column), table.detail(column)]))
-    kind = None
-    with suppress(DataError):  # reading the column then gives the reason
-        kind = infer_schema(table, [column], sample.surprises[:, 0])[column]
-        if kind == "time" and (form := time_format(table, column)) in (DAY_FIRST, MONTH_FIRST):
-            return "time:" + form.replace(" ", "-")  # a part of the rows may leave the order open
-    return None if kind in ("number", "array") or (kind == "category" and not names_ids(column)) else kind
-
-
-def _read(source: Source, sample: Sample, column: str) -> Reading | str:
+def _read(column: str, table: Table, dataset: Dataset, source: Source) -> Reading | str:
     """Read a column, or say why it is no feature."""
     if not column.strip():
         return "it has no name"
     try:
-        reading = Reading.of(sample.table, column)
-        if sample.table.kind(column) == "id":
-            return id_flaw(reading, sample, read_ids(source.sample(_COUNTED_ROWS, 0, [column]), column)[1]) or reading
-        if reason := flaw(reading, sample):
-            return reason
+        kind = infer_schema(table, [column], dataset.task.indicators(dataset.label)[:, -1].numpy())[column]
+        reading = Reading.of(table, column, kind)
+        return flaw(reading, table, dataset, source) or reading
     except DataError as error:
         return "".join(sign if sign.isprintable() else " " for sign in str(error))  # it goes into a comment
-    return reading
+
+
+def _written_kind(table: Table, column: str, reading: Reading) -> str | None:
+    """Return a column's kind as a graph file has it, or None if it is plainly a number, a category or an array."""
+    if table.kind(column):
+        return ":".join(filter(None, [table.kind(column), table.detail(column)]))
+    if reading.kind == "time" and (form := time_format(table, column)) in (DAY_FIRST, MONTH_FIRST):
+        return "time:" + form.replace(" ", "-")  # a part of the rows may leave the order open
+    plain = reading.kind in ("number", "array") or (reading.kind == "category" and not names_ids(column))
+    return None if plain else reading.kind
 
 
 def _graph(
@@ -174,12 +169,11 @@ def _graph(
     return ProposedGraph(edges, confounded=[("e", "y")] * proxies, nodes=nodes, name=name, kinds=used)
 
 
-def _notes(source: Source, sample: Sample, findings: Findings) -> tuple[str, ...]:
-    rows, count = len(sample.table), sample.environments
-    basis = f"Proposed from {rows:,} rows" + f" of {source.rows:,}" * (rows < source.rows)
-    basis += f" ({findings.distinct_rows:,} without repeats)" * (findings.distinct_rows < rows)
-    basis += f" in {count:,} environment" + "s" * (count > 1)
-    notes = [basis + "."]
+def _notes(source: Source, drawn: int, rows: ProposalRows) -> tuple[str, ...]:
+    count, distinct = rows.environments, len(rows.label)
+    whole = f" of {source.rows:,}" if drawn < source.rows else ""
+    repeats = f" ({distinct:,} without repeats)" if distinct < drawn else ""
+    notes = [f"Proposed from {drawn:,} rows{whole}{repeats} in {counted(count, 'environment')}."]
     if count == 1:
         notes.append(
             "With one environment no shift can be seen, so every column is taken to be steady and a fit is plain "
@@ -193,7 +187,7 @@ def _notes(source: Source, sample: Sample, findings: Findings) -> tuple[str, ...
         )
     if count == 2:
         notes.append("Two environments show one difference. A tie that is equal in both may still move in a third.")
-    if count > 1 and findings.distinct_rows < _FEW_ROWS * count:
+    if count > 1 and distinct < _FEW_ROWS * count:
         notes.append("The environments have few rows each, so only a large move can be seen.")
     notes.append(
         "Data cannot tell which way an edge points, or whether a column is known at the time of prediction. Where you "

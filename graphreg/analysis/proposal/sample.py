@@ -1,93 +1,117 @@
-"""The rows that a proposal rests on, with their environments and labels."""
+"""The rows that a proposal rests on, read as a fit would read them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
-from graphreg.analysis.proposal.groups import Codes, centered
-from graphreg.data.encoding import LabelEncoding
-from graphreg.data.tables import Source, Table, environment_codes
+from graphreg.analysis.proposal.columns import Reading
+from graphreg.data.tables import Routing, Source, Table, open_source
 from graphreg.data.tables.spelling import shown
 from graphreg.errors import DataError
-from graphreg.stats import Floats
+from graphreg.graph import CausalGraph, Node
+from graphreg.settings import Settings
+from graphreg.stats import Cells, Codes, Floats, Ints, Task
+from graphreg.stats.splits import folds
+from graphreg.training.dataset import Dataset
+from graphreg.training.placement import given_label
+from graphreg.training.plan import make_plan
+from graphreg.training.sample import Sample
+from graphreg.training.split import recurring
 
 _MOST_CELLS = 2_000_000  # a few seconds' work
 _LEAST_ROWS, _MOST_ROWS = 5_000, 100_000
 _MOST_CLASSES = 6  # each costs as much as a label of two classes, and rarer ones say little
 
 
+class Question(NamedTuple):
+    """A question of yes or no about the label: the rows that it is put to, and their answers as 0 and 1."""
+
+    rows: NDArray[np.bool_]
+    answer: Floats
+
+
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """Some rows of a table.
+class ProposalRows:
+    """Some rows without their copies.
 
     Attributes
     ----------
-    label : ndarray of shape (rows,)
-        Class codes, or numbers if `continuous`.
+    label : Tensor of shape (rows,)
+        Class codes, or standardized numbers.
     environment : ndarray of shape (rows,)
         Codes, which follow time if `ordered`.
-    copies : ndarray of shape (environments,)
-        How many times each environment's rows were logged.
+    cells : Cells
+        The environments, given the label.
+    group : Tensor of shape (rows,), or None
+        Rows with the same code are not independent.
+    questions : sequence of Question
+        So that one measure suits every task, each common class is set against the commonest, and a number against its
+        environment's median.
     """
 
-    table: Table
-    label: Floats
-    continuous: bool
-    environment: Codes
+    columns: Mapping[str, Reading]
+    task: Task
+    label: Tensor
+    environment: Ints
     ordered: bool
-    copies: Floats
-
-    @classmethod
-    def draw(cls, source: Source, places: Sequence[str], choice: str, ordered: bool, seed: int) -> "Sample":
-        """Read as many rows as the table's width allows. `places` and `choice` hold the environment and the label."""
-        if not source.rows:
-            raise DataError(f"{source.name} has no rows. A graph is proposed from logged choices: add some.")
-        width = source.sample(1, seed).cells_per_row
-        table = source.sample(min(max(_MOST_CELLS // width, _LEAST_ROWS), _MOST_ROWS), seed)
-        encoding = LabelEncoding.fit(table, choice)
-        label = encoding.transform(table)
-        if label.min() == label.max():
-            raise DataError(
-                f"{source.name}: the label {shown(choice)} has one value in {len(table):,} rows, so nothing can "
-                "predict it. Name another column, or add rows with other values."
-            )
-        environment, _, ordered = environment_codes(table, places, ordered)
-        return cls(table, label, encoding.classes is None, environment, ordered, np.ones(environment.max() + 1))
+    cells: Cells
+    group: Tensor | None
+    fold: Tensor
+    questions: Sequence[Question]
 
     @property
     def environments(self) -> int:
         return int(self.environment.max()) + 1
 
-    @property
-    def independent_rows(self) -> float:
-        return float((np.bincount(self.environment) / self.copies).sum())
 
-    @cached_property
-    def answers(self) -> Codes:
-        """The label as answers of yes or no, in the shape (rows, questions), so that one measure suits every task.
+def read_dataset(source: Source, nodes: Sequence[Node], seed: int) -> Dataset:
+    """Draw as many rows as the table's width allows, and read their label and environment. The nodes are e, x and y."""
+    if not source.rows:
+        raise DataError(f"{source.name} has no rows. A graph is proposed from logged choices: add some.")
+    width = source.sample(1, seed).cells_per_row
+    table = source.sample(min(max(_MOST_CELLS // width, _LEAST_ROWS), _MOST_ROWS), seed)
+    graph = CausalGraph([("e", "x"), ("x", "y")], nodes=nodes)
+    dataset = Dataset.read({"graph": graph}, open_source(table), Routing(("graph",)), Settings())
+    if dataset.values.min() == dataset.values.max():
+        raise DataError(
+            f"{source.name}: the label {shown(dataset.encoding.column)} has one value in {len(table):,} rows, so "
+            "nothing can predict it. Name another column, or add rows with other values."
+        )
+    return dataset
 
-        A class is set against the others. A number is set against its environment's median, which ignores each
-        environment's scale, and against the median of all.
-        """
-        if self.continuous:
-            label = pd.Series(self.label)
-            ranks = [label.groupby(self.environment).rank(), label.rank()]
-            middles = [(np.bincount(self.environment)[self.environment] + 1) / 2, (len(label) + 1) / 2]
-            return np.column_stack([rank > middle for rank, middle in zip(ranks, middles, strict=True)]).astype(int)
-        sizes = np.bincount(self.label.astype(int))
-        classes = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) == 2 else _MOST_CLASSES]
-        return (self.label[:, None] == classes).astype(int)
 
-    @cached_property
-    def surprises(self) -> Floats:
-        """The answers, less their rate in each environment."""
-        return centered(self.answers, self.environment)
-
-    @cached_property
-    def cell(self) -> Codes:
-        """A code for each combination of environment and answers."""
-        bits = np.c_[self.answers, self.environment]
-        return np.unique(bits @ 2 ** np.arange(bits.shape[1]), return_inverse=True)[1]
+def distinct_rows(dataset: Dataset, table: Table, columns: Mapping[str, Reading], seed: int) -> ProposalRows:
+    """Find what recurs, as a fit does, and keep one of each set of copies."""
+    schema, plan = {name: each.kind for name, each in columns.items()}, make_plan([*dataset.members.values()], None)
+    sample = Sample("graph", plan, dataset, torch.arange(len(table)), dataset.environment.unique(), table, schema)
+    copy, _, groups = recurring(sample, seed)
+    places = copy.cross(Codes.of(dataset.environment))  # a row that two environments share tells of both
+    kept = torch.from_numpy(np.sort(np.unique(places.values, return_index=True)[1]))
+    label, environment, group = dataset.label[kept], dataset.environment[kept].numpy(), Codes.of(groups.values[kept])
+    if dataset.task.continuous:
+        above = pd.Series(label).groupby(environment).rank() > (np.bincount(environment)[environment] + 1) / 2
+        questions = [Question(np.ones(len(kept), dtype=bool), above.to_numpy(float))]
+    else:
+        first, *others = torch.bincount(label).argsort(descending=True, stable=True)[:_MOST_CLASSES]
+        questions = [
+            Question(((label == first) | (label == each)).numpy(), (label == first).double().numpy()) for each in others
+        ]
+    return ProposalRows(
+        {name: replace(each, inputs=each.inputs[kept]) for name, each in columns.items()},
+        dataset.task,
+        label,
+        environment,
+        dataset.ordered,
+        given_label((), sample).take(kept),
+        group.values if group.bound < len(kept) else None,
+        folds(
+            Codes.of(copy.values[kept]), seed + 1
+        ),  # a made-up table's column may be the first draw from the same seed
+        questions,
+    )

@@ -7,11 +7,10 @@ known: that is what ``steady -> y -> shifting`` says. A real trait of the user o
 from collections.abc import Collection, Mapping
 
 import numpy as np
-from scipy import stats
+import torch
 from scipy.sparse.csgraph import connected_components
 
-from graphreg.analysis.proposal.groups import centered
-from graphreg.analysis.proposal.sample import Sample
+from graphreg.analysis.proposal.sample import ProposalRows
 from graphreg.stats import Floats
 
 _ROWS_A_TERM = 20  # with fewer, a regression explains too much by chance
@@ -29,19 +28,15 @@ class Support:
     ----------
     scores : mapping of names to arrays of shape (rows, terms)
         A column's first term is its tie to the label. The strongest columns come first.
-    sample : Sample
+    rows : ProposalRows
     """
 
-    def __init__(self, scores: Mapping[str, Floats], sample: Sample) -> None:
+    def __init__(self, scores: Mapping[str, Floats], rows: ProposalRows) -> None:
         self._names = list(scores)
         self._owner = np.repeat(np.arange(len(scores)), [terms.shape[1] for terms in scores.values()])
-        self._free = max(sample.independent_rows - sample.cell.max() - 1, 1)
-        left = centered(np.hstack(list(scores.values())), sample.cell)
-        if sample.continuous:
-            rank = stats.rankdata(sample.label) / len(left)
-            powers = np.c_[stats.zscore(sample.label), np.polynomial.legendre.legvander(2 * rank - 1, 7)[:, 1:]]
-            powers = centered(powers, sample.cell)
-            left -= powers @ np.linalg.lstsq(powers, left)[0]
+        self._free = max(len(rows.label) - len(rows.cells.code.unique()), 1)
+        residuals = rows.cells.residuals(torch.from_numpy(np.hstack(list(scores.values()))))
+        left = (residuals - rows.cells.means(residuals)).numpy()
         left /= np.linalg.norm(left, axis=0) + 1e-9
         self._correlation = left.T @ left
         self._first = np.searchsorted(self._owner, np.arange(len(scores)))

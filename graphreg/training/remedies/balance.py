@@ -16,7 +16,7 @@ from torch import Tensor
 
 from graphreg.model.removal import Removal
 from graphreg.settings import Settings
-from graphreg.stats import Rows, Task
+from graphreg.stats import Cells, Rows, Task
 from graphreg.stats.gaps import LEVEL
 from graphreg.training.candidates import Candidate, Recipe
 from graphreg.training.encode import Problem
@@ -80,7 +80,7 @@ class Balance:
         (cells,) = rows.cells
         left, code = cells.residuals(output), self._cluster(rows) * cells.strata + cells.stratum
         left = left - cells.means(left)
-        share = float(_means(left, code).square().sum() / left.square().sum().clamp_min(1e-12))
+        share = float(Cells.of(code).means(left).square().sum() / left.square().sum().clamp_min(1e-12))
         return share - chdtri(len(code.unique()), LEVEL) / len(rows) > LEAST_TRACE
 
     def _cluster(self, rows: Rows) -> Tensor:
@@ -89,9 +89,3 @@ class Balance:
     def _cell(self, rows: Rows) -> Tensor:
         kind = torch.bucketize(rows.label, torch.tensor(LABEL_CUTS)) if self.task.continuous else rows.label
         return self._cluster(rows) * self.weights.shape[1] + kind
-
-
-def _means(values: Tensor, code: Tensor) -> Tensor:
-    """Give each row the mean of those with its code."""
-    sizes = torch.bincount(code)
-    return (values.new_zeros(len(sizes), values.shape[1]).index_add_(0, code, values) / sizes[:, None])[code]

@@ -121,7 +121,7 @@ def test_a_tiny_table_trusts_its_columns(shop, rows, task):
     ("change", "options", "message"),
     [
         (lambda table: table[:0], {}, "has no rows"),
-        (lambda table: table.assign(y=1), {}, "has one value"),
+        (lambda table: table.assign(y=1), {}, "has one class"),
         (lambda table: table[["e", "y"]], {}, "no usable column"),
         (lambda table: table, {"environment": "y"}, "named twice"),
         (lambda table: table, {"environment": []}, "no environment"),

@@ -80,7 +80,7 @@ def test_the_move_is_that_of_the_true_log_odds(shop):
     rates = 0.7 + 0.25 * np.linspace(0, 1, 5)
     found = propose(table.assign(echo=flag(table.y.to_numpy() > 0, 0.7 + 0.25 * level, generator))).evidence["echo"]
     slopes = logit(rates)
-    assert found.move == pytest.approx(slopes.std(ddof=1) / np.hypot(slopes.mean(), slopes.std(ddof=1)), abs=0.05)
+    assert found.move == pytest.approx(slopes.std() / np.hypot(slopes.mean(), slopes.std()), abs=0.05)
     assert found.support < 0.02
 
 
