@@ -15,7 +15,6 @@ from torch import Tensor
 from graphreg.stats.arrays import Floats, Ints
 from graphreg.stats.cells import one_hot
 from graphreg.stats.rows import Rows
-from graphreg.stats.splits import out_of_fold
 from graphreg.stats.task import Task
 
 UNSEEN_LOGIT = -12.0  # of a class that has no training row
@@ -53,12 +52,12 @@ def ridge_solution(design: Any, rows: Rows, task: Task, ridge: float) -> tuple[T
 def out_of_fold_ridge(design: Any, targets: Floats, fold: Tensor, ridge: float) -> Floats:
     """Predict centered targets, of shape (rows, count), each fold from the others. `design` may be sparse."""
     predicted, unit = np.zeros(targets.shape), ridge * sparse.eye_array(design.shape[1], format="csc")
-    for own, others in out_of_fold(fold):
-        known = design[others.numpy()]
-        gram, moments = known.T @ known + unit, known.T @ targets[others.numpy()]
-        weights = spsolve(gram.tocsc(), moments) if sparse.issparse(design) else np.linalg.solve(gram, moments)
-        fitted = design @ weights.reshape(moments.shape)
-        predicted[own.numpy()] = fitted[own.numpy()] - fitted.mean(0)
+    parts = [(own, design[own]) for own in (np.flatnonzero(fold == at) for at in fold.unique())]
+    grams, moments = [part.T @ part for _, part in parts], [part.T @ targets[own] for own, part in parts]
+    center, solve = design.mean(0), spsolve if sparse.issparse(design) else np.linalg.solve
+    for (own, part), gram, moment in zip(parts, grams, moments, strict=True):
+        weights = solve(sum(grams, unit) - gram, sum(moments) - moment).reshape(moment.shape)
+        predicted[own] = part @ weights - center @ weights
     return predicted
 
 
