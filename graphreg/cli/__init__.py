@@ -1,4 +1,4 @@
-"""The ``graphreg`` command. Each subcommand is a module with a `command`, and does its heavy imports inside."""
+"""The ``graphreg`` command. Each subcommand does its heavy imports inside, so that the help comes at once."""
 
 import io
 import os
@@ -10,29 +10,18 @@ from typing import Any, NoReturn
 import click
 
 from graphreg import __version__
-from graphreg.cli.terminal import escaping
+from graphreg.cli.output import escaping
 from graphreg.errors import GraphregError
 
-COMMANDS = (
-    "demo",
-    "init",
-    "derive",
-    "partition",
-    "draw",
-    "convert",
-    "fit",
-    "predict",
-    "recommend",
-    "export",
-    "adapt",
-    "explain",
-    "monitor",
-    "evaluate",
-    "check",
-    "infer",
-    "simulate",
-    "verify",
-)
+#: Each module's commands, in the order of the help.
+_MODULES = {
+    "demo": ("demo",),
+    "graphs": ("derive", "partition", "draw", "convert"),
+    "tables": ("init", "fit", "evaluate", "check", "infer"),
+    "models": ("predict", "recommend", "explain", "export", "adapt", "monitor"),
+    "scms": ("simulate", "verify"),
+}
+COMMANDS = {command: module for module, commands in _MODULES.items() for command in commands}
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True}
 
 
@@ -48,7 +37,9 @@ class _Program(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"graphreg.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f"graphreg.cli.{COMMANDS[cmd_name]}"), f"{cmd_name}_command")
 
     def main(self, *args: Any, **options: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):

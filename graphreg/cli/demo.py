@@ -39,7 +39,7 @@ def _simulate(environments: dict[str, tuple[float, float]], seed: list[int], row
 @click.command("demo")
 @click.option("--seed", type=click.IntRange(0), default=0)
 @json_option
-def command(seed: int, as_json: bool) -> None:
+def demo_command(seed: int, as_json: bool) -> None:
     """Simulate believers and skeptics, derive their objectives, and compare plain, robust and adapted models."""
     graphs = {name: parse_graph(f"name: {name}\nedges: [{_SHARED}, {edge}]") for name, edge in _GRAPHS.items()}
     if not as_json:

@@ -4,5 +4,4 @@ from graphreg.graph.causal_graph import CausalGraph, CycleError
 from graphreg.graph.dag import Dag
 from graphreg.graph.nodes import Node, Role, clean_name, default_role
 from graphreg.graph.paths import GraphPath, Separation
-from graphreg.graph.routes import Routes
-from graphreg.graph.separator import Separator
+from graphreg.graph.searches import Routes, Separator

@@ -7,8 +7,7 @@ from functools import cached_property
 from graphreg import notebook
 from graphreg.errors import GraphFileError, GraphregError, did_you_mean, place
 from graphreg.graph.dag import Dag, Edge
-from graphreg.graph.kinds import checked_kinds
-from graphreg.graph.nodes import ROLE_KEYS, Node, Role, clean_name, default_role, is_number
+from graphreg.graph.nodes import ROLE_KEYS, Node, Role, checked_kinds, clean_name, default_role, is_number
 from graphreg.graph.paths import CONFOUNDED, GraphPath, Separation
 
 # Nodes that graphreg adds start with a space, which no user's name does; it also sorts them first.

@@ -9,13 +9,12 @@ from torch import Tensor, nn
 
 from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import Table
-from graphreg.model.calibration import Calibration
-from graphreg.model.predictor import Predictor, encoded
+from graphreg.model.predictor import Calibration, Predictor, encoded
 from graphreg.model.removal import Removal
 from graphreg.model.removed_features import COMMON_VALUES, RemovedFeatures
 from graphreg.settings import EncoderFactory
 from graphreg.stats import seeded, weighted_sum
-from graphreg.stats.whitening import whitened
+from graphreg.stats.arrays import whitened
 
 MOST_TRUSTED = 100  # inputs, or random mixtures of more, that a piece is regressed on
 

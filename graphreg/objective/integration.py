@@ -1,4 +1,8 @@
-"""From what a user believes to what their data obeys.
+"""From what a user believes to what their data obeys, with any drift of the label.
+
+The environment moves the label's intercept. That accounts for every tie between the two that involves no feature:
+``e -> y``, ``e <-> y``, a latent between them, a selection on both. An intercept for each environment takes those
+ties out of the prediction, but not out of the data: a constraint must still hold with them in place.
 
 A user who cannot see x̄ chooses by its expectation given what they do see (equation 1 of Feder et al.). So in the
 data x̄ no longer causes the choice; whatever informs the user's beliefs about it does.
@@ -9,7 +13,29 @@ from functools import cached_property
 
 from graphreg.graph import CausalGraph, GraphPath, Role, Routes
 from graphreg.graph.dag import Edge
-from graphreg.objective.drift import unwritten_drift
+
+
+def drift_carriers(graph: CausalGraph) -> set[str]:
+    """Return the nodes of `dag` whose edges with the label an intercept stands for. Without drift there are none."""
+    if not graph.drifts or graph.label is None:
+        return set()
+    dag = graph.dag
+    among = dag.without({*graph.environments, graph.label})
+    return among.parents.keys() - among.adjacent(graph.features).keys() | set(graph.environments)
+
+
+def unwritten_drift(graph: CausalGraph) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """Return the directed and the confounded edges that a drift implies, where the graph gives it no route."""
+    if not graph.drifts or graph.label is None:
+        return [], []
+    dag, carriers = graph.dag, drift_carriers(graph)
+    routes = dag.without(dag.parents.keys() - {*carriers, graph.label})
+    logged = {name for name in carriers if graph.role(name) is Role.SELECTION and not graph.node(name).probability}
+    if not routes.connected([graph.label], logged).isdisjoint(graph.environments):
+        return [], []
+    below = dag.descendants([graph.label])  # an edge from one of these would close a cycle
+    pairs = [(environment, graph.label) for environment in graph.environments]
+    return [pair for pair in pairs if pair[0] not in below], [pair for pair in pairs if pair[0] in below]
 
 
 @dataclass(frozen=True)

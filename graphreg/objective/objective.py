@@ -7,8 +7,7 @@ from graphreg import notebook
 from graphreg.errors import ObjectiveError
 from graphreg.objective import explanation
 from graphreg.objective.findings import Findings
-from graphreg.objective.notation import LATEX, TEXT
-from graphreg.objective.torch_code import torch_code
+from graphreg.objective.notation import LATEX, TEXT, torch_code
 
 
 @dataclass(frozen=True)

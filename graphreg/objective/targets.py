@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from graphreg.graph import CausalGraph, Dag, Role, Separator
 from graphreg.graph.dag import Trail
-from graphreg.objective.drift import drift_carriers
+from graphreg.objective.integration import drift_carriers
 
 _CORE = " core of "  # no user's name starts with a space
 

@@ -13,8 +13,7 @@ from graphreg.errors import ObjectiveError
 from graphreg.objective import Constraint, Objective
 from graphreg.penalties.inputs import Values, as_features
 from graphreg.penalties.invariance import InvariancePenalty
-from graphreg.penalties.layers import Layers, recording
-from graphreg.penalties.restraint import FORCE, FREE_STEPS, restraint
+from graphreg.penalties.restraint import FORCE, FREE_STEPS, Layers, recording, restraint
 
 MOST_WEIGHT = 10_000.0  # for a batch on which the penalty has no gradient
 # FORCE suits so many groups. The noise in a row's gradient grows with the root of their number, and would use it up.

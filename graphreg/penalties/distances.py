@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from torch import Tensor
 
 from graphreg.penalties.gaussian import gaussian_mmd
-from graphreg.penalties.groups import Groups
+from graphreg.penalties.groups import Groups, PairWeights
 from graphreg.penalties.inputs import Values, as_bandwidths, as_block, as_features, categories, full_precision
 from graphreg.penalties.moments import covariance_distance
-from graphreg.penalties.pairs import PairWeights
 
 
 def mmd(

@@ -10,8 +10,7 @@ from torch import Tensor, nn
 
 from graphreg.errors import ObjectiveError
 from graphreg.objective import Constraint, Objective
-from graphreg.penalties.batch import Batch, relative
-from graphreg.penalties.distributed import gather_blocks
+from graphreg.penalties.batch import Batch, gather_blocks, relative
 from graphreg.penalties.groups import Groups
 from graphreg.penalties.inputs import (
     Values,

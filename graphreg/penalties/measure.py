@@ -8,11 +8,9 @@ from torch import Tensor
 
 from graphreg.errors import ObjectiveError, did_you_mean
 from graphreg.penalties.gaussian import gaussian_mmd
-from graphreg.penalties.groups import Groups
+from graphreg.penalties.groups import Groups, PairWeights, WeightedPairs, by_weight, comparable
 from graphreg.penalties.inputs import full_precision
 from graphreg.penalties.moments import covariance_distance, moment_distance, weighted_moment_distance
-from graphreg.penalties.pairs import PairWeights
-from graphreg.penalties.weighted import WeightedPairs, by_weight, comparable
 
 DISTANCES = ("mmd", "coral")
 # In units of √width, which is how the distance between two standardized rows grows.

@@ -9,10 +9,8 @@ import torch
 from torch import Tensor
 
 from graphreg.penalties.gradients import wants_gradient, with_gradient
-from graphreg.penalties.groups import Groups
-from graphreg.penalties.pairs import PairWeights
+from graphreg.penalties.groups import Groups, PairWeights, WeightedPairs
 from graphreg.penalties.tiles import tiled_pass
-from graphreg.penalties.weighted import WeightedPairs
 from graphreg.stats.strata import on_host
 
 # Up to this width, every row's own outer product is cheaper than a matrix product for each group.

@@ -10,8 +10,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from graphreg.penalties.pairs import PairWeights
-from graphreg.penalties.weighted import WeightedPairs
+from graphreg.penalties.groups import PairWeights, WeightedPairs
 from graphreg.stats.strata import on_host
 
 HOST_TILE = 256

@@ -1,6 +1,6 @@
 """Structural causal models: sampling them, and checking the claims of Feder et al. on them."""
 
-from graphreg.scm.files.loading import load_scm, save_scm
+from graphreg.scm.files.yaml_scm import load_scm, save_scm
 from graphreg.scm.mechanisms import Choice, Function, Table
 from graphreg.scm.model import SCM
 from graphreg.scm.random_models import random_scm

@@ -12,9 +12,8 @@ from graphreg.errors import GraphFileError, GraphregError, did_you_mean
 from graphreg.graph import CausalGraph, Dag, Role
 from graphreg.graph.formats.blocks import Blocks, group_blocks
 from graphreg.objective import data_graph
-from graphreg.scm.exposure import chance, known_chances
 from graphreg.scm.mechanisms import Array, Columns, Function, Level, Levels, Mechanism, Table
-from graphreg.scm.sampling import Sampler, model_error
+from graphreg.scm.sampling import Sampler, chance, known_chances, model_error
 
 Split = Literal["train", "test", "all"]
 MAX_ENVIRONMENTS = 100

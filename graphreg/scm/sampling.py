@@ -1,4 +1,4 @@
-"""Drawing logged rows from a model's mechanisms, and replaying their noise under other settings."""
+"""Drawing logged rows from a model's mechanisms, with their chance of selection, and replaying their noise."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from graphreg.errors import GraphFileError, GraphregError
 from graphreg.graph import CausalGraph, Dag, Role
-from graphreg.scm.mechanisms import Array, Columns, Levels, Mechanism
+from graphreg.scm.mechanisms import Array, Columns, Discrete, Levels, Mechanism
 
 Draw = tuple[dict[str, Array], dict[str, Array]]  # each variable's column, and its noise
 Seed = int | tuple[int, ...]
@@ -107,3 +107,27 @@ def _take(columns: Columns, rows: Array | slice) -> dict[str, Array]:
 
 def _joined(parts: tuple[Columns, ...]) -> dict[str, Array]:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def known_chances(
+    variables: CausalGraph, mechanisms: Mapping[str, Mechanism], taken: Mapping[str, str]
+) -> dict[str, Discrete]:
+    """Map each column of probabilities to the mechanism of its selection. `taken` has the owners of other columns."""
+    found = {}
+    for node in variables.nodes:
+        if not node.probability:
+            continue
+        if not isinstance(mechanism := mechanisms[node.name], Discrete):
+            cause = f"a Python function does not tell the probability of {node.name}. Give it a Table."
+            raise model_error(variables, cause, node.name)
+        if node.probability in taken:
+            cause = f'{taken[node.probability]} and {node.name} both have the column "{node.probability}". Rename one.'
+            raise model_error(variables, cause, node.name)
+        found[node.probability] = mechanism
+    return found
+
+
+def chance(selection: Discrete, columns: Columns) -> Array:
+    """Return each row's probability of being logged by a selection."""
+    rows = len(next(iter(columns.values())))
+    return np.broadcast_to(selection.probabilities(columns) @ (np.asarray(selection.values) == 1), rows)

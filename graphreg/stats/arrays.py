@@ -24,3 +24,17 @@ def shuffled_rows(rows: int, seed: int = 0) -> Tensor:
 def weighted_sum(terms: Iterable[tuple[float, Tensor]]) -> Tensor:
     """Add up tensors of one shape, each times its share."""
     return torch.stack([share * tensor for share, tensor in terms]).sum(0)
+
+
+def whitening(centered: Tensor) -> Tensor:
+    """Return the matrix that makes some centered features uncorrelated, of unit variance, and free of copies."""
+    scale = centered.square().mean(0).sqrt()
+    scale = torch.where(scale > 1e-9, scale, torch.inf)
+    variances, axes = torch.linalg.eigh((centered / scale).T @ (centered / scale) / len(centered))
+    return (axes / variances.sqrt())[:, variances > 1e-3] / scale[:, None]
+
+
+def whitened(features: Tensor) -> Tensor:
+    """Center some features, and apply their whitening."""
+    centered = features - features.mean(0)
+    return centered @ whitening(centered)

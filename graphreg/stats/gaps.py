@@ -7,9 +7,9 @@ import torch
 from scipy.special import chdtrc, chdtri
 from torch import Tensor
 
+from graphreg.stats.arrays import whitened
 from graphreg.stats.cells import Cells
 from graphreg.stats.strata import Codes
-from graphreg.stats.whitening import whitened
 
 LEVEL = 0.01  # how often chance alone may pass for a shift
 

@@ -1,5 +1,6 @@
-"""Scores of predictions."""
+"""Scores of predictions, and their sampling error."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.typing import NDArray
 
 Metrics = dict[str, float | None]
 Scores = NDArray[np.float64]
+LOWER_IS_BETTER = frozenset({"log_loss", "rmse", "mae"})
+RESAMPLES, RESAMPLE_ROWS = 200, 2_000
 
 
 def measure(truth: NDArray[Any], scores: Scores, weight: Scores | None = None) -> Metrics:
@@ -34,3 +37,25 @@ def _auc(truth: NDArray[np.int64], scores: Scores, weight: Scores) -> float | No
         own, rest = (np.bincount(place, weight * side) for side in (truth == code, truth != code))
         areas.append(own @ (rest.cumsum() - rest / 2) / (own.sum() * rest.sum()))
     return float(np.mean(areas))
+
+
+def resampled_errors(
+    truth: NDArray[Any], scores: Mapping[str, Scores], weight: Scores, generator: np.random.Generator
+) -> dict[str, dict[str, NDArray[np.float64]]]:
+    """Draw each model's sampling error in each metric, by a bootstrap that gives all models the same rows.
+
+    A large table is resampled at a smaller size, and the errors are scaled to its own.
+    """
+    size = min(len(truth), RESAMPLE_ROWS)
+    draws = generator.integers(len(truth), size=(RESAMPLES, size))
+    errors: dict[str, dict[str, NDArray[np.float64]]] = {}
+    for model, predicted in scores.items():
+        whole = measure(truth, predicted, weight)
+        again = [measure(truth[rows], predicted[rows], weight[rows]) for rows in draws]
+        errors[model] = {
+            name: np.nan_to_num(np.array([each[name] for each in again], dtype=float) - value)
+            * (size / len(truth)) ** 0.5
+            for name, value in whole.items()
+            if value is not None
+        }
+    return errors

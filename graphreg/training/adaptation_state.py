@@ -5,8 +5,7 @@ from torch import Tensor
 
 from graphreg.data.weights import thinned
 from graphreg.model.adaptation_state import AdaptationState
-from graphreg.model.calibration import Calibration
-from graphreg.model.predictor import Predictor
+from graphreg.model.predictor import Calibration, Predictor
 from graphreg.model.removal import Removal
 from graphreg.model.removed_features import COMMON_VALUES, RemovedFeatures
 from graphreg.stats import Cells, Rows, average, shuffled_rows, weighted_sum

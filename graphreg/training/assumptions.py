@@ -13,7 +13,7 @@ from graphreg.objective import Objective
 from graphreg.objective.implications import Independence, LoggedGraph
 from graphreg.stats import Ints
 from graphreg.stats.independence.dependence import MIN_EFFECT, MIN_ROWS, Dependence
-from graphreg.stats.independence.levels import crossed, draw_groups
+from graphreg.stats.independence.variables import crossed, draw_groups
 
 _LEVEL = 0.01
 _MAX_ROWS = 4_000

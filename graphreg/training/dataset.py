@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from graphreg.data.encoding import LabelEncoding
-from graphreg.data.encoding.strays import stray_labels
+from graphreg.data.encoding.labels import stray_labels
 from graphreg.data.tables import Routing, Source, bind, bind_optional, environment_codes, find_column
 from graphreg.data.tables.binding import declared_kinds
 from graphreg.data.tables.routing import group_codes

@@ -1,14 +1,17 @@
 """A fit, from the graphs and the table to the model. `fit_partition` holds its eight steps."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from itertools import pairwise
 
 import torch
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
-from graphreg.data.tables import Routing, Source
+from graphreg.data.tables import Routing, Source, Table
 from graphreg.errors import Notice
 from graphreg.graph import CausalGraph
 from graphreg.model.learners import Job, Progress, Workers
@@ -28,10 +31,10 @@ from graphreg.training.sample import read_sample
 from graphreg.training.select import FitResult, select
 from graphreg.training.shifts import Shifts, find_shifts
 from graphreg.training.split import split_sample
-from graphreg.training.threads import threads_for
 from graphreg.training.train import train
 
 FEW_ROWS = 30  # a partition this small that cannot be trained does not stop the others
+SMALL_LAYER, SMALL_TABLE = 64 * 256, 1_000_000  # weights, and cells
 
 
 def fit_model(
@@ -141,3 +144,21 @@ def _with_small_rule(summary: PartitionSummary, donors: tuple[str, ...], least: 
         told = "and it has no users to borrow from, so its rows will be given the base rate."
     warning = Notice(f"it has {summary.rows} rows, too few to train alone (--min-rows is {least}), {told}", "few-rows")
     return replace(summary, warnings=(warning, *summary.warnings))
+
+
+@contextmanager
+def threads_for(table: Table, settings: Settings) -> Iterator[None]:
+    """Keep small work to one thread: it gains nothing from more, and crawls if their cores are busy."""
+    threads, width = torch.get_num_threads(), table.cells_per_row
+    small_network = (
+        settings.encoder is None and max(a * b for a, b in pairwise([width, *settings.hidden])) <= SMALL_LAYER
+    )
+    with _thread_pools().limit(limits=1 if small_network and len(table) * width <= SMALL_TABLE else None):
+        torch.set_num_threads(1 if small_network else threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+
+
+_thread_pools = cache(ThreadpoolController)

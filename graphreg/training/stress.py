@@ -11,8 +11,8 @@ from graphreg.data.encoding import FeatureEncoding
 from graphreg.model.learners import Job
 from graphreg.model.removed_features import COMMON_VALUES
 from graphreg.stats import Cells, seeded, shuffled_rows, weighted_sum
+from graphreg.stats.arrays import whitening
 from graphreg.stats.gaps import LEVEL, design_effect, gaps
-from graphreg.stats.whitening import whitening
 from graphreg.training.candidates import Blend, Candidate, OutputShift, Trained
 from graphreg.training.encode import Probe, Problem
 from graphreg.training.learning import refit

@@ -18,17 +18,15 @@ from torch import Tensor
 
 from graphreg.data.encoding.features import fit_column
 from graphreg.data.encoding.kinds.bags import Bag
-from graphreg.data.encoding.kinds.base import ColumnEncoding
+from graphreg.data.encoding.kinds.base import ColumnEncoding, packed
 from graphreg.data.encoding.kinds.ids import Id, IdCodes, read_ids
-from graphreg.data.encoding.kinds.packing import packed
 from graphreg.data.encoding.kinds.sentences import fit_sentences
 from graphreg.data.encoding.kinds.text import Text
 from graphreg.data.identity import row_hashes
 from graphreg.settings import Settings
 from graphreg.stats import Codes, Rows, seeded
 from graphreg.stats.cooccurrence import cooccurrence_embedding
-from graphreg.stats.random_effects import RandomEffects
-from graphreg.stats.random_slopes import RandomSlopes
+from graphreg.stats.mixed_model import RandomEffects, RandomSlopes
 from graphreg.stats.repeats import joined, widened
 from graphreg.stats.solvers import ridge_solution
 from graphreg.stats.splits import HELD_OUT, folds, out_of_fold

@@ -10,8 +10,7 @@ from torch import nn
 from graphreg import AutoPenalty, Constraint, ObjectiveError
 from graphreg.penalties.gradients import with_gradient
 from graphreg.penalties.groups import Groups
-from graphreg.penalties.layers import LAYERS_WEIGHT, layer_gaps, recording
-from graphreg.penalties.restraint import FORCE
+from graphreg.penalties.restraint import FORCE, LAYERS_WEIGHT, layer_gaps, recording
 from graphreg.stats.strata import Codes
 
 GIVEN_Y = Constraint(("x",), given=("y",), label="y")

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from graphreg.penalties import fourier, gaussian, mmd
+from graphreg.penalties import gaussian, mmd
 from graphreg.penalties.groups import Groups
 from graphreg.stats.strata import Codes
 
@@ -19,7 +19,7 @@ DRAWS = {
 
 def rule_for(points, bandwidths):
     groups = Groups.of(Codes(torch.zeros(len(points), dtype=torch.int64), 1), None, points)
-    return fourier.quadrature(points, groups, bandwidths, None)
+    return gaussian.quadrature(points, groups, bandwidths, None)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -60,6 +60,6 @@ def test_the_exact_pass_takes_over_where_the_rule_would_be_long(batch, formula, 
 
 
 def test_a_long_column_is_taken_in_chunks(batch, formula, agree, monkeypatch):
-    monkeypatch.setattr(fourier, "HOST_CHUNK", 2000)
+    monkeypatch.setattr(gaussian, "HOST_CHUNK", 2000)
     features, *groups = batch(500, 1)
     agree(lambda x: mmd(x, *groups), lambda x: formula.mmd(x, *groups), features)

@@ -7,7 +7,7 @@ from torch import nn
 
 import graphreg
 from graphreg import DataError, GraphRegClassifier, GraphregError, ObjectiveError
-from graphreg.training import finish, sample, streaming
+from graphreg.training import finish, learning, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BLOCK = 'nodes:\n  x: {columns: ["x_*"]}\n'
@@ -173,7 +173,7 @@ def test_rows_beyond_the_search_are_streamed_even_if_sorted(anticausal, traces, 
     monkeypatch.setattr(sample, "LEAST_SEARCH_ROWS", 6000)
     monkeypatch.setattr(sample, "SEARCH_ROWS", 6000)
     monkeypatch.setattr(finish, "REFIT_ROWS", 8000)
-    monkeypatch.setattr(streaming, "BUCKET_CELLS", 30_000)
+    monkeypatch.setattr(learning, "BUCKET_CELLS", 30_000)
     traces([2, 0.5], rows=10_000).sort_values(["e", "y"]).to_parquet(tmp_path / "log.parquet", row_group_size=2500)
     model = linear(anticausal, **options).fit(tmp_path / "log.parquet")
     assert "went on over all" in model.summary_.partitions[0].notes[0]

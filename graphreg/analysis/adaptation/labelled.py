@@ -8,9 +8,9 @@ from torch import Tensor
 
 from graphreg.model.adaptation_state import Adjustment, Views
 from graphreg.stats import Task, shuffled_rows
-from graphreg.stats.head import fit_head
+from graphreg.stats.arrays import whitening
+from graphreg.stats.solvers import fit_head
 from graphreg.stats.task import clearly_below
-from graphreg.stats.whitening import whitening
 
 FOLDS, LEAST_ROWS, MOST_ROWS = 5, 10, 10_000
 ERRORS = 1.5  # standard errors, by which a freer correction must beat a simpler one in cross-validation

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from graphreg.model.adaptation_state import AdaptationState
 from graphreg.stats import Task
-from graphreg.stats.whitening import whitening
+from graphreg.stats.arrays import whitening
 
 LEVEL = 0.002  # how often chance alone may pass for a tie, in one piece of several
 LEAST_SIGNAL = 0.002  # of the label's variance: an anchor that explains less says nothing

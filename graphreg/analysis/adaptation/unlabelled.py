@@ -12,8 +12,8 @@ from graphreg.analysis.adaptation.identifiability import Identifiability
 from graphreg.analysis.adaptation.ties import Tie, TieTest
 from graphreg.model.adaptation_state import AdaptationState, Adjustment, Views
 from graphreg.model.removed_features import Piece
-from graphreg.stats.head import fit_head
-from graphreg.stats.whitening import whitened
+from graphreg.stats.arrays import whitened
+from graphreg.stats.solvers import fit_head
 
 LEAST_ROWS = 30
 RIDGE = 1e-3

@@ -21,7 +21,7 @@ from graphreg.graph.formats import load_graph
 from graphreg.objective.implications import Independence, LoggedGraph
 from graphreg.stats import Ints
 from graphreg.stats.independence import MIN_EFFECT
-from graphreg.stats.independence.levels import crossed, draw_groups
+from graphreg.stats.independence.variables import crossed, draw_groups
 from graphreg.torch_state import isolated
 
 MAX_ROWS = 20_000

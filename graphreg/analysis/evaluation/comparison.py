@@ -9,15 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreg.analysis.evaluation import wording
-from graphreg.analysis.evaluation.contestant import MODELS, Contestant, Fold
-from graphreg.analysis.evaluation.metrics import LOWER_IS_BETTER, resampled_errors
-from graphreg.analysis.evaluation.versus_plain import VersusPlain
+from graphreg.analysis.evaluation.contestant import MODELS, Contestant, Fold, VersusPlain
 from graphreg.analysis.evaluation.within_users import WithinUsers
 from graphreg.analysis.evaluation.wording import figure
 from graphreg.model.summary import StressPoint
 from graphreg.objective import Partitions
 from graphreg.render.pages.text import aligned
-from graphreg.stats.metrics import Metrics, Scores, measure
+from graphreg.stats.metrics import LOWER_IS_BETTER, Metrics, Scores, measure, resampled_errors
 
 RARE = 0.4  # of an even share: accuracy hardly sees a class this small, such as one row in five of two classes
 Interval = tuple[float, float]

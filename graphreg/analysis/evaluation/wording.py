@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from graphreg.analysis.evaluation.versus_plain import VersusPlain
+from graphreg.analysis.evaluation.contestant import VersusPlain
 
 
 def figure(value: float | None) -> str:

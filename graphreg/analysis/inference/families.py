@@ -8,9 +8,8 @@ from scipy.special import log_softmax
 
 from graphreg.stats import Floats, Ints
 from graphreg.stats.independence import Variable
-from graphreg.stats.independence.levels import Levels
 from graphreg.stats.independence.regression import products
-from graphreg.stats.independence.variables import indicators
+from graphreg.stats.independence.variables import Levels, indicators
 from graphreg.stats.strata import exact_strata
 
 _MAX_TERMS = 200

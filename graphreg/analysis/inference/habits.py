@@ -12,7 +12,7 @@ import torch
 from graphreg.analysis.inference.equivalence import Family
 from graphreg.stats import Ints
 from graphreg.stats.independence import MIN_EFFECT, ConditionalTest, Variable
-from graphreg.stats.independence.levels import Levels, crossed
+from graphreg.stats.independence.variables import Levels, crossed
 from graphreg.stats.strata import Codes, stratify
 
 _LEVEL = 1e-3  # a false alarm costs some evidence, and no more

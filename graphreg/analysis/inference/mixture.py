@@ -18,7 +18,7 @@ from graphreg.analysis.inference.families import Conditional, conditionals
 from graphreg.analysis.inference.habits import own_levels
 from graphreg.stats import Floats, Ints
 from graphreg.stats.independence import MIN_EFFECT, Variable
-from graphreg.stats.independence.levels import crossed, draw_groups
+from graphreg.stats.independence.variables import crossed, draw_groups
 
 _STARTS = 3
 #: A component finds its own graph, so the search needs no component for each of many candidates.

@@ -7,7 +7,7 @@ import torch
 
 from graphreg.analysis.adaptation.reading import evidence
 from graphreg.analysis.adaptation.unlabelled import Unlabelled
-from graphreg.analysis.monitoring.effects import cost
+from graphreg.analysis.monitoring.feed import cost
 from graphreg.analysis.monitoring.report import BASE_RATE, Change
 from graphreg.data.tables import Table
 from graphreg.model.adaptation_state import Adjustment

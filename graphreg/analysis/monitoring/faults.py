@@ -1,12 +1,18 @@
 """Telling a broken feed from a move. A fault is something that no training environment came near."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, combinations
 
 import numpy as np
 from scipy.special import bdtr
 
-from graphreg.model.profile import ColumnProfile
-from graphreg.model.sketch import chance, scale
+from graphreg.data.encoding import FeatureEncoding
+from graphreg.data.tables import Table
+from graphreg.errors import DataError
+from graphreg.model.profile import ColumnProfile, Profile
+from graphreg.model.sketch import chance, correlations, scale
 from graphreg.stats import Floats
 
 LEVEL = 1e-5  # how often chance alone may pass for a fault, in one column of many
@@ -15,6 +21,10 @@ LOST = 0.25  # of the cells that the emptiest training environment had
 WILD_RANGES, WILD_SHARE = 3, 0.01  # so many times training's range away, in so many rows, is no long tail
 # A scale this many times beyond training's is in other units. Less will do if dividing by it undoes the whole move.
 OTHER_UNITS, UNDONE_UNITS = 4.0, 1.4
+MOST_ODD = 30  # columns that are tried in pairs
+ERRORS = 2.5  # by which a correlation must leave training's range to count
+# What the correlations must leave it by in all, and the share of that which swapping back may leave over.
+LEAST_EXCESS, LEFT_OVER = 0.15, 0.1
 
 
 @dataclass(frozen=True)
@@ -96,3 +106,49 @@ def _wild(seen: Seen, present: Floats, rows: float) -> str | None:
     if not seen.profile.means or share < WILD_SHARE or share * rows < 5:
         return None
     return f"{share:.0%} of its numbers, such as {wild[0]:g}, lie far outside training's {low:g} to {high:g}"
+
+
+def swaps(
+    encoding: FeatureEncoding,
+    profile: Profile,
+    table: Table,
+    spelled: Mapping[str, str],
+    seen: Mapping[str, Seen],
+    rows: float,
+) -> dict[str, str]:
+    """Give each swapped column its partner. `spelled` has the table's names, and `seen` the columns that were read."""
+
+    def sound(cells: Seen) -> bool:
+        return cells.usual and not fault(cells)
+
+    def passes_for(column: str, name: str) -> bool:
+        with suppress(DataError):
+            return sound(Seen.of(profile.columns[name], encoding.watched(table, name, spelled[column]), rows))
+        return False
+
+    odd = [name for name in profile.columns if name in spelled and not (name in seen and sound(seen[name]))]
+    partner: dict[str, str] = {}
+    for first, second in chain(combinations(odd[:MOST_ODD], 2), _by_correlations(profile, seen, rows)):
+        if partner.keys().isdisjoint((first, second)) and passes_for(first, second) and passes_for(second, first):
+            partner |= {first: second, second: first}
+    return partner
+
+
+def _by_correlations(profile: Profile, seen: Mapping[str, Seen], rows: float) -> Iterator[tuple[str, str]]:
+    """Two numbers that look alike by themselves give each other away by their correlations with the rest."""
+    links = profile.links
+    if links is None or not seen.keys() >= set(links.columns):
+        return
+    now, noise = correlations([seen[name].values for name in links.columns]), ERRORS / np.sqrt(rows)
+    low, high = np.array(links.low) - noise, np.array(links.high) + noise
+
+    def excess(first: int, second: int) -> float:
+        order = np.arange(len(now))
+        order[[first, second]] = second, first
+        swapped = now[order][:, order]
+        return float(np.abs(swapped - swapped.clip(low, high)).sum() / 2)
+
+    if (before := excess(0, 0)) > LEAST_EXCESS:
+        first, second = min(combinations(range(len(now)), 2), key=lambda pair: excess(*pair))
+        if excess(first, second) < LEFT_OVER * before:
+            yield links.columns[first], links.columns[second]

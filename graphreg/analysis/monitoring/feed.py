@@ -1,22 +1,45 @@
-"""Reading one predictor's new rows column by column, so that what is broken is reported and not raised."""
+"""One predictor's new rows, read column by column: what is broken is reported, and what it costs."""
 
 from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from graphreg.analysis.adaptation.reading import present_columns
-from graphreg.analysis.monitoring.effects import MATTERS, cost, put_back
-from graphreg.analysis.monitoring.faults import Seen, fault
+from graphreg.analysis.monitoring.faults import Seen, fault, swaps
 from graphreg.analysis.monitoring.report import Change
-from graphreg.analysis.monitoring.swaps import swaps
+from graphreg.data.encoding.kinds.base import ColumnEncoding
 from graphreg.data.tables import Table
 from graphreg.errors import DataError
 from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
+from graphreg.model.profile import ColumnProfile
+from graphreg.stats import Floats
 from graphreg.stats.repeats import copies
 
+MATTERS = 0.005  # of a constant's loss: less is lost in the noise of a column's worth
 EFFECT_ROWS = 2_000  # a mean over so many is within a few percent
+
+
+def put_back(
+    table: Table, own: ColumnEncoding, name: str, profile: ColumnProfile | None, values: Floats | None
+) -> Table:
+    """Give a column training's distribution, and keep the order of its `values`. Without those, the order is random."""
+    order = np.lexsort([np.random.default_rng(0).random(len(table))] + ([] if values is None else [values]))
+    restored = np.zeros(len(table)) if profile is None else profile.quantiles((np.argsort(order) + 0.5) / len(table))
+    return table.with_column(name, own.cells_like(restored, None if values is None else table, name))
+
+
+def cost(model: Model, right: Tensor, served: Tensor) -> float:
+    """Return how much is lost by serving one output where another is right, as a share of a constant's loss."""
+    task = model.label.task
+    if task.continuous:
+        return float((right - served).square().mean())
+    base, true, given = map(task.probabilities, (torch.tensor([model.base_output]), right, served))
+    lost = (torch.xlogy(true, true) - true * given.clamp_min(1e-9).log()).sum(1).mean()
+    return max(0.0, float(lost / -torch.xlogy(base, base).sum()))
 
 
 class Feed:

@@ -10,9 +10,8 @@ from graphreg.analysis.adaptation.reading import MOST_CELLS, MOST_ROWS, present_
 from graphreg.analysis.adaptation.unlabelled import LEAST_ROWS
 from graphreg.analysis.monitoring.advice import advise
 from graphreg.analysis.monitoring.feed import Feed
-from graphreg.analysis.monitoring.moves import Moves
+from graphreg.analysis.monitoring.moves import Moves, reversal
 from graphreg.analysis.monitoring.report import ACTIONS, Batch, Change, MonitorReport
-from graphreg.analysis.monitoring.reversal import reversal
 from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import Source, Table, environment_codes, find_column
 from graphreg.data.tables.spelling import shown

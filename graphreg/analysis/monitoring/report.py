@@ -1,10 +1,13 @@
-"""What monitoring found, as text and as JSON."""
+"""What monitoring found, as text, as JSON and as a page."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from graphreg.data.tables.spelling import listed
+from graphreg.files import StrPath
+from graphreg.render.pages import write_page
 
 BASE_RATE, PREDICTIONS = "(base rate)", "(predictions)"
 #: Each kind of change with what it calls for, if it matters. The first that applies must be done first.
@@ -22,6 +25,8 @@ _HOW = {
     "adaptable": "Adapt the model to these rows, for the change in {}. They need no labels.",
 }
 _MOST_HARMLESS = 8  # lines of text; the JSON and the page have all
+_MOST_ROWS, _MOST_LABELS = 15, 8  # of the chart
+_SHADES = {"nothing": "#d5dae0", "adapt": "#9fd0f0", "retrain": "#f7d57e", "mend the feed": "#f0a078"}
 
 
 @dataclass(frozen=True)
@@ -177,3 +182,19 @@ class MonitorReport:
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def write_monitor_page(report: MonitorReport, path: StrPath) -> None:
+    """Write the action, the changes behind it, and with periods a chart of their course."""
+    step = math.ceil(len(report.batches) / _MOST_LABELS)
+    write_page("analysis/monitoring/page.html", path, report=report, course=_course(report), step=step, shades=_SHADES)
+
+
+def _course(report: MonitorReport) -> dict[str, list[Change | None]]:
+    """Give each name its gravest change in each period. Those that matter most often come first."""
+    course: dict[str, list[Change | None]] = {}
+    for at, batch in enumerate(report.batches):
+        for change in reversed(batch.changes):
+            course.setdefault(change.title, [None] * len(report.batches))[at] = change
+    names = sorted(course, key=lambda name: -sum(change.matters for change in course[name] if change))
+    return {name: course[name] for name in names[:_MOST_ROWS]}

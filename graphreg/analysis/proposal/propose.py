@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from graphreg.analysis.proposal.columns import Reading
+from graphreg.analysis.proposal.columns import Reading, flaw
 from graphreg.analysis.proposal.drift import DriftEvidence
 from graphreg.analysis.proposal.evidence import ColumnEvidence, weigh
-from graphreg.analysis.proposal.flaws import flaw
 from graphreg.analysis.proposal.sample import ProposalRows, distinct_rows, read_dataset
 from graphreg.analysis.proposal.text import commented_yaml, pattern
 from graphreg.data.schema import infer_schema, names_ids

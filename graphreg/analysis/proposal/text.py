@@ -12,8 +12,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from graphreg.analysis.proposal.drift import DriftEvidence
 from graphreg.analysis.proposal.evidence import ColumnEvidence
 from graphreg.graph import CausalGraph
-from graphreg.graph.kinds import KINDS
-from graphreg.graph.nodes import flaw_in
+from graphreg.graph.nodes import KINDS, flaw_in
 
 _WIDTH = 118
 _MOST_ALIGNED = 40  # one long name must not push every comment aside

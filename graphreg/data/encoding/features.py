@@ -12,9 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from graphreg.data.encoding.kinds.array import Array, fit_array
-from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Constant, Matrix
 from graphreg.data.encoding.kinds.category import Category, CodedCategory, fit_category
-from graphreg.data.encoding.kinds.constant import Constant
 from graphreg.data.encoding.kinds.ids import Id, IdCodes
 from graphreg.data.encoding.kinds.number import Number, fit_number
 from graphreg.data.encoding.kinds.sentences import Sentences

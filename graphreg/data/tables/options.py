@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphreg.errors import DataError
-from graphreg.graph.kinds import checked_kinds
+from graphreg.graph.nodes import checked_kinds
 
 
 @dataclass(frozen=True, kw_only=True)

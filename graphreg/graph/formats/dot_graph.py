@@ -10,10 +10,9 @@ from typing import Any
 
 from graphreg.errors import did_you_mean, place
 from graphreg.graph import CausalGraph, clean_name
-from graphreg.graph.formats.attributes import apply_setting, refuse_misplaced
+from graphreg.graph.formats.attributes import DIRECTIONS, MARK_KEYS, apply_setting, refuse_misplaced
 from graphreg.graph.formats.dot_syntax import ANNOTATIONS, GRAPH_NAME, PLACEHOLDERS, parse, unquote
 from graphreg.graph.formats.draft import ARROWS, Draft
-from graphreg.graph.formats.edge_marks import DIRECTIONS, MARK_KEYS
 from graphreg.graph.formats.limits import MAX_ATTRIBUTES, MAX_EDGES, TOO_MANY_EDGES
 from graphreg.graph.formats.sketch import Attributes, Sketch, SketchedEdge
 

@@ -1,6 +1,7 @@
-"""The syntax that DOT and dagitty share, and messages for text that breaks it."""
+"""The syntax that DOT and dagitty share: parsing it, saying what breaks it, and writing it."""
 
 import re
+import warnings
 from functools import cache
 from importlib.resources import files
 from typing import cast
@@ -8,6 +9,8 @@ from typing import cast
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from graphreg.errors import GraphFileError, did_you_mean
+from graphreg.graph import CausalGraph, Role
+from graphreg.graph.formats.attributes import graph_attributes, node_attributes
 from graphreg.graph.formats.limits import MAX_NESTING, TOO_DEEP
 
 KEYWORDS = ("node", "edge", "graph", "digraph", "subgraph", "strict")
@@ -17,6 +20,14 @@ GRAPH_NAME = "graph_name"  # the attribute for a name that dagitty's header cann
 _OPENING = re.compile(r"(?:\s+|//[^\n]*|#[^\n]*|/\*.*?\*/)*+(?:strict\s+)?(\w*)", re.S | re.I)
 _HEADER = "Put the edges inside a header:  digraph { ... }  or, for dagitty,  dag { ... }"
 _OTHERS = "  The other formats that graphreg reads are YAML, GML, GraphML and Tetrad's text."
+_DAGITTY_MARKS = {
+    Role.ENVIRONMENT: "exposure",
+    Role.LABEL: "outcome",
+    Role.LATENT: "latent",
+    Role.SELECTION: "selected",
+}
+# dagitty reserves the first two, even in quotes. It takes the others for parts of every JavaScript object.
+_DAGITTY_REFUSES = ("graph", "node", "constructor", "toString", "valueOf", "hasOwnProperty", "__proto__")
 
 
 @cache
@@ -98,3 +109,38 @@ def _stray_token(error: UnexpectedToken) -> str:
 def unquote(quoted: str) -> str:
     """Return the text of a string in double quotes."""
     return re.sub(r'\\(["\\])|\\\n', lambda escape: escape[1] or "", quoted[1:-1])
+
+
+def write_dot(graph: CausalGraph) -> str:
+    """Write a graph as DOT that Graphviz reads too."""
+    return _write(graph, f"digraph {quote(graph.name)}", {}, {}, "{} -> {} [dir=both, style=dashed]")
+
+
+def write_dagitty(graph: CausalGraph) -> str:
+    """Write a graph in dagitty's syntax, with its marks beside our attributes. The environment is the exposure."""
+    for node in graph.nodes:
+        if node.name in _DAGITTY_REFUSES:
+            _warn(f'dagitty cannot take a node called "{node.name}". Rename it, and list its column under columns.')
+    names = [graph.name, *graph.kinds, *(name for node in graph.nodes for name in (node.name, *node.columns))]
+    if odd := [name for name in (*names, *graph.exposure) if re.search(r"[\\\n\t]", name)]:
+        _warn(f"dagitty cannot escape a backslash, a tab or a line break, as in {odd[0]!r}. Rename it.")
+    # With any other name in its header, dagitty takes the word "dag" for a node.
+    if re.fullmatch(r"\w+", graph.name, re.ASCII) and graph.name not in PLACEHOLDERS:
+        return _write(graph, f"dag {graph.name}", {}, _DAGITTY_MARKS, "{} <-> {}")
+    return _write(graph, "dag", {GRAPH_NAME: graph.name}, _DAGITTY_MARKS, "{} <-> {}")
+
+
+def _warn(cause: str) -> None:
+    warnings.warn(f"{cause} graphreg itself reads the file as it is.", stacklevel=4)
+
+
+def _write(graph: CausalGraph, header: str, settings: dict[str, str], marks: dict[Role, str], confounded: str) -> str:
+    lines = [f"{key}={quote(value)}" for key, value in (settings | graph_attributes(graph)).items()]
+    environments = graph.environments
+    for node in graph.nodes:
+        fields = [marks[node.role]] if node.role in marks else []
+        fields += [f"{key}={quote(value)}" for key, value in node_attributes(node, environments).items()]
+        lines.append(quote(node.name) + (f" [{', '.join(fields)}]" if fields else ""))
+    lines += [f"{quote(a)} -> {quote(b)}" for a, b in graph.edges]
+    lines += [confounded.format(quote(a), quote(b)) for a, b in graph.confounded]
+    return "\n  ".join([f"{header} {{", *lines]) + "\n}\n"

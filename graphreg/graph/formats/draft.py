@@ -8,8 +8,7 @@ from graphreg.errors import GraphFileError
 from graphreg.graph import CausalGraph, CycleError, Node, Role, clean_name, default_role
 from graphreg.graph.dag import Edge
 from graphreg.graph.formats.limits import MAX_EDGES, MAX_NAME, MAX_NODES, MAX_VALUES, TOO_MANY_EDGES, TOO_MANY_NODES
-from graphreg.graph.kinds import checked_kinds
-from graphreg.graph.nodes import flaw_in, role_named
+from graphreg.graph.nodes import checked_kinds, flaw_in, role_named
 
 ARROWS = {"->": "->", "→": "->", "⟶": "->", "<-": "<-", "←": "<-", "⟵": "<-", "<->": "<->", "↔": "<->", "⟷": "<->"}
 UNDIRECTED = "an edge has no direction. Write a -> b for a cause, or a <-> b for a hidden common cause."

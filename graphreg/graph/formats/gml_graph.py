@@ -1,16 +1,79 @@
-"""Graphs in GML, as DoWhy, networkx, igraph and yEd write it."""
+"""Graphs in GML, as DoWhy, networkx, igraph and yEd write it. It is parsed here, since networkx gives no lines."""
 
-from graphreg.errors import did_you_mean
+import html
+import re
+import sys
+from dataclasses import dataclass
+
+from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.graph import CausalGraph, clean_name
-from graphreg.graph.formats.attributes import apply_setting, graph_attributes, refuse_misplaced
-from graphreg.graph.formats.confounders import fold_confounders, spelled_out
+from graphreg.graph.formats.attributes import apply_setting, graph_attributes, refuse_misplaced, yed_marks
 from graphreg.graph.formats.draft import Draft
-from graphreg.graph.formats.edge_marks import yed_marks
-from graphreg.graph.formats.gml_syntax import Entry, parse, quote
-from graphreg.graph.formats.sketch import Sketch, SketchedEdge
+from graphreg.graph.formats.limits import MAX_NESTING, TOO_DEEP
+from graphreg.graph.formats.sketch import Sketch, SketchedEdge, fold_confounders, spelled_out
 
+_TOKEN = re.compile(r'\s+|#[^\n]*|(?P<string>"[^"]*")|(?P<bracket>[\[\]])|(?P<word>[^\s\[\]"]+)|(?P<quote>")')
+_ENTITY = re.compile(r"&(?:#([0-9]{1,7})|#[xX]([0-9a-fA-F]{1,6})|(\w{1,32}));")
 _ENDS = ("source", "target")
 _LIST_MARK = "_networkx_list_start"  # networkx writes a list as a repeated key, and marks one of a single entry
+
+
+@dataclass
+class Entry:
+    """A key with its value, which is text or a bracketed list of entries."""
+
+    key: str
+    value: "str | list[Entry]"
+    line: int
+
+
+def parse(text: str, source: str | None) -> list[Entry]:
+    """Return the top-level entries."""
+    lists: list[tuple[list[Entry], int]] = [([], 1)]
+    key: Entry | None = None
+    line = 1
+    for found in _TOKEN.finditer(text):
+        kind, token = found.lastgroup, found[0]
+        if kind == "quote":
+            raise GraphFileError('a quote opens here and never closes. Add the closing ".', source, line)
+        if kind and key:
+            if token == "]":
+                raise GraphFileError(f"{key.key} has no value. Write one after it.", source, key.line)
+            lists[-1][0].append(key)
+            if token == "[":
+                key.value = []
+                lists.append((key.value, line))
+                if len(lists) > MAX_NESTING:
+                    raise GraphFileError(TOO_DEEP, source, line)
+            else:
+                key.value = _ENTITY.sub(_character, token[1:-1]) if kind == "string" else token
+            key = None
+        elif token == "]" and len(lists) > 1:
+            lists.pop()
+        elif kind == "word" and re.fullmatch(r"[A-Za-z_]\w*", token):
+            key = Entry(token, "", line)
+        elif kind:
+            cause = f"unexpected {token[:40]!r} where a key should stand."
+            raise GraphFileError(f'{cause} GML is pairs of key and value, as in  node [ id 0 label "x" ]', source, line)
+        line += token.count("\n")
+    if key:
+        raise GraphFileError(f"{key.key} has no value. Write one after it.", source, key.line)
+    if len(lists) > 1:
+        raise GraphFileError("a [ opens here and never closes. Add the closing ].", source, lists[-1][1])
+    return lists[0][0]
+
+
+def _character(entity: re.Match[str]) -> str:
+    """Decode one entity. `html.unescape` alone would read the ``&not`` of ``a&notes``, and remap some numbers."""
+    if entity[3]:
+        return entity[0] if (decoded := html.unescape(entity[0])).endswith(";") else decoded
+    code = int(entity[1]) if entity[1] else int(entity[2], 16)
+    return chr(code) if code <= sys.maxunicode else entity[0]
+
+
+def quote(text: str) -> str:
+    """Spell text as a GML string, which holds only ASCII."""
+    return '"' + re.sub(r'[^ -~]|[&"]', lambda found: f"&#{ord(found[0])};", text) + '"'
 
 
 def read_gml(text: str, source: str | None, default_name: str) -> CausalGraph:

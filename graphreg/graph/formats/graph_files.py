@@ -25,8 +25,8 @@ _READERS = {
 }
 _WRITERS = {
     "yaml": ("yaml_graph", "write_yaml"),
-    "dot": ("dot_writing", "write_dot"),
-    "dagitty": ("dot_writing", "write_dagitty"),
+    "dot": ("dot_syntax", "write_dot"),
+    "dagitty": ("dot_syntax", "write_dagitty"),
     "gml": ("gml_graph", "write_gml"),
     "graphml": ("graphml_graph", "write_graphml"),
 }

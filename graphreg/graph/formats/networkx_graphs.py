@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 from graphreg.errors import GraphFileError
 from graphreg.graph import CausalGraph, Role, clean_name
-from graphreg.graph.formats.attributes import apply_setting, graph_attributes, join_columns
-from graphreg.graph.formats.confounders import CONFOUNDER, fold_confounders, with_confounders
+from graphreg.graph.formats.attributes import MARK_KEYS, apply_setting, graph_attributes, join_columns
 from graphreg.graph.formats.dot_syntax import unquote
 from graphreg.graph.formats.draft import FLAG_KEYS, UNDIRECTED, Draft, stated
-from graphreg.graph.formats.edge_marks import MARK_KEYS
-from graphreg.graph.formats.sketch import NAME_KEYS, PGMPY_ROLES, Attributes, Sketch, SketchedEdge
+from graphreg.graph.formats.sketch import (
+    CONFOUNDER,
+    NAME_KEYS,
+    PGMPY_ROLES,
+    Attributes,
+    Sketch,
+    SketchedEdge,
+    fold_confounders,
+    with_confounders,
+)
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -1,24 +1,61 @@
-"""A graph as other tools hold it: nodes with an id, edges between ids, and free attributes on both.
+"""A graph as other tools hold it: nodes with an id, edges between ids, and ``a <-> b`` as a latent parent of both.
 
 DOT, GML, GraphML and networkx all come to this, so an exporter's habits are understood in whichever it writes.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 
 from graphreg.errors import GraphFileError, did_you_mean
-from graphreg.graph import Role, clean_name
-from graphreg.graph.formats.attributes import apply_attribute
-from graphreg.graph.formats.confounders import CONFOUNDER
+from graphreg.graph import CausalGraph, Node, Role, clean_name
+from graphreg.graph.dag import Edge
+from graphreg.graph.formats.attributes import apply_attribute, drawn_arrow, invisible, node_attributes
 from graphreg.graph.formats.draft import Draft, is_no
-from graphreg.graph.formats.edge_marks import drawn_arrow, invisible
 from graphreg.graph.formats.limits import MAX_EDGES, MAX_NODES, TOO_MANY_EDGES, TOO_MANY_NODES
 
+CONFOUNDER = "confounder"
 Attributes = dict[str, tuple[str | None, int | None]]  # key: (value, line). A bare attribute has no value.
 NAME_KEYS = ("name", "_nx_name", "igraphnxname")  # where igraph keeps the name of a node that it has numbered
 _NOT_SET = ("None", "NaN", "NA")  # igraph gives every node every attribute
 PGMPY_ROLES = re.compile(r"\{('\w+'(, )?)*\}|set\(\)")
+
+
+def with_confounders(graph: CausalGraph) -> tuple[CausalGraph, set[str]]:
+    """Return the graph with a new latent in place of each ``a <-> b``, and the names of those latents."""
+    free = (name for number in count(1) if (name := f"U{number}") not in graph)
+    hidden = dict(zip(free, graph.confounded, strict=False))
+    edges = [*graph.edges, *((name, end) for name, pair in hidden.items() for end in pair)]
+    return graph.replace(*(Node(name, Role.LATENT) for name in hidden), edges=edges, confounded=()), set(hidden)
+
+
+def spelled_out(graph: CausalGraph) -> tuple[dict[str, dict[str, str]], tuple[Edge, ...]]:
+    """Return each node's attributes and the edges, for a file without ``<->``. Latents have DoWhy's mark too."""
+    directed, confounders = with_confounders(graph)
+    environments = graph.environments
+    nodes = {
+        node.name: node_attributes(node, environments)
+        | ({"observed": "no"} if node.role is Role.LATENT else {})
+        | ({CONFOUNDER: "true"} if node.name in confounders else {})
+        for node in directed.nodes
+    }
+    return nodes, directed.edges
+
+
+def fold_confounders(draft: Draft, marked: Collection[str]) -> None:
+    """Turn each marked latent back into ``a <-> b``, unless it has since been given other edges or attributes."""
+    children = defaultdict(list)
+    for parent, child in draft.edges:
+        children[parent].append(child)
+    heads = Counter(child for _, child in draft.edges) + Counter(end for pair in draft.confounded for end in pair)
+    for name in marked:
+        node = draft.nodes[name]
+        if node.role is Role.LATENT and len(children[name]) == 2 and not (heads[name] or node.columns or node.atomic):
+            a, b = children[name]
+            del draft.nodes[name], draft.edges[name, a], draft.edges[name, b]
+            draft.confounded[a, b] = node.line
 
 
 @dataclass

@@ -1,10 +1,8 @@
 """The kinds of model that can follow a removal. A new one is a subclass of `Learner`, and an entry here."""
 
-from graphreg.model.learners.constant import Constant
-from graphreg.model.learners.learner import Job, Learner, Progress
+from graphreg.model.learners.learner import Constant, Job, Learner, Progress
 from graphreg.model.learners.linear import Linear
-from graphreg.model.learners.neural.encoders import EncoderNetwork
-from graphreg.model.learners.neural.networks import Network
+from graphreg.model.learners.neural.networks import EncoderNetwork, Network
 from graphreg.model.learners.trees import SmallTrees, Trees
 from graphreg.model.learners.workers import Workers
 

@@ -1,4 +1,4 @@
-"""What every learner can do."""
+"""What every learner can do, and the base rate, which every other one has to beat."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from graphreg.data.encoding import Layout
 from graphreg.model.learners.workers import Workers
@@ -84,3 +84,27 @@ class Learner(nn.Module, ABC):
     def frozen(self) -> Self:
         """Get ready to predict. In float64, a row's prediction does not depend on the rows that it is batched with."""
         return self.to("cpu", torch.float64).eval()
+
+
+class Constant(Learner):
+    """Reads nothing."""
+
+    kind = "constant"
+    output: Tensor
+
+    def __init__(self, layout: Layout, encoder: EncoderFactory | None = None, **sizes: Any) -> None:
+        super().__init__(layout)
+        self.register_buffer("output", torch.zeros(layout.task.outputs))
+
+    @classmethod
+    def fit(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
+        return cls(layout).refit(training, job)
+
+    def refit(self, rows: Rows, job: Job) -> Self:
+        learner = type(self)(self.layout)
+        learner.output = self.layout.task.constant(rows.label, rows.weight)
+        return learner
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Give every row the same output."""
+        return self.output.expand(inputs.shape[0], -1)

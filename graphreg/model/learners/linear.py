@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from graphreg.data.encoding import Layout
 from graphreg.model.learners.learner import Job
 from graphreg.model.learners.neural.descent import Parts
-from graphreg.model.learners.neural.embeddings import Embeddings
-from graphreg.model.learners.neural.stepped import SteppedLearner
+from graphreg.model.learners.neural.stepped import Embeddings, SteppedLearner
 from graphreg.settings import EncoderFactory
 from graphreg.stats import Rows
 from graphreg.stats.solvers import ridge_solution

@@ -11,8 +11,7 @@ from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from graphreg.render.drawing.engine import INK
-from graphreg.render.drawing.fonts import FONTS
+from graphreg.render.drawing.engine import FONTS, INK
 from graphreg.render.drawing.style import MUTED, RULE
 
 # Okabe and Ito's colours, each with a dash pattern, so that neither has to tell lines apart alone.

@@ -8,15 +8,14 @@ from graphreg.graph import CausalGraph
 from graphreg.graph.formats import load_graph
 from graphreg.objective import Constraint, data_graph
 from graphreg.scm.exact import NotEnumerable
-from graphreg.scm.files.loading import load_scm
+from graphreg.scm.files.yaml_scm import load_scm
 from graphreg.scm.model import SCM
 from graphreg.scm.verification.cores import Binding, bind, shared_cause
 from graphreg.scm.verification.counterfactuals import Predictor, as_rule, change_rate
-from graphreg.scm.verification.evidence import DEFAULT_ROWS, Evidence, Method
+from graphreg.scm.verification.evidence import DEFAULT_ROWS, Evidence, Method, weighed
 from graphreg.scm.verification.predictors import Rule, best_predictor, best_under_penalty
 from graphreg.scm.verification.report import Claim, Performance, Verification
 from graphreg.scm.verification.subclasses import compare
-from graphreg.scm.verification.weighing import weighed
 
 _SEVERAL = "with several environment nodes, each constraint is checked against its own"
 

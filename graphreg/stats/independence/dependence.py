@@ -20,11 +20,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from graphreg.stats.arrays import Floats, Ints
-from graphreg.stats.independence.levels import Levels, crossed
 from graphreg.stats.independence.pairs import close_contrasts
 from graphreg.stats.independence.regression import Regression, products
 from graphreg.stats.independence.significance import correlate, correlate_groups
-from graphreg.stats.independence.variables import Variable, narrowed, ranks
+from graphreg.stats.independence.variables import Levels, Variable, crossed, narrowed, ranks
 
 if TYPE_CHECKING:
     from graphreg.stats.independence.neighbours import NeighbourRegression

@@ -13,9 +13,8 @@ import torch
 from sklearn.tree import DecisionTreeRegressor
 
 from graphreg.stats.arrays import Floats, Ints
-from graphreg.stats.independence.levels import Levels, crossed
 from graphreg.stats.independence.regression import LEAST_VARIANCE, Fit, Regression, orthonormal
-from graphreg.stats.independence.variables import Variable, narrowed
+from graphreg.stats.independence.variables import Levels, Variable, crossed, narrowed
 from graphreg.stats.strata import Codes, stratify
 
 _CELL_ROWS = 12  # each cell costs the test a row, and the trees find the jumps that smaller cells would

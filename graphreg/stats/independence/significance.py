@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import gammaincc
 
 from graphreg.stats.arrays import Floats, Ints
-from graphreg.stats.independence.levels import Levels
+from graphreg.stats.independence.variables import Levels
 
 _EXACT_WIDTH = 128
 _SKETCH_WIDTH = 512  # so many random sums of the products give an effect within about a tenth

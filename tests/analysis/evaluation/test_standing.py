@@ -6,7 +6,7 @@ import pytest
 from tests.evaluation.test_evaluation import GRAPH, log
 
 import graphreg
-from graphreg.analysis.evaluation.versus_plain import VersusPlain
+from graphreg.analysis.evaluation.contestant import VersusPlain
 from graphreg.analysis.evaluation.wording import finding
 from graphreg.model.summary import StressPoint
 

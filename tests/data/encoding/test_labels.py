@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from graphreg.data.encoding import LabelEncoding
-from graphreg.data.encoding.strays import stray_labels
+from graphreg.data.encoding.labels import stray_labels
 from graphreg.data.tables import as_table, codes, open_source
 from graphreg.errors import DataError
 

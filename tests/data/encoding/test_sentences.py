@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import graphreg
 from graphreg import GraphregError, ReadOptions
 from graphreg.cli import main
-from graphreg.data.encoding.kinds import pretrained
+from graphreg.data.encoding.kinds import sentences
 
 transformers = pytest.importorskip("transformers")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -68,7 +68,7 @@ def test_a_vector_is_the_mean_over_tokens_whatever_else_is_in_the_batch(folder):
     states = transformers.AutoModel.from_pretrained(folder)(**tokens).last_hidden_state.detach()
     expected = torch.nn.functional.normalize((states * tokens.attention_mask[..., None]).sum(1))
     expected[1] = 0
-    np.testing.assert_allclose(pretrained.SentenceEncoder(str(folder))(texts), expected, atol=1e-6)
+    np.testing.assert_allclose(sentences.SentenceEncoder(str(folder))(texts), expected, atol=1e-6)
 
 
 def test_words_that_training_never_saw_are_understood(model):
@@ -121,6 +121,6 @@ def test_an_encoder_runs_no_code_and_opens_no_pickle(folder, tmp_path):
 
 
 def test_the_extra_is_named_where_it_is_absent(monkeypatch):
-    monkeypatch.setattr(pretrained, "find_spec", lambda name: None)
+    monkeypatch.setattr(sentences, "find_spec", lambda name: None)
     with pytest.raises(GraphregError, match=r'pip install "graphreg\[text\]"'):
         fit("text:any/model")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from graphreg.model.learners.neural.batches import stratified_batches
+from graphreg.model.learners.neural.descent import stratified_batches
 from graphreg.stats import Rows, Task
 
 

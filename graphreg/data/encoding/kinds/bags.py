@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix
-from graphreg.data.encoding.kinds.packing import unpacked
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix, unpacked
 from graphreg.data.tables.table import Table
 
 WATCHED = 32  # tokens: so few are common in even a small table

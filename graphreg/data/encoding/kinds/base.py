@@ -1,5 +1,6 @@
-"""What the encoding of one column can do."""
+"""What the encoding of one column can do, and how its tables of numbers are kept as text."""
 
+import base64
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from graphreg.data.tables.table import Table
 from graphreg.stats import Floats
@@ -128,3 +129,36 @@ class ColumnEncoding(ABC):
 def is_whole(cell: object) -> bool:
     """Tell whether a cell is an integer of Python or NumPy, and not a truth value or a duration."""
     return isinstance(cell, int | np.integer) and not isinstance(cell, bool | np.timedelta64)
+
+
+def packed(values: ArrayLike) -> str:
+    """Spell numbers as little-endian float32 in base 64, row by row."""
+    return base64.b64encode(np.asarray(values, dtype="<f4").tobytes()).decode("ascii")
+
+
+def unpacked(text: str, rows: int) -> Matrix:
+    """Undo `packed`.
+
+    >>> unpacked(packed([[1, 2], [3, 4]]), 2).tolist()
+    [[1.0, 2.0], [3.0, 4.0]]
+    """
+    values = np.frombuffer(base64.b64decode(text), dtype="<f4")
+    return values.reshape(rows, len(values) // max(rows, 1))
+
+
+@dataclass(frozen=True)
+class Constant(ColumnEncoding):
+    """Training saw one value or none, so nothing can be learned from any other."""
+
+    kind: ClassVar[str] = "constant"
+    varies: ClassVar[bool] = False
+    shape: ClassVar[tuple[int, ...]] = (1,)
+
+    def write(self, table: Table, name: str, out: Matrix) -> None:
+        out[:] = 0
+
+    def watched(self, table: Table, name: str) -> Floats:
+        return np.zeros(len(table))
+
+    def describe(self) -> str:
+        return "constant"

@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix
-from graphreg.data.encoding.kinds.constant import Constant
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Constant, Matrix
 from graphreg.data.tables.categories import MAX_CATEGORIES, categories
 from graphreg.data.tables.table import Table
 from graphreg.stats import Floats

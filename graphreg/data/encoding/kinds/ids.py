@@ -12,9 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix, is_whole
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix, is_whole, unpacked
 from graphreg.data.encoding.kinds.category import UNKNOWN
-from graphreg.data.encoding.kinds.packing import unpacked
 from graphreg.data.tables.categories import distinct_cells
 from graphreg.data.tables.spelling import shown, tidy, unguard
 from graphreg.data.tables.table import Table

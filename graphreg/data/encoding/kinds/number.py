@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix, Scale
-from graphreg.data.encoding.kinds.constant import Constant
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Constant, Matrix, Scale
 from graphreg.data.tables.categories import TRUTH_WORDS, distinct_cells
 from graphreg.data.tables.numeric import numbers, unit_of
 from graphreg.data.tables.table import Table

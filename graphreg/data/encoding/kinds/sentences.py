@@ -1,23 +1,98 @@
-"""Free text, read by a pretrained sentence encoder beside its words."""
+"""Free text, read by a pretrained sentence encoder beside its words. Of that, only weights and settings are read."""
 
+from collections import OrderedDict, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
+from threading import Lock
 from typing import ClassVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
-from graphreg.data.encoding.kinds.base import Matrix
-from graphreg.data.encoding.kinds.packing import packed, unpacked
-from graphreg.data.encoding.kinds.pretrained import sentence_encoder
+from graphreg.data.encoding.kinds.base import Matrix, packed, unpacked
 from graphreg.data.encoding.kinds.text import TOPIC_ROWS, Text, distinct_texts, topics_of
 from graphreg.data.tables.spelling import shown
 from graphreg.data.tables.table import Table
 from graphreg.errors import GraphregError
 
+MOST_TOKENS = 256  # of a text: sentence encoders are trained on no more, and the cost grows with the square
+BATCH_TOKENS = 4_096  # bounds the memory of one pass
+REMEMBERED = 150_000  # texts: a fit reads its 100,000 rows several times
+_PROBE = "The quick brown fox jumps over the lazy dog."
 SAME = 0.999  # the cosine between two runs of one encoder: other processors and precisions stay above it
+
+
+class SentenceEncoder:
+    """A text's vector is the mean of the last layer over its tokens, with a length of 1. A blank's is zeros.
+
+    Attributes
+    ----------
+    probe : ndarray of shape (width,)
+        The vector of one fixed sentence, by which an encoder is known again under any name.
+    """
+
+    def __init__(self, name: str) -> None:
+        if not find_spec("transformers"):
+            raise GraphregError(
+                f'the sentence encoder "{name}" needs further packages. Run: pip install "graphreg[text]"'
+            )
+        if Path(name).is_absolute() and not Path(name).is_dir():
+            raise GraphregError(
+                f'the sentence encoder "{name}" cannot be opened: there is no such folder. Say where it is now, as in '
+                '--kind "COLUMN=text:FOLDER".'
+            )
+        from transformers import AutoModel, AutoTokenizer
+
+        self._memory: OrderedDict[str, Matrix] = OrderedDict()
+        self._lock = Lock()
+        try:
+            with torch.random.fork_rng([]):  # a layer that the file lacks draws its weights
+                # A model's own settings may name code to fetch for its attention, unless the caller chooses.
+                network = AutoModel.from_pretrained(
+                    name, trust_remote_code=False, use_safetensors=True, attn_implementation="eager"
+                )
+            self._network = network.float().eval()
+            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            self.probe = self._encoded([_PROBE])[0]
+        except Exception as error:  # the hub, the tokenizers and safetensors each have errors of their own
+            raise GraphregError(
+                f'the sentence encoder "{name}" cannot be opened. Name a Hugging Face model or its folder, with '
+                f'safetensors weights and no code of its own, as in --kind "COLUMN=text:FOLDER". {error}'
+            ) from error
+
+    def __call__(self, texts: Sequence[str]) -> Matrix:
+        """Return an array of shape (texts, width)."""
+        with self._lock:
+            if fresh := [text for text in dict.fromkeys(texts) if text not in self._memory]:
+                self._memory.update(zip(fresh, map(np.copy, self._encoded(fresh)), strict=True))
+            vectors = np.array([self._memory[text] for text in texts], dtype=np.float32)
+            while len(self._memory) > REMEMBERED:
+                self._memory.popitem(last=False)
+        return vectors.reshape(len(texts), len(self.probe))
+
+    @torch.inference_mode()
+    def _encoded(self, texts: list[str]) -> Matrix:
+        config, alike = self._network.config, defaultdict(list)
+        longest = min(MOST_TOKENS, self._tokenizer.model_max_length, getattr(config, "max_position_embeddings", np.inf))
+        tokens = self._tokenizer(texts, truncation=True, max_length=longest)["input_ids"]
+        for at, (text, own) in enumerate(zip(texts, tokens, strict=True)):
+            if text and own:
+                alike[len(own)].append(at)  # so nothing is padded
+        vectors = torch.zeros(len(texts), config.hidden_size)
+        for length, places in alike.items():
+            for batch in torch.tensor(places).split(BATCH_TOKENS // length):
+                states = self._network(input_ids=torch.tensor([tokens[at] for at in batch])).last_hidden_state
+                vectors[batch] = torch.nn.functional.normalize(states.mean(1))
+        return vectors.numpy()
+
+
+#: Each is opened once, and shared by the columns, partitions and models that name it.
+sentence_encoder = lru_cache(maxsize=4)(SentenceEncoder)
 
 
 @dataclass(frozen=True)

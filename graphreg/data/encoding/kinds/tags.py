@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from graphreg.data.encoding.kinds.bags import Bag, commonest, flags
-from graphreg.data.encoding.kinds.constant import Constant
+from graphreg.data.encoding.kinds.base import Constant
 from graphreg.data.tables.categories import distinct_cells, value_key
 from graphreg.data.tables.column import LIST_MARK, as_lists
 from graphreg.data.tables.table import Table

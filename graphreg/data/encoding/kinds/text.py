@@ -11,9 +11,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.utils.extmath import randomized_svd
 
 from graphreg.data.encoding.kinds.bags import Bag, commonest, flags
-from graphreg.data.encoding.kinds.base import Matrix
-from graphreg.data.encoding.kinds.constant import Constant
-from graphreg.data.encoding.kinds.packing import packed, unpacked
+from graphreg.data.encoding.kinds.base import Constant, Matrix, packed, unpacked
 from graphreg.data.tables.categories import distinct_cells
 from graphreg.data.tables.table import Table
 

@@ -8,8 +8,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix, is_whole
-from graphreg.data.encoding.kinds.constant import Constant
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Constant, Matrix, is_whole
 from graphreg.data.tables.table import Table
 from graphreg.data.tables.times import (
     CLOCK,

@@ -1,7 +1,8 @@
-"""Gradient steps on the risk plus the penalties."""
+"""Gradient steps on the risk plus the penalties, over stratified batches."""
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import replace
@@ -13,21 +14,53 @@ from torch import Tensor, nn
 from graphreg.data.encoding import Layout
 from graphreg.errors import GraphregError
 from graphreg.model.learners.learner import Job, Stream
-from graphreg.model.learners.neural.batches import stratified_batches
 from graphreg.model.learners.workers import Workers
 from graphreg.penalties.batch import Batch
 from graphreg.penalties.inputs import as_features
-from graphreg.penalties.layers import recording
 from graphreg.penalties.measure import Measure
-from graphreg.penalties.restraint import FORCE, FREE_STEPS, restraint
+from graphreg.penalties.restraint import FORCE, FREE_STEPS, recording, restraint
 from graphreg.settings import Schedule
-from graphreg.stats import Rows, average, seeded
+from graphreg.stats import Rows, Task, average, seeded
 from graphreg.stats.strata import Codes, sent
 
 PLAIN_BATCH, PLAIN_STEPS, PATIENCE, CHECK_EVERY = 512, 4_000, 8, 50
 PENALTY_BATCH, PENALTY_STEPS = 2_048, 600
 RESUMED_RATE = 0.2  # of the learning rate: the network is trained already
 SMOOTHING = 0.97  # of the running average of weights that early stopping judges
+
+
+def stratified_batches(
+    rows: Rows, task: Task, size: int, generator: torch.Generator, even: bool
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield row indices without end, each batch with the weights that keep its risk unbiased.
+
+    Every batch holds each class of each environment in proportion. With `even`, small environments and strata get
+    more than their share, since a penalty is only as sharp as its smallest group. Classes within a cell keep their
+    proportions even then: changing those would change what a marginal constraint asks.
+    """
+    count = len(rows)
+    while size >= count:
+        yield torch.arange(count), torch.ones(count)
+    cell = rows.cells[0].code if len(rows.cells) == 1 else rows.environment
+    kind = task.kinds_of_row(rows.label, rows.environment)
+    _, group, sizes = (cell * (int(kind.max()) + 1) + kind).unique(return_inverse=True, return_counts=True)
+    rate = torch.full((len(sizes),), size / count, dtype=torch.float64)
+    if even:
+        rate.index_copy_(0, group, torch.bincount(cell)[cell].double().rsqrt())
+        rate = (rate * size / (rate * sizes).sum()).clamp_max(1)
+    bounds, starts = (rate * sizes).cumsum(0), sizes.cumsum(0) - sizes
+    importance = (size / count / rate).float()
+    while True:
+        shuffled = torch.randperm(count, generator=generator)
+        order = shuffled[group[shuffled].argsort(stable=True)]
+        used = torch.zeros_like(sizes)
+        for _ in range(count // size):
+            ends = (bounds + torch.rand((), generator=generator, dtype=torch.float64)).floor().long()
+            quota = ends.diff(prepend=ends.new_zeros(1))
+            drawn = torch.repeat_interleave(quota)
+            place = used[drawn] + torch.arange(len(drawn)) - (ends - quota)[drawn]
+            yield order[starts[drawn] + place % sizes[drawn]], importance[drawn]
+            used += quota
 
 
 class Parts(NamedTuple):

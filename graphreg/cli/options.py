@@ -1,19 +1,106 @@
-"""The options that ``fit`` and ``evaluate`` share."""
+"""The options that several commands share: whose graph is which, how a table is read, and how to train."""
 
 import os
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import wraps
+from inspect import signature
 from typing import Any
 
 import click
 
-from graphreg.cli.graph_options import loaded_graphs, population_options, stacked
 from graphreg.errors import GraphregError
+from graphreg.graph.formats import load_graph, load_graphs
+from graphreg.graph.nodes import KINDS
+from graphreg.objective import GROUPINGS
 from graphreg.settings import CHOICES, Settings
 
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 _DEFAULTS = Settings()
+
+
+def stacked(*options: Decorator) -> Decorator:
+    """Join several options into one decorator, in the order given."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def gathered(name: str, build: Callable[..., Any], *options: Decorator) -> Decorator:
+    """Add options to a command. In place of the values that `build` takes, it receives the result as `name`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_result(**values: Any) -> Any:
+            result = build(**{key: values.pop(key) for key in signature(build).parameters})
+            return command(**values, **{name: result})
+
+        return stacked(*options)(with_result)
+
+    return decorate
+
+
+role_options = stacked(
+    click.option("--environment", metavar="NODE", help="Take this node as the environment."),
+    click.option("--label", metavar="NODE", help="Take this node as the label."),
+)
+loaded_graph = gathered(
+    "graph", lambda graph, environment, label: load_graph(graph, environment=environment, label=label), role_options
+)
+loaded_graphs = gathered(
+    "graphs", lambda graphs, environment, label: load_graphs(graphs, environment=environment, label=label), role_options
+)
+default_graph_option = click.option("--default-graph", metavar="NAME", help="The graph of users who have none.")
+population_options = stacked(
+    click.option("--users", metavar="FILE", help="A table of the columns user and graph."),
+    default_graph_option,
+    click.option(
+        "--grouping",
+        type=click.Choice(list(GROUPINGS)),
+        default="graph",
+        help="Share a model among users of an equivalent graph, or more coarsely.",
+    ),
+)
+
+
+def _read_options(
+    encoding: str, decimal: str | None, missing: tuple[str, ...], categorical: tuple[str, ...], kind: tuple[str, ...]
+) -> Any:
+    from graphreg.data.tables import ReadOptions
+
+    for entry in kind:
+        if "=" not in entry:
+            raise GraphregError(f'--kind "{entry}" needs a column and its kind. Write it as in --kind user=id.')
+    kinds = dict(entry.rsplit("=", 1) for entry in kind)
+    return ReadOptions(encoding=encoding, decimal=decimal, missing=missing, categorical=categorical, kinds=kinds)
+
+
+table_options = gathered(
+    "read_options",
+    _read_options,
+    click.option("--encoding", default="utf-8", metavar="NAME", help="The encoding of CSV files."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where a table leaves it open."),
+    click.option("--missing", multiple=True, metavar="TEXT", help="A cell that means missing. May be repeated."),
+    click.option(
+        "--categorical",
+        multiple=True,
+        metavar="COLUMN",
+        help="A column of categories, taken as they are written. May be a pattern, and may be repeated.",
+    ),
+    click.option(
+        "--kind",
+        multiple=True,
+        metavar="COLUMN=KIND",
+        help=f"How to read a feature: {', '.join(KINDS)}. May be a pattern, and may be repeated.",
+    ),
+)
 
 
 def _option(name: str, help: str, **details: Any) -> Any:

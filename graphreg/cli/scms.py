@@ -1,11 +1,12 @@
-"""``graphreg simulate``."""
+"""The commands that work on structural causal models."""
 
 from typing import Any
 
 import click
 
-from graphreg.cli.graph_options import role_options
-from graphreg.cli.output import spare_inputs
+import graphreg
+from graphreg.cli.options import role_options
+from graphreg.cli.output import json_option, show, spare_inputs
 from graphreg.errors import GraphregError
 
 
@@ -21,7 +22,7 @@ from graphreg.errors import GraphregError
 @click.option("--do", "settings", multiple=True, metavar="NAME=VALUE", help="Intervene. May be repeated.")
 @click.option("--hidden", is_flag=True, help="Also write the latent and selection variables.")
 @role_options
-def command(scm: str, output: str, only: tuple[str, ...], settings: tuple[str, ...], **options: Any) -> None:
+def simulate_command(scm: str, output: str, only: tuple[str, ...], settings: tuple[str, ...], **options: Any) -> None:
     """Write rows drawn from SCM, as a table that `graphreg fit SCM` takes."""
     from graphreg.data.tables import write_table
     from graphreg.scm import load_scm
@@ -35,3 +36,29 @@ def command(scm: str, output: str, only: tuple[str, ...], settings: tuple[str, .
         model = model.do({name: value.strip() for name, _, value in (setting.partition("=") for setting in settings)})
     write_table(frames(model, environments=only or None, **options), output)
     click.echo(f"wrote {options['rows']:,} rows to {output}", err=True)
+
+
+@click.command("verify")
+@click.argument("scm")
+@click.argument("other", required=False)
+@click.option("--graph", metavar="FILE", help="Check this believed graph in place of the SCM's own.")
+@click.option("--model", metavar="MODEL", help="Check definition 1 on this saved model too.")
+@role_options
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "exact", "sampling"]),
+    default="auto",
+    help="With auto, each figure is exact if it can be enumerated.",
+)
+@click.option("--rows", type=int, default=20_000, help="Rows an environment, where it samples.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="The seed, where it samples.")
+@json_option
+def verify_command(model: str | None, as_json: bool, **options: Any) -> None:
+    """Check the paper's claims on SCM, a YAML or BIF file; with OTHER, a second one, also proposition 2.
+
+    The exit status is 1 if the graph implies a claim that the numbers deny.
+    """
+    report = graphreg.verify(predictor=None if model is None else graphreg.load_model(model).predict, **options)
+    show(report, as_json)
+    if report.denied:
+        raise click.exceptions.Exit(1)
