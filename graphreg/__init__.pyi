@@ -7,8 +7,12 @@ from .analysis.proposal.propose import propose_graph as propose_graph
 from .data.tables.options import ReadOptions as ReadOptions
 from .errors import (
     DataError as DataError,
+    DataWarning as DataWarning,
     GraphFileError as GraphFileError,
     GraphregError as GraphregError,
+    GraphregWarning as GraphregWarning,
+    GraphWarning as GraphWarning,
+    ModelWarning as ModelWarning,
     ObjectiveError as ObjectiveError,
 )
 from .estimators import (

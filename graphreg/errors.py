@@ -1,4 +1,4 @@
-"""The exceptions that graphreg raises. Each message gives the place, the cause and the mend."""
+"""The exceptions and warnings that graphreg raises. Each message gives the place, the cause and the mend."""
 
 import warnings
 from collections.abc import Iterable
@@ -74,13 +74,14 @@ class ModelWarning(GraphregWarning):
     """A model, or the way it is used, may not give what was hoped for."""
 
 
-#: The category of each warning, by its code.
+#: The category of each warning, by its code. The reference says what each means.
 WARNING_CODES: dict[str, type[GraphregWarning]] = {
-    **dict.fromkeys(("label-copy", "stray-label", "few-rows"), DataWarning),
-    **dict.fromkeys(("forgotten-edge", "refuted"), GraphWarning),
-    **dict.fromkeys(
-        ("violated", "loose-penalty", "penalty-short", "collapsed", "costly", "no-shift-seen"), ModelWarning
-    ),
+    **dict.fromkeys(("default-graph", "empty-row", "few-rows", "label-copy", "odd-row", "order-guessed"), DataWarning),
+    **dict.fromkeys(("seen-unmatched", "sheets-unread", "stray-label", "unlike-training"), DataWarning),
+    **dict.fromkeys(("forgotten-edge", "graph-file", "penalty-zero", "refuted"), GraphWarning),
+    **dict.fromkeys(("collapsed", "costly", "items-unread", "layers-unwatched", "loose-penalty"), ModelWarning),
+    **dict.fromkeys(("no-model", "no-shift-seen", "penalty-idle", "penalty-short", "traces-left"), ModelWarning),
+    "violated": ModelWarning,
 }
 
 

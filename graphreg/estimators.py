@@ -72,7 +72,7 @@ class _GraphReg(TableEstimator):
     def fit(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:
-        """Train one model for each partition. Each warning of the summary is also raised as a ``UserWarning``.
+        """Train one model for each partition. Each warning of the summary is also raised as a `GraphregWarning`.
 
         Parameters
         ----------

@@ -1,6 +1,5 @@
 """The inputs less what shifts, for any scikit-learn model."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphreg.data.tables import ReadOptions, Routing, Table, as_table, find_columns
 from graphreg.data.tables.spelling import listed
-from graphreg.errors import DataError, GraphregError
+from graphreg.errors import DataError, GraphregError, warn
 from graphreg.graph.formats import GraphSource
 from graphreg.model.input_check import InputCheck
 from graphreg.model.learners import Progress
@@ -87,7 +86,8 @@ class GraphRegTransformer(TransformerMixin, TableEstimator):
         with isolated():
             projection = removal.center[places], *_exact(removal.reads[places], removal.writes[:, places])
         if any(removed.balanced for removed in removal.removed):
-            warnings.warn(
+            warn(
+                "traces-left",
                 "the outputs still hold traces of what shifts, which a model can learn to read. The summary's figures "
                 "are for rows that were weighed to cancel those, and a transformer cannot pass weights on. Use "
                 "GraphRegClassifier or GraphRegRegressor.",

@@ -11,6 +11,7 @@ from sklearn.utils import estimator_checks
 
 import graphreg
 from graphreg import GraphRegTransformer
+from tests.codes import warned
 from tests.test_estimators import ANY_COLUMNS
 from tests.training.test_reach import drifting
 
@@ -96,7 +97,7 @@ def test_an_array_loses_its_shifting_direction(traces):
 @pytest.mark.parametrize(("columns", "left"), [(["x_fad", "x_idle"], "x_idle"), (["x_fad"], "nothing_left")])
 def test_where_all_the_signal_shifts_only_steady_columns_pass(anticausal, columns, left):
     table = drifting(1000, 0, [(0, 2), (0, 0.3)])[[*columns, "e", "y"]]
-    with pytest.warns(UserWarning, match="collapsed"):
+    with warned("collapsed"):
         transformer = GraphRegTransformer(anticausal, reach=np.inf).fit(table)
     assert list(transformer.get_feature_names_out()) == [left]
     assert transformer.transform(table).shape == (2000, 1)

@@ -3,7 +3,6 @@
 The model takes either in its stride, and so would lose the column without a word. `monitor` looks for much more.
 """
 
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from scipy.special import bdtrc
 from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import Table, find_columns
 from graphreg.data.tables.spelling import shown
+from graphreg.errors import warn
 from graphreg.model.profile import Profile
 
 LEAST_ROWS = 3  # in fewer, a blank or a new value is ordinary
@@ -70,7 +70,7 @@ class InputCheck:
                 mend = "If 12% has become 0.12, as it does in a spreadsheet, multiply the column by 100"
             else:
                 continue
-            warnings.warn(f"{where}: the column {shown(name)} {told}. {mend}.", stacklevel=2)
+            warn("unlike-training", f"{where}: the column {shown(name)} {told}. {mend}.", stacklevel=2)
 
 
 class RecordCheck:

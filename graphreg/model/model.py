@@ -1,6 +1,5 @@
 """A fitted model: one predictor for each partition, and the rule that sends a row to one."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from graphreg.data.encoding import LabelEncoding
 from graphreg.data.tables import Routing, Source, Table, find_columns
 from graphreg.data.tables.spelling import listed
-from graphreg.errors import DataError
+from graphreg.errors import DataError, warn
 from graphreg.graph import CausalGraph
 from graphreg.model.adaptation_state import AdaptationState, AdaptedPredictor, Adjustment
 from graphreg.model.input_check import LEAST_ROWS, InputCheck
@@ -121,7 +120,7 @@ class Model:
                 output[rows] = self.serving[at].predict(table if len(rows) == len(table) else table.take(rows))
             else:
                 names = ", ".join(self.partitions[part].name for part in np.unique(routed[rows]))
-                warnings.warn(f"{names} had no rows to train on, so its rows get the base rate.", stacklevel=3)
+                warn("no-model", f"{names} had no rows to train on, so its rows get the base rate.", stacklevel=3)
         return self.scores_of(output)
 
     def scores_of(self, output: torch.Tensor) -> NDArray[np.float64]:
@@ -152,7 +151,8 @@ class Model:
             owner = next(part.name for part in self.partitions if part.predictor == at)
             input_check.warn(source.name + f", partition {owner}" * (len(self.predictors) > 1))
         if lines := source.skipped:
-            warnings.warn(
+            warn(
+                "empty-row",
                 f"{source.name}:{lines[0]}: this row is empty, and gets no prediction"
                 + f"; nor do {len(lines) - 1:,} more" * (len(lines) > 1)
                 + ("." if kept else ". To join the predictions to their rows, copy a column with --keep."),

@@ -1,6 +1,5 @@
 """A penalty for a user's own loop, which sets its own weight."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +8,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from graphreg.errors import ObjectiveError
+from graphreg.errors import ObjectiveError, warn
 from graphreg.objective import Constraint, Objective
 from graphreg.penalties.inputs import Values, as_features
 from graphreg.penalties.invariance import InvariancePenalty
@@ -69,7 +68,8 @@ class AutoPenalty(nn.Module):
             raise ObjectiveError("watch takes the torch modules that compute the representation: watch(network).")
         watched = {id(part) for module in modules for part in module.modules()}
         if self._layers and not self._watched <= watched:
-            warnings.warn(
+            warn(
+                "layers-unwatched",
                 "AutoPenalty holds the layers of the last watch alone, and drops those of the one before. Watch all "
                 "the modules at once: watch(encoder, head).",
                 stacklevel=3,
@@ -105,7 +105,8 @@ class AutoPenalty(nn.Module):
                 "`with penalty.watch(network):`, before each call."
             )
         if stepping and not any(len(layer) == len(features) for layer in (layers or {}).values()):
-            warnings.warn(
+            warn(
+                "layers-unwatched",
                 "AutoPenalty saw no trained linear or embedding layer with a vector for each row, so it holds the "
                 "representation alone. Watch the module that computes it.",
                 stacklevel=2,

@@ -1,6 +1,5 @@
 """A constraint's distance, on a batch as a user's own loop holds it."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any, Self
@@ -8,7 +7,7 @@ from typing import Any, Self
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from graphreg.errors import ObjectiveError
+from graphreg.errors import ObjectiveError, warn
 from graphreg.objective import Constraint, Objective
 from graphreg.penalties.batch import Batch, gather_blocks, relative
 from graphreg.penalties.groups import Groups
@@ -168,8 +167,10 @@ def _only_constraint(objective: Objective | Constraint) -> Constraint | None:
             "features. Make one penalty for each, from objective.constraints[0] and so on, and add them up."
         )
     if objective.status in ("none_valid", "no_signal"):
-        warnings.warn(
-            f"This penalty is always zero, and does not make the model robust.\n{objective.explain()}", stacklevel=3
+        warn(
+            "penalty-zero",
+            f"This penalty is always zero, and does not make the model robust.\n{objective.explain()}",
+            stacklevel=3,
         )
     return objective.constraints[0] if objective.constraints else None
 
@@ -211,4 +212,4 @@ def _warn_if_idle(environments: Codes, groups: Groups, compared: Tensor) -> None
             "it needs two rows of an environment, and two of others, within one stratum. "
             "Use larger batches, or coarser environments or strata"
         )
-    warnings.warn(f"The invariance penalty {effect}: {cause}.", stacklevel=2)
+    warn("penalty-idle", f"The invariance penalty {effect}: {cause}.", stacklevel=2)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import graphreg
+from tests.codes import warned
 
 GRAPH = graphreg.parse_graph("edges: [y -> price, y -> town, e <-> y]")
 
@@ -62,13 +63,13 @@ def test_every_way_in_remembers_the_decimal_mark(log, model, tmp_path):
     ],
 )
 def test_a_column_that_has_gone_blank_or_new_is_named(log, model, rows, change, message):
-    with pytest.warns(UserWarning, match=message):
+    with warned("unlike-training", match=message):
         model.predict(log[:rows].assign(**change))
 
 
 def test_the_share_is_that_of_all_chunks_and_is_told_once(log, model, monkeypatch):
     monkeypatch.setattr("graphreg.data.tables.source.CHUNK_ROWS", 100)
-    with pytest.warns(UserWarning, match="blank in 33%") as caught:
+    with warned("unlike-training", match="blank in 33%") as caught:
         model.predict(log.assign(price=log.price.where(log.index < 400)))
     assert len(caught) == 1
 
@@ -86,12 +87,12 @@ def test_percentages_that_have_become_fractions_are_noticed(log):
     )
     with warnings.catch_warnings(action="error"):
         model.predict(log.assign(price=log.price / 100))
-    with pytest.warns(UserWarning, match='"price" has no number above 1'):
+    with warned("unlike-training", match='"price" has no number above 1'):
         model.predict(log[:9].assign(price=log.price / 10_000))
 
 
 def test_the_transformer_warns_too(log):
-    with pytest.warns(UserWarning, match='"price" is blank'):
+    with warned("unlike-training", match='"price" is blank'):
         graphreg.GraphRegTransformer(GRAPH).fit(log).transform(log.assign(price=np.nan))
 
 

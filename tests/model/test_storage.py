@@ -2,6 +2,7 @@ import json
 import os
 import random
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -145,3 +146,10 @@ def test_random_damage_never_gives_a_traceback(folder, rows):
         except DataError:
             refused += 1
     assert 10 < refused < 40
+
+
+def test_a_warning_keeps_its_code_and_can_be_filtered_by_its_category(anticausal, traces, tmp_path):
+    with warnings.catch_warnings(action="error"):
+        warnings.simplefilter("ignore", graphreg.ModelWarning)
+        graphreg.GraphRegClassifier(anticausal, model="linear").fit(traces([1, 1])).save(tmp_path / "model")
+    assert [each.code for each in graphreg.load_model(tmp_path / "model").summary_.warnings] == ["no-shift-seen"]

@@ -12,6 +12,7 @@ from graphreg.penalties.gradients import with_gradient
 from graphreg.penalties.groups import Groups
 from graphreg.penalties.restraint import FORCE, LAYERS_WEIGHT, layer_gaps, recording
 from graphreg.stats.strata import Codes
+from tests.codes import warned
 
 GIVEN_Y = Constraint(("x",), given=("y",), label="y")
 
@@ -147,7 +148,7 @@ def test_a_watch_that_drops_another_is_warned_of():
         for _ in range(2):
             with penalty.watch(encoder):
                 code = encoder(torch.randn(8, 4))
-    with pytest.warns(UserWarning, match=r"watch\(encoder, head\)"), penalty.watch(head):
+    with warned("layers-unwatched", match=r"watch\(encoder, head\)"), penalty.watch(head):
         head(code)
 
 

@@ -10,6 +10,7 @@ from torch import nn
 import graphreg
 from graphreg import Constraint, ObjectiveError
 from graphreg.penalties import InvariancePenalty, coral, mmd
+from tests.codes import warned
 from tests.penalties.coded import dependence
 
 MARGINAL, CONDITIONAL = Constraint(("x",)), Constraint(("x",), ("y",))
@@ -163,11 +164,11 @@ class TestStrata:
         [([3] * 6, [0, 1] * 3, "one environment"), ([0, 1] * 3, [0, 1] * 3, "larger batches")],
     )
     def test_it_warns_when_it_can_do_nothing(self, environment, label, message):
-        with pytest.warns(UserWarning, match=f"is zero on this batch.*{message}"):
+        with warned("penalty-idle", match=f"is zero on this batch.*{message}"):
             assert InvariancePenalty(CONDITIONAL)(torch.randn(6), environment, label) == 0
 
     def test_it_warns_when_the_strata_are_too_fine(self):
-        with pytest.warns(UserWarning, match="coarser"):
+        with warned("penalty-idle", match="coarser"):
             InvariancePenalty(CONDITIONAL)(torch.randn(512), torch.arange(512) % 2, torch.randn(512, 10))
 
 
@@ -188,7 +189,7 @@ class TestCalls:
     )
     def test_a_refused_objective_explains_its_zero(self, text):
         refused = objective(text)
-        with pytest.warns(UserWarning, match="always zero") as caught:
+        with warned("penalty-zero") as caught:
             penalty = InvariancePenalty(refused)
         assert refused.explain() in str(caught[0].message)
         assert penalty(torch.randn(4), [0, 0, 1, 1]) == 0

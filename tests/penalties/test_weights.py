@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from graphreg import Constraint, DataError, InvariancePenalty, ObjectiveError
+from tests.codes import warned
 from tests.penalties.coded import dependence
 
 MARGINAL, CONDITIONAL = Constraint(("x",)), Constraint(("x",), ("y",))
@@ -76,7 +77,7 @@ def test_inverse_chances_undo_a_selection_even_in_small_batches(distance):
 @pytest.mark.parametrize("weight", [[0.0] * 8, [1e30, 1, 1, 1, 1, 1, 1, 1]])
 def test_weights_that_leave_nothing_to_compare_give_zero(distance, weight):
     x = torch.arange(8.0).requires_grad_()
-    with pytest.warns(UserWarning, match="is zero on this batch"):
+    with warned("penalty-idle"):
         value = InvariancePenalty(MARGINAL, distance)(x, [0, 1] * 4, weight=weight)
     assert value == 0 and not torch.autograd.grad(value, x)[0].any()
 

@@ -8,6 +8,7 @@ from torch import nn
 import graphreg
 from graphreg import DataError, GraphRegClassifier, GraphregError, ObjectiveError
 from graphreg.training import finish, learning, sample
+from tests.codes import warned
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BLOCK = 'nodes:\n  x: {columns: ["x_*"]}\n'
@@ -18,33 +19,33 @@ def linear(graphs, *by, **options):
 
 
 def test_warns_when_environments_are_too_alike(anticausal, traces):
-    with pytest.warns(UserWarning, match="too alike"):
+    with warned("no-shift-seen"):
         linear(anticausal).fit(traces([1, 1]))
 
 
 def test_warns_when_the_constraint_is_still_violated(anticausal, traces):
-    with pytest.warns(UserWarning, match="still violated"):
+    with warned("violated"):
         linear(anticausal, weight=0).fit(traces([2, 0.5]))
 
 
 def test_warns_that_the_penalty_may_not_hold_on_many_categories(anticausal, traces):
     table = traces([2, 0.5])
     table = table.assign(x_0=[f"c{value:.0f}" for value in table.x_0], x_1=np.where(table.x_1 > 0, "a", "b"))
-    with pytest.warns(UserWarning, match='the penalty may not hold on "x_0". With'):
+    with warned("loose-penalty", match='"x_0"'):
         linear(anticausal, weight=10, epochs=1).fit(table)
 
 
 def test_warns_when_nothing_stable_is_left(anticausal, traces):
     table = traces([2, 0.5])
     table = table[["e", "y"]].assign(x_0=np.random.default_rng(1).normal(size=len(table)) + (2 - table.e) * table.y)
-    with pytest.warns(UserWarning, match="collapsed to a constant|still violated"):
+    with pytest.warns(graphreg.ModelWarning):
         linear(anticausal).fit(table)
-    assert "collapsed" in linear(anticausal, method="projection").fit(table).summary_.warnings[0]
+    assert linear(anticausal, method="projection").fit(table).summary_.warnings[0].code == "collapsed"
 
 
 def test_warns_when_the_data_refutes_the_graph(traces):
     graph = graphreg.parse_graph(BLOCK + "edges: [y -> x, e <-> y]")
-    with pytest.warns(UserWarning, match="data refutes"):
+    with warned("refuted"):
         linear(graph).fit(traces([2, 0.5]))
 
 
@@ -72,7 +73,7 @@ def test_a_small_partition_borrows_and_an_empty_one_gets_the_base_rate(populatio
     summaries = {part.name: part for part in model.summary_.partitions}
     assert (summaries["few"].rows, summaries["few"].trained_on, summaries["many"].trained_on) == (20, 3000, 2980)
     assert "borrows from many" in summaries["few"].warnings[0]
-    with pytest.warns(UserWarning, match="base rate"):
+    with warned("no-model"):
         assert model.predict_proba(table.assign(kind="none"))[:, 1] == pytest.approx(table.y.mean(), abs=1e-3)
 
 
@@ -212,6 +213,6 @@ def test_the_callers_torch_settings_do_not_matter(anticausal, traces, monkeypatc
 
 def test_a_penalty_that_no_weight_makes_safe_is_kept_with_a_warning(anticausal, traces):
     table = traces([2, 0.5], rows=300)
-    with pytest.warns(UserWarning, match="no weight of the penalty withstands"):
+    with warned("penalty-short"):
         model = linear(anticausal, method="penalty", epochs=3).fit(table)
     assert [trial.weight for trial in model.summary_.partitions[0].trials if trial.chosen] == [10_000]

@@ -6,6 +6,7 @@ import pytest
 
 import graphreg
 from graphreg import GraphRegClassifier
+from tests.codes import warned
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -57,7 +58,7 @@ def test_no_candidate_beats_the_model_on_the_criterion(anticausal):
 
 
 def test_the_price_is_told_with_the_columns_that_cost_it(anticausal, tmp_path):
-    with pytest.warns(UserWarning, match='robustness costs much.*are "x_fad"\\.'):
+    with warned("costly", match='robustness costs much.*are "x_fad"\\.'):
         model = GraphRegClassifier(anticausal, reach=np.inf).fit(drifting(1000, 0, [(0, 3), (0, 2)]))
     model.save(tmp_path / "model")
     reopened = graphreg.load_model(tmp_path / "model")

@@ -12,6 +12,7 @@ from graphreg.analysis.evaluation import wording
 from graphreg.analysis.evaluation.contestant import MODELS, Contestant, Fold, VersusPlain
 from graphreg.analysis.evaluation.within_users import WithinUsers
 from graphreg.analysis.evaluation.wording import figure
+from graphreg.errors import Notice
 from graphreg.model.summary import StressPoint
 from graphreg.objective import Partitions
 from graphreg.render.pages.text import aligned
@@ -258,7 +259,7 @@ class Evaluation:
         return " against ".join(figure(self.mean[model][name]) for model in MODELS)
 
     @property
-    def warnings(self) -> tuple[str, ...]:
+    def warnings(self) -> tuple[Notice, ...]:
         """The warnings of graphreg's fits, each with the environments that its fit did not see."""
         return self.contestants["graphreg"].warnings
 

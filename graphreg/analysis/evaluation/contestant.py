@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from graphreg.errors import Notice
 from graphreg.model.summary import FitSummary, StressPoint, break_even_of
 from graphreg.objective import Partitions
 
@@ -41,16 +42,18 @@ class Contestant:
     folds: tuple[Fold, ...] = ()
 
     @property
-    def warnings(self) -> tuple[str, ...]:
+    def warnings(self) -> tuple[Notice, ...]:
         """The warnings of the fits, each with the environments that its fit did not see."""
-        unseen: dict[str, list[str]] = {}
+        unseen: dict[Notice, list[str]] = {}
         for fold in self.folds:
             for warning in fold.summary.warnings:
                 unseen.setdefault(warning, []).extend(fold.environments)
         if len(self.folds) <= 1:
             return tuple(unseen)
         which = "from the past of" if self.folds[0].past_only else "without"
-        return tuple(f"{which} {', '.join(names[:8])}: {warning}" for warning, names in unseen.items())
+        return tuple(
+            Notice(f"{which} {', '.join(names[:8])}: {warning}", warning.code) for warning, names in unseen.items()
+        )
 
     @property
     def sizes(self) -> tuple[float, ...]:

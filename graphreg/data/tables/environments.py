@@ -24,6 +24,7 @@ from graphreg.data.tables.categories import (
 from graphreg.data.tables.numeric import holds_numbers, numbers
 from graphreg.data.tables.spelling import NameIndex, fold, listed, natural_order, shown
 from graphreg.data.tables.table import Table
+from graphreg.errors import warn
 
 _YEARS = range(1800, 2200)  # any other four digits are more likely an id
 _UNIX_TIMES = [(3e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1979 to 2096, in seconds to nanoseconds
@@ -87,7 +88,8 @@ def _in_time_order(table: Table, name: str) -> Categories:
     order, sure = _time_order(found.names, table.column(name).levels)
     names = tuple(found.names[at] for at in order)
     if not sure:
-        warnings.warn(
+        warn(
+            "order-guessed",
             f"{table.name}: the values of {shown(name)} leave their order in time open, so it was taken to be "
             f"{listed(names)}. If that is wrong, write them as numbers, or as dates such as 2019-03-31.",
             stacklevel=2,

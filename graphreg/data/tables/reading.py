@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -23,7 +22,7 @@ from graphreg.data.tables.source import MemorySource, Source
 from graphreg.data.tables.spelling import fold, shown
 from graphreg.data.tables.table import Origin, Table, distinct_names
 from graphreg.data.tables.workbooks import WORKBOOK_SUFFIXES, read_workbook
-from graphreg.errors import DataError, did_you_mean
+from graphreg.errors import DataError, did_you_mean, warn
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 OTHER_FORMATS = (".numbers", ".zip", ".feather", ".pkl")
@@ -40,13 +39,15 @@ def warn_of_odd_rows(table: Table) -> None:
     signs = [cell for column in columns if (cell := _cell(column, 0).strip())]
     if signs and not any(map(str.isalnum, "".join(signs))):
         told = f"this first row has only signs such as {shown(signs[0])}, and is read like any other."
-        warnings.warn(f"{table.place(0)}: {told} If it gives units or underlines the header, remove it.", stacklevel=2)
+        warn(
+            "odd-row", f"{table.place(0)}: {told} If it gives units or underlines the header, remove it.", stacklevel=2
+        )
 
     for column in columns:
         last = _cell(column, len(table) - 1)
         if fold(last).rstrip(":") in _TOTALS and pc.equal(column.cells, last).true_count == 1:
             told = f"this last row says {shown(last)}, and is read like any other. If it sums them up, remove it."
-            warnings.warn(f"{table.place(len(table) - 1)}: {told}", stacklevel=2)
+            warn("odd-row", f"{table.place(len(table) - 1)}: {told}", stacklevel=2)
             return
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +16,7 @@ from graphreg.data.tables.options import ReadOptions
 from graphreg.data.tables.reading import as_table
 from graphreg.data.tables.spelling import NameIndex, listed, shown, tidy, unguard
 from graphreg.data.tables.table import Table
-from graphreg.errors import DataError, did_you_mean
+from graphreg.errors import DataError, did_you_mean, warn
 from graphreg.graph import CausalGraph
 
 FEW_USERS, FEW_MATCHES = 20, 0.1  # among more users than the one, a smaller share than the other is hardly chance
@@ -82,7 +81,7 @@ class Routing:
             row = int(assigned.argmin())
             raise DataError(f"{table.place(row)}: {self._unrouted(column, values[rows[row]])}")
         if self.users and (assigned < 0).any() and (doubt := self._doubt(column, values, table.origin.told)):
-            warnings.warn(f"{table.name}: {doubt}", stacklevel=4)
+            warn("default-graph", f"{table.name}: {doubt}", stacklevel=4)
         return np.where(assigned < 0, fallback, assigned)
 
     def to_dict(self) -> dict[str, Any]:

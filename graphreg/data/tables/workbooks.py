@@ -1,6 +1,5 @@
 """Reading the one table of an Excel or OpenDocument workbook."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from graphreg.data.tables.header import PREVIEW_ROWS, header_row
 from graphreg.data.tables.options import ReadOptions
 from graphreg.data.tables.spelling import listed, shown, tidy
 from graphreg.data.tables.table import Origin, Table, distinct_names
-from graphreg.errors import DataError
+from graphreg.errors import DataError, warn
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -37,7 +36,8 @@ def read_workbook(path: Path, expected: Sequence[str], options: ReadOptions) -> 
     most = max(named for _, named in headers.values())
     title, *others = (title for title, (_, named) in headers.items() if named == most)
     if others:
-        warnings.warn(
+        warn(
+            "sheets-unread",
             f"{path}: only the sheet {shown(title)} was read, and not {listed(others)}. Put all the rows in one sheet, "
             "and that sheet first.",
             stacklevel=2,

@@ -1,14 +1,13 @@
 """Reading DOT and dagitty."""
 
 import re
-import warnings
 from collections import ChainMap
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from graphreg.errors import did_you_mean, place
+from graphreg.errors import did_you_mean, place, warn
 from graphreg.graph import CausalGraph, clean_name
 from graphreg.graph.formats.attributes import DIRECTIONS, MARK_KEYS, apply_setting, refuse_misplaced
 from graphreg.graph.formats.dot_syntax import ANNOTATIONS, GRAPH_NAME, PLACEHOLDERS, parse, unquote
@@ -40,7 +39,7 @@ def read_dot(text: str, source: str | None, default_name: str) -> CausalGraph:
     if kind.lower() == "dag" and (spaced := _SPACED_EDGE.search(text)):  # pgmpy puts no quotes around a name
         where = place(source, text.count("\n", 0, spaced.start()) + 1)
         cause = f'each word of "{spaced[0][:60]}" is read as a node. Put double quotes around a name with spaces.'
-        warnings.warn(f"{where}: {cause}", stacklevel=4)
+        warn("graph-file", f"{where}: {cause}", stacklevel=4)
     return draft.build(default_name)
 
 

@@ -1,14 +1,13 @@
 """The syntax that DOT and dagitty share: parsing it, saying what breaks it, and writing it."""
 
 import re
-import warnings
 from functools import cache
 from importlib.resources import files
 from typing import cast
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from graphreg.errors import GraphFileError, did_you_mean
+from graphreg.errors import GraphFileError, did_you_mean, warn
 from graphreg.graph import CausalGraph, Role
 from graphreg.graph.formats.attributes import graph_attributes, node_attributes
 from graphreg.graph.formats.limits import MAX_NESTING, TOO_DEEP
@@ -131,7 +130,7 @@ def write_dagitty(graph: CausalGraph) -> str:
 
 
 def _warn(cause: str) -> None:
-    warnings.warn(f"{cause} graphreg itself reads the file as it is.", stacklevel=4)
+    warn("graph-file", f"{cause} graphreg itself reads the file as it is.", stacklevel=4)
 
 
 def _write(graph: CausalGraph, header: str, settings: dict[str, str], marks: dict[Role, str], confounded: str) -> str:

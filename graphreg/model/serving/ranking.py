@@ -3,7 +3,6 @@
 Users and items are encoded apart, each into their own columns of the input matrix, so a pair's row is the sum of two.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +19,7 @@ from graphreg.data.tables import Source, Table, as_table, find_column, find_colu
 from graphreg.data.tables.categories import canonical, value_key
 from graphreg.data.tables.routing import loosely
 from graphreg.data.tables.spelling import NameIndex, listed, shown, tidy, unguard
-from graphreg.errors import DataError, GraphregError
+from graphreg.errors import DataError, GraphregError, warn
 from graphreg.model.input_check import InputCheck
 from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
@@ -120,7 +119,8 @@ class Recommender:
                 "an item to the items, and the rest, such as the time of the visit, to the users."
             )
         if not own:
-            warnings.warn(
+            warn(
+                "items-unread",
                 "the model reads no column of the items, so they all score alike. explain says what it dropped.",
                 stacklevel=4,
             )
@@ -200,13 +200,15 @@ class _Seen:
                 listed_item |= (found[1] >= 0).any()
             if respelled:
                 theirs, ours = next(iter(respelled.items()))
-                warnings.warn(
+                warn(
+                    "seen-unmatched",
                     f"{log.name} spells {len(respelled):,} ids otherwise, such as {shown(theirs)} for {shown(ours)}, "
                     "so their rows were not left out as seen. Ids must match exactly: read and write them as text.",
                     stacklevel=4,
                 )
             elif log.rows and not listed_item:
-                warnings.warn(
+                warn(
+                    "seen-unmatched",
                     f"no {shown(item)} of {log.name} is in the catalogue, so nothing was left out as seen. Spell the "
                     "ids alike in both.",
                     stacklevel=4,

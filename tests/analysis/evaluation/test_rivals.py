@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from tests.evaluation.test_evaluation import GRAPH, log
-from tests.evaluation.test_standing import TRUSTING
 
 import graphreg
 from graphreg.cli import main
+from tests.analysis.evaluation.test_evaluation import GRAPH, log
+from tests.analysis.evaluation.test_standing import TRUSTING
 
 
 def test_a_compared_graph_gets_the_figures_that_it_would_get_alone():

@@ -3,12 +3,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from tests.evaluation.test_evaluation import GRAPH, log
 
 import graphreg
 from graphreg.analysis.evaluation.contestant import VersusPlain
 from graphreg.analysis.evaluation.wording import finding
 from graphreg.model.summary import StressPoint
+from tests.analysis.evaluation.test_evaluation import GRAPH, log
 
 TRUSTING = graphreg.parse_graph('nodes: {x: {columns: "x_*"}}\nedges: [e -> x -> y]')
 

@@ -4,6 +4,7 @@ import pytest
 
 from graphreg import ReadOptions
 from graphreg.data.tables import as_table, codes, environment_codes
+from tests.codes import warned
 
 pytestmark = pytest.mark.filterwarnings("error")
 DATES = [
@@ -75,7 +76,7 @@ def test_typed_dates_are_ordered():
     ids=lambda values: values[0],
 )
 def test_a_guess_is_told(guess):
-    with pytest.warns(UserWarning, match='"e" leave their order.*' + ", ".join(f'"{value}"' for value in guess)):
+    with warned("order-guessed", match='"e" leave their order.*' + ", ".join(f'"{value}"' for value in guess)):
         assert read(guess, True)[0] == guess
 
 

@@ -14,6 +14,7 @@ import pytest
 
 from graphreg.data.tables import as_table, numbers, open_source, write_table
 from graphreg.errors import DataError
+from tests.codes import warned
 
 WORKBOOK = Path(__file__).parents[2] / "cases" / "clicks.xlsx"
 
@@ -47,7 +48,7 @@ def test_an_empty_row_below_the_header_of_a_sheet_is_told(tmp_path):
 
 
 def test_sheets_that_are_left_out_are_named():
-    with pytest.warns(UserWarning, match='only the sheet "Notes" was read, and not "Clicks"'):
+    with warned("sheets-unread", match='only the sheet "Notes" was read, and not "Clicks"'):
         as_table(WORKBOOK)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from graphreg.data.tables import Routing, as_table, read_users, write_table
 from graphreg.errors import DataError
+from tests.codes import warned
 
 GRAPHS = ("believer", "skeptic")
 IDS = [
@@ -100,7 +101,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, name):
 )
 def test_respelled_users_are_not_sent_to_the_default_graph_in_silence(listed, given, message):
     routing, table = Routing(GRAPHS, "user", dict.fromkeys(listed, "skeptic"), "believer"), as_table({"user": given})
-    with pytest.warns(UserWarning, match=message):
+    with warned("default-graph", match=message):
         routing.assign(table)
     with warnings.catch_warnings(action="error"):
         routing.assign(table.take([0]))

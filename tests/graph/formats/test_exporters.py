@@ -7,6 +7,7 @@ import graphreg
 from graphreg import CausalGraph, GraphFileError, Node, from_networkx, parse_graph
 from graphreg.render.drawing.engine import parsed
 from graphreg.scm.exact import pgmpy
+from tests.codes import warned
 from tests.graph.oracles import random_graph
 
 EDGES = [("e", "my photo"), ("y", "my photo"), ("mood", "y"), ("mood", "e")]
@@ -130,7 +131,7 @@ def test_dagitty_s_target_is_the_label_unless_that_is_taken():
 
 
 def test_pgmpy_s_unquoted_names_get_a_warning():
-    with pytest.warns(UserWarning, match='line 2: each word of "e -> my photo" is read as a node'):
+    with warned("graph-file", match='line 2: each word of "e -> my photo" is read as a node'):
         parse_graph(pgmpy("base").DAG(EDGES).to_dagitty())
 
 

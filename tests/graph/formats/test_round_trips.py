@@ -12,6 +12,7 @@ from graphreg.cli import main
 from graphreg.graph.formats import from_networkx, to_networkx
 from graphreg.scm.exact import pgmpy
 from graphreg.scm.files.pgmpy_models import from_pgmpy, to_pgmpy
+from tests.codes import warned
 from tests.graph.oracles import AWKWARD_NAMES, awkward_graph, expanded, random_graph
 
 pytestmark = pytest.mark.filterwarnings("ignore:dagitty cannot")
@@ -97,7 +98,7 @@ def test_an_object_that_is_no_causal_graph_is_refused(build, message):
     ("name", "message"), [("a\\b", "backslash"), ("node", '"node"'), ("constructor", "take a node")]
 )
 def test_dagitty_is_told_what_it_cannot_hold(name, message):
-    with pytest.warns(UserWarning, match=message):
+    with warned("graph-file", match=message):
         graphreg.dump_graph(awkward_graph([name]), "dagitty")
 
 

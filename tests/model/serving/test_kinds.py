@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import graphreg
+from tests.codes import warned
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 HEAD = """
@@ -80,7 +81,7 @@ def test_recommend_finds_the_ids_in_any_place_and_says_if_they_are_respelled(log
     model = graphreg.GraphRegClassifier(GRAPHS["a"], model="linear").fit(log)
     users, films = log[["day", "user"]].drop_duplicates("user"), log[["plot", "genres", "film"]].drop_duplicates("film")
     assert list(model.recommend(users, films, 1))[:3] == ["user", "rank", "film"]
-    with pytest.warns(UserWarning, match='"user" has values that training never saw'):
+    with warned("unlike-training", match='"user" has values that training never saw'):
         model.recommend(users.assign(user=users.user + 1_000), films)
-    with pytest.warns(UserWarning, match='"film" has values that training never saw'):
+    with warned("unlike-training", match='"film" has values that training never saw'):
         model.recommend(users, films.assign(film=films.film.str.lower()))

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 import graphreg
 from graphreg.cli import main
 from graphreg.model.serving import ranking
+from tests.codes import warned
 
 
 @pytest.fixture
@@ -64,12 +65,12 @@ def test_one_record_a_short_catalogue_and_no_users(fitted, users, items):
 
 def test_a_log_whose_ids_have_lost_their_zeros_is_remarked_on(fitted, users, items):
     padded, seen = users.assign(user=[f"0{at}" for at in range(len(users))]), {"user": [1], "item": [3]}
-    with pytest.warns(UserWarning, match='such as "1" for "01", so their rows were not left out'):
+    with warned("seen-unmatched", match='such as "1" for "01", so their rows were not left out'):
         fitted("linear").recommend(padded, items, seen=seen)
 
 
 def test_a_log_that_spells_every_item_otherwise_is_remarked_on(fitted, users, items):
-    with pytest.warns(UserWarning, match='no "item" of the table is in the catalogue'):
+    with warned("seen-unmatched", match='no "item" of the table is in the catalogue'):
         fitted("linear").recommend(users, items, seen={"user": [users.user.iloc[0]], "item": ["item-3"]})
 
 
