@@ -14,7 +14,7 @@ import lazy_loader
 
 from graphreg import notebook
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The names, and where each comes from, are in __init__.pyi.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
