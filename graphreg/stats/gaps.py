@@ -1,13 +1,11 @@
 """How far each environment lies from the others: the one measure of a shift's size."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from scipy.special import chdtrc, chdtri
 from torch import Tensor
 
-from graphreg.stats.arrays import whitened
 from graphreg.stats.cells import Cells
 from graphreg.stats.strata import Codes
 
@@ -78,12 +76,3 @@ def _shrunk(values: Tensor, precision: Tensor, unit: Tensor, freedom: int) -> Es
         return Estimate(torch.zeros_like(values), p_value)
     signal = (square - chdtri(freedom, LEVEL)) / (precision * unit).sum() * precision * unit  # over each value's noise
     return Estimate(values * signal / (signal + 1), p_value)
-
-
-def weights_matter(inputs: Tensor, cells: Cells) -> bool:
-    """Tell whether the rows' weights go with their inputs within cells. If not, they only add noise to a gap."""
-    rank, plain = torch.searchsorted(cells.mass[:, 0].sort().values, cells.mass).double(), replace(cells, weight=None)
-    rank, values = rank - plain.means(rank), whitened(inputs.double() - plain.means(inputs.double()))
-    spread = torch.bincount(cells.code, rank[:, 0].square())
-    sums = plain.totals(rank * values, cells.code, len(spread))[spread > 1e-9] / spread[spread > 1e-9, None].sqrt()
-    return bool(sums.numel()) and float(sums.square().sum()) > chdtri(sums.numel(), LEVEL)

@@ -45,12 +45,13 @@ def train_learner(problem: Problem, recipe: Recipe, kind: type[Learner], job: Jo
 def refit(problem: Problem, trained: Trained, rows: Rows, job: Job) -> Term:
     """Give a trained learner `rows`, which include the held-out ones.
 
-    A network is not trained again, since a rerun could differ. It goes on, if it missed whole environments or groups.
+    A network is not trained again, since a rerun could differ. It goes on, if it missed whole environments, or ids.
     """
     recipe, term, job = trained.recipe, trained.term, _job(problem, trained.recipe, trained.learner, job)
     rows = prepared(problem, recipe, trained.learner, rows)
     learner, gain = term.learner.refit(rows, job), term.calibration.gain
-    if learner is None and (problem.split.by_environment or problem.split.group is not None):
+    embeds_ids = any(each.identifies and each.levels for _, each in problem.layout.encoding.items())
+    if learner is None and (problem.split.by_environment or embeds_ids):
         learner = term.learner.resume(partial(batches_in_memory, rows, job), job)
         if learner is not None:  # more passes make it surer, and no rows are left to say that it may be
             before, after = (torch.no_grad()(each)(rows.inputs).std(0).norm() for each in (term.learner, learner))

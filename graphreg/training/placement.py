@@ -11,7 +11,6 @@ from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import Table
 from graphreg.errors import DataError
 from graphreg.stats import Cells
-from graphreg.stats.gaps import weights_matter
 from graphreg.stats.strata import Codes, is_continuous, stratify
 from graphreg.training.plan import BoundConstraint, Conditioning
 from graphreg.training.sample import Sample
@@ -55,12 +54,8 @@ def place(block: BoundConstraint, sample: Sample) -> Placement:
         covariates.append(terms * covered[table.positions, None])
         strata += own.bound
     nothing, weight = torch.zeros(len(positions), 0), dataset.weight[positions]
-    cells = Cells(environment.values * (stratum > 0), stratum, nothing, environment.bound, strata)
-    if weight.min() < weight.max():
-        weighed = replace(cells, weight=weight / weight.mean())
-        inputs = FeatureEncoding.fit(table, sample.kinds_of(block.columns), coded=True).transform(table)
-        if weights_matter(torch.from_numpy(inputs), weighed.take(sample.places(table))):
-            cells = weighed
+    uneven = weight / weight.mean() if weight.min() < weight.max() else None
+    cells = Cells(environment.values * (stratum > 0), stratum, nothing, environment.bound, strata, uneven)
     return Placement(cells, torch.cat(covariates, 1))
 
 

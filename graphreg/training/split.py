@@ -16,7 +16,6 @@ from graphreg.training.sample import Sample
 
 ENVIRONMENT_SHARE, ROW_SHARE = 0.25, 0.2
 LEAST_SHARE, MOST_SHARE = 0.1, 0.6  # whole environments are held out only if they make a share between these
-FAMILIAR_SHARE = 0.12  # of the other rows go with them, so that one odd environment does not decide alone
 FEW_ENVIRONMENTS = 4
 NEW_IDS = 0.15
 LEAST_HELD_OUT, ENOUGH_ROWS = 4, 100
@@ -60,7 +59,7 @@ class Split:
         if self.kind == "none":
             return "nothing"
         latest = ", the latest" if self.kind == "latest environments" else ""
-        whole = f"{counted(len(self.environments), 'whole environment')}{latest}, and a few rows of the others"
+        whole = f"{counted(len(self.environments), 'whole environment')}{latest}"
         together = "" if self.group is None else "; rows that recur stay together"
         return (whole if self.by_environment else "rows of every environment") + together
 
@@ -112,15 +111,14 @@ def hold_out(
 
     Return the masks of the two sides, and the environments that are held out whole. No `group` is on both sides.
     """
-    generator, kind = seeded(seed), task.kinds_of_row(label, environment)
+    generator = seeded(seed)
     if whole and len(environment.unique()) > 1:
         unseen = whole_codes(Codes.of(environment).values, ENVIRONMENT_SHARE, generator, LEAST_SHARE if ordered else 0)
-        familiar = stratified(kind, group, FAMILIAR_SHARE, generator) & ~unseen
-        training, held_out = apart(~(unseen | familiar), unseen | familiar, group, generator)
-        share = int((held_out & unseen).sum()) / int((training | held_out).sum())
+        training, held_out = apart(~unseen, unseen, group, generator)
+        share = int(held_out.sum()) / int((training | held_out).sum())
         if LEAST_SHARE <= share <= MOST_SHARE and _serves(label, task, training, held_out):
-            return training, held_out, environment[held_out & unseen].unique()
-    held_out = stratified(kind, group, ROW_SHARE, generator)
+            return training, held_out, environment[held_out].unique()
+    held_out = stratified(task.kinds_of_row(label, environment), group, ROW_SHARE, generator)
     if group is not None and not held_out.any() and group.min() < group.max():
         held_out = group == torch.bincount(group).argmin()
     return ~held_out, held_out, environment[:0]

@@ -54,18 +54,21 @@ class Trees(Learner):
         self.register_buffer("matrix", torch.zeros(sizes["outputs"], layout.task.outputs))
         self.register_buffer("bias", torch.zeros(layout.task.outputs))
         self.forest = Forest(sizes["outputs"], sizes["nodes"], sizes["sets"])
-        self.rounds = self.trained_on = 0
+        self.rounds = self.least_rounds = self.trained_on = 0
 
     @classmethod
     def fit(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
         if not layout.task.continuous:
             held_out = held_out.take(torch.isin(held_out.label, training.label.unique()))
-        return cls._grown(layout, training, held_out, MOST_ROUNDS, job)
+        learner = cls._grown(layout, training, held_out, MOST_ROUNDS, job)
+        if not torch.isin(held_out.environment, training.environment).any():
+            learner.least_rounds = min(SHORT_RUN, 3 * learner.rounds)
+        return learner
 
     def refit(self, rows: Rows, job: Job) -> Self:
         """Grow more rounds than the held-out rows allowed, since more rows bear more."""
         growth = min(2.0, (len(rows) / self.trained_on) ** 0.65)
-        rounds = max(min(SHORT_RUN, 3 * self.rounds), round(growth * self.rounds))
+        rounds = max(self.least_rounds, round(growth * self.rounds))
         return self._grown(self.layout, rows, None, rounds, job)
 
     def forward(self, inputs: Tensor) -> Tensor:
