@@ -23,7 +23,7 @@ from graphreg.objective import partition_graphs
 from graphreg.scikit import TableEstimator
 from graphreg.settings import Settings
 from graphreg.torch_state import isolated
-from graphreg.training.shifts import HARMLESS
+from graphreg.tuning import HARMLESS
 
 _NOTHING = "nothing_left"  # the one output, of zeros, where every column is dropped: no estimator takes none
 

@@ -72,5 +72,6 @@ class _Program(click.Group):
 def main() -> None:
     """Predict people's choices under distribution shift, with the objective that their causal graph implies.
 
-    Start with `graphreg demo`. The exit status is 0, 1 for a claim that fails, and 2 for bad input.
+    Start with `graphreg demo`. The exit status is 1 for a claim that fails or a feed that needs action, and 2 for bad
+    input.
     """

@@ -15,10 +15,11 @@ from graphreg.data.tables import Table, find_columns
 from graphreg.data.tables.spelling import shown
 from graphreg.errors import warn
 from graphreg.model.profile import Profile
+from graphreg.tuning import ALARM_LEVEL
 
 LEAST_ROWS = 3  # in fewer, a blank or a new value is ordinary
 EXCESS = 0.1  # of the cells that training could use: losing fewer changes few predictions
-_LEAST_SHARE, _LEVEL = 0.01, 1e-5  # any column may lose the first; and chance may pass for more as rarely as the second
+_LEAST_SHARE = 0.01  # of its cells, that any column may lose
 _SAMPLED_ROWS = 1_000  # of each chunk, which gives a share to within a few percent
 
 
@@ -26,7 +27,7 @@ def _too_many(lost: float, rows: int, usual: float) -> bool:
     """Tell whether so many cells of some rows are clearly more than the `usual` share."""
     if lost < LEAST_ROWS or lost <= rows * (usual + EXCESS * (1 - usual)):
         return False
-    return bool(bdtrc(round(lost) - 1, rows, max(usual, _LEAST_SHARE)) < _LEVEL)
+    return bool(bdtrc(round(lost) - 1, rows, max(usual, _LEAST_SHARE)) < ALARM_LEVEL)
 
 
 class InputCheck:

@@ -289,7 +289,8 @@ class FitSummary:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the summary as plain JSON values."""
-        return {"partitions": [part.to_dict() for part in self.partitions], "warnings": list(self.warnings)}
+        warnings = {"warnings": list(self.warnings), "warning_codes": [each.code for each in self.warnings]}
+        return {"partitions": [part.to_dict() for part in self.partitions], **warnings}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "FitSummary":

@@ -8,8 +8,7 @@ from torch import Tensor
 
 from graphreg.stats.cells import Cells
 from graphreg.stats.strata import Codes
-
-LEVEL = 0.01  # how often chance alone may pass for a shift
+from graphreg.tuning import LEVEL
 
 
 class Estimate(NamedTuple):

@@ -13,11 +13,12 @@ from torch import Tensor
 from graphreg.stats.rows import Rows
 from graphreg.stats.splits import FOLDS, HELD_OUT, out_of_fold
 from graphreg.stats.task import Task, average
+from graphreg.tuning import standard_errors
 
 SWEEPS, FOLD_SWEEPS = 8, 4  # over the columns; a fold is spared the search for the ridges
 FIRST_RIDGE, LEAST_RIDGE, MOST_RIDGE = 3.0, 0.05, 1e4
 LONGEST_STEP = 1.5  # in logits: Newton's step overshoots where a class is rare
-SURE = 3.0  # standard errors, by which a taste must agree between an id's folds to be kept
+TRAITS = 8  # at most, on each of which a slope is tested
 PRIOR = 10.0  # of curvature, as from 40 rows: ids with less have less say in the spread of a taste
 MEAN_PRIOR = 3.0  # of curvature: of the traits that an id met, its own effect has taken the mean only so far
 
@@ -131,4 +132,6 @@ def _variance(pull: Tensor, information: Tensor) -> float:
         (each.sum(1).square() - each.square().sum(1)) / (information.sum(1) + PRIOR).square()
         for each in (pull.double(), information.double())
     )
-    return float(agreement.sum() / chance.sum()) if agreement.sum() > SURE * agreement.norm() else 0.0
+    return (
+        float(agreement.sum() / chance.sum()) if agreement.sum() > standard_errors(TRAITS) * agreement.norm() else 0.0
+    )

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from graphreg.tuning import NEGLIGIBLE
+
 
 def average(values: Tensor, weight: Tensor) -> Tensor:
     """Return the weighted mean."""
@@ -16,7 +18,7 @@ def clearly_below(losses: Tensor, others: Tensor, weight: Tensor, errors: float 
     """Tell whether the losses of some rows are below others by some standard errors, and by more than a trifle."""
     gain = average(others - losses, weight)
     error = ((others - losses - gain) * weight).square().sum().sqrt() / weight.sum()
-    return bool(gain > max(errors * error, 0.002 * average(others, weight)))
+    return bool(gain > max(errors * error, NEGLIGIBLE * average(others, weight)))
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from graphreg.objective.implications import Independence, LoggedGraph
 from graphreg.stats import Ints
 from graphreg.stats.independence.dependence import MIN_EFFECT, MIN_ROWS, Dependence
 from graphreg.stats.independence.variables import crossed, draw_groups
+from graphreg.tuning import LEVEL
 
-_LEVEL = 0.01
 _MAX_ROWS = 4_000
 _MAX_CELLS = 300_000
 _MAX_SINGLE_FEATURES = 4
@@ -52,18 +52,18 @@ def refuted_assumptions(objective: Objective, table: Table, *, groups: Ints | No
     if suspects and groups is not None:  # among rows that are drawn one by one, few users would repeat
         drawn = draw_groups(crossed(groups), limit, np.random.default_rng(seed))
         sample, suspects = read(source.take(drawn), suspects, groups[drawn])
-    judged = sample.judge(suspects, len(claims), _LEVEL)
+    judged = sample.judge(suspects, len(claims), LEVEL)
     return [
         f"The data refutes {claim} (effect {found.effect:.2f}, {told_p_value(found.p_value)}), which "
         f"{graph.name} implies and its objective rests on: {claims[claim]}. Run `graphreg check` to see which "
         "edge may be missing."
         for claim, (found, adjusted) in judged.items()
-        if adjusted <= _LEVEL and found.effect >= MIN_EFFECT
+        if adjusted <= LEVEL and found.effect >= MIN_EFFECT
     ]
 
 
 def _matters(found: Dependence, claims: int) -> bool:
-    return found.p_value * claims <= _LEVEL and found.effect >= MIN_EFFECT
+    return found.p_value * claims <= LEVEL and found.effect >= MIN_EFFECT
 
 
 def told_p_value(p_value: float) -> str:

@@ -10,8 +10,8 @@ from graphreg.stats import Cells, shuffled_rows
 from graphreg.stats.independence import ConditionalTest, Variable
 from graphreg.stats.independence.variables import MAX_LEVELS
 from graphreg.stats.strata import Codes
+from graphreg.tuning import LEVEL
 
-LEVEL = 0.01
 TRIFLE = 0.0005  # with enough rows any share is significant; one below this is not worth a warning
 MAX_ROWS = 20_000
 

@@ -19,17 +19,13 @@ from graphreg.model.removal import Removed
 from graphreg.stats import Cells, Task, seeded
 from graphreg.stats.gaps import cell_shifts, design_effect
 from graphreg.stats.strata import FEW_VALUES
+from graphreg.tuning import LEVEL, OWN_SHIFT, PERMUTATION_MARGIN, SAME_SHIFT, TWO_CAMPS
 
 MAX_WIDTH = 2_048
 MAX_SPREAD_WIDTH, MAX_SPREAD_CELLS = 128, 1_500_000
 MAX_SPREAD_DIRECTIONS = 4
 MAX_DROPPED = 20
 DRAWS = 20
-MARGIN = 4.0  # a shift must stand this many deviations above its permutations
-OUTLIER = 0.01  # how often a random direction may single out a column
-TWO_CAMPS = 0.85  # of the camps' variance, that a direction explains: 0.64 if it is a halved normal, 0.75 if uniform
-SAME_SHIFT = 0.6  # of a shift, that the camps' direction must hold. Less, and they are some other flag's
-OWN_SHIFT = 0.9  # a column that holds this much of a shift is that shift
 
 
 class Moves(NamedTuple):
@@ -138,7 +134,7 @@ class _Comparison:
 
     def bar(self, statistic: Callable[[Tensor], Tensor], rows: int) -> float:
         drawn = torch.stack([statistic(code) for code in self.shuffles])
-        return float(drawn.mean()) + max(MARGIN * float(drawn.std()), self.floor * rows)
+        return float(drawn.mean()) + max(PERMUTATION_MARGIN * float(drawn.std()), self.floor * rows)
 
 
 def find_directions(
@@ -255,9 +251,7 @@ def _shifting_column(
         freedom = rank + count - 1
         chance = float(betaincc(freedom / 2, (width - freedom) / 2, part)) if freedom < width else 1.0
         alone = rank == 1 and part >= OWN_SHIFT and (1 - part) * strength < 3 * (width - count) + 10
-        stands_out = chance * len(columns) < OUTLIER and (
-            few_valued[name] or part >= OWN_SHIFT * (1 - width / strength)
-        )
+        stands_out = chance * len(columns) < LEVEL and (few_valued[name] or part >= OWN_SHIFT * (1 - width / strength))
         if alone or stands_out:
             chances[name] = chance, -part
     return min(chances, key=chances.__getitem__, default=None)

@@ -15,12 +15,10 @@ from torch import Tensor
 from graphreg.data.encoding import Layout
 from graphreg.stats import Rows, Task
 from graphreg.stats.cells import one_hot
-from graphreg.stats.solvers import ridge_solution
+from graphreg.stats.solvers import INTERCEPT_RIDGE, ridge_solution
+from graphreg.tuning import DRIFT_RIDGE
 
-RIDGE = 10.0
-FLAG = (
-    5.0  # the value of an environment's flag: it leaves the intercepts nearly free, while the columns' weights are not
-)
+FLAG = (DRIFT_RIDGE / INTERCEPT_RIDGE) ** 0.5  # the value of an environment's flag, which so gets the lighter ridge
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Drift:
         parts = [sparse.csr_array(torch.cat([numbers, numbers.abs()], 1).numpy())]  # with |x| as a feature too
         parts += [one_hot(codes.numpy(), levels) for codes, levels in categories]
         parts += [FLAG * one_hot(codes.numpy(), size) for codes, size in zip(rows.nodes, sizes, strict=True)]
-        weights, _ = ridge_solution(sparse.hstack(parts).tocsr(), rows, layout.task, RIDGE)
+        weights, _ = ridge_solution(sparse.hstack(parts).tocsr(), rows, layout.task, DRIFT_RIDGE)
         tables = (FLAG * weights.T[-sum(sizes) :]).split(sizes)
         centered = tuple(table - table[codes].mean(0) for table, codes in zip(tables, rows.nodes, strict=True))
         return cls(layout.task, centered, layout.task.constant(rows.label, rows.weight), ordered)

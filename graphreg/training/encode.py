@@ -16,8 +16,7 @@ from graphreg.training.plan import Plan
 from graphreg.training.sample import Sample
 from graphreg.training.split import Split
 from graphreg.training.target_encoding import OutOfFold, TargetEncoder
-
-MEASURED_SHARE = 0.9  # of the inputs: among flags and categories, a network does not catch up with trees
+from graphreg.tuning import CONTINUOUS_SHARE
 
 
 @dataclass(frozen=True)
@@ -134,4 +133,4 @@ def _continuous(layout: Layout, rows: Rows) -> bool:
     encoding = layout.encoding
     numbers = [where.start for name, where in encoding.slices.items() if encoding[name].scale]
     continuous = sum(bool(is_continuous(rows.inputs[:2_000, at])) for at in numbers)
-    return layout.array_width + continuous >= MEASURED_SHARE * encoding.width
+    return layout.array_width + continuous >= CONTINUOUS_SHARE * encoding.width

@@ -13,14 +13,14 @@ from graphreg.training.candidates import Blend, Recipe, Trained
 from graphreg.training.encode import Problem
 from graphreg.training.learning import train_learner
 from graphreg.training.select import weigh_learners
+from graphreg.tuning import NEGLIGIBLE, PRIOR_PULL
 
 NAMED: dict[str, tuple[type[Learner], ...]] = {"linear": (Linear,), "trees": (SmallTrees, Trees), "mlp": (Network,)}
 LEAST_ROWS_FOR_TREES, LEAST_ROWS_FOR_NETWORK = 100, 400
 LARGE_TABLE = 1_000_000  # cells: trees are slow here, so they are grown only if a line leaves them something
-SCOUTED_ROWS, LEAST_CURVE = 25_000, 0.003  # rows, and the share of the line's squared error that trees must remove
+SCOUTED_ROWS = 25_000
 ROWS_PER_CLASS = 25  # that trees need: each round grows one for every class
 WIDE_ARRAYS = 64  # inputs: in an image or an embedding no single one means much, and trees split on single ones
-PULL = 0.3  # towards the learners' prior shares, when up to FEW_JUDGES independent parts are held out
 FEW_JUDGES, ROWS_PER_JUDGE = 4, 25
 
 
@@ -46,7 +46,9 @@ class LearnerSelection:
         outputs, priors = [each.output for each in members], [each.learner.prior for each in members]
         split, rows = self._problem.split, self._problem.held_out
         judges = len(split.environments) if split.by_environment else len(rows) / ROWS_PER_JUDGE
-        shares = weigh_learners(outputs, priors, PULL * min(1, FEW_JUDGES / judges), rows, self._problem.layout.task)
+        shares = weigh_learners(
+            outputs, priors, PRIOR_PULL * min(1, FEW_JUDGES / judges), rows, self._problem.layout.task
+        )
         return {member: share for member, share in zip(members, shares, strict=True) if share}
 
     def _to_penalize(self, removal: Removal) -> type[Learner]:
@@ -89,7 +91,7 @@ class LearnerSelection:
             sides.append(replace(rows, inputs=recipe.removal(rows.inputs), label=errors.float()))
         training, held_out = sides
         found = SmallTrees.fit(replace(problem.layout, task=Task(0)), training, held_out, self._job)(held_out.inputs)
-        return bool((held_out.label - found[:, 0]).var() < (1 - LEAST_CURVE) * held_out.label.var())
+        return bool((held_out.label - found[:, 0]).var() < (1 - NEGLIGIBLE) * held_out.label.var())
 
     def _beats(self, learner: type[Learner], other: type[Learner], recipe: Recipe) -> bool:
         rows, task = self._problem.held_out, self._problem.layout.task

@@ -18,9 +18,9 @@ from graphreg.training.assumptions import refuted_assumptions
 from graphreg.training.dependence import ResidualDependence
 from graphreg.training.plan import BoundGraph
 from graphreg.training.select import Choice, FitResult
+from graphreg.tuning import HIGH_PRICE
 
 PLAIN_GAIN = 0.1  # of a constant's loss: one outlier can swamp a standard error, so a large gain needs no test
-HIGH_PRICE = 0.4  # of what plain training gains over the base rate
 
 
 def fit_notes(result: FitResult, refit_rows: int) -> Iterator[str]:

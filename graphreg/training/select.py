@@ -21,14 +21,12 @@ from graphreg.training.candidates import Blend, Candidate, OutputShift, Trained
 from graphreg.training.encode import Problem
 from graphreg.training.sample import Sample
 from graphreg.training.shifts import Shifts
+from graphreg.tuning import EXACT_TOLERANCE
 
 TENTHS = 10  # a blend's shares are coarse, so that a sliver of a shifting model cannot creep in
 FARTHEST = 4  # environments, whose shifts are tried
 STRESSED_ROWS = 3_000
 EXACT_REACH = 1_000.0  # stands in for an infinite one
-TRIFLE = (
-    0.05  # of the output's deviation: with enough rows any shift is significant, but no exact constraint minds this
-)
 
 
 class StressTest:
@@ -60,7 +58,7 @@ class StressTest:
             moves = torch.cat([self._moves_of(each, stratum[self._some]) for each in probes], 1)
             if exact:
                 sizes = moves.square().mean((2, 3), keepdim=True).sqrt()
-                moves *= sizes > TRIFLE * self._outputs.std(1).mean(1).view(-1, 1, 1, 1)
+                moves *= sizes > EXACT_TOLERANCE * self._outputs.std(1).mean(1).view(-1, 1, 1, 1)
             if (moves := moves[:, moves.any(3).any(2).any(0)]).numel():
                 self._moves.append(moves)
 

@@ -13,10 +13,8 @@ from graphreg.settings import Settings
 from graphreg.stats import FEW_VALUES, Cells, Rows
 from graphreg.stats.gaps import gaps
 from graphreg.training.directions import MAX_WIDTH, BlockMap, Moves, find_directions
+from graphreg.tuning import HARMFUL, HARMLESS
 
-# Sizes of a shift once it is multiplied by the reach, in deviations. Above the first it outweighs any signal, and
-# below the second it is harmless. What lies between is both kept and removed, and selection weighs the two.
-HARMFUL, HARMLESS = 1.2, 0.25
 COMMON_LEVELS = 30  # of a category, that are compared one by one
 
 

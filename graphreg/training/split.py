@@ -13,13 +13,10 @@ from graphreg.stats.repeats import joined, same_event, unseen_ids, widened
 from graphreg.stats.splits import apart, stratified, whole_codes
 from graphreg.stats.strata import Codes
 from graphreg.training.sample import Sample
+from graphreg.tuning import ENVIRONMENT_SHARE, FEW_ENVIRONMENTS, HALF_LIFE, NEW_IDS, ROW_SHARE
 
-ENVIRONMENT_SHARE, ROW_SHARE = 0.25, 0.2
 LEAST_SHARE, MOST_SHARE = 0.1, 0.6  # whole environments are held out only if they make a share between these
-FEW_ENVIRONMENTS = 4
-NEW_IDS = 0.15
 LEAST_HELD_OUT, ENOUGH_ROWS = 4, 100
-HALF_LIFE = 0.3  # an environment's weight halves with each such share of the rows that came after it
 
 
 @dataclass(frozen=True)

@@ -12,19 +12,18 @@ from graphreg.model.learners import Job
 from graphreg.model.removed_features import COMMON_VALUES
 from graphreg.stats import Cells, seeded, shuffled_rows, weighted_sum
 from graphreg.stats.arrays import whitening
-from graphreg.stats.gaps import LEVEL, design_effect, gaps
+from graphreg.stats.gaps import design_effect, gaps
 from graphreg.training.candidates import Blend, Candidate, OutputShift, Trained
 from graphreg.training.encode import Probe, Problem
 from graphreg.training.learning import refit
 from graphreg.training.select import StressTest
 from graphreg.training.shifts import Shifts
 from graphreg.training.split import Split
+from graphreg.tuning import LEVEL
 
 LEAST_ANCHORS, MOST_ANCHORS, ANCHORED_ROWS = 3, 32, 8_000
 STEPS_PER_DEVIATION = 32
-MOST_SINGLE_COLUMNS = (
-    6  # of a block, that are also stressed alone: their shifts might cancel in training, and not later
-)
+MOST_SINGLE_COLUMNS = 6  # of a block, that are also stressed alone, since their shifts might cancel in training
 
 
 class ShiftMeter:

@@ -32,11 +32,9 @@ from graphreg.stats.solvers import ridge_solution
 from graphreg.stats.splits import HELD_OUT, folds, out_of_fold
 from graphreg.training.sample import Sample
 from graphreg.training.split import Split
+from graphreg.tuning import BAG_RIDGE, ID_DROPOUT, MOST_DROPPED
 
-BAG_RIDGE = 0.5  # light, since each token is in few rows; the learner that follows sets how far to trust the score
 LEAST_PATTERNS = 1.5  # different rows to an id: with fewer, keeping equal rows in one fold would keep each id in one
-# A share of each id's rows, up to a number: from more, trees would learn the id anew from the user's other traits.
-ID_DROPOUT, MOST_DROPPED = 0.3, 8
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ from graphreg.training.learner_selection import LearnerSelection
 from graphreg.training.remedies import REMEDIES
 from graphreg.training.shifts import Shifts
 from graphreg.training.stress import ShiftMeter
-
-HOPELESS = 1.5  # times a constant's loss: where a line does so badly under stress, slower learners would too
+from graphreg.tuning import HOPELESS
 
 
 def train(problem: Problem, shifts: Shifts, job: Job) -> list[Candidate]:

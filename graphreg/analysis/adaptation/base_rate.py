@@ -7,10 +7,9 @@ from scipy.special import chdtri
 from torch import Tensor
 
 from graphreg.stats import Task
+from graphreg.tuning import ALLOWED_MISFIT, LEVEL
 
-LEVEL = 0.01  # how often chance alone may pass for a new base rate, or against one
 BINS = 10
-ALLOWED_MISFIT = 0.08  # of the move that a new base rate explains, or in all: no real anchor is exactly invariant
 LEAST_RATE, ROUNDS = 1e-3, 300
 
 

@@ -11,9 +11,9 @@ from graphreg.stats import Task, shuffled_rows
 from graphreg.stats.arrays import whitening
 from graphreg.stats.solvers import fit_head
 from graphreg.stats.task import clearly_below
+from graphreg.tuning import SIMPLER_BY
 
 FOLDS, LEAST_ROWS, MOST_ROWS = 5, 10, 10_000
-ERRORS = 1.5  # standard errors, by which a freer correction must beat a simpler one in cross-validation
 
 
 class Freedom(NamedTuple):
@@ -44,7 +44,7 @@ def corrected(
             output = start(views)
             for rest in (fold != at for at in range(FOLDS) if freedom):
                 output[~rest] = _fitted(task, start, views.take(rest), label[rest], usable, freedom)(views.take(~rest))
-            if clearly_below(losses := task.losses(output, label), least, torch.ones_like(least), ERRORS):
+            if clearly_below(losses := task.losses(output, label), least, torch.ones_like(least), SIMPLER_BY):
                 chosen, least = (start, freedom), losses
     start, freedom = chosen
     return _fitted(task, start, views, label, usable, freedom), start, freedom

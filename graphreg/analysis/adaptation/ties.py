@@ -14,16 +14,11 @@ from torch import Tensor
 from graphreg.model.adaptation_state import AdaptationState
 from graphreg.stats import Task
 from graphreg.stats.arrays import whitening
+from graphreg.tuning import CAUTION, LEAST_HELD, LEVEL, MOST_HELD
 
-LEVEL = 0.002  # how often chance alone may pass for a tie, in one piece of several
 LEAST_SIGNAL = 0.002  # of the label's variance: an anchor that explains less says nothing
 LINED_UP = 0.2  # of a piece's link to the anchor's inputs: the share that may pass for a tie to the label
-# An anchor that is too timid in the new environment overstates every tie, which costs far more than to understate it.
-# The weaker the anchor, the more it may be off: up to this share.
-CAUTION = 0.25
 DOUBT = 0.3  # the share by which a direct link may differ from training's
-# Training's weight on a piece does more good than harm while its tie keeps half its strength. At twice, it is another.
-LEAST_HELD, MOST_HELD = 0.5, 2.0
 MOST_CORRELATION, IMPOSSIBLE = 0.95, 1.3  # with the label: the most that is believed, and what refutes the assumption
 
 
@@ -53,6 +48,7 @@ class TieTest:
 
     def __init__(self, state: AdaptationState, features: Tensor, expected: Tensor, rows: float) -> None:
         self._state, self._features, self._rows = state, features - features.mean(0), rows
+        self._level = LEVEL / (3 * len(state.pieces.pieces) + 1)  # each piece is tested now, before, and aside
         centered = expected - expected.mean(0)
         self._label = _label_covariance(state.layout.task, expected, float(state.noise))
         # Axes along which the label has unit variance, and the anchor explains a share `signal` of it.
@@ -82,14 +78,14 @@ class TieTest:
         now, before = seen - direct, white.T @ state.ties[span] @ self._label @ self._axes
         variance = 1 / (self._rows * self._signal) + DOUBT**2 * direct.square()
         evidence = (now.square() / (variance + LINED_UP * entangled / self._signal)).sum(0)
-        shrunk = now * (1 - chdtri(len(now), LEVEL) / evidence).clamp_min(0) ** 0.5
+        shrunk = now * (1 - chdtri(len(now), self._level) / evidence).clamp_min(0) ** 0.5
         ratio = error = None
-        if float(before.square().sum() * state.rows) > chdtri(before.numel(), LEVEL):
+        if float(before.square().sum() * state.rows) > chdtri(before.numel(), self._level):
             precision = float((before.square() / variance).sum())
             ratio, error = float((before * now / variance).sum()) / precision, precision**-0.5
         status = "moved" if shrunk.any() else "entangled" if LINED_UP * entangled * self._rows > 1 else "unclear"
         if ratio is not None and error is not None and ratio - 2 * error > LEAST_HELD and ratio < MOST_HELD:
-            aside = ((now - ratio * before).square() / variance).sum() - chdtri(now.numel(), LEVEL)
+            aside = ((now - ratio * before).square() / variance).sum() - chdtri(now.numel(), self._level)
             status = "held" if aside < (ratio / error) ** 2 / 2 else status
         if status == "moved" and (shrunk.norm(dim=0) - 2 * variance.mean(0).sqrt() > IMPOSSIBLE).any():
             return Tie("impossible", ratio, error, nothing)

@@ -14,13 +14,13 @@ from graphreg.model.adaptation_state import AdaptationState, Adjustment, Views
 from graphreg.model.removed_features import Piece
 from graphreg.stats.arrays import whitened
 from graphreg.stats.solvers import fit_head
+from graphreg.tuning import NEGLIGIBLE
 
 LEAST_ROWS = 30
 RIDGE = 1e-3
 # Logits for each deviation of the features. A head that wants more has been told of ties that no labels could have.
 STEEPEST, RETREAT = 6.0, 0.8
 ANCHORS_GAP = 0.5  # of what the anchor explains of a piece: its inputs may explain this much more, by way of the label
-WORTHLESS = 0.003  # of a constant's loss: such a column is no reason to go without plain training
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Unlabelled:
         valuable = [
             piece
             for piece in self.ties
-            if (self.worth.get(piece.name) or 0) > WORTHLESS or piece.name not in self.worth
+            if (self.worth.get(piece.name) or 0) > NEGLIGIBLE or piece.name not in self.worth
         ]
         whole = bool(valuable) and all(fates[piece.name][0] == "restored" for piece in valuable)
         if whole and self.state.plain and self.rows.whole and all(fate != "relearned" for fate, _ in fates.values()):

@@ -189,7 +189,7 @@ class CheckReport:
         outcomes = {test.outcome for test in self.tests}
         notes = []
         if "trifle" in outcomes and len(self.violations) < _SHOWN:
-            notes.append(f"A trifle is a real dependence with an effect below {self.min_effect:g}; it refutes nothing.")
+            notes.append(f"A trifle is significant, with an effect below {self.min_effect:g}; it refutes nothing.")
         if "untested" in outcomes:
             notes.append(
                 "Untested: too few complete rows, a node that does not vary, or a given block too wide to fit."

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from graphreg.errors import Notice
 from graphreg.model.summary import FitSummary, StressPoint, break_even_of
 from graphreg.objective import Partitions
+from graphreg.tuning import RUINOUS
 
 MODELS = ("graphreg", "plain")
-RUINOUS = 0.5  # a higher price is most of the signal
 TRIFLE = 0.01  # a lower price is none: with enough rows, any difference stands out from the noise
 
 

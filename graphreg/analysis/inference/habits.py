@@ -14,8 +14,9 @@ from graphreg.stats import Ints
 from graphreg.stats.independence import MIN_EFFECT, ConditionalTest, Variable
 from graphreg.stats.independence.variables import Levels, crossed
 from graphreg.stats.strata import Codes, stratify
+from graphreg.tuning import LEVEL
 
-_LEVEL = 1e-3  # a false alarm costs some evidence, and no more
+_TESTS = 10  # about as many as a few candidates make, with a few conditionals each
 _USERS, _ROWS = 100, 4000  # enough to see a habit that is more than a trifle
 _ROWS_PER_HABIT = 4  # with fewer, the habits would use up most of a user's rows
 
@@ -34,7 +35,7 @@ def habitual_nodes(
         test = ConditionalTest(Variable.join([variables[other].take(rows) for other in given], len(rows)))
         found = test.run(variables[node].take(rows), who)
         # Two nodes that share a habit are correlated by the product of its effects on them.
-        if found and found.p_value < _LEVEL and found.effect**2 > MIN_EFFECT / 2:
+        if found and found.p_value < LEVEL / _TESTS and found.effect**2 > MIN_EFFECT / 2:
             unlike.add(node)
     return unlike
 

@@ -14,10 +14,10 @@ from graphreg.model.adaptation_state import Adjustment
 from graphreg.model.model import Model
 from graphreg.model.profile import Profile, Situation
 from graphreg.stats import Floats
+from graphreg.tuning import WORTH_ADAPTING, standard_errors
 
-WORTH_ADAPTING = 0.01  # of a constant's loss
 # A correlation, or a mean in deviations, has changed if it leaves its known range by a trifle and some standard errors.
-TRIFLE, ERRORS = 0.02, 3.0
+TRIFLE = 0.02
 FLATTERED = 0.25  # of a correlation in training, which was measured on the rows that the model learned from
 
 
@@ -58,7 +58,7 @@ def _differences(
         """Return by how much each figure lies outside the known range, its value, and the nearest known one."""
         before, variance = _settled(np.array([getattr(each, field) for each in known]) / unit, rows)
         value, trifle = np.array(getattr(now, field)) / unit, TRIFLE + slack * np.abs(before)
-        margin = trifle + ERRORS * np.sqrt(variance + 1 / now.rows)
+        margin = trifle + standard_errors(2 * max(4, value.size)) * np.sqrt(variance + 1 / now.rows)
         excess = np.maximum(value - (before + margin).max(0), (before - margin).min(0) - value)
         return excess, value * unit, value.clip(before.min(0), before.max(0)) * unit
 

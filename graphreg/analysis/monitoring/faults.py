@@ -14,15 +14,12 @@ from graphreg.errors import DataError
 from graphreg.model.profile import ColumnProfile, Profile
 from graphreg.model.sketch import chance, correlations, scale
 from graphreg.stats import Floats
+from graphreg.tuning import ALARM_LEVEL, LOST_CELLS, USUAL_MOVE, standard_errors
 
-LEVEL = 1e-5  # how often chance alone may pass for a fault, in one column of many
-TRIFLE = 0.1  # deviations by which rows may lie farther out than any training environment, and still be like them
-LOST = 0.25  # of the cells that the emptiest training environment had
 WILD_RANGES, WILD_SHARE = 3, 0.01  # so many times training's range away, in so many rows, is no long tail
 # A scale this many times beyond training's is in other units. Less will do if dividing by it undoes the whole move.
 OTHER_UNITS, UNDONE_UNITS = 4.0, 1.4
 MOST_ODD = 30  # columns that are tried in pairs
-ERRORS = 2.5  # by which a correlation must leave training's range to count
 # What the correlations must leave it by in all, and the share of that which swapping back may leave over.
 LEAST_EXCESS, LEFT_OVER = 0.15, 0.1
 
@@ -45,7 +42,7 @@ class Seen:
 
     def exceeds(self, limit: float, mixture: Floats | None = None) -> bool:
         """Tell whether it has moved farther than a limit, beyond chance and by more than a trifle."""
-        return bool(self.profile.means) and self.profile.move(self.means, mixture) > limit + self.noise + TRIFLE
+        return bool(self.profile.means) and self.profile.move(self.means, mixture) > limit + self.noise + USUAL_MOVE
 
     @property
     def usual(self) -> bool:
@@ -64,7 +61,7 @@ def fault(seen: Seen) -> str | None:
     """Say what is broken in a column that could be read, if anything."""
     known, present = seen.profile.extremes, seen.values[~np.isnan(seen.values)]
     filled = len(present) / len(seen.values)
-    if _below(filled, (1 - LOST) * known.filled, seen.rows):
+    if _below(filled, (1 - LOST_CELLS) * known.filled, seen.rows):
         return f"{1 - filled:.0%} of its cells are blank, against at most {1 - known.filled:.0%} in training"
     if not len(present):
         return None
@@ -77,7 +74,7 @@ def fault(seen: Seen) -> str | None:
 
 
 def _below(share: float, least: float, rows: float) -> bool:
-    return bool(bdtr(np.floor(share * np.ceil(rows)), int(np.ceil(rows)), least) < LEVEL)
+    return bool(bdtr(np.floor(share * np.ceil(rows)), int(np.ceil(rows)), least) < ALARM_LEVEL)
 
 
 def _units(seen: Seen, present: Floats) -> str | None:
@@ -139,7 +136,7 @@ def _by_correlations(profile: Profile, seen: Mapping[str, Seen], rows: float) ->
     links = profile.links
     if links is None or not seen.keys() >= set(links.columns):
         return
-    now, noise = correlations([seen[name].values for name in links.columns]), ERRORS / np.sqrt(rows)
+    now, noise = correlations([seen[name].values for name in links.columns]), standard_errors(2) / np.sqrt(rows)
     low, high = np.array(links.low) - noise, np.array(links.high) + noise
 
     def excess(first: int, second: int) -> float:

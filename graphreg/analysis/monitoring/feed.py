@@ -18,8 +18,8 @@ from graphreg.model.predictor import encoded
 from graphreg.model.profile import ColumnProfile
 from graphreg.stats import Floats
 from graphreg.stats.repeats import copies
+from graphreg.tuning import MATTERS
 
-MATTERS = 0.005  # of a constant's loss: less is lost in the noise of a column's worth
 EFFECT_ROWS = 2_000  # a mean over so many is within a few percent
 
 

@@ -7,16 +7,15 @@ way of the label, and no new base rate reverses that.
 import numpy as np
 
 from graphreg.analysis.monitoring.faults import Seen
-from graphreg.analysis.monitoring.feed import MATTERS, Feed
+from graphreg.analysis.monitoring.feed import Feed
 from graphreg.analysis.monitoring.report import PREDICTIONS, Change
 from graphreg.model.profile import new_mixture
 from graphreg.model.sketch import correlations
 from graphreg.stats import Floats
+from graphreg.tuning import ALARM_LEVEL, LEEWAY, MATTERS, standard_errors
 
-LEEWAY = 2.0  # what should stay put may move this many times as far as it did in training
 UNSEEN = 0.9  # with this share of its numbers outside training's range, a column is beyond any reach
 _WITHSTOOD = "withstood", "it is within the model's reach"
-REVERSAL_ERRORS = 4.0  # by which a correlation must lie on the other side of 0, in one column of many
 
 
 class Moves:
@@ -130,7 +129,7 @@ def reversal(feed: Feed) -> list[Change]:
     turned = [
         (feed.sound[name].profile.fixed, along[at] / size[at], at, name)
         for at, name in enumerate(traces)
-        if along[at] < -REVERSAL_ERRORS / np.sqrt(feed.rows)
+        if along[at] < -standard_errors(level=ALARM_LEVEL) / np.sqrt(feed.rows)
     ]
     if not turned:
         return []

@@ -20,16 +20,11 @@ from graphreg.analysis.proposal.sample import ProposalRows
 from graphreg.stats import Floats, Ints
 from graphreg.stats.cells import centered
 from graphreg.stats.solvers import GroupedRegression
-from graphreg.training.drift import RIDGE
+from graphreg.tuning import DRIFT_RIDGE, LEAST_DRIFT, OFFSET_SHARE, STAND_IN_SHARE, WORTH_A_TREND, standard_errors
 
 _MOST_COLUMNS = 16  # of each sort; bounds the cost for a wide table
-_LEAST_SPREAD = 0.15  # of the intercepts, in log-odds or the label's deviations; less is worth about 1% of the loss
 _TINY = 1e-9
-_LEANED = 1 / 3  # of the intercepts' variance; real columns that are worth keeping stand in for less
-_OFFSET = 1 / 4  # of the intercepts' variance; beyond it the two models read the columns too differently
-_ERRORS = 3  # standard errors
 _TRIALS, _LEAST_TRIALS = 4, 3  # fewer wins in a row come too often by chance
-_LEAST_GAIN = 0.02  # of a constant's loss; less is not worth the risk that the trend turns
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,7 @@ class _Rows:
 
     def fitted(self, drifts: bool) -> GroupedRegression:
         """Fit one intercept, or one for each environment."""
-        return GroupedRegression.fit(self.terms, self.label, self.place * drifts, self.continuous, RIDGE)
+        return GroupedRegression.fit(self.terms, self.label, self.place * drifts, self.continuous, DRIFT_RIDGE)
 
     def loss(self, output: Floats) -> float:
         losses = (output - self.label) ** 2 if self.continuous else np.logaddexp(0, output) - self.label * output
@@ -78,10 +73,10 @@ def find_drift(columns: Sequence[str], quiet: Set[str], shifts: bool, sample: Pr
     rows, followers = _rows(columns, quiet, sample)
     plain, drifting = rows.fitted(False), rows.fitted(True)
     spread = float(drifting.intercepts[rows.place].var())
-    if spread < _LEAST_SPREAD**2:
+    if spread < LEAST_DRIFT**2:
         return DriftEvidence(False, "its rate hardly moves, beyond what the columns explain")
     leaning = plain.weights * (np.arange(len(plain.weights)) < 2 * len(followers))
-    if rows.between(rows.terms @ leaning) > _LEANED * spread and _refuted(leaning, drifting, rows):
+    if rows.between(rows.terms @ leaning) > STAND_IN_SHARE * spread and _refuted(leaning, drifting, rows):
         parts = (rows.terms * leaning)[:, : 2 * len(followers)].reshape(len(rows.label), -1, 2).sum(2)
         name = followers[int(parts.var(0).argmax())]
         return DriftEvidence(True, f"{name!r} follows its rate between environments, and not within them")
@@ -89,10 +84,10 @@ def find_drift(columns: Sequence[str], quiet: Set[str], shifts: bool, sample: Pr
     if len(gains) < _LEAST_TRIALS:
         return DriftEvidence(False, "its rate moves, but no column stands in for it, and no trend can be tested")
     record = f"the latest intercept won {sum(gain > 0 for gain in gains)} of {len(gains)} trials on later environments"
-    if min(gains) <= 0 or np.median(gains) < _LEAST_GAIN:
+    if min(gains) <= 0 or np.median(gains) < WORTH_A_TREND:
         return DriftEvidence(False, record + ", by little" * (min(gains) > 0))
     # Intercepts that offset the columns' own moves fail as soon as those columns move again.
-    if rows.between(rows.terms @ (plain.weights - drifting.weights)) > _OFFSET * spread:
+    if rows.between(rows.terms @ (plain.weights - drifting.weights)) > OFFSET_SHARE * spread:
         return DriftEvidence(False, f"{record}, but it offsets columns that may move again")
     return DriftEvidence(
         not shifts, f"{record}, by {np.median(gains):.0%} of the loss" + ", but a column shifts" * shifts
@@ -117,10 +112,10 @@ def _refuted(leaning: Floats, drifting: GroupedRegression, rows: _Rows) -> bool:
     """Tell whether, within environments, under half of some weights' effect is found, and surely not all of it."""
     used = leaning != 0
     pull = np.linalg.solve(drifting.covariance[np.ix_(used, used)], leaning[used])
-    information = (pull - RIDGE * leaning[used]) @ leaning[used] + _TINY  # the ridge is no evidence
+    information = (pull - DRIFT_RIDGE * leaning[used]) @ leaning[used] + _TINY  # the ridge is no evidence
     share = pull @ drifting.weights[used] / information
     error = np.sqrt((np.var(rows.label - drifting.expected) if rows.continuous else 1) / information)
-    return bool(share < min(0.5, 1 - _ERRORS * error))
+    return bool(share < min(0.5, 1 - standard_errors(int(used.sum())) * error))
 
 
 def _gains(rows: _Rows) -> list[float]:

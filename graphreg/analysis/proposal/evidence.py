@@ -18,14 +18,11 @@ from graphreg.analysis.proposal.ties import Move, move, strength
 from graphreg.data.encoding import Layout
 from graphreg.stats import Floats, Rows
 from graphreg.stats.cells import centered
-from graphreg.stats.gaps import LEVEL, gaps
+from graphreg.stats.gaps import gaps
 from graphreg.stats.leakage import label_copies
 from graphreg.training.shifts import column_shift
+from graphreg.tuning import INEXCUSABLE, LEVEL, REVERSIBLE, SUPPORT_EXCUSE, WEAK_TIE
 
-_REVERSIBLE = 0.1  # ten times such a move, a fit's default reach, would reverse the tie
-_EXCUSE = 3  # in real tables the ties of valuable traits move by up to about this many times their support
-_TRIFLE = 0.015  # of the label's variance; a weaker tie does little harm even when reversed
-_INEXCUSABLE = 0.06  # of the label's variance; a trait's moving part explains less, in real tables of some size
 _STANDS_OUT = 2  # times the next column's moving part; where a trait's tie moves much, those of other traits move too
 
 Verdict = Literal["steady", "shifting", "left out"]
@@ -86,7 +83,7 @@ def weigh(rows: ProposalRows, seed: int) -> Findings:
         others = {name: tie.scores for name, tie in measured.items() if name not in mixture.columns}
         support = Support({"": mixture.output[:, None], **others}, rows).of("")
         # The mixture's steady part dilutes its move, and a fit can keep that part.
-        bar = _bar(support, strength(mixture.output, rows.questions[0], rows)) - _REVERSIBLE / 2
+        bar = _bar(support, strength(mixture.output, rows.questions[0], rows)) - REVERSIBLE / 2
         if (moves := mixture.move.size > bar) or mixture.proxy > bar:
             how = f"whose tie moves by {mixture.move.size:.0%}" if moves else "that stands in for the label's rate"
             for name in mixture.columns:
@@ -99,14 +96,14 @@ def weigh(rows: ProposalRows, seed: int) -> Findings:
 
 def _bar(support: float, strength: float, others: float = math.inf) -> float:
     """Return how far a tie may move and still be trusted. `others` is the most that another tie's move explains."""
-    limit = min(_INEXCUSABLE, _INEXCUSABLE / 2 + _STANDS_OUT * others)
-    return min(_REVERSIBLE + _EXCUSE * support, math.sqrt(limit / max(strength, limit)))
+    limit = min(INEXCUSABLE, INEXCUSABLE / 2 + _STANDS_OUT * others)
+    return min(REVERSIBLE + SUPPORT_EXCUSE * support, math.sqrt(limit / max(strength, limit)))
 
 
 def _trifle(rows: ProposalRows) -> float:
     """A column explains less of a rare answer's variance for the same worth, by about the answer's entropy."""
     rate = rows.questions[0].answer.mean()
-    return _TRIFLE * float(special.entr([rate, 1 - rate]).sum() / math.log(2))
+    return WEAK_TIE * float(special.entr([rate, 1 - rate]).sum() / math.log(2))
 
 
 def _measure(column: Reading, rows: ProposalRows) -> _Tie:
@@ -150,7 +147,7 @@ def _judge(measured: Mapping[str, _Tie], rows: ProposalRows) -> dict[str, Column
         sure = tie.move.p_value * len(telling) < LEVEL
         size, support = tie.move.size, supports[name]
         verdict: Verdict = "steady"
-        if size <= _REVERSIBLE:
+        if size <= REVERSIBLE:
             how = "no move seen"
         elif not sure:
             how = f"its tie may move by {size:.0%}, or that is noise"

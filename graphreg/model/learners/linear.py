@@ -15,8 +15,8 @@ from graphreg.settings import EncoderFactory
 from graphreg.stats import Rows
 from graphreg.stats.solvers import ridge_solution
 from graphreg.stats.task import clearly_below
+from graphreg.tuning import RIDGES
 
-RIDGES = (1.0, 30.0, 1_000.0)  # the first is scikit-learn's default
 FIRST_LENGTH = 0.5  # of the weights: short enough for a few dozen steps to turn them
 
 

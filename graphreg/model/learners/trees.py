@@ -14,10 +14,9 @@ from graphreg.model.learners.learner import Job, Learner
 from graphreg.settings import EncoderFactory
 from graphreg.stats import Rows
 from graphreg.stats.solvers import output_map
+from graphreg.tuning import SHORT_RUN
 
 RATE, MOST_ROUNDS, PATIENCE = 0.15, 300, 15
-# One odd environment can stop the boosting long before the others are served, so a short run is tripled, up to this.
-SHORT_RUN = 40
 LEAST_LEAF, L2 = 10, 10.0
 BINS = 255
 

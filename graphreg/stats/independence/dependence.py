@@ -82,7 +82,7 @@ class ConditionalTest:
     Examples
     --------
     >>> from graphreg.data.tables import as_table
-    >>> from graphreg.stats.independence import read_variable
+    >>> from graphreg.data.variables import read_variable
     >>> e = np.arange(2000) % 2
     >>> table = as_table({"e": e, "x": np.random.default_rng(0).normal(scale=1 + 2 * e)})
     >>> e, x = read_variable(table, ["e"]), read_variable(table, ["x"])

@@ -17,15 +17,14 @@ from torch import Tensor
 from graphreg.model.removal import Removal
 from graphreg.settings import Settings
 from graphreg.stats import Cells, Rows, Task
-from graphreg.stats.gaps import LEVEL
 from graphreg.training.candidates import Candidate, Recipe
 from graphreg.training.encode import Problem
 from graphreg.training.shifts import Shifts
+from graphreg.tuning import LEAST_TRACE, LEVEL
 
 MOST_CLUSTERS, ROWS_PER_CELL = 24, 50  # a cell is a cluster of scores with one kind of label
 LABEL_CUTS = (-0.84, -0.25, 0.25, 0.84)  # the fifths of a standardized number
 PRIOR_ROWS = 1.0  # are added to each cell
-LEAST_TRACE = 0.02  # of an output's variance. Balancing costs rows, and a fainter trace is not worth them
 
 
 def balance(problem: Problem, shifts: Shifts, tried: Sequence[Candidate], settings: Settings) -> Iterator[Recipe]:

@@ -8,10 +8,7 @@ from graphreg.training.candidates import Candidate, Recipe
 from graphreg.training.encode import Problem
 from graphreg.training.learner_selection import LEAST_ROWS_FOR_NETWORK
 from graphreg.training.shifts import Shifts
-
-WEIGHTS = (10.0, 100.0, 1_000.0)
-LAST_WEIGHT = 10_000.0  # where the penalty is asked for, and none of those is enough
-LEAST_USE = 0.05  # of what plain training gains over the base rate
+from graphreg.tuning import LAST_WEIGHT, LEAST_USE, PENALTY_WEIGHTS
 
 
 def penalize(problem: Problem, shifts: Shifts, tried: Sequence[Candidate], settings: Settings) -> Iterator[Recipe]:
@@ -40,7 +37,7 @@ def _suits_network(problem: Problem, settings: Settings) -> bool:
 def _raising_weights(removal: Removal, tried: Sequence[Candidate]) -> Iterator[Recipe]:
     """Raise the weight until no shift is left, and once more; or until the loss alone rules the model out."""
     still = 0
-    for weight in WEIGHTS:
+    for weight in PENALTY_WEIGHTS:
         best = min(each.stressed_loss for each in tried)
         yield Recipe(removal, schedule=((0.0, weight),))
         still += tried[-1].stressed_loss <= tried[-1].loss

@@ -65,7 +65,8 @@ def test_shared_noise_is_seen_beside_a_curve_that_explains_nearly_all():
 
 def test_a_large_table_is_sampled_by_whole_groups(rng):
     true, false = (habits(30_000, rng, tie).sample(frac=1, random_state=0) for tie in (0, 0.4))
-    assert check(FORK, true, max_rows=1000).refuted
+    assert check(FORK, true.drop(columns="user"), max_rows=1000).refuted
+    assert not check(FORK, true, max_rows=1000).refuted
     report = check(FORK, true, groups="user", max_rows=1000)
     assert (report.verdict, 980 < report.rows_used <= 1000, 50 <= report.groups <= 200) == ("not refuted", True, True)
     assert check(FORK, false, groups="user", max_rows=1000).refuted
@@ -114,9 +115,9 @@ def test_odd_groups(rng):
 
 def test_the_command_takes_groups(tmp_path, rng):
     save_graph(FORK, tmp_path / "fork.yaml")
-    habits(600, rng, 0).to_csv(tmp_path / "rows.csv", index=False)
+    habits(600, rng, 0).rename(columns={"user": "who"}).to_csv(tmp_path / "rows.csv", index=False)
     arguments = ["check", str(tmp_path / "fork.yaml"), str(tmp_path / "rows.csv")]
-    assert [CliRunner().invoke(main, arguments + more).exit_code for more in ([], ["--groups", "user"])] == [1, 0]
+    assert [CliRunner().invoke(main, arguments + more).exit_code for more in ([], ["--groups", "who"])] == [1, 0]
 
 
 def test_a_change_of_spread_is_refuted(rng):

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 from graphreg import GraphRegClassifier, load_graph, parse_graph, propose_graph
 from graphreg.cli import main
 from graphreg.stats.solvers import INTERCEPT_RIDGE, GroupedRegression
-from graphreg.training.drift import RIDGE
+from graphreg.tuning import DRIFT_RIDGE
 
 RATES = np.array([-2, 1, 0, -1, 0.5, 1.5])
 RISING, FLAT = np.sort(RATES), np.zeros(6)
@@ -88,9 +88,9 @@ def test_without_drift_it_is_rarely_proposed():
 def test_the_intercepts_are_those_of_scikit_learn():
     table = seasons(RATES, RATES / 2, RATES)[::10]
     terms, place = table[["price", "ad"]].to_numpy(), table.e.to_numpy()
-    found = GroupedRegression.fit(terms, table.y.to_numpy(), place, False, RIDGE)
-    flag = np.sqrt(RIDGE / INTERCEPT_RIDGE)
-    known = LogisticRegression(C=1 / RIDGE, tol=1e-8).fit(np.c_[terms, flag * np.eye(6)[place]], table.y)
+    found = GroupedRegression.fit(terms, table.y.to_numpy(), place, False, DRIFT_RIDGE)
+    flag = np.sqrt(DRIFT_RIDGE / INTERCEPT_RIDGE)
+    known = LogisticRegression(C=1 / DRIFT_RIDGE, tol=1e-8).fit(np.c_[terms, flag * np.eye(6)[place]], table.y)
     assert found.weights == pytest.approx(known.coef_[0, :2], abs=0.01)
     assert found.intercepts == pytest.approx(known.intercept_ + flag * known.coef_[0, 2:], abs=0.03)
 

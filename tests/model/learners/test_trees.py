@@ -80,7 +80,8 @@ def test_a_wide_category_is_one_input_and_a_new_value_gets_the_base_rate(model):
     table = pd.DataFrame(
         {"x_shop": [f"s{at}" for at in shop], "y": (shop % 2 == 0) ^ (generator.random(len(shop)) < 0.1), "e": 0}
     )
-    fitted = graphreg.GraphRegClassifier(STABLE, model=model).fit(table)
+    options = graphreg.ReadOptions(kinds={"x_shop": "category"})
+    fitted = graphreg.GraphRegClassifier(STABLE, model=model, read_options=options).fit(table)
     assert fitted._model.predictors[0].encoding.width == 1
     assert fitted.score(table, table.y) > 0.87
     assert fitted.predict_proba(table[:1].assign(x_shop="new"))[0, 1] == pytest.approx(0.5, abs=0.15)
