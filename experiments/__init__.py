@@ -1,5 +1,1 @@
-"""The paper's experiments and the benchmarks. Each runs as ``python -m experiments.NAME``, without its folder."""
-
-from pathlib import Path
-
-__path__ += [str(Path(__file__).parent / folder) for folder in ("paper", "benchmarks")]
+"""The paper's experiments, in `paper`, and the measurements of graphreg itself, in `benchmarks`."""

@@ -3,12 +3,10 @@
 import ast
 import re
 import tomllib
-from importlib.util import find_spec
 from pathlib import Path
 
 import grimp
 import networkx as nx
-import pytest
 
 import graphreg
 
@@ -53,18 +51,3 @@ def test_the_experiments_use_public_names_alone():
     assert ours - public == set()
     private = {name for name in used if re.search(r"(?<!^self)\._(?!fields$)[a-z]", name)}  # _fields is NamedTuple's
     assert private == set()
-
-
-@pytest.mark.parametrize(
-    ("folder", "names"),
-    [
-        ("paper", ["subclasses", "mixed", "recfashion", "recbeer.__main__"]),
-        (
-            "benchmarks",
-            ["fit_speed", "graph_checks", "graph_speed", "monitoring", "penalty_speed", "real_tables", "shift_tasks"],
-        ),
-    ],
-)
-def test_an_experiments_command_does_not_name_its_folder(folder, names):
-    for name in names:
-        assert Path(find_spec(f"experiments.{name}").origin).is_relative_to(EXPERIMENTS / folder)

@@ -1,4 +1,7 @@
-"""Time ``graphreg fit``, with its defaults, on Parquet folders of 50 columns: python -m experiments.fit_speed"""
+"""Time ``graphreg fit``, with its defaults, on Parquet folders of 50 columns.
+
+python -m experiments.benchmarks.fit_speed
+"""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Measure `check` and `infer_graphs` on simulated tables, and print the figures of docs/checking-graphs.md.
+"""Measure `check` and `infer_graphs` on simulated tables, and print the figures of docs/results.md.
 
 python -m experiments.benchmarks.graph_checks
 """

@@ -1,10 +1,10 @@
 """Count `monitor`'s false alarms and detections.
 
-    python -m experiments.monitoring [NAME ...] [--tables FOLDER] [--seed N]
+    python -m experiments.benchmarks.monitoring [NAME ...] [--tables FOLDER] [--seed N]
 
-It runs the simulated tasks of `experiments.shift_tasks` or, with --tables, the real tables of `experiments.real_tables`
-under the graph of `propose_graph`, each with its planted column. The model is fitted on some rows of each training
-environment, and monitors others.
+It runs the simulated tasks of `experiments.benchmarks.shift_tasks` or, with --tables, the real tables of
+`experiments.benchmarks.real_tables` under the graph of `propose_graph`, each with its planted column. The model is
+fitted on some rows of each training environment, and monitors others.
 
     500, large   fresh rows of one training environment, in which any action is a false alarm. A large table has
                  100,000 simulated rows, or all the fresh rows of one of the five largest real environments

@@ -1,7 +1,7 @@
-"""Time the penalties beside their bare arithmetic, DoWhy and geomloss, and print the tables of docs/performance.md.
+"""Time the penalties beside their bare arithmetic, DoWhy and geomloss, and print the tables of docs/results.md.
 
     pip install -e ".[benchmark,dowhy]"     # for the last table only
-    python -m experiments.penalty_speed
+    python -m experiments.benchmarks.penalty_speed
 
 Every time is of a forward and a backward pass, in float32, conditional on a binary label. The contenders of a row take
 turns, so that a busy machine slows them alike, and each is reported by its median. The clock is the processor time of

@@ -1,7 +1,7 @@
 """Score graphreg's defaults beside LightGBM on real tables, in environments that neither has seen.
 
     pip install -e ".[benchmark]"
-    python -m experiments.real_tables FOLDER [TABLE ...] [--seed N] [--only stable natural planted]
+    python -m experiments.benchmarks.real_tables FOLDER [TABLE ...] [--seed N] [--only stable natural planted]
 
 FOLDER holds a NAME.csv.gz for each table, and an index.json that lists them, as in
 

@@ -1,6 +1,7 @@
 """Score `graphreg fit`, with its defaults, on tasks whose invariant signal is known.
 
-    python -m experiments.shift_tasks [--coupon FILE] [--seed N] [--keep DIR] [--fit-options='--weight 30'] [TASK ...]
+    python -m experiments.benchmarks.shift_tasks [--coupon FILE] [--seed N] [--keep DIR]
+        [--fit-options='--weight 30'] [TASK ...]
 
 Each task gives graphreg a graph and a training table. The score is the accuracy in the worst test
 environment. `oracle` is a scikit-learn model given the true invariant signal, and `plain` is the

@@ -1,6 +1,6 @@
 """Figure 6 of Feder et al.: does a model for each subclass still pay when some users are taken for the other one?
 
-python -m experiments.mixed
+python -m experiments.paper.mixed
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Figure 4 of Feder et al. (RecFashion): anti-causal shoppers, and a colour whose tie to their choice shifts.
 
-python -m experiments.recfashion --data FOLDER
+python -m experiments.paper.recfashion --data FOLDER
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Table 1 of Feder et al.: believers and skeptics, each with a model of their own or with one for both.
 
-python -m experiments.subclasses
+python -m experiments.paper.subclasses
 """
 
 import warnings
