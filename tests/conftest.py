@@ -82,3 +82,11 @@ def encoded():
         return Layout(encoding, Task(classes), (columns,)), rows
 
     return encode
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The experiments train many models, so they are left to make test-all."""
+    for item in items:
+        if item.path.is_relative_to(ROOT / "tests" / "experiments"):
+            item.add_marker(pytest.mark.slow)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from graphreg.data.tables import Table, numbers
 from graphreg.data.tables.spelling import shown
-from graphreg.errors import DataError
+from graphreg.errors import DataError, counted
 from graphreg.stats import seeded
 
 
@@ -33,7 +33,7 @@ def row_weights(
         notes.append("each row is weighed by the inverse of its chance of being logged.")
         if tamed := int((used > cap).sum()):
             notes.append(
-                f"{tamed:,} row{'s' * (tamed > 1)} had a chance below {1 / cap:.2g}, and counted as if that were it. "
+                f"{counted(tamed, 'row')} had a chance below {1 / cap:.2g}, and counted as if that were it. "
                 "Such rows are too rare in the log to stand for all those like them."
             )
         weight = weight * inverse.clip(max=cap)

@@ -149,12 +149,12 @@ class Model:
                 input_checks[at].add(chunk if (serving == at).all() else chunk.take(serving == at))
         for at, input_check in input_checks.items():
             owner = next(part.name for part in self.partitions if part.predictor == at)
-            input_check.warn(source.name + f", partition {owner}" * (len(self.predictors) > 1))
+            input_check.warn(source.name + (f", partition {owner}" if len(self.predictors) > 1 else ""))
         if lines := source.skipped:
             warn(
                 "empty-row",
                 f"{source.name}:{lines[0]}: this row is empty, and gets no prediction"
-                + f"; nor do {len(lines) - 1:,} more" * (len(lines) > 1)
+                + (f"; nor do {len(lines) - 1:,} more" if len(lines) > 1 else "")
                 + ("." if kept else ". To join the predictions to their rows, copy a column with --keep."),
                 stacklevel=2,
             )

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from graphreg.data.encoding import Layout
+from graphreg.errors import counted
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Removed:
         parts = [f"dropped {', '.join(self.columns)}"] if self.columns else []
         for count, moment in ((self.means, "mean"), (self.spreads, "spread")):
             if count:
-                parts.append(f"projected out {count} direction{'s' * (count > 1)} of shifting {moment}")
+                parts.append(f"projected out {counted(count, 'direction')} of shifting {moment}")
         parts += ["weighed the rows to cancel what traces were left"] * self.balanced
         return ", and ".join(parts) or "nothing removed"
 

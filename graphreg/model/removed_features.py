@@ -86,7 +86,7 @@ class RemovedFeatures(nn.Module):
                 add(name, [name], places, weights / (values @ weights).std(0).clamp_min(1e-12))
         for at, weights in enumerate(removal.reads.T):
             owners = [name for name, where in source.encoding.slices.items() if weights[where].any()]
-            name = f"direction {at + 1} of {owners[0]}" + f" to {owners[-1]}" * (len(owners) > 1)
+            name = f"direction {at + 1} of {owners[0]}" + (f" to {owners[-1]}" if len(owners) > 1 else "")
             add(name, owners, encoding.indices(owners), weights[source.encoding.indices(owners), None])
         module = cls(layout, pieces)
         module.reads, module.table = torch.cat(reads, 1), torch.cat([module.table[:0], *tables])

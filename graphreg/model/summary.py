@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import pairwise, repeat
 from typing import Any
 
-from graphreg.errors import Notice
+from graphreg.errors import Notice, counted
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class AdaptationSummary:
         yield "base rate", self.base_rate
         for fate in ("restored", "relearned", "left"):
             for name, reason in (getattr(self, fate) or {"nothing": ""}).items():
-                yield fate, name + f": {reason}" * bool(reason)
+                yield fate, name + (f": {reason}" if reason else "")
         yield from (("note", note) for note in self.notes)
 
 
@@ -225,7 +225,7 @@ class PartitionSummary:
         if self.inputs or self.dropped:
             yield (
                 "inputs",
-                (", ".join(self.inputs) or "none") + f"; dropped {_shortened(self.dropped)}" * bool(self.dropped),
+                (", ".join(self.inputs) or "none") + (f"; dropped {_shortened(self.dropped)}" if self.dropped else ""),
             )
             if not self.constraints:
                 yield "constraint", "none, so it was trained plainly on these inputs"
@@ -264,14 +264,14 @@ class PartitionSummary:
         yield from self.adaptation.lines() if self.adaptation else ()
 
     def __str__(self) -> str:
-        where = f" in {self.environments} environment{'s' * (self.environments != 1)}" if self.environments else ""
+        where = f" in {counted(self.environments, 'environment')}" if self.environments else ""
         lines = (f"  {key:11} {text}" for key, text in self._lines())
         model = "blended" if len(self.blend) > 1 else self.model
         return "\n".join([f"{self.name}: {self.rows:,} rows{where}, {model} model", *lines])
 
 
 def _shortened(names: tuple[str, ...], most: int = 20) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 @dataclass(frozen=True)

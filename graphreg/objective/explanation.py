@@ -74,7 +74,7 @@ def _refutation(rejection: Rejection, objective: Findings) -> str:
     constraint = rejection.constraint
     kind = "label-conditional" if constraint.given else "marginal"
     on = "" if constraint.features == objective.inputs else f" on {', '.join(constraint.features)}"
-    on += f" against {constraint.environment}" * constraint.one_of_several
+    on += f" against {constraint.environment}" if constraint.one_of_several else ""
     given = f" given {objective.label}" if constraint.given else ""
     because = ""
     if link := rejection.opened_by:

@@ -139,5 +139,5 @@ def _numbered(name: str, things: Sized) -> list[str]:
 
 
 def _call(constraint: Constraint) -> str:
-    against = f", environment={constraint.environment!r}" * constraint.one_of_several
+    against = f", environment={constraint.environment!r}" if constraint.one_of_several else ""
     return f"Constraint({constraint.features!r}, given={constraint.given!r}, label={constraint.label!r}{against})"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphreg import notebook
-from graphreg.errors import DataError, GraphregError, did_you_mean
+from graphreg.errors import DataError, GraphregError, counted, did_you_mean
 from graphreg.graph import CausalGraph, Role, clean_name
 from graphreg.objective.derivation import derive
 from graphreg.objective.integration import data_graph
@@ -147,7 +147,7 @@ class Partition:
         count = len(self.members)
         listed = ", ".join(map(str, self.members[:8])) + (f" and {count - 8:,} more" if count > 8 else "")
         explained = "\n".join(objective.explain() for objective in self.distinct_objectives).replace("\n", "\n  ")
-        return f"Partition {self.name}, {count:,} member{'s' * (count != 1)}: {listed}\n  {explained}"
+        return f"Partition {self.name}, {counted(count, 'member')}: {listed}\n  {explained}"
 
     def _repr_html_(self) -> str | None:
         return notebook.markup([self])

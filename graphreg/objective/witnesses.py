@@ -114,7 +114,7 @@ class Witnesses:
 
     def _who_moves(self, name: str) -> str:
         movers = self.movers(name) if len(self.environments) > 1 else ["the environment"]
-        return f"{' and '.join(movers)} move{'s' * (len(movers) == 1)}"
+        return f"{' and '.join(movers)} {'moves' if len(movers) == 1 else 'move'}"
 
     def _shift(self, name: str) -> GraphPath:
         dag, mover = self.integration.data.dag, self.movers(name)[0]
@@ -127,7 +127,7 @@ class Witnesses:
         text = "it bears on the label, and the environment does not move it directly"
         if self.targets.stable:
             text = "its tie to the label is the same in every environment"
-            text += ", but for the intercept" * self.integration.data.drifts
+            text += ", but for the intercept" if self.integration.data.drifts else ""
         return Reason(name, "keep", text, self.told(path))
 
     def _reopens(self, target: str) -> Reason:

@@ -54,7 +54,7 @@ def fit_model(
 def fit_partition(
     name: str, members: Sequence[BoundGraph], dataset: Dataset, job: Job, finish_plain: bool
 ) -> FittedPartition:
-    """Fit one model to the rows of some graphs. Each step is the module of its name."""
+    """Fit one model to the rows of some graphs. Each step is a module of this package."""
     settings = job.settings
     plan = make_plan(members, settings.forced)
     sample = read_sample(name, plan, dataset, settings)
@@ -136,7 +136,7 @@ def _fit_partitions(dataset: Dataset, job: Job, finish_plain: bool) -> Model:
 def _with_small_rule(summary: PartitionSummary, donors: tuple[str, ...], least: int) -> PartitionSummary:
     others = [name for name in donors if name != summary.name]
     if others:
-        listed = ", ".join(others[:5]) + f" and {len(others) - 5} more" * (len(others) > 5)
+        listed = ", ".join(others[:5]) + (f" and {len(others) - 5} more" if len(others) > 5 else "")
         told = f"so it borrows from {listed}, with the same objective: its model saw {summary.trained_on:,} rows."
     elif donors:
         told = "and no other users share its objective, so it was trained alone. Its figures are rough."

@@ -97,7 +97,7 @@ def make_plan(members: Sequence[BoundGraph], constraint: str | None) -> Plan:
         return Plan(members, features, (), True, features)
     if constraint is not None:
         rule = Conditioning(everyone, constraint == "conditional")
-        nodes, told = first.objective.environments, f" | {first.objective.label}" * rule.label
+        nodes, told = first.objective.environments, (f" | {first.objective.label}" if rule.label else "")
         texts = {node: f"all features ⊥ {node if nodes[1:] else 'environment'}{told}" for node in nodes}
         return Plan(
             members,

@@ -36,6 +36,7 @@ def test_a_hidden_flag_is_found_exactly_and_balanced_against_the_label(encoded):
     assert not balance.is_traced_in(torch.randn(len(rows), 1) + rows.label[:, None], rows)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_network_does_not_read_the_flag_from_what_the_projection_leaves(anticausal):
     model = graphreg.GraphRegClassifier(anticausal, model="mlp", hidden=(32,)).fit(tinted([0.9, 0.7]))

@@ -35,6 +35,7 @@ def test_warns_that_the_penalty_may_not_hold_on_many_categories(anticausal, trac
         linear(anticausal, weight=10, epochs=1).fit(table)
 
 
+@pytest.mark.slow
 def test_warns_when_nothing_stable_is_left(anticausal, traces):
     table = traces([2, 0.5])
     table = table[["e", "y"]].assign(x_0=np.random.default_rng(1).normal(size=len(table)) + (2 - table.e) * table.y)

@@ -73,6 +73,7 @@ EXPOSED = graphreg.parse_graph(
 )
 
 
+@pytest.mark.slow
 def test_known_exposure_is_undone_in_the_constraints_as_sample_weight_is(anticausal, recommended):
     model = GraphRegClassifier(EXPOSED, model="linear").fit(recommended)
     weighted = GraphRegClassifier(anticausal, model="linear").fit(recommended, sample_weight=1 / recommended.chance)
@@ -134,6 +135,7 @@ def drifting(ordered=False):
 RATES = np.array([-2, 1, 0, -1, 0.5, 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["linear", "trees", "mlp"])
 def test_drift_keeps_a_cause_that_moves_and_ignores_what_follows_the_base_rate(model):
     table, new = seasons(RATES / 2, RATES, RATES, 0), seasons([0], [RATES.mean()], [-2], 1)

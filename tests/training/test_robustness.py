@@ -111,6 +111,7 @@ def test_several_classes_with_text_labels(anticausal):
     assert accuracy(model, draw([-1.5], 1)) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"weight": 100, "epochs": 150}], ids=["defaults", "penalty"])
 def test_two_constraints_one_given_a_block_of_user_features(options):
     graph = graphreg.parse_graph(
@@ -136,6 +137,7 @@ def test_two_constraints_one_given_a_block_of_user_features(options):
     assert accuracy(model, test) > LogisticRegression().fit(core, table.y).score(test_core, test.y) - 0.04
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"weight": 100, "epochs": 40, "model": "mlp"}], ids=["defaults", "penalty"])
 def test_probabilities_of_rare_positives_are_calibrated(anticausal, traces, options):
     shape = {"strengths": [2, 0.5], "priors": [0.03, 0.05], "rows": 6000}
@@ -155,6 +157,7 @@ def test_the_linear_model_is_scikit_learns(anticausal, traces):
     np.testing.assert_allclose(ours.predict_proba(table), theirs.predict_proba(x), atol=2e-3)
 
 
+@pytest.mark.slow
 def test_heart_disease_across_hospitals(shared, graphs):
     found = graphreg.evaluate(graphs / "heart.yaml", shared / "data" / "heart.csv")
     low, high = found.interval["difference"]["accuracy"]

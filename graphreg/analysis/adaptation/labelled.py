@@ -10,10 +10,11 @@ from graphreg.model.adaptation_state import Adjustment, Views
 from graphreg.stats import Task, shuffled_rows
 from graphreg.stats.arrays import whitening
 from graphreg.stats.solvers import fit_head
+from graphreg.stats.splits import FOLDS, out_of_fold
 from graphreg.stats.task import clearly_below
 from graphreg.tuning import SIMPLER_BY
 
-FOLDS, LEAST_ROWS, MOST_ROWS = 5, 10, 10_000
+LEAST_ROWS, MOST_ROWS = 10, 10_000
 
 
 class Freedom(NamedTuple):
@@ -38,12 +39,12 @@ def corrected(
     order = shuffled_rows(len(label))[:MOST_ROWS]
     views, label = views.take(order), label[order]
     chosen: tuple[Adjustment, Freedom | None] = starts[0], None
-    least, fold = task.losses(starts[0](views), label), torch.arange(len(label)) % FOLDS
+    least, fold = task.losses(starts[0](views), label), torch.arange(len(label)) % FOLDS  # the rows are shuffled
     for freedom in (None, *FREEDOMS) if len(label) >= LEAST_ROWS else ():
         for start in starts:
             output = start(views)
-            for rest in (fold != at for at in range(FOLDS) if freedom):
-                output[~rest] = _fitted(task, start, views.take(rest), label[rest], usable, freedom)(views.take(~rest))
+            for own, rest in out_of_fold(fold) if freedom else ():
+                output[own] = _fitted(task, start, views.take(rest), label[rest], usable, freedom)(views.take(own))
             if clearly_below(losses := task.losses(output, label), least, torch.ones_like(least), SIMPLER_BY):
                 chosen, least = (start, freedom), losses
     start, freedom = chosen

@@ -102,7 +102,7 @@ def _change(before: Objective, after: Objective) -> tuple[bool, str]:
 
 def _treatment(objective: Objective, feature: str) -> str:
     penalties = [
-        f"against {each.environment} " * each.one_of_several
+        (f"against {each.environment} " if each.one_of_several else "")
         + (f"given {', '.join(each.given)}" if each.given else "marginally")
         for each in objective.constraints
         if feature in each.features

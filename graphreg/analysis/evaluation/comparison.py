@@ -248,7 +248,7 @@ class Evaluation:
         for kind, rows in {"environment": self.by_environment, "partition": self.by_partition}.items():
             lost = [getattr(row, kind) for row in rows if _worse(row, self.loss)]
             if lost and len(rows) > 1:
-                named = ", ".join(lost[:8]) + f" and {len(lost) - 8} more" * (len(lost) > 8)
+                named = ", ".join(lost[:8]) + (f" and {len(lost) - 8} more" if len(lost) > 8 else "")
                 yield f"Its {self.loss} is worse than plain training's in {len(lost)} of {len(rows)} {kind}s: {named}."
         if "adapted" in self.others:
             figures = ", ".join(f"{name} {figure(self.mean['adapted'][name])}" for name in quoted)

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from graphreg.data.tables.spelling import shown
-from graphreg.errors import DataError, GraphregError
+from graphreg.errors import DataError, GraphregError, counted
 from graphreg.settings import Settings
 from graphreg.stats import seeded
 from graphreg.stats.splits import apart
@@ -37,7 +37,7 @@ def across_environments(dataset: Dataset, folds: int, least: int, settings: Sett
     offered, used = np.zeros((2, 2), dtype=np.int64)  # training rows, and test rows
     for split in splits:
         names = tuple(dataset.environments[at] for at in split[1])
-        without = f"without {names[0]}" + f" and {len(names) - 1} more" * (len(names) > 1)
+        without = f"without {names[0]}" + (f" and {len(names) - 1} more" if len(names) > 1 else "")
         title = f"before {names[0]}" if dataset.ordered else without
         past, future = (torch.isin(dataset.environment, torch.tensor(side)) for side in split)
         training, tested = (side.numpy() for side in apart(past, future, dataset.group, generator))
@@ -87,6 +87,6 @@ def forward(dataset: Dataset, folds: int, least: int) -> Design:
     tested = names[-1] if start == count - 1 else f"{names[start]} to {names[-1]}"
     words = (
         f"Forward in time: {tested} {'was' if start == count - 1 else 'were'} predicted from earlier environments "
-        f"alone, by {folds} fit{'s' * (folds > 1)}."
+        f"alone, by {counted(folds, 'fit')}."
     )
     return words, [(range(first), range(first, stop)) for first, stop in pairwise(cuts)]

@@ -109,8 +109,7 @@ def infer_graphs(
         notes.append(
             f"Users who hold one graph differ among themselves in {', '.join(sorted(habitual))}. Such habits can pass "
             "for an edge, so only what varies within a user's own rows counted."
-            + f" That leaves out {', '.join(sorted(personal))}."
-            * bool(personal)
+            + (f" That leaves out {', '.join(sorted(personal))}." if personal else "")
         )
     groups, counted = found.groups, found.counted
     if left_out := len(rows) - counted.sum():

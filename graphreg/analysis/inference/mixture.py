@@ -19,13 +19,13 @@ from graphreg.analysis.inference.habits import own_levels
 from graphreg.stats import Floats, Ints
 from graphreg.stats.independence import MIN_EFFECT, Variable
 from graphreg.stats.independence.variables import crossed, draw_groups
+from graphreg.stats.splits import FOLDS
 
 _STARTS = 3
 #: A component finds its own graph, so the search needs no component for each of many candidates.
 _FIRST_COMPONENTS = 6
 _MAX_COMPONENTS = 16
 _MAX_STEPS = 40
-_FOLDS = 5
 #: With fewer rows than this, the fits' differences are mostly overfitting, and are discounted.
 _ROWS_PER_PARAMETER = 10
 #: No single row may count for more than this in the log-odds, since an outlier fits no model.
@@ -155,11 +155,11 @@ class _Mixture:
 
     def held_out_scores(self, fit: _Fit, rng: np.random.Generator) -> Floats:
         """Score each row with parameters that its user had no part in, or where users are few, that it had none in."""
-        few = fit.shares.sum(axis=0).min() < 2 * _FOLDS and self.users < 10 * _FOLDS
+        few = fit.shares.sum(axis=0).min() < 2 * FOLDS and self.users < 10 * FOLDS
         folds = rng.permutation(len(self._members)) if few else rng.permutation(self.users)[self._members]
         scores = np.empty((len(self._members), len(fit.models)))
-        for fold in range(_FOLDS):
-            held = folds % _FOLDS == fold
+        for fold in range(FOLDS):
+            held = folds % FOLDS == fold
             scores[held] = self.row_scores(fit.models, fit.shares[self._members] * ~held[:, None])[held]
         return _bounded(scores)
 

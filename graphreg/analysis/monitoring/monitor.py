@@ -111,7 +111,7 @@ def _judged(model: Model, table: Table, refusals: Mapping[int, dict[str, str]]) 
         )
         several = len(model.partitions) > 1
         changes += [replace(change, partition=names * several) for change in found]
-        notes += [f"{names}: " * several + note for note in told]
+        notes += [(f"{names}: " if several else "") + note for note in told]
     if not all(profile.rows for profile in model.profiles):
         notes.append(
             "this model was saved in format 1, which kept no profile of training. So only gross faults of the feed "

@@ -69,7 +69,7 @@ class Moves:
     def _kind(self, seen: Seen) -> tuple[str, str]:
         known = seen.profile
         if known.fixed and seen.exceeds(LEEWAY * known.farthest, self._mixture):
-            unexplained = ", and no new base rate explains the move" * bool(known.by_label)
+            unexplained = ", and no new base rate explains the move" if known.by_label else ""
             return "against the graph", f"the graph says that the environment leaves it alone{unexplained}"
         if known.gauge.deviation is not None and seen.novel > max(UNSEEN, known.extremes.novel):
             return "beyond reach", f"{seen.novel:.0%} of its numbers lie outside training's range"
@@ -87,7 +87,7 @@ class Moves:
             kind, why = "withstood", "the model takes out its shifting part, and the predictions have held"
         elif kind != "withstood":
             effect = feed.effect(name)
-            why += ", but the predictions hardly depend on it" * (effect <= MATTERS)
+            why += ", but the predictions hardly depend on it" if effect <= MATTERS else ""
         figures = self._size(seen), seen.profile.farthest, feed.worth(name), effect
         return Change(name, kind, self._described(name, seen), (effect or 0) > MATTERS, why, *figures)
 

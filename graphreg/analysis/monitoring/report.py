@@ -64,14 +64,14 @@ class Change:
     @property
     def title(self) -> str:
         """Its name, with its partition if the model has several."""
-        return self.name + f" in {self.partition}" * bool(self.partition)
+        return self.name + (f" in {self.partition}" if self.partition else "")
 
     @property
     def figures(self) -> str:
         """Its size and its cost, in words."""
         moved = f"moved {self.size:.2f}, in training {self.in_training:.2f}" if self.size is not None else ""
         costs = f"costs about {self.effect:.1%}" if self.effect is not None and self.effect < 1 else ""
-        return "; ".join(filter(None, [moved, costs or "costs more than the model gains" * bool(self.effect)]))
+        return "; ".join(filter(None, [moved, costs or ("costs more than the model gains" if self.effect else "")]))
 
 
 @dataclass(frozen=True)
@@ -165,12 +165,12 @@ class MonitorReport:
             for batch in self.batches:
                 yield f"  {batch.period:{width}} {batch.rows:>9,} rows  {batch.action:13}  {batch.culprits}".rstrip()
             yield ""
-        drawn = f", of which {latest.judged:,} were drawn to compare" * (latest.judged < latest.rows)
+        drawn = f", of which {latest.judged:,} were drawn to compare" if latest.judged < latest.rows else ""
         yield f"{f'The latest, {latest.period}' if self.by else self.source}: {latest.rows:,} rows{drawn}"
         grave = sum(change.matters for change in latest.changes)
         for change in latest.changes[: grave + _MOST_HARMLESS]:
             yield f"  {change.kind:17}  {change.title}: {change.what.removesuffix('.')}"
-            figures = f" ({change.figures})" * bool(change.figures)
+            figures = f" ({change.figures})" if change.figures else ""
             yield f"  {'':17}  {'matters' if change.matters else 'harmless'}: {change.why}{figures}"
         if (more := len(latest.changes) - grave - _MOST_HARMLESS) > 0:
             yield f"  and {more} more that do not matter"

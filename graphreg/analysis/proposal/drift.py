@@ -85,12 +85,12 @@ def find_drift(columns: Sequence[str], quiet: Set[str], shifts: bool, sample: Pr
         return DriftEvidence(False, "its rate moves, but no column stands in for it, and no trend can be tested")
     record = f"the latest intercept won {sum(gain > 0 for gain in gains)} of {len(gains)} trials on later environments"
     if min(gains) <= 0 or np.median(gains) < WORTH_A_TREND:
-        return DriftEvidence(False, record + ", by little" * (min(gains) > 0))
+        return DriftEvidence(False, record + (", by little" if min(gains) > 0 else ""))
     # Intercepts that offset the columns' own moves fail as soon as those columns move again.
     if rows.between(rows.terms @ (plain.weights - drifting.weights)) > OFFSET_SHARE * spread:
         return DriftEvidence(False, f"{record}, but it offsets columns that may move again")
     return DriftEvidence(
-        not shifts, f"{record}, by {np.median(gains):.0%} of the loss" + ", but a column shifts" * shifts
+        not shifts, f"{record}, by {np.median(gains):.0%} of the loss" + (", but a column shifts" if shifts else "")
     )
 
 

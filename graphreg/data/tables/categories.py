@@ -36,7 +36,7 @@ def canonical(text: str) -> str:
         return str(int(number)) if number.is_integer() and abs(number) < EXACT_INTEGERS else repr(number)
     if stamp := _TIMESTAMP.fullmatch(text):
         day, time, fraction, zone = stamp.groups("")
-        time += f".{fraction}" * bool(fraction) + zone.replace(":", "").replace("Z", "+0000")
+        time += (f".{fraction}" if fraction else "") + zone.replace(":", "").replace("Z", "+0000")
         return day if time == "00:00:00" else f"{day} {time}"
     return text
 

@@ -130,7 +130,7 @@ def seconds(table: Table, name: str, form: str) -> Seconds:
     if (stray := (np.isnan(values) & unread)[rows]).any():
         cell = shown(texts[rows[row := int(stray.argmax())]])
         like = {CLOCK: "14:30", DURATION: "1:30:00 or 90 min"}.get(form, "2024-03-31 or 2024-03-31 14:30")
-        other = f" If they are durations, fit with --kind {shown(name + '=time:duration')}." * (form == CLOCK)
+        other = f" If they are durations, fit with --kind {shown(name + '=time:duration')}." if form == CLOCK else ""
         raise DataError(
             f"{table.place(row)}: the column {shown(name)} holds times, but {cell} cannot be read as one like the "
             f"others. Write it as {like}, or count it as missing with --missing {cell}.{other}"

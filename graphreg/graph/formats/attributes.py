@@ -111,7 +111,7 @@ def join_columns(columns: list[str]) -> str:
     csv.writer(text, quoting=csv.QUOTE_ALL if mistakable else csv.QUOTE_MINIMAL).writerow(columns)
     joined = text.getvalue().removesuffix("\r\n")
     # Quotes around the whole value could not be told from those that pydot leaves there.
-    return joined + "," * (len(columns) == 1 and joined.startswith('"'))
+    return joined + ("," if len(columns) == 1 and joined.startswith('"') else "")
 
 
 def node_attributes(node: Node, environments: Sized) -> dict[str, str]:

@@ -91,7 +91,7 @@ def read_tree(text: str, source: str | None, check: Callable[[Value], object]) -
     except MarkedYAMLError as error:
         unclosed = error.context_mark if "flow" in str(error.context) or "scanning" in str(error.context) else None
         mark = unclosed or error.problem_mark
-        hint = " Some lines are indented by tabs and others by spaces. Use spaces for all." * mixed + _HINT
+        hint = (" Some lines are indented by tabs and others by spaces. Use spaces for all." if mixed else "") + _HINT
         raise GraphFileError(f"this is not valid YAML: {error.problem}.{hint}", source, mark.line + 1) from None
     except GraphFileError:
         raise

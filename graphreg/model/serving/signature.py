@@ -54,7 +54,7 @@ class Input:
 
     def to_dict(self) -> dict[str, Any]:
         """Describe the ONNX input in plain JSON."""
-        meaning = _MEANINGS[self.form] + "; it chooses the partition" * self.routes
+        meaning = _MEANINGS[self.form] + ("; it chooses the partition" if self.routes else "")
         told = {"name": self.name, "column": self.column, "form": self.form, "type": _TYPES[self.form]}
         return told | {"shape": ["rows", *self.shape], "meaning": meaning}
 

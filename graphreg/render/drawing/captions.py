@@ -82,7 +82,7 @@ def summary(objective: Objective) -> str:
         "no_signal": "nothing to train",
     }
     return " · ".join(
-        filter(None, [objective.user_class, verdict[objective.status], "rows weighed" * bool(objective.exposure)])
+        filter(None, [objective.user_class, verdict[objective.status], ("rows weighed" if objective.exposure else "")])
     )
 
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from graphreg.errors import counted
 from graphreg.graph import CausalGraph
 from graphreg.graph.paths import display_name
 from graphreg.objective import Partition
@@ -37,14 +38,14 @@ def population_picture(
         _trace_each(why, shown, panels, words)
 
     users = sum(len(part.members) for part in partitions)
-    counts = f"{_counted(users, member)} in {_counted(len(partitions), 'partition')}"
+    counts = f"{counted(users, member)} in {counted(len(partitions), 'partition')}"
     subtitle = "Users share a model where their data obeys one graph. Each panel shows that graph."
     if why is not None or any(len(set(part.objectives)) > 1 or part.name not in part.graphs for part in partitions):
         subtitle = "The users of a panel share a model."
     left_out = len(partitions) + len(unfinished) - len(panels)
     footer = [captions.note(f"{left_out:,} smaller ones are not drawn; graphreg partition lists all.")] * bool(left_out)
     across = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
-    title = captions.heading(counts if partitions else _counted(len(unfinished), "graph"), subtitle * bool(partitions))
+    title = captions.heading(counts if partitions else counted(len(unfinished), "graph"), subtitle * bool(partitions))
     cards = cards_of(headings, lay_out(panels), words, across)
     strong = "sets the partition apart from those most like it" if why is None else DECIDING_PATH
     return finished(sheet(title, cards, footer, panels, strong), "population")
@@ -100,8 +101,4 @@ def _trace_each(why: str, partitions: Sequence[Partition], panels: list[Panel], 
 
 def _census(partition: Partition, member: str) -> str:
     kind = captions.summary(partition.objective) if partition.objective else "each with their own penalty"
-    return f"{_counted(len(partition.members), member)} · {kind}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{counted(len(partition.members), member)} · {kind}"

@@ -54,7 +54,12 @@ def node_look(node: Node, action: Action | None, emphasis: Emphasis) -> Attribut
         look |= {"color": ACCENT, "penwidth": 2.6}
     name = display_name(node.name)
     lines = [f'<font point-size="{16 if len(name) < 3 else 12}">{escape(line)}</font>' for line in _wrapped(name)]
-    marks = [action, "atomic" * node.atomic, "drifts" * node.drifts, node.probability and "weighed"]
+    marks = [
+        action,
+        ("atomic" if node.atomic else ""),
+        ("drifts" if node.drifts else ""),
+        node.probability and "weighed",
+    ]
     if notes := " · ".join(filter(None, marks)):
         ink = ACTION_INK[action] if action and emphasis != "faint" else look["fontcolor"]
         lines.append(f'<font point-size="8" color="{ink}">{notes}</font>')

@@ -75,7 +75,7 @@ class Number(ColumnEncoding):
         return watched
 
     def describe(self) -> str:
-        return "number" + f" in {self.unit}" * bool(self.unit) + ", with gaps" * self.indicator
+        return "number" + (f" in {self.unit}" if self.unit else "") + (", with gaps" if self.indicator else "")
 
 
 def fit_number(table: Table, name: str) -> Number | Constant:

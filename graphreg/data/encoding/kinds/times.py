@@ -96,7 +96,9 @@ class Time(ColumnEncoding):
 
     def describe(self) -> str:
         told = "duration" if self.format == DURATION else "time"
-        return told + f", by {', '.join(self.cycles)}" * bool(self.cycles) + ", with gaps" * self.indicator
+        return (
+            told + (f", by {', '.join(self.cycles)}" if self.cycles else "") + (", with gaps" if self.indicator else "")
+        )
 
 
 def fit_time(table: Table, name: str) -> Time | Constant:
