@@ -13,7 +13,7 @@ from graphreg.stats.repeats import joined, same_event, unseen_ids, widened
 from graphreg.stats.splits import apart, stratified, whole_codes
 from graphreg.stats.strata import Codes
 from graphreg.training.sample import Sample
-from graphreg.tuning import ENVIRONMENT_SHARE, FEW_ENVIRONMENTS, HALF_LIFE, NEW_IDS, ROW_SHARE
+from graphreg.tuning import ENVIRONMENT_SHARE, FAMILIAR_SHARE, FEW_ENVIRONMENTS, HALF_LIFE, NEW_IDS, ROW_SHARE
 
 LEAST_SHARE, MOST_SHARE = 0.1, 0.6  # whole environments are held out only if they make a share between these
 LEAST_HELD_OUT, ENOUGH_ROWS = 4, 100
@@ -56,7 +56,7 @@ class Split:
         if self.kind == "none":
             return "nothing"
         latest = ", the latest" if self.kind == "latest environments" else ""
-        whole = f"{counted(len(self.environments), 'whole environment')}{latest}"
+        whole = f"{counted(len(self.environments), 'whole environment')}{latest}, and a few rows of the others"
         together = "" if self.group is None else "; rows that recur stay together"
         return (whole if self.by_environment else "rows of every environment") + together
 
@@ -108,14 +108,15 @@ def hold_out(
 
     Return the masks of the two sides, and the environments that are held out whole. No `group` is on both sides.
     """
-    generator = seeded(seed)
+    generator, kind = seeded(seed), task.kinds_of_row(label, environment)
     if whole and len(environment.unique()) > 1:
         unseen = whole_codes(Codes.of(environment).values, ENVIRONMENT_SHARE, generator, LEAST_SHARE if ordered else 0)
-        training, held_out = apart(~unseen, unseen, group, generator)
-        share = int(held_out.sum()) / int((training | held_out).sum())
+        familiar = stratified(kind, group, FAMILIAR_SHARE, generator) & ~unseen
+        training, held_out = apart(~(unseen | familiar), unseen | familiar, group, generator)
+        share = int((held_out & unseen).sum()) / int((training | held_out).sum())
         if LEAST_SHARE <= share <= MOST_SHARE and _serves(label, task, training, held_out):
-            return training, held_out, environment[held_out].unique()
-    held_out = stratified(task.kinds_of_row(label, environment), group, ROW_SHARE, generator)
+            return training, held_out, environment[held_out & unseen].unique()
+    held_out = stratified(kind, group, ROW_SHARE, generator)
     if group is not None and not held_out.any() and group.min() < group.max():
         held_out = group == torch.bincount(group).argmin()
     return ~held_out, held_out, environment[:0]
