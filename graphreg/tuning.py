@@ -1,6 +1,6 @@
 """The numbers that decide something statistical, each with its reason.
 
-Limits on time and memory, the settings of a solver, and the rules for reading cells stay beside their code.
+Limits on time and memory, the settings and priors of a solver, and the rules for reading cells stay beside their code.
 "Without it" gives what was lost, in points, when the mechanism was switched off on the benchmarks in
 ``experiments/benchmarks``, or on a task that the tests hold.
 """
@@ -43,6 +43,12 @@ FAMILIAR_SHARE = 0.12
 FEW_ENVIRONMENTS = 4
 #: The share of returning ids that are held out whole all the same, so that a model is judged on strangers too.
 NEW_IDS = 0.25
+#: Of the rows: a value that is commoner will surely come again, and a split could not hold it on one side.
+LARGEST_GROUP = 0.1
+#: Of the texts with mixed labels that chance would give: with fewer, a text that recurs is one event.
+AGREEING = 0.25
+#: Of the rows: if more repeat an id, `check` does not take them for independent draws.
+RECURRING = 0.1
 #: An ordered environment's weight halves with each such share of the rows that came after it. Without it: 3.
 HALF_LIFE = 0.3
 

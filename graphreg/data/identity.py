@@ -13,6 +13,7 @@ from graphreg.data.schema import names_ids
 from graphreg.data.tables import Source, Table
 from graphreg.data.tables.categories import distinct_cells
 from graphreg.data.tables.column import Column
+from graphreg.data.tables.routing import group_codes
 from graphreg.errors import DataError
 from graphreg.stats import FEW_VALUES, Codes, Ints
 from graphreg.stats.repeats import copies
@@ -46,7 +47,7 @@ def logged_ids(source: Source, positions: Ints, without: Collection[str]) -> dic
     found = {}
     for name in table.columns:
         with suppress(DataError):  # a column that nobody asked for is no reason to stop
-            found[name] = cell_codes(table, name)
+            found[name] = Codes.of(torch.from_numpy(group_codes(table, name)))  # each blank stands alone
     return {name: codes for name, codes in found.items() if FEW_VALUES < codes.bound < len(table)}
 
 

@@ -60,8 +60,8 @@ def infer_schema(table: Table, columns: Iterable[str], label: NDArray[Any] | Non
 def names_ids(name: str) -> bool:
     """Tell whether a column's name is one that ids go by.
 
-    >>> [names_ids(name) for name in ("movieId", "user", "paid")]
-    [True, True, False]
+    >>> [names_ids(name) for name in ("movieId", "user", "paid", "item1")]
+    [True, True, False, False]
     """
     return bool(_ID_NAME.fullmatch(_words(name)))
 
@@ -69,7 +69,7 @@ def names_ids(name: str) -> bool:
 def _kind_of(table: Table, name: str, label: NDArray[Any] | None) -> str:
     """The first rule that applies decides."""
     declared, column = table.kind(name), table.column(name)
-    if declared not in ("time", "tags", "text") and as_arrays(column).shape:
+    if declared in (None, "number", "category", "id") and as_arrays(column).shape:
         return "array"
     if declared:
         return declared
@@ -96,7 +96,7 @@ def _kind_of(table: Table, name: str, label: NDArray[Any] | None) -> str:
 
 
 def _words(name: str) -> str:
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", name)).lower()
 
 
 def _holds_fractions(column: Column) -> bool:

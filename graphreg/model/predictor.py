@@ -91,7 +91,7 @@ class ColdStart(nn.Module):
 
 
 class Term(nn.Module):
-    """Encoded rows lose what shifts, go through a learner, and are calibrated."""
+    """Encoded rows lose what shifts, go through a learner, and are calibrated, for new ids apart."""
 
     def __init__(
         self, removal: Removal, learner: Learner, calibration: Calibration, cold_start: ColdStart | None = None

@@ -34,7 +34,8 @@ class Removed:
 class Removal(nn.Module):
     """Sets dropped inputs to their center, and subtracts ``(inputs - center) @ reads @ writes``.
 
-    Inputs keep their units, and come out exactly as they went in where nothing is removed.
+    `mask` is true for the inputs that are kept. They keep their units, and come out exactly as they went in where
+    nothing is removed.
     """
 
     center: Tensor

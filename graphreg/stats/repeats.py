@@ -10,9 +10,7 @@ from torch import Tensor
 
 from graphreg.stats.arrays import seeded, shuffled_rows
 from graphreg.stats.strata import FEW_VALUES, Codes
-
-LARGEST_GROUP = 0.1  # of the rows: a value that is commoner will surely come again, and a split could not hold it
-AGREEING = 0.25  # of the values with mixed labels that chance would give: with fewer, a value is one event
+from graphreg.tuning import AGREEING, LARGEST_GROUP
 
 
 def copies(cells: Tensor, coded: Collection[int], label: Tensor | None = None) -> Codes:
@@ -45,7 +43,7 @@ def same_event(values: Codes, label: Tensor, environment: Tensor) -> Codes:
     recurs = torch.bincount(values.values) > 1
     real, chance = (_constant_within(values, each) for each in (label, label[shuffled_rows(len(label))]))
     agree = (recurs & ~real).sum() < AGREEING * (recurs & ~chance).sum()
-    return _grouped(values, ((real & agree) | _confined(values, environment))[values.values])
+    return _grouped(values, ((real & agree) | confined(values, environment))[values.values])
 
 
 def unseen_ids(ids: Codes, environment: Tensor, least: float, seed: int) -> Codes:
@@ -54,8 +52,8 @@ def unseen_ids(ids: Codes, environment: Tensor, least: float, seed: int) -> Code
     Those are the ids that one environment alone has. Any model meets some new ids, so a share `least` of the others
     are taken too.
     """
-    drawn = torch.rand(ids.bound, generator=seeded(seed)) < least
-    return _grouped(ids, (drawn | _confined(ids, environment))[ids.values])
+    drawn = (torch.rand(ids.bound, generator=seeded(seed)) < least) & _rare(ids)
+    return _grouped(ids, (drawn | confined(ids, environment))[ids.values])
 
 
 def joined(first: Codes, second: Codes) -> Codes:
@@ -76,11 +74,14 @@ def widened(groups: Codes, others: Iterable[Codes]) -> Codes:
     return groups
 
 
-def _confined(values: Codes, environment: Tensor) -> Tensor:
+def confined(values: Codes, environment: Tensor) -> Tensor:
     """Mark the values that have all their rows in one of several environments, and are not common."""
     several = environment.min() < environment.max()
-    rare = torch.bincount(values.values) <= LARGEST_GROUP * len(environment)
-    return _constant_within(values, environment) & several & rare
+    return _constant_within(values, environment) & several & _rare(values)
+
+
+def _rare(values: Codes) -> Tensor:
+    return torch.bincount(values.values) <= LARGEST_GROUP * len(values.values)
 
 
 def _constant_within(groups: Codes, values: Tensor) -> Tensor:

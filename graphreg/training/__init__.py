@@ -1,1 +1,1 @@
-"""Training one model for each partition, choosing how to meet its constraints, and saving the result."""
+"""Fitting a model to the objective that its graphs imply. Start at `fit.py`."""

@@ -16,11 +16,11 @@ MOST_ROWS, SKETCH = 30_000, 1_000
 
 
 def make_adaptation_state(
-    result: FitResult, predictor: Predictor, theirs: Predictor | None, worth: dict[str, float]
+    result: FitResult, predictor: Predictor, plain_predictor: Predictor | None, worth: dict[str, float]
 ) -> AdaptationState:
-    """Build the adaptation state of the chosen predictor. `theirs` is plain training's, if that is another."""
+    """Build the adaptation state of the chosen predictor. `plain_predictor` is plain training's, if that is another."""
     source, chosen = result.chosen.problem.layout, result.chosen.blend
-    problem = (result.plain if result.plain and theirs else result.chosen).problem
+    problem = (result.plain if result.plain and plain_predictor else result.chosen).problem
     layout, sample = problem.layout, problem.rows.take(shuffled_rows(len(problem.rows))[:MOST_ROWS])
     if any(member.objective.exposure for member in result.sample.plan.members):
         sample = sample.take(thinned(sample.weight))
@@ -36,7 +36,7 @@ def make_adaptation_state(
     strict = [
         share * (trained.recipe.method != "none" or not any(removal.removed)) for trained, share in chosen.items()
     ]
-    state = AdaptationState(predictor, theirs, pieces, strict, min(SKETCH, len(sample)))
+    state = AdaptationState(predictor, plain_predictor, pieces, strict, min(SKETCH, len(sample)))
     _hide_all_but_the_anchor(state, result)
     _calibrate(state, result.chosen, sample)
     _measure(state, sample)

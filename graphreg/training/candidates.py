@@ -40,7 +40,8 @@ class Recipe:
     @property
     def method(self) -> str:
         """The name of the way in which it meets the constraints."""
-        used = [name for name, on in (("projection", any(self.removal.removed)), ("penalty", self.schedule)) if on]
+        parts = {"projection": any(self.removal.removed), "weights": self.reweigh, "penalty": self.schedule}
+        used = [name for name, part in parts.items() if part]
         return " and ".join(used) or "none"
 
     @property

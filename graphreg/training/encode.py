@@ -28,6 +28,7 @@ class RowEncoder:
     placements: Sequence[Placement]
     out_of_fold: Mapping[str, OutOfFold]
     drifts: bool
+    distinct: float
 
     def __call__(self, table: Table) -> Rows:
         dataset, encoding, positions = self.sample.dataset, self.layout.encoding, torch.tensor(table.positions)
@@ -37,7 +38,7 @@ class RowEncoder:
         return Rows(
             inputs,
             dataset.label[positions],
-            dataset.weight[positions],
+            dataset.weight[positions] * self.distinct,  # copies must not outweigh the learners' regularization
             torch.searchsorted(self.sample.environments, dataset.environment[positions]),
             tuple(placement.of(table, self.sample) for placement in self.placements),
             tuple(node.codes[positions] for node in dataset.nodes if self.drifts),
@@ -90,35 +91,38 @@ class Problem:
 def encode(sample: Sample, split: Split, settings: Settings) -> tuple[Problem, Problem | None]:
     """Return the problem that the graph sets, and that of plain training if it is wanted. They may be the same."""
     plan, targets = sample.plan, TargetEncoder(sample, split, settings)
-    placements = [place(block, sample) for block in plan.blocks]
+    placements = [place(block, sample) for block in plan.constraints]
     if not settings.schedule or settings.penalized:
         check_comparable(sample, placements)
-    problem = _problem(sample.name, _row_encoder(sample, plan, placements, targets, settings), split)
+    problem = _problem(sample.name, _row_encoder(sample, plan, placements, targets, split, settings), split)
     if not settings.baseline or not plan.differs_from_plain:
         return problem, problem if settings.baseline else None
 
     probes, dropped = problem.probes, tuple(column for column in plan.features if column not in plan.inputs)
     if dropped and not any(probe.columns is None for probe in probes):
         probes = [*probes, Probe(dropped, given_label(dropped, sample))]
-    plain = _problem(f"{sample.name}, plain", _row_encoder(sample, plan.plain, [], targets, settings), split)
+    plain = _problem(f"{sample.name}, plain", _row_encoder(sample, plan.plain, [], targets, split, settings), split)
     return problem, replace(plain, probes=probes)
 
 
 def _row_encoder(
-    sample: Sample, plan: Plan, placements: Sequence[Placement], targets: TargetEncoder, settings: Settings
+    sample: Sample,
+    plan: Plan,
+    placements: Sequence[Placement],
+    targets: TargetEncoder,
+    split: Split,
+    settings: Settings,
 ) -> RowEncoder:
     """Fit the encoding of a plan's inputs. A user's encoder gets categories one-hot."""
     taught = targets.fit(plan.inputs)
     known = {name: each.encoding for name, each in taught.items()}
     encoding = FeatureEncoding.fit(sample.table, sample.kinds_of(plan.inputs), coded=not settings.encoder, known=known)
-    layout = Layout(encoding, sample.dataset.task, tuple(block.columns for block in plan.blocks), plan.joint)
-    return RowEncoder(sample, layout, placements, taught, plan.drifts)
+    layout = Layout(encoding, sample.dataset.task, tuple(block.columns for block in plan.constraints), plan.joint)
+    return RowEncoder(sample, layout, placements, taught, plan.drifts, split.distinct)
 
 
 def _problem(name: str, encoder: RowEncoder, split: Split) -> Problem:
     layout, dataset, rows = encoder.layout, encoder.sample.dataset, encoder(encoder.sample.table)
-    # Copies are no new evidence, so they must not outweigh the learners' regularization.
-    rows = replace(rows, weight=rows.weight * split.distinct)
     probes = [
         Probe(block if layout.kept or not layout.joint else None, cells)
         for block, cells in zip(layout.constrained, rows.cells, strict=True)

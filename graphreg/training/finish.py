@@ -10,7 +10,7 @@ from graphreg.model.profile import Profile
 from graphreg.model.summary import PartitionSummary
 from graphreg.training.adaptation_state import make_adaptation_state
 from graphreg.training.candidates import Trained
-from graphreg.training.columns import column_summaries
+from graphreg.training.column_summaries import column_summaries
 from graphreg.training.learning import refit, stream
 from graphreg.training.profile import make_profile
 from graphreg.training.sample import Sample, draw_rows
@@ -38,13 +38,13 @@ def finish(result: FitResult, job: Job, finish_plain: bool) -> FittedPartition:
     """
     chosen, plain, refitted = result.chosen, result.plain, dict[Trained, Term]()
     size = refit_size(result.sample, chosen.problem.layout)
-    predictor, theirs = _predictor(chosen, size, job, refitted), None
+    predictor, plain_predictor = _predictor(chosen, size, job, refitted), None
     if plain is not None and plain.blend != chosen.blend:
-        theirs = _predictor(plain, size if finish_plain else None, job, refitted)
+        plain_predictor = _predictor(plain, size if finish_plain else None, job, refitted)
     columns = column_summaries(result)
     worth = {column.name: column.plain_worth or 0.0 for column in columns}
-    state = make_adaptation_state(result, predictor, theirs, worth)
-    encoder = (plain if plain and theirs else chosen).problem.encoder
+    state = make_adaptation_state(result, predictor, plain_predictor, worth)
+    encoder = (plain if plain and plain_predictor else chosen).problem.encoder
     profile = make_profile(encoder, state, worth, result.settings)
     return FittedPartition(predictor, state, profile, summarize(result, columns, size))
 

@@ -46,44 +46,28 @@ def fit_model(
     sample_weight: ArrayLike | None = None,
     progress: Progress | None = None,
 ) -> Model:
-    """Partition the graphs, read the few columns that every row needs, and train each partition's model."""
+    """Train a model on a table: one predictor for each partition of the graphs."""
     with isolated():
         return fit_dataset(Dataset.read(graphs, source, routing, settings, sample_weight), settings, progress)
-
-
-def fit_partition(
-    name: str, members: Sequence[BoundGraph], dataset: Dataset, job: Job, finish_plain: bool
-) -> FittedPartition:
-    """Fit one model to the rows of some graphs. Each step is a module of this package."""
-    settings = job.settings
-    plan = make_plan(members, settings.forced)
-    sample = read_sample(name, plan, dataset, settings)
-    with threads_for(sample.table, settings):
-        split = split_sample(sample, settings)
-        problem, plain_problem = encode(sample, split, settings)
-        shifts = find_shifts(problem.layout, problem.rows, split.group, settings)
-        candidates = train(problem, shifts, job)
-        chosen, plain = select(problem, candidates, 0 if settings.schedule else settings.reach), None
-        if plain_problem is not None:  # to say what the graph costs
-            theirs = candidates[:2] if plain_problem is problem else train(plain_problem, Shifts(), job)
-            plain = select(plain_problem, theirs, 0)
-        return finish(FitResult(sample, settings, shifts, chosen, plain), job, finish_plain)
 
 
 def fit_dataset(dataset: Dataset, settings: Settings, progress: Progress | None, finish_plain: bool = False) -> Model:
     """Train on the rows that have weight. Under torch.distributed, rank 0 does so and the others get its model."""
     workers = Workers.start(settings.device, settings.distributed)
+    progress = progress or (lambda task, done, total: None)
     run = partial(_fit_partitions, dataset, Job(settings, workers, progress=progress), finish_plain)
     with workers.training():
         if workers.size == 1:
             return run()
-        held = [each for each in (dataset, settings, progress) if each is not None]
-        manifest, weights = workers.lead(lambda: packed(run()), held)
+        manifest, weights = workers.lead(lambda: packed(run()), held=(dataset, settings, progress))
     return unpacked(manifest, lambda name: weights, settings.encoder, "rank 0")
 
 
 def _fit_partitions(dataset: Dataset, job: Job, finish_plain: bool) -> Model:
-    """A partition with fewer than `min_rows` rows is served by a model of all the users who share its objective."""
+    """Fit each partition, and put the model together.
+
+    A partition with fewer than `min_rows` rows is served by a model of all the users who share its objective.
+    """
     settings, partitions = job.settings, dataset.partitions
     counts = torch.bincount(dataset.graph[dataset.weight > 0], minlength=len(dataset.graphs)).tolist()
     rows = {part.name: sum(counts[dataset.members[name].index] for name in part.graphs) for part in partitions}
@@ -131,6 +115,25 @@ def _fit_partitions(dataset: Dataset, job: Job, finish_plain: bool) -> Model:
         profiles=tuple(fit.profile for fit in fits),
         table_columns=dataset.source.columns,
     )
+
+
+def fit_partition(
+    name: str, members: Sequence[BoundGraph], dataset: Dataset, job: Job, finish_plain: bool
+) -> FittedPartition:
+    """Fit one model to the rows of some graphs. Each step is a module of this package."""
+    settings = job.settings
+    plan = make_plan(members, settings.forced)
+    sample = read_sample(name, plan, dataset, settings)
+    with threads_for(sample.table, settings):
+        split = split_sample(sample, settings)
+        problem, plain_problem = encode(sample, split, settings)
+        shifts = find_shifts(problem.layout, problem.rows, split.group, settings)
+        candidates = train(problem, shifts, job)
+        chosen, plain = select(problem, candidates, 0 if settings.schedule else settings.reach), None
+        if plain_problem is not None:  # to say what the graph costs
+            unconstrained = candidates[:2] if plain_problem is problem else train(plain_problem, Shifts(), job)
+            plain = select(plain_problem, unconstrained, 0)
+        return finish(FitResult(sample, settings, shifts, chosen, plain), job, finish_plain)
 
 
 def _with_small_rule(summary: PartitionSummary, donors: tuple[str, ...], least: int) -> PartitionSummary:

@@ -12,7 +12,7 @@ from graphreg.stats.task import clearly_below
 from graphreg.training.candidates import Blend, Recipe, Trained
 from graphreg.training.encode import Problem
 from graphreg.training.learning import train_learner
-from graphreg.training.select import weigh_learners
+from graphreg.training.stressed_loss import weigh_learners
 from graphreg.tuning import NEGLIGIBLE, PRIOR_PULL
 
 NAMED: dict[str, tuple[type[Learner], ...]] = {"linear": (Linear,), "trees": (SmallTrees, Trees), "mlp": (Network,)}

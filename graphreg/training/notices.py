@@ -85,7 +85,7 @@ def skill(output: Tensor, choice: Choice) -> float:
 
 def _of_constraints(result: FitResult, left: Sequence[ResidualDependence]) -> Iterator[Notice]:
     settings, layout = result.settings, result.chosen.problem.layout
-    for block, dependence in zip(result.sample.plan.blocks, left, strict=True):
+    for block, dependence in zip(result.sample.plan.constraints, left, strict=True):
         if dependence.violated and (not settings.removes or settings.reach == torch.inf):
             mend = (
                 "Raise the weight or use auto"

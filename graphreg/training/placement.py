@@ -63,7 +63,7 @@ def check_comparable(sample: Sample, placements: Sequence[Placement]) -> None:
     """Refuse a partition in which a constraint has nothing to compare."""
     dataset, where = sample.dataset, f"{sample.dataset.source.name}: partition {sample.name}"
     label, plainly = dataset.label[sample.positions], "or train plainly with --constraint none"
-    for block, (cells, _) in zip(sample.plan.blocks, placements, strict=True):
+    for block, (cells, _) in zip(sample.plan.constraints, placements, strict=True):
         node = dataset.node(block.against)
         if len(codes := node.codes[sample.positions].unique()) < 2:
             raise NothingToCompareError(

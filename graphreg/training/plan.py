@@ -1,4 +1,4 @@
-"""From a partition's objectives to the columns that its model reads and the constraints that it must meet."""
+"""Step 1, plan: from a partition's objectives to the columns that its model reads, and the constraints on them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ class Plan:
         The graphs whose rows train it.
     kept : tuple of str
         Columns that are used whole.
-    blocks : tuple of BoundConstraint
+    constraints : tuple of BoundConstraint
     joint : bool
         Whether the constraint holds for all inputs together, so that it can be asked of the model's output.
     features : tuple of str
@@ -66,7 +66,7 @@ class Plan:
 
     members: Sequence[BoundGraph]
     kept: tuple[str, ...]
-    blocks: tuple[BoundConstraint, ...]
+    constraints: tuple[BoundConstraint, ...]
     joint: bool
     features: tuple[str, ...]
     drifts: bool = False
@@ -74,7 +74,7 @@ class Plan:
     @property
     def inputs(self) -> tuple[str, ...]:
         """The columns that the model reads, in the order of its matrix."""
-        return _union([self.kept, *(block.columns for block in self.blocks)])
+        return _union([self.kept, *(block.columns for block in self.constraints)])
 
     @property
     def differs_from_plain(self) -> bool:
@@ -115,7 +115,7 @@ def make_plan(members: Sequence[BoundGraph], constraint: str | None) -> Plan:
     if len({objective_key(member.objective) for member in members}) > 1:
         return _pooled(members, features)
     objective = first.objective
-    blocks = tuple(
+    constraints = tuple(
         BoundConstraint(
             first.columns(each.features),
             (_rule(first, everyone, each.given),),
@@ -127,8 +127,8 @@ def make_plan(members: Sequence[BoundGraph], constraint: str | None) -> Plan:
     return Plan(
         members,
         first.columns(objective.keep),
-        blocks,
-        objective.invariance is not None or not blocks,
+        constraints,
+        objective.invariance is not None or not constraints,
         features,
         objective.drifts,
     )

@@ -60,8 +60,7 @@ def read_sample(name: str, plan: Plan, dataset: Dataset, settings: Settings) -> 
         width = dataset.source.take(positions[:1].numpy(), columns).cells_per_row
         size = min(SEARCH_ROWS, max(LEAST_SEARCH_ROWS, SEARCH_CELLS // width))
     table = draw_rows(dataset, positions, columns, size, settings.seed)
-    label = dataset.task.indicators(dataset.label[table.positions])[:, -1].numpy()
-    schema = infer_schema(table, plan.features, label)
+    schema = infer_schema(table, plan.features, dataset.label[table.positions].numpy())
     if settings.encoder:  # the user's module expects integers only of the ids that were declared
         schema |= {name: "category" for name, kind in schema.items() if kind == "id" and not table.kind(name)}
     return Sample(name, plan, dataset, positions, dataset.environment[positions].unique(), table, schema)

@@ -1,106 +1,19 @@
-"""Step 7, select: pure functions of the candidates' held-out outputs, and of how those shift.
+"""Step 7, select: the blend of candidates that has the least stressed loss."""
 
-The one criterion is the *stressed loss*. Each shift that a candidate's output showed between the training environments
-is multiplied by the reach, and added to the held-out outputs or taken from them. The worst loss that results is the
-stressed loss. At a reach of 0 it is the held-out loss, which alone would reward exactly the signal that will shift.
-"""
-
-import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
-from typing import Self
 
 import torch
 from torch import Tensor
 
 from graphreg.settings import Settings
-from graphreg.stats import Rows, Task, average, shuffled_rows, weighted_sum
-from graphreg.training.candidates import Blend, Candidate, OutputShift, Trained
+from graphreg.stats import weighted_sum
+from graphreg.training.candidates import Blend, Candidate, Trained
 from graphreg.training.encode import Problem
 from graphreg.training.sample import Sample
 from graphreg.training.shifts import Shifts
-from graphreg.tuning import EXACT_TOLERANCE
-
-TENTHS = 10  # a blend's shares are coarse, so that a sliver of a shifting model cannot creep in
-FARTHEST = 4  # environments, whose shifts are tried
-STRESSED_ROWS = 3_000
-EXACT_REACH = 1_000.0  # stands in for an infinite one
-
-
-class StressTest:
-    """The stressed loss of any blend of some candidates.
-
-    Parameters
-    ----------
-    outputs : for each candidate, a Tensor of shape (held-out rows, outputs)
-    shifts : for each candidate and each constraint, a sequence of OutputShift
-    rows : Rows
-        The held-out ones.
-    strata : for each constraint, a Tensor of shape (held-out rows,)
-    """
-
-    def __init__(
-        self,
-        outputs: Sequence[Tensor],
-        shifts: Sequence[Sequence[Sequence[OutputShift]]],
-        rows: Rows,
-        strata: Sequence[Tensor],
-        task: Task,
-        exact: bool = False,
-    ) -> None:
-        self._rows, self._task, self._outputs = rows, task, torch.stack(list(outputs))
-        self._some = shuffled_rows(len(rows))[:STRESSED_ROWS]
-        self._moves = []
-        for at, stratum in enumerate(strata):
-            probes = zip(*(each[at] for each in shifts), strict=True)
-            moves = torch.cat([self._moves_of(each, stratum[self._some]) for each in probes], 1)
-            if exact:
-                sizes = moves.square().mean((2, 3), keepdim=True).sqrt()
-                moves *= sizes > EXACT_TOLERANCE * self._outputs.std(1).mean(1).view(-1, 1, 1, 1)
-            if (moves := moves[:, moves.any(3).any(2).any(0)]).numel():
-                self._moves.append(moves)
-
-    @classmethod
-    def of(
-        cls,
-        problem: Problem,
-        outputs: Sequence[Tensor],
-        shifts: Sequence[Sequence[Sequence[OutputShift]]],
-        reach: float,
-    ) -> Self:
-        """Set the test up on a problem's held-out rows."""
-        strata = [probe.cells.stratum[problem.split.held_out] for probe in problem.probes]
-        return cls(outputs, shifts, problem.held_out, strata, problem.layout.task, exact=reach == math.inf)
-
-    def __call__(self, shares: Tensor, reach: float) -> float:
-        """Return a blend's stressed loss. What the worst shift of each constraint costs is added up."""
-        output = torch.tensordot(shares, self._outputs, 1)
-        loss = float(average(self._task.losses(output, self._rows.label), self._rows.weight))
-        for moves in self._moves if reach else ():
-            move = min(reach, EXACT_REACH) * torch.tensordot(shares, moves, 1)
-            losses = self._losses(output[self._some] + torch.cat([move[:1] * 0, move, -move]))
-            loss += float(losses.max() - losses[0])
-        return loss
-
-    def _moves_of(self, shifts: Sequence[OutputShift], stratum: Tensor) -> Tensor:
-        """Return how the farthest environments move each output, of shape (candidates, moves, rows, outputs)."""
-        share, moves = torch.bincount(stratum, minlength=shifts[0].means.shape[1]).float(), []
-        for field in ("means", "spreads"):
-            gaps = torch.stack([getattr(shift, field) for shift in shifts])
-            sizes = gaps.square().sum(3) @ share
-            farthest = (
-                (sizes / sizes.amax(1, keepdim=True).clamp_min(1e-20)).amax(0).argsort(descending=True, stable=True)
-            )
-            moves.append(gaps[:, farthest[:FARTHEST]][:, :, stratum])
-        parts = torch.stack([shift.part[self._some] for shift in shifts])
-        return torch.cat([moves[0], moves[1] * parts[:, None]], 1)
-
-    def _losses(self, outputs: Tensor) -> Tensor:
-        label, weight = self._rows.label[self._some], self._rows.weight[self._some]
-        losses = self._task.losses(outputs.flatten(0, 1), label.repeat(len(outputs)))
-        return losses.view(len(outputs), -1) @ weight / weight.sum()
+from graphreg.training.stressed_loss import StressTest, best_shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,41 +64,6 @@ def select(problem: Problem, candidates: Sequence[Candidate], reach: float) -> C
         [weighted_sum((share, each.parts[at]) for each, share in chosen.items()) for at in range(len(problem.probes))],
         test_of(list(chosen)),
     )
-
-
-def best_shares(test: StressTest, candidates: int, reach: float, rows: int) -> list[float]:
-    """Return each candidate's share in the blend of least stressed loss.
-
-    It is never above that of the best candidate alone. A blend must gain more than fitting `rows` rows by chance would.
-    """
-    alone = [test(shares, reach) for shares in torch.eye(candidates)]
-    start = [TENTHS * (at == alone.index(min(alone))) for at in range(candidates)]
-    return _descend(lambda shares: test(shares, reach), start, least_gain=4 * min(alone) / rows)
-
-
-def weigh_learners(
-    outputs: Sequence[Tensor], priors: Sequence[float], pull: float, rows: Rows, task: Task
-) -> list[float]:
-    """Return the shares of some learners that read the same inputs, by their held-out loss.
-
-    One split is a noisy judge, so a blend also pays `pull` times its squared distance from the prior shares.
-    """
-    test, prior = StressTest(outputs, (), rows, (), task), torch.tensor(priors) / sum(priors)
-    unit = max(test(prior, 0), 1e-12)
-    start = [TENTHS] + [0] * (len(outputs) - 1)
-    return _descend(lambda shares: test(shares, 0) / unit + pull * float((shares - prior).square().sum()), start)
-
-
-def _descend(cost: Callable[[Tensor], float], tenths: list[int], least_gain: float = 0.0) -> list[float]:
-    """Move a tenth at a time from one candidate to another, always where it gains the most."""
-    best, least = torch.tensor(tenths), cost(torch.tensor(tenths) / TENTHS)
-    unit = torch.eye(len(tenths), dtype=torch.int64)
-    while True:
-        steps = [best - unit[giver] + unit[taker] for giver, taker in permutations(range(len(best)), 2) if best[giver]]
-        costs = [cost(step / TENTHS) for step in steps]
-        if not min(costs, default=math.inf) < least - least_gain:
-            return [count / TENTHS for count in best.tolist()]
-        best, least = steps[costs.index(min(costs))], min(costs)
 
 
 @dataclass(frozen=True)

@@ -62,14 +62,14 @@ class Split:
 
 
 def split_sample(sample: Sample, settings: Settings) -> Split:
-    """Find what recurs, and hold rows out. Nothing has been learned from the label yet."""
+    """Find what recurs, and hold rows out, before any encoding learns from the label."""
     dataset, positions = sample.dataset, sample.table.positions
     label, environment = dataset.label[positions], dataset.environment[positions]
     copy, event, groups = recurring(sample, settings.seed)
     group = groups.values if groups.bound < len(positions) else None
     # A penalty has to see every environment, and one of a few is too much to spare.
     few = len(sample.environments) < FEW_ENVIRONMENTS and not dataset.ordered
-    whole = not (few or (sample.plan.blocks and not settings.removes))
+    whole = not (few or (sample.plan.constraints and not settings.removes))
     training, held_out, unseen = hold_out(
         label, environment, dataset.task, group, settings.seed, dataset.ordered, whole
     )

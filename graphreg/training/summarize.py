@@ -94,7 +94,7 @@ def _stress_curve(result: FitResult) -> tuple[StressPoint, ...]:
 def _constraints(
     result: FitResult, left: Sequence[ResidualDependence], unconstrained: Sequence[ResidualDependence] | None
 ) -> Iterator[ConstraintSummary]:
-    for at, (block, dependence) in enumerate(zip(result.sample.plan.blocks, left, strict=True)):
+    for at, (block, dependence) in enumerate(zip(result.sample.plan.constraints, left, strict=True)):
         ways: dict[str, float] = defaultdict(float)
         for trained, share in result.chosen.blend.items():
             if trained.recipe.removal.mask.any():

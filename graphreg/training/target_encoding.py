@@ -27,7 +27,7 @@ from graphreg.settings import Settings
 from graphreg.stats import Codes, Rows, seeded
 from graphreg.stats.cooccurrence import cooccurrence_embedding
 from graphreg.stats.mixed_model import RandomEffects, RandomSlopes
-from graphreg.stats.repeats import joined, widened
+from graphreg.stats.repeats import confined, joined, widened
 from graphreg.stats.solvers import ridge_solution
 from graphreg.stats.splits import HELD_OUT, folds, out_of_fold
 from graphreg.training.sample import Sample
@@ -104,7 +104,15 @@ class TargetEncoder:
         fold = folds(units, self._settings.seed)
         if split.kind != "none":
             held_out = torch.isin(dataset.environment[sample.positions], split.environments)
-            held_out |= torch.isin(events.values, events.values[places[split.held_out]])
+            held_out |= torch.isin(units.values, units.values[places[split.held_out]])
+            for codes in self._codes.values():  # an id that stands for a new one must not be known from unsampled rows
+                ids = Codes.of(codes)
+                judged, known = (
+                    torch.bincount(codes[places[side]], minlength=ids.bound)
+                    for side in (split.held_out, split.training)
+                )
+                whole = (judged > 1) | ((judged > 0) & confined(ids, dataset.environment[sample.positions]))
+                held_out |= (whole & (known == 0))[codes]
             held_out[places] = ~split.training
             fold[held_out] = HELD_OUT
         return fold

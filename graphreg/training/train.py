@@ -7,14 +7,17 @@ from graphreg.model.removal import Removal
 from graphreg.training.candidates import Candidate, Recipe
 from graphreg.training.encode import Problem
 from graphreg.training.learner_selection import LearnerSelection
+from graphreg.training.measure import ShiftMeter
 from graphreg.training.remedies import REMEDIES
 from graphreg.training.shifts import Shifts
-from graphreg.training.stress import ShiftMeter
 from graphreg.tuning import HOPELESS
 
 
 def train(problem: Problem, shifts: Shifts, job: Job) -> list[Candidate]:
-    """Return the candidates, each trained and measured. The constant comes first, and then plain training."""
+    """Return the candidates, each trained and measured.
+
+    The constant comes first. Plain training follows, unless the user fixed the penalty's weight and wants no baseline.
+    """
     layout, settings = problem.layout, job.settings
     learners, measure = LearnerSelection(problem, job), ShiftMeter(problem, shifts, job)
     nothing = Removal(layout.encoding.width)

@@ -9,6 +9,8 @@ from sklearn.metrics import log_loss
 import graphreg
 from graphreg.data.tables import Routing, open_source
 from graphreg.settings import Settings
+from graphreg.stats import Codes
+from graphreg.stats.repeats import unseen_ids, widened
 from graphreg.training.dataset import Dataset
 from graphreg.training.encode import encode
 from graphreg.training.plan import make_plan
@@ -97,8 +99,35 @@ def test_check_seldom_refutes_a_true_graph_on_rows_that_are_not_independent(trou
         generator, user = np.random.default_rng(seed), np.arange(1000) // 20
         z = generator.integers(2, size=1000)
         a, b = (z + generator.normal(size=50)[user] * (trouble == "users") + generator.normal(size=1000) for _ in "ab")
-        rows = pd.DataFrame({"z": z, "a": a, "b": b})
+        rows = pd.DataFrame({"z": z, "a": a, "b": b, "coupon_id": np.where(user % 20, np.nan, np.arange(1000) % 15)})
         refuted += graphreg.check(
             true, rows.assign(visitorId=user) if trouble == "users" else pd.concat([rows[:200]] * 5)
         ).refuted
     assert refuted <= 2
+
+
+def problem_of(rows, *columns):
+    dataset = Dataset.read({"g": graph(*columns)}, open_source(rows), Routing(("g",)), Settings())
+    sample = read_sample("g", make_plan(list(dataset.members.values()), None), dataset, Settings())
+    return encode(sample, split_sample(sample, Settings()), Settings())[0]
+
+
+def test_rows_beyond_the_sample_give_away_neither_a_held_out_label_nor_a_new_id(monkeypatch):
+    monkeypatch.setattr("graphreg.training.sample.LEAST_SEARCH_ROWS", 5000)
+    monkeypatch.setattr("graphreg.training.sample.SEARCH_ROWS", 5000)
+    generator = np.random.default_rng(0)
+    rows = pd.DataFrame({"user_id": generator.integers(1000, size=3000), "x": generator.normal(size=3000)})
+    rows = rows.assign(e=generator.integers(2, size=3000), y=generator.integers(2, size=3000))
+    held_out = problem_of(pd.concat([rows] * 4), "user_id", "x").held_out
+    assert abs(np.corrcoef(held_out.inputs[:, 0], held_out.label)[0, 1]) < 0.1
+    rows = pd.DataFrame({"user_id": np.arange(10_000) // 20, "x": generator.normal(size=10_000)})
+    problem = problem_of(rows.assign(e=np.arange(10_000) % 2, y=generator.integers(2, size=10_000)), "user_id", "x")
+    place, limit = problem.layout.encoding["user_id"].new_mark
+    assert 0.15 < (problem.held_out.inputs[:, place] < limit).float().mean() < 0.35
+
+
+def test_a_common_id_does_not_stop_the_others_from_staying_together():
+    ids = Codes.of(torch.arange(3000).div(10, rounding_mode="floor").clamp_min(45))
+    for seed in range(8):
+        groups = widened(Codes.of(torch.arange(3000)), [unseen_ids(ids, torch.arange(3000) % 2, 0.25, seed)])
+        assert torch.bincount(groups.values).max() == 10

@@ -8,7 +8,7 @@ import torch
 
 from graphreg.stats import Rows, Task
 from graphreg.training.candidates import OutputShift
-from graphreg.training.select import StressTest, best_shares, weigh_learners
+from graphreg.training.stressed_loss import StressTest, best_shares, weigh_learners
 
 ROWS, TASK = 2_000, Task(2)
 LABEL = torch.arange(ROWS) % 2

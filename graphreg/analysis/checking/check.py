@@ -23,12 +23,12 @@ from graphreg.stats import Ints
 from graphreg.stats.independence import MIN_EFFECT
 from graphreg.stats.independence.variables import crossed, draw_groups
 from graphreg.torch_state import isolated
+from graphreg.tuning import RECURRING
 
 MAX_ROWS = 20_000
 #: With more claims than this, a node is tested against single others only where it fails against all together.
 _MAX_EAGER_CLAIMS = 100
 _MAX_REVERSALS = 3
-RECURRING = 0.1  # of the rows: if more repeat an id, they are not independent draws
 
 
 @isolated()

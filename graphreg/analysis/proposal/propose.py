@@ -133,7 +133,7 @@ def _read(column: str, table: Table, dataset: Dataset, source: Source) -> Readin
     if not column.strip():
         return "it has no name"
     try:
-        kind = infer_schema(table, [column], dataset.task.indicators(dataset.label)[:, -1].numpy())[column]
+        kind = infer_schema(table, [column], dataset.label.numpy())[column]
         reading = Reading.of(table, column, kind)
         return flaw(reading, table, dataset, source) or reading
     except DataError as error:

@@ -21,8 +21,8 @@ class Remedy(Protocol):
     ) -> Iterable[Recipe]:
         """Yield the recipes that are worth trying.
 
-        `tried` starts with the constant and plain training. Each recipe's candidates are added to it before the next
-        recipe is asked for, so a remedy can build on the others' results, and on its own.
+        `tried` starts as `train` describes. Each recipe's candidates are added to it before the next recipe is asked
+        for, so a remedy can build on the others' results, and on its own.
         """
 
 

@@ -16,12 +16,12 @@ from graphreg.stats.gaps import design_effect, gaps
 from graphreg.training.candidates import Blend, Candidate, OutputShift, Trained
 from graphreg.training.encode import Probe, Problem
 from graphreg.training.learning import refit
-from graphreg.training.select import StressTest
 from graphreg.training.shifts import Shifts
 from graphreg.training.split import Split
+from graphreg.training.stressed_loss import StressTest
 from graphreg.tuning import LEVEL
 
-LEAST_ANCHORS, MOST_ANCHORS, ANCHORED_ROWS = 3, 32, 8_000
+LEAST_BACKGROUND, MOST_BACKGROUND, MIXED_ROWS = 3, 32, 8_000
 STEPS_PER_DEVIATION = 32
 MOST_SINGLE_COLUMNS = 6  # of a block, that are also stressed alone, since their shifts might cancel in training
 
@@ -29,7 +29,8 @@ MOST_SINGLE_COLUMNS = 6  # of a block, that are also stressed alone, since their
 class ShiftMeter:
     """Turns a blend into a candidate, by measuring how its output moves.
 
-    Each constraint is probed through its columns together, and through those that carry the largest shifts alone.
+    Each constraint is probed through its columns together, and through the *carriers*: those that hold the largest
+    shifts alone. Where whole environments are held out, this refits each learner first.
     """
 
     def __init__(self, problem: Problem, shifts: Shifts, job: Job) -> None:
@@ -135,8 +136,8 @@ def _stand_in(part: Tensor, carriers: Tensor, cells: Cells, group: Tensor | None
 def part_of(model: Callable[[Tensor], Tensor], inputs: Tensor, encoding: FeatureEncoding, columns: list[str]) -> Tensor:
     """Return the part of a model's output that is owed to some columns, for each row.
 
-    It is the mean output of a few fixed rows once they are given that row's values in those columns. So it depends on
-    nothing else, and the shifts of other columns, which the graph may allow, do not show in it.
+    It is their partial dependence: the mean output of a few fixed rows that are given this row's values in them. So it
+    depends on nothing else, and the shifts of other columns, which the graph may allow, do not show in it.
     """
     places = encoding.indices(columns)
     values, row = inputs[:, places], torch.arange(len(inputs))
@@ -147,11 +148,11 @@ def part_of(model: Callable[[Tensor], Tensor], inputs: Tensor, encoding: Feature
         ).double()
         distinct, row = key.unique(return_inverse=True)
         values = values.new_zeros(len(distinct), len(places)).index_copy_(0, row, values)
-    count = min(MOST_ANCHORS, max(LEAST_ANCHORS, ANCHORED_ROWS // len(values)))
-    anchors = inputs[shuffled_rows(len(inputs))[:count]]
+    count = min(MOST_BACKGROUND, max(LEAST_BACKGROUND, MIXED_ROWS // len(values)))
+    background = inputs[shuffled_rows(len(inputs))[:count]]
     parts = []
-    for some in values.split(ANCHORED_ROWS // count):
-        mixed = anchors[:, None].repeat(1, len(some), 1)
+    for some in values.split(MIXED_ROWS // count):
+        mixed = background[:, None].repeat(1, len(some), 1)
         mixed[:, :, places] = some
-        parts.append(model(mixed.flatten(0, 1)).unflatten(0, (len(anchors), -1)).mean(0))
+        parts.append(model(mixed.flatten(0, 1)).unflatten(0, (len(background), -1)).mean(0))
     return torch.cat(parts)[row]
