@@ -39,7 +39,8 @@ ENVIRONMENT_SHARE, ROW_SHARE = 0.25, 0.2
 #: Of the other rows go with whole environments, so that an odd one does not decide alone. Without it, adapting loses
 #: up to 14.
 FAMILIAR_SHARE = 0.12
-#: With fewer unordered environments none is held out whole, since the others could hardly show a shift.
+#: With fewer unordered environments, none is held out whole where a network may be trained. Always doing so takes half
+#: as long again, and never doing so loses up to 4.
 FEW_ENVIRONMENTS = 4
 #: The share of returning ids that are held out whole all the same, so that a model is judged on strangers too.
 NEW_IDS = 0.25

@@ -9,14 +9,12 @@ from graphreg.data.encoding import FeatureEncoding, Layout
 from graphreg.data.tables import Table
 from graphreg.settings import Settings
 from graphreg.stats import Cells, Rows
-from graphreg.stats.strata import is_continuous
 from graphreg.training.drift import Drift
 from graphreg.training.placement import Placement, check_comparable, given_label, place
 from graphreg.training.plan import Plan
 from graphreg.training.sample import Sample
 from graphreg.training.split import Split
 from graphreg.training.target_encoding import OutOfFold, TargetEncoder
-from graphreg.tuning import CONTINUOUS_SHARE
 
 
 @dataclass(frozen=True)
@@ -130,11 +128,14 @@ def _problem(name: str, encoder: RowEncoder, split: Split) -> Problem:
     sizes = [len(node.names) for node in dataset.nodes]
     drift = Drift.fit(layout, rows, sizes, dataset.ordered) if encoder.drifts else None
     held_out = rows.take(split.held_out)
-    return Problem(name, encoder, layout, rows, held_out, split, probes, drift, _continuous(layout, rows))
-
-
-def _continuous(layout: Layout, rows: Rows) -> bool:
-    encoding = layout.encoding
-    numbers = [where.start for name, where in encoding.slices.items() if encoding[name].scale]
-    continuous = sum(bool(is_continuous(rows.inputs[:2_000, at])) for at in numbers)
-    return layout.array_width + continuous >= CONTINUOUS_SHARE * encoding.width
+    return Problem(
+        name,
+        encoder,
+        layout,
+        rows,
+        held_out,
+        split,
+        probes,
+        drift,
+        encoder.sample.is_continuous(layout.encoding.columns),
+    )

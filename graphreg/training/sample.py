@@ -1,21 +1,26 @@
 """Step 2, read: a partition's rows, and the sample of them that is held in memory."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from graphreg.data.schema import infer_schema
-from graphreg.data.tables import Table
+from graphreg.data.tables import Table, numbers
+from graphreg.data.tables.column import as_arrays
 from graphreg.settings import Settings
-from graphreg.stats import shuffled_rows
+from graphreg.stats import is_continuous, shuffled_rows
 from graphreg.training.dataset import Dataset
 from graphreg.training.plan import Plan
+from graphreg.tuning import CONTINUOUS_SHARE
 
 # Candidates are compared on this many rows, or on fewer of a wide table.
 SEARCH_ROWS, LEAST_SEARCH_ROWS, SEARCH_CELLS = 100_000, 20_000, 30_000_000
+WIDE_KIND = 25  # about so many numbers come of an id, a time, tags or a text
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,18 @@ class Sample:
     def kinds_of(self, columns: Sequence[str]) -> dict[str, str]:
         """Return a part of the schema."""
         return {name: self.schema[name] for name in columns}
+
+    def is_continuous(self, columns: Sequence[str]) -> bool:
+        """Tell whether nearly all that some columns hold is arrays or measurements, which a network mixes well."""
+        some, measured, others = self.table.take(np.arange(min(len(self.table), 2_000))), 0, 0
+        for name, kind in self.kinds_of(columns).items():
+            if kind == "array":
+                measured += math.prod(as_arrays(some.column(name)).shape)
+            elif kind == "number" and is_continuous(torch.tensor(numbers(some, name)).nan_to_num(0.5)):
+                measured += 1
+            else:
+                others += 1 if kind in ("number", "category") else WIDE_KIND
+        return measured >= CONTINUOUS_SHARE * (measured + others)
 
     def places(self, table: Table) -> Tensor:
         """Return where a table's rows lie among `positions`."""

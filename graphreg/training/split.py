@@ -67,8 +67,9 @@ def split_sample(sample: Sample, settings: Settings) -> Split:
     label, environment = dataset.label[positions], dataset.environment[positions]
     copy, event, groups = recurring(sample, settings.seed)
     group = groups.values if groups.bound < len(positions) else None
-    # A penalty has to see every environment, and one of a few is too much to spare.
+    # A penalty has to see every environment. A network is not trained twice, so it cannot spare one of a few.
     few = len(sample.environments) < FEW_ENVIRONMENTS and not dataset.ordered
+    few = few and (bool(settings.encoder) or settings.model == "mlp" or sample.is_continuous(sample.plan.inputs))
     whole = not (few or (sample.plan.constraints and not settings.removes))
     training, held_out, unseen = hold_out(
         label, environment, dataset.task, group, settings.seed, dataset.ordered, whole

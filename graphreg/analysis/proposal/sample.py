@@ -52,7 +52,7 @@ class ProposalRows:
         Rows with the same code are not independent.
     questions : sequence of Question
         So that one measure suits every task, each common class is set against the commonest, and a number against its
-        environment's median.
+        environment's median and against the median of all.
     """
 
     columns: Mapping[str, Reading]
@@ -95,8 +95,9 @@ def distinct_rows(dataset: Dataset, table: Table, columns: Mapping[str, Reading]
     kept = torch.from_numpy(np.sort(np.unique(places.values, return_index=True)[1]))
     label, environment, group = dataset.label[kept], dataset.environment[kept].numpy(), Codes.of(groups.values[kept])
     if dataset.task.continuous:
-        above = pd.Series(label).groupby(environment).rank() > (np.bincount(environment)[environment] + 1) / 2
-        questions = [Question(np.ones(len(kept), dtype=bool), above.to_numpy(float))]
+        values = pd.Series(label)
+        ranks = values.groupby(environment).rank(pct=True), values.rank(pct=True)
+        questions = [Question(np.ones(len(kept), dtype=bool), (each > 0.5).to_numpy(float)) for each in ranks]
     else:
         first, *others = torch.bincount(label).argsort(descending=True, stable=True)[:_MOST_CLASSES]
         questions = [
