@@ -1,8 +1,8 @@
 """The numbers that decide something statistical, each with its reason.
 
 Limits on time and memory, the settings and priors of a solver, and the rules for reading cells stay beside their code.
-"Without it" gives what was lost, in points, when the mechanism was switched off on the benchmarks in
-``experiments/benchmarks``, or on a task that the tests hold.
+"Without it" gives what was lost, in points, when the mechanism was switched off on real tables and
+simulated shifts.
 """
 
 from statistics import NormalDist
