@@ -25,7 +25,7 @@ BOUNDS = $(shell grep -oE '[a-z0-9.-]+>=[0-9.]+' pyproject.toml | grep -vE '^(to
 lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	$(LOWEST)/bin/pip install --quiet torch==2.13.0
-	$(LOWEST)/bin/pip install --quiet $(BOUNDS) build grimp pytest pytest-xdist --editable .
+	$(LOWEST)/bin/pip install --quiet $(BOUNDS) build grimp openpyxl polars pytest pytest-xdist --editable .
 	OMP_NUM_THREADS=1 $(LOWEST)/bin/$(PYTEST)
 
 lint: .venv/.dev

@@ -76,12 +76,11 @@ class ModelWarning(GraphregWarning):
 
 #: The category of each warning, by its code. The reference says what each means.
 WARNING_CODES: dict[str, type[GraphregWarning]] = {
-    **dict.fromkeys(("default-graph", "empty-row", "few-rows", "label-copy", "odd-row", "order-guessed"), DataWarning),
-    **dict.fromkeys(("seen-unmatched", "sheets-unread", "stray-label", "unlike-training"), DataWarning),
-    **dict.fromkeys(("forgotten-edge", "graph-file", "penalty-zero", "refuted"), GraphWarning),
-    **dict.fromkeys(("collapsed", "costly", "items-unread", "layers-unwatched", "loose-penalty"), ModelWarning),
-    **dict.fromkeys(("no-model", "no-shift-seen", "penalty-idle", "penalty-short", "traces-left"), ModelWarning),
-    "violated": ModelWarning,
+    **dict.fromkeys(("cells-guarded", "default-graph", "empty-row", "few-rows", "label-copy"), DataWarning),
+    **dict.fromkeys(("seen-unmatched", "unlike-training"), DataWarning),
+    **dict.fromkeys(("forgotten-edge", "graph-file", "refuted"), GraphWarning),
+    **dict.fromkeys(("collapsed", "costly", "layers-unwatched", "no-shift-seen", "penalty-idle"), ModelWarning),
+    **dict.fromkeys(("penalty-short", "violated"), ModelWarning),
 }
 
 

@@ -144,11 +144,11 @@ class _GraphReg(TableEstimator):
         seen : the same kinds, optional
             Pairs to leave out, such as the training log. It has the columns `user` and `item`.
         user, item : str, optional
-            The columns of ids. By default, the first of each table, unless the model reads that as something else and
-            another as an id.
+            The columns of ids. By default, a named index or else the first column, unless the model reads that as
+            something else.
         best : a class or a list of them, or {"highest", "lowest"} for a regressor
-            Items are ranked by the probability of these classes. With two, the default is the second, such as 1 or
-            yes. Several that are numbers, such as stars, are by default ranked by their expected value.
+            Items are ranked by the probability of these classes. The default is 1 or yes, or for several numbers such
+            as stars the expected value. Other classes have no default.
 
         Returns
         -------
@@ -158,7 +158,13 @@ class _GraphReg(TableEstimator):
         """
 
         def opened(table: Any) -> Source:
-            return open_source(from_records(table), options=self.read_options)
+            named = isinstance(table, pd.DataFrame) and any(table.index.names)  # the ids may be its index
+            table = (
+                table.reset_index([name for name in table.index.names if name and name not in table])
+                if named
+                else table
+            )
+            return open_source(from_records(table), expected=self._fitted.columns, options=self.read_options)
 
         log = None if seen is None else opened(seen)
         recommender = Recommender(self._fitted, opened(users), opened(items), k, log, user, item, best)
@@ -183,7 +189,6 @@ class _GraphReg(TableEstimator):
         """
         source, labels = self._source(X), None
         if y is not None:
-            y = np.where(np.ma.getmaskarray(y), None, y) if np.ma.isMaskedArray(y) else y  # type: ignore[call-overload]
             labels = as_table({self._fitted.label.column: y}, options=self.read_options)
             if len(labels) != source.rows:
                 raise DataError(
@@ -239,7 +244,7 @@ class _GraphReg(TableEstimator):
 
     @isolated()
     def to_onnx(self, path: StrPath) -> None:
-        """Write the whole model as one ONNX file, whose inputs `signature` lists. It needs ``graphreg[onnx]``."""
+        """Write the whole model as one ONNX file, whose inputs `signature` lists. It needs onnx and onnxscript."""
         write_onnx(self.signature(), path)
 
     def save(self, path: StrPath) -> None:

@@ -14,6 +14,8 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d
 
 from graphreg.data.tables import ReadOptions, Routing, Source, as_table, bind_optional, expected_columns, open_source
+from graphreg.data.tables.column import unmasked
+from graphreg.data.tables.reading import is_list_of_tables
 from graphreg.errors import DataError, GraphregError, warn
 from graphreg.graph import CausalGraph
 from graphreg.graph.formats import GraphSource, load_graphs
@@ -75,8 +77,8 @@ class TableEstimator(BaseEstimator):
 
     def _open(self, X: Any, names: Sequence[str] | None, expected: Sequence[str]) -> Source:
         named = hasattr(type(X), "columns") or any(hasattr(X, sign) for sign in ("columns", "keys", "schema"))
-        if issparse(X) or not (named or isinstance(X, str | os.PathLike)):
-            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+        if issparse(X) or not (named or isinstance(X, str | os.PathLike) or is_list_of_tables(X)):
+            X = check_array(unmasked(X), dtype=None, ensure_all_finite=False, estimator=self)
             if names is not None and X.shape[1] != len(names):
                 raise DataError(
                     f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {len(names)} features as "
@@ -115,7 +117,7 @@ class TableEstimator(BaseEstimator):
 
 
 def _labelled(source: Source, y: ArrayLike, graphs: list[CausalGraph], task: str) -> Source:
-    values = y if hasattr(y, "iloc") and np.ndim(y) == 1 else column_or_1d(y, warn=True)
+    values = y if hasattr(y, "iloc") and np.ndim(y) == 1 else column_or_1d(unmasked(y), warn=True)
     array = np.asarray(values)
     fractions = array.dtype.kind == "f" and np.isfinite(array).all() and type_of_target(array) == "continuous"
     if task == "classification" and fractions:

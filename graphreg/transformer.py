@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphreg.data.tables import ReadOptions, Routing, Table, as_table, find_columns
 from graphreg.data.tables.spelling import listed
-from graphreg.errors import DataError, GraphregError, warn
+from graphreg.errors import DataError, GraphregError, ObjectiveError
 from graphreg.graph.formats import GraphSource
 from graphreg.model.input_check import InputCheck
 from graphreg.model.learners import Progress
@@ -86,12 +86,10 @@ class GraphRegTransformer(TransformerMixin, TableEstimator):
         with isolated():
             projection = removal.center[places], *_exact(removal.reads[places], removal.writes[:, places])
         if any(removed.balanced for removed in removal.removed):
-            warn(
-                "traces-left",
-                "the outputs still hold traces of what shifts, which a model can learn to read. The summary's figures "
-                "are for rows that were weighed to cancel those, and a transformer cannot pass weights on. Use "
-                "GraphRegClassifier or GraphRegRegressor.",
-                stacklevel=2,
+            raise ObjectiveError(
+                "no projection takes out all that shifts here: a model could read it from the traces that are left. "
+                "Weighing the rows cancels those, but a transformer cannot pass weights on. Use GraphRegClassifier or "
+                "GraphRegRegressor, or leave the shifting columns out."
             )
         self._projection = tuple(tensor.numpy() for tensor in projection)
         self._encoding, self.summary_ = encoding.select(columns), model.summary

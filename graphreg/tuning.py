@@ -135,6 +135,8 @@ SIMPLER_BY = 1.5
 USUAL_MOVE = 0.1
 #: What the graph says should stay put may move this many times as far as it did in training.
 LEEWAY = 2.0
+#: Of a constant's loss: a batch may do so much worse than training's worst, whose own loss was flattered.
+WORSE = 0.05
 #: A column is broken once it has lost this share of the cells that the emptiest training environment had.
 LOST_CELLS = 0.25
 

@@ -78,3 +78,8 @@ def test_a_saved_model_remembers_the_columns_of_a_bare_array(log, tmp_path):
     model = graphreg.GraphRegClassifier(ANY_COLUMNS, model="linear", feature_names=list(X)).fit(X.to_numpy(), y)
     model.save(tmp_path / "model")
     assert np.array_equal(graphreg.load_model(tmp_path / "model").predict(X.to_numpy()), model.predict(X[["x_core"]]))
+
+
+def test_a_list_of_tables_is_refused(anticausal, traces):
+    with pytest.raises(graphreg.DataError, match="list of tables"):
+        graphreg.GraphRegClassifier(anticausal).fit([traces([1, 2]), traces([1])[:5]])

@@ -14,8 +14,6 @@ from graphreg.errors import DataError, GraphregError
 if TYPE_CHECKING:
     from graphreg.data.tables import ReadOptions
     from graphreg.model.model import Model
-if TYPE_CHECKING:
-    from graphreg.data.tables import ReadOptions
 
 users_option = click.option("--users", metavar="FILE", help="A table of further users and their graphs.")
 
@@ -35,6 +33,7 @@ def rerouted(model: "Model", users: str | None, default_graph: str | None, optio
 @click.argument("data")
 @click.option("-o", "--output", required=True, metavar="FILE", help="A CSV or Parquet file for the predictions.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column, such as an id. May be repeated.")
+@click.option("--best", multiple=True, metavar="CLASS", help="The class whose probability is written. May be repeated.")
 @users_option
 @default_graph_option
 @table_options
@@ -43,14 +42,14 @@ def predict_command(
     data: str,
     output: str,
     keep: tuple[str, ...],
+    best: tuple[str, ...],
     users: str | None,
     default_graph: str | None,
     read_options: "ReadOptions",
 ) -> None:
     """Predict each row of DATA, in order: its prediction, probability and partition.
 
-    With two classes the probability is that of the second, such as 1 or yes. With more it is that of the prediction,
-    and each class gets a column too.
+    The probability is that of 1 or yes. With other classes, each gets a column of its own.
     """
     from graphreg.data.tables import open_source, write_table
     from graphreg.model.storage import model_files, read_model
@@ -59,7 +58,7 @@ def predict_command(
     fitted = rerouted(read_model(model), users, default_graph, read_options)
     as_written = replace(read_options, categorical=(*read_options.categorical, *keep))
     source = open_source(data, expected=[*fitted.columns, *keep], options=as_written)
-    write_table(fitted.frames(source, keep), output)
+    write_table(fitted.frames(source, keep, best), output)
     click.echo(f"Wrote {source.rows:,} predictions to {output}", err=True)
 
 
@@ -99,8 +98,8 @@ def recommend_command(
 ) -> None:
     """List each user's best items from a catalogue, by the model of that user's partition.
 
-    With two classes the second is best, such as 1 or yes. Several that are numbers, such as stars, are ranked by their
-    expected value.
+    The best class is 1 or yes. Several that are numbers, such as stars, are ranked by their expected value. For other
+    classes, name it with --best.
     """
     import sys
 
@@ -111,7 +110,7 @@ def recommend_command(
 
     spare_inputs(output, wanting, items, seen, users, *model_files(model))
     fitted = rerouted(read_model(model), users, default_graph, read_options)
-    people, catalogue = (open_source(path, options=read_options) for path in (wanting, items))
+    people, catalogue = (open_source(path, expected=fitted.columns, options=read_options) for path in (wanting, items))
     log = open_source(seen, options=read_options) if seen else None
     recommender = Recommender(fitted, people, catalogue, k, log, user, item, best or None)
     if output:

@@ -71,7 +71,12 @@ population_options = stacked(
 
 
 def _read_options(
-    encoding: str, decimal: str | None, missing: tuple[str, ...], categorical: tuple[str, ...], kind: tuple[str, ...]
+    encoding: str,
+    decimal: str | None,
+    missing: tuple[str, ...],
+    categorical: tuple[str, ...],
+    kind: tuple[str, ...],
+    sheet: str | None,
 ) -> Any:
     from graphreg.data.tables import ReadOptions
 
@@ -79,13 +84,16 @@ def _read_options(
         if "=" not in entry:
             raise GraphregError(f'--kind "{entry}" needs a column and its kind. Write it as in --kind user=id.')
     kinds = dict(entry.rsplit("=", 1) for entry in kind)
-    return ReadOptions(encoding=encoding, decimal=decimal, missing=missing, categorical=categorical, kinds=kinds)
+    return ReadOptions(
+        encoding=encoding, decimal=decimal, missing=missing, categorical=categorical, kinds=kinds, sheet=sheet
+    )
 
 
 table_options = gathered(
     "read_options",
     _read_options,
     click.option("--encoding", default="utf-8", metavar="NAME", help="The encoding of CSV files."),
+    click.option("--sheet", metavar="NAME", help="The sheet to read, where a workbook has several like ones."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where a table leaves it open."),
     click.option("--missing", multiple=True, metavar="TEXT", help="A cell that means missing. May be repeated."),
     click.option(
@@ -156,6 +164,8 @@ def launched(options: dict[str, Any]) -> Iterator[tuple[Settings, bool]]:
     # its default arguments, if an optimizer imported it later.
     import torch.distributed.nn
 
+    if options["device"].startswith("cuda:"):
+        raise GraphregError(f"--device {options['device']} would put every rank on one GPU. Write --device cuda.")
     if options["device"] == "cuda" and torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     settings = Settings(**options, distributed=True)

@@ -76,12 +76,13 @@ def show(report: Report, as_json: bool) -> None:
 
 
 def spare_inputs(output: str | None, *inputs: StrPath | None) -> None:
-    """Refuse an output that is one of the command's input files, or a table in an input folder."""
-    if output is None or not (target := Path(output).resolve()).is_file():
-        return
-    for source in map(Path, filter(None, inputs)):
-        if source.exists() and (target.samefile(source) or source.resolve() in target.parents):
+    """Refuse an output that is one of the command's input files, or would become a part of an input folder."""
+    target = Path(output or "").resolve()
+    for source in map(Path, filter(None, inputs if output else ())):
+        if source.exists() and target.is_file() and target.samefile(source):
             raise GraphregError(f"{output} is an input of this command, and would be lost. Name another file.")
+        if source.resolve() in target.parents:
+            raise GraphregError(f"{output} is inside {source}, an input of this command. Name a file outside it.")
 
 
 @contextmanager

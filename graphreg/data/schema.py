@@ -12,17 +12,17 @@ from graphreg.data.encoding.kinds.tags import separator_of, split_cells
 from graphreg.data.tables import Table, numbers
 from graphreg.data.tables.categories import distinct_cells
 from graphreg.data.tables.column import Column, as_arrays
+from graphreg.data.tables.durations import DAY
 from graphreg.data.tables.numeric import holds_numbers
 from graphreg.data.tables.times import (
     DATE_FORMATS,
-    DAY,
     DIGITS,
     HOURS,
     UNIX,
+    TimeFormat,
     holds_durations,
     likely_format,
-    seconds,
-    time_format,
+    time_form,
 )
 
 _THINGS = (
@@ -86,7 +86,8 @@ def _kind_of(table: Table, name: str, label: NDArray[Any] | None) -> str:
     if names_ids(name) and (count := len(distinct_cells(column)[1])) > 2 and not _holds_fractions(column):
         return "id" if count > _FEW_VALUES else "category"
     if not holds_numbers(table, name):
-        return "id" if len(distinct_cells(column)[1]) > _MANY_VALUES else "category"
+        many = min(_MANY_VALUES, max(_FEW_VALUES, len(table) / 2))
+        return "id" if len(distinct_cells(column)[1]) > many else "category"
     values = numbers(table, name)
     if (values > _LEAST_MOMENT).any() and _holds_moments(table, name, named=bool(_TIME_NAME.search(_words(name)))):
         return "time"
@@ -131,10 +132,10 @@ def _holds_phrases(table: Table, name: str) -> bool:
 
 def _holds_moments(table: Table, name: str, named: bool) -> bool:
     """Numbers that read as times are such if their name says so, or if they are whole, many, and span a few years."""
-    form = time_format(table, name)
+    form = time_form(table, name)
     if form not in (UNIX, DIGITS, HOURS) or named:
         return form in (UNIX, DIGITS, HOURS)
-    moments = np.unique(seconds(table, name, form))
+    moments = np.unique(TimeFormat(form).seconds(table, name))
     whole = not np.nan_to_num(numbers(table, name) % 1).any()
     return whole and len(moments) > _FEW_VALUES and bool(np.ptp(np.nanquantile(moments, [0.01, 0.99])) < _LOG_SPAN)
 

@@ -268,3 +268,10 @@ class CausalGraph:
                 nodes.append(end)
                 arrows.append(CONFOUNDED if start.startswith(_CONFOUNDER) else arrow)
         return GraphPath(tuple(nodes), tuple(arrows))
+
+
+def as_graph(subject: object) -> CausalGraph:
+    """Return a graph, or that of an SCM or an objective."""
+    if not isinstance(graph := getattr(subject, "graph", subject), CausalGraph):
+        raise TypeError(f"a CausalGraph is needed, not {type(subject).__name__}. Get one from load_graph(path).")
+    return graph

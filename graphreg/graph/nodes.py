@@ -6,13 +6,14 @@ import unicodedata
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from zoneinfo import available_timezones
 
 from graphreg.errors import GraphFileError, GraphregError, did_you_mean
 
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u200b\u2028\u2029\u2060\ud800-\udfff\ufeff\ufffe\uffff]")
 KINDS = ("number", "category", "id", "time", "tags", "text")
-#: What may follow ``time:``, where the cells leave it open. After ``text:`` comes the name of a sentence encoder.
-TIME_DETAILS = ("day-first", "month-first", "clock", "duration")
+#: What may follow ``time:``, beside a zone. After ``text:`` comes the name of a sentence encoder.
+TIME_DETAILS = ("day-first", "month-first", "clock", "duration", "row-order")
 
 
 class Role(StrEnum):
@@ -146,10 +147,18 @@ def checked_kinds(kinds: Mapping[str, str], error: Callable[[str], GraphregError
                 f'the column "{column}" has the unknown kind "{said}".{did_you_mean(kind, KINDS)} '
                 f"The kinds are {', '.join(KINDS)}."
             )
-        if colon and not (detail in TIME_DETAILS if kind == "time" else kind == "text" and detail):
+        if colon and not _is_detail(kind, detail):
             raise error(
-                f'the column "{column}" has the unknown kind "{said}". Only two kinds take a colon: time, before one '
-                f"of {', '.join(TIME_DETAILS)}; and text, before the name or the folder of a sentence encoder."
+                f'the column "{column}" has the unknown kind "{said}". After time: comes one of '
+                f"{', '.join(TIME_DETAILS)}, or a zone such as UTC, +01:00 or Europe/Oslo; after id: comes exact; and "
+                "after text: the name or the folder of a sentence encoder."
             )
         checked[column] = kind + colon + detail
     return checked
+
+
+def _is_detail(kind: str, detail: str) -> bool:
+    if kind != "time":
+        return (kind, detail) == ("id", "exact") or (kind == "text" and bool(detail))
+    offset = re.fullmatch(r"[+-](0\d|1[0-4]):[0-5]\d", detail)
+    return detail in (*TIME_DETAILS, "UTC") or bool(offset) or ("/" in detail and detail in available_timezones())

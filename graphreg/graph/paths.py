@@ -36,6 +36,19 @@ class GraphPath:
         turns = zip(self.arrows, self.nodes[1:], self.arrows[1:], strict=False)
         return [node for into, node, out in turns if (into, out) == (FORWARD, BACKWARD)]
 
+    @property
+    def has_loop(self) -> bool:
+        """Whether it visits a node twice."""
+        return len(set(self.nodes)) < len(self.nodes)
+
+    def without_loops(self) -> "GraphPath":
+        """Go on from each node as from its last visit. An open walk stays open."""
+        last = {node: at for at, node in enumerate(self.nodes)}
+        places = [last[self.nodes[0]]]
+        while places[-1] < len(self.arrows):
+            places.append(last[self.nodes[places[-1] + 1]])
+        return GraphPath(tuple(self.nodes[at] for at in places), tuple(self.arrows[at] for at in places[:-1]))
+
     def reversed(self) -> "GraphPath":
         """Return the same route, walked from its other end."""
         return GraphPath(self.nodes[::-1], tuple(_REVERSED[arrow] for arrow in self.arrows[::-1]))

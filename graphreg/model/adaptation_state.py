@@ -1,6 +1,6 @@
 """What a model keeps so that it can adapt without its training table, and the predictor that adapting makes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from graphreg.data.encoding import FeatureEncoding
+from graphreg.data.encoding.kinds.base import ColumnEncoding
 from graphreg.data.tables import Table
 from graphreg.model.predictor import Calibration, Predictor, encoded
 from graphreg.model.removal import Removal
@@ -132,9 +133,9 @@ class AdaptationState(nn.Module):
         chance = (trusted.shape[1] + 3 * (2 * trusted.shape[1]) ** 0.5) / len(inputs)
         return torch.tensor([max([0.0, *(each - chance).tolist()]) for each in shares], dtype=torch.float64)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Describe, in plain JSON, all but the tensors."""
-        plain = self.plain and self.plain.to_dict()
+    def to_dict(self, read: Container[str]) -> dict[str, Any]:
+        """Describe it as `Predictor.to_dict` does."""
+        plain = self.plain and self.plain.to_dict(read)
         return {
             "plain": plain,
             "pieces": self.pieces.to_list(),
@@ -151,7 +152,14 @@ class AdaptationState(nn.Module):
 
 
 class Adjustment(nn.Module):
-    """A linear function of an adaptation state's views. It starts as the invariant output, unchanged."""
+    """A linear function of an adaptation state's views. It starts as the invariant output, unchanged.
+
+    Attributes
+    ----------
+    encodings : dict
+        What replaces the encodings of some columns. Any numbers that one has beyond the old one's are offsets, which
+        are added to the output.
+    """
 
     mix: Tensor
     weights: Tensor
@@ -159,6 +167,7 @@ class Adjustment(nn.Module):
 
     def __init__(self, features: int, outputs: int) -> None:
         super().__init__()
+        self.encodings: dict[str, ColumnEncoding] = {}
         self.register_buffer("mix", torch.tensor([1, 0, 0], dtype=torch.float64))
         self.register_buffer("weights", torch.zeros(features, outputs, dtype=torch.float64))
         self.register_buffer("offset", torch.zeros(outputs, dtype=torch.float64))
@@ -171,10 +180,19 @@ class Adjustment(nn.Module):
 class AdaptedPredictor(nn.Module):
     """The torch module of one partition, once it is adapted."""
 
+    own: Tensor
+    offsets: Tensor
+
     def __init__(self, state: AdaptationState, adjustment: Adjustment) -> None:
         super().__init__()
         self.invariant, self.state, self.adjustment = state.invariant, state, adjustment
-        self.encoding, self.reads_plain = state.layout.encoding, bool(adjustment.mix[2])
+        old, self.reads_plain = state.layout.encoding, bool(adjustment.mix[2])
+        self.encoding = old.updated(adjustment.encodings)
+        places = [(self.encoding.indices([name]), at.stop - at.start) for name, at in old.slices.items()]
+        self.register_buffer("own", torch.tensor([at for each, width in places for at in each[:width]]))
+        offsets, outputs = [at for each, width in places for at in each[width:]], len(adjustment.offset)
+        self.register_buffer("offsets", torch.zeros(self.encoding.width, outputs, dtype=torch.float64))
+        self.offsets[offsets, [at % outputs for at in range(len(offsets))]] = 1
 
     @cached_property
     def used(self) -> FeatureEncoding:
@@ -186,7 +204,8 @@ class AdaptedPredictor(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map encoded rows, (rows, width) in float64, to (rows, outputs)."""
-        return self.adjustment(self.state(inputs, plain=self.reads_plain))
+        views = self.state(inputs.index_select(1, self.own), plain=self.reads_plain)
+        return self.adjustment(views) + inputs @ self.offsets
 
     @torch.no_grad()
     def predict(self, table: Table) -> Tensor:

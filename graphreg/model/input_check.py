@@ -12,6 +12,8 @@ from scipy.special import bdtrc
 
 from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import Table, find_columns
+from graphreg.data.tables.categories import distinct_cells
+from graphreg.data.tables.column import as_lists
 from graphreg.data.tables.spelling import shown
 from graphreg.errors import warn
 from graphreg.model.profile import Profile
@@ -36,19 +38,22 @@ class InputCheck:
     def __init__(self, encoding: FeatureEncoding, profile: Profile) -> None:
         self._encoding, self._profile = _checked(encoding, profile), profile
         self._rows, self._examples = 0, dict[str, str]()
-        self._blank, self._new, self._small = Counter[str](), Counter[str](), Counter[str]()
+        self._blank, self._new = Counter[str](), Counter[str]()
 
     def add(self, table: Table) -> None:
         """Count in some more rows."""
         names, rows = self._encoding.columns, len(table)
         columns = find_columns(table, names, "a feature of the model")
         table = table.select(columns).take(np.random.default_rng(0).permutation(rows)[:_SAMPLED_ROWS])
+        alike = [len(distinct_cells(as_lists(table.column(column)))[1]) == 1 for column in columns]
+        # One user's request repeats that user's cells in every row, and they are one cell each.
+        request = any(same and self._encoding[name].identifies for name, same in zip(names, alike, strict=True))
         self._rows += rows
-        for name, column in zip(names, columns, strict=True):
+        for name, column, same in zip(names, columns, alike, strict=True):
+            if same and request:
+                continue
             values = self._encoding.watched(table, name, column)
             self._blank[name] += round(np.isnan(values).mean() * rows)
-            if getattr(self._encoding[name], "unit", None) == "%":
-                self._small[name] += round((np.abs(values) <= 1).mean() * rows)
             if self._encoding[name].known and (new := values < 0).any():
                 self._new[name] += round(new.mean() * rows)
                 self._examples.setdefault(name, table.scalars(column).text()[int(new.argmax())].as_py())
@@ -57,7 +62,6 @@ class InputCheck:
         """Warn of each column that has lost clearly more than it did in any training environment."""
         for name, own in self._encoding.items():
             usual, blank, new = self._profile.columns[name].extremes, self._blank[name], self._new[name]
-            small = float(np.mean(np.abs(self._profile.columns[name].gauge.points or 0) <= 1))
             mend = "Those rows are predicted without it. Check how the table was written, or see graphreg monitor"
             if _too_many(blank, self._rows, 1 - usual.filled):
                 told = f"is blank in {blank / self._rows:.0%} of the rows, against {1 - usual.filled:.0%} in training"
@@ -66,9 +70,6 @@ class InputCheck:
                     f"has values that training never saw in {new / self._rows:.0%} of the rows, such as "
                     f"{shown(self._examples[name])} where it had {shown(own.known[0])}"
                 )
-            elif self._small[name] == self._rows - blank and _too_many(self._small[name], self._rows - blank, small):
-                told = "has no number above 1, where training had percentages"
-                mend = "If 12% has become 0.12, as it does in a spreadsheet, multiply the column by 100"
             else:
                 continue
             warn("unlike-training", f"{where}: the column {shown(name)} {told}. {mend}.", stacklevel=2)
@@ -80,7 +81,6 @@ class RecordCheck:
     def __init__(self, encoding: FeatureEncoding, profile: Profile) -> None:
         self._encoding, self._profile = encoding, profile
         self._known = {name: frozenset(each.known) for name, each in _checked(encoding, profile).items()}
-        self._percentages = any(getattr(encoding[name], "unit", None) == "%" for name in encoding.columns)
 
     def passes(self, columns: Mapping[str, Sequence[Any]], rows: int) -> bool:
         """A value that is not spelled exactly as in training counts as new here."""
@@ -91,7 +91,7 @@ class RecordCheck:
             new = sum(cell not in known for cell in filled) if known else 0
             if _too_many(rows - len(filled), rows, 1 - usual.filled) or _too_many(new, len(filled), usual.novel):
                 return False
-        return not self._percentages
+        return True
 
 
 def _checked(encoding: FeatureEncoding, profile: Profile) -> FeatureEncoding:

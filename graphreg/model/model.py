@@ -19,7 +19,7 @@ from graphreg.model.adaptation_state import AdaptationState, AdaptedPredictor, A
 from graphreg.model.input_check import LEAST_ROWS, InputCheck
 from graphreg.model.predictor import Predictor
 from graphreg.model.profile import Profile
-from graphreg.model.summary import FitSummary
+from graphreg.model.summary import FitSummary, PartitionSummary
 
 
 class Scored(NamedTuple):
@@ -39,7 +39,7 @@ class PartitionRecord:
     objectives : tuple of dict
         What was derived at the time of the fit.
     predictor : int or None
-        An index into the model's predictors. None where no row could train one: the base rate is predicted.
+        An index into the model's predictors. None where no row could train one.
     """
 
     name: str
@@ -97,6 +97,10 @@ class Model:
         inputs = (column for predictor in self.serving for column in predictor.used.columns)
         return list(dict.fromkeys([*inputs, *filter(None, [self.routing.by])]))
 
+    def summary_of(self, predictor: int) -> PartitionSummary:
+        """Return the summary of a partition that a predictor serves."""
+        return self.summary.partitions[[part.predictor for part in self.partitions].index(predictor)]
+
     def route(self, table: Table) -> NDArray[np.int64]:
         """Return each row's index into `partitions`."""
         home = {graph: at for at, part in enumerate(self.partitions) for graph in part.graphs}
@@ -106,21 +110,28 @@ class Model:
         """Turn indices into `partitions` into indices into `predictors`, with -1 for a partition that has none."""
         return np.array([-1 if part.predictor is None else part.predictor for part in self.partitions])[routed]
 
+    def served(self, table: Table) -> NDArray[np.int64]:
+        """Return what `route` does, unless a row belongs to a partition that has no model."""
+        routed = self.route(table)
+        if (unserved := self.predictor_of(routed) < 0).any():
+            row = int(unserved.argmax())
+            raise DataError(
+                f"{table.place(row)}: this row belongs to the partition {self.partitions[routed[row]].name}, which had "
+                "too few rows to train a model. Fit again with rows of it, or give the row another graph."
+            )
+        return routed
+
     def scores(self, table: Table, routed: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
         """Return each class's probability, of shape (rows, classes), or the predicted numbers, of shape (rows,).
 
-        `routed` is the result of `route`, if the caller has it.
+        `routed` is the result of `route`, if the caller has it. A row that has no model then gets the base rate.
         """
-        routed = self.route(table) if routed is None else routed
+        routed = self.served(table) if routed is None else routed
         serving = self.predictor_of(routed)
         output = torch.tensor(self.base_output, dtype=torch.float64).repeat(len(table), 1)
-        for at in np.unique(serving):
+        for at in np.unique(serving[serving >= 0]):
             rows = np.flatnonzero(serving == at)
-            if at >= 0:
-                output[rows] = self.serving[at].predict(table if len(rows) == len(table) else table.take(rows))
-            else:
-                names = ", ".join(self.partitions[part].name for part in np.unique(routed[rows]))
-                warn("no-model", f"{names} had no rows to train on, so its rows get the base rate.", stacklevel=3)
+            output[rows] = self.serving[at].predict(table if len(rows) == len(table) else table.take(rows))
         return self.scores_of(output)
 
     def scores_of(self, output: torch.Tensor) -> NDArray[np.float64]:
@@ -138,41 +149,46 @@ class Model:
 
         The chunks also hold the `kept` columns.
         """
+        if source.skipped and not kept and source.skipped[0] < source.last_line:
+            raise DataError(
+                f"{source.name}:{source.skipped[0]}: this row is empty, and without it the predictions would not line "
+                "up with the rows. Remove it, or copy a column to join them by, with --keep."
+            )
         needed, input_checks = self.needed(source), dict[int, InputCheck]()
         for chunk in source.chunks(needed and [*needed, *kept]):
-            routed = self.route(chunk)
+            routed = self.served(chunk)
             yield Scored(chunk, routed, self.scores(chunk, routed))
             serving = self.predictor_of(routed)
-            for at in np.unique(serving[serving >= 0]).tolist() if source.rows >= LEAST_ROWS else ():
+            for at in np.unique(serving).tolist() if source.rows >= LEAST_ROWS else ():
                 if at not in input_checks:
                     input_checks[at] = InputCheck(self.serving[at].used, self.profiles[at])
                 input_checks[at].add(chunk if (serving == at).all() else chunk.take(serving == at))
         for at, input_check in input_checks.items():
             owner = next(part.name for part in self.partitions if part.predictor == at)
             input_check.warn(source.name + (f", partition {owner}" if len(self.predictors) > 1 else ""))
-        if lines := source.skipped:
+        if source.skipped and not kept:
             warn(
                 "empty-row",
-                f"{source.name}:{lines[0]}: this row is empty, and gets no prediction"
-                + (f"; nor do {len(lines) - 1:,} more" if len(lines) > 1 else "")
-                + ("." if kept else ". To join the predictions to their rows, copy a column with --keep."),
+                f"{source.name}:{source.skipped[0]}: the empty rows from here on get no prediction.",
                 stacklevel=2,
             )
 
-    def frames(self, source: Source, keep: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
+    def frames(self, source: Source, keep: Sequence[str] = (), best: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
         """Predict a source chunk by chunk, in its order, after a copy of the columns to `keep`.
 
-        With two classes, ``probability`` is that of the second, such as 1 or yes. With more, it is that of the
-        prediction, and each class has a column of its own.
+        ``probability`` is that of the `best` classes, or else of 1 or yes among two, or of the prediction among more.
+        Unless one of two classes means yes, each also has a column of its own.
         """
+        positive = self.label.positive
+        wanted = sorted(set(self.label.places(best))) or ([] if positive is None else [positive])
         names, classes = np.array([part.name for part in self.partitions], dtype=object), self.label.classes
         kept = find_columns(source, list(dict.fromkeys(keep)), "--keep copies it")
         for chunk, routed, scores in self.scored(source, kept):
             columns: dict[str, Any] = {"prediction": self.decide(scores)}
-            if classes is not None:
-                columns["probability"] = scores[:, 1] if len(classes) == 2 else scores.max(1)
+            if classes is not None and (wanted or len(classes) > 2):
+                columns["probability"] = scores[:, wanted].sum(1) if wanted else scores.max(1)
             columns["partition"] = names[routed]
-            if classes is not None and len(classes) > 2:
+            if classes is not None and positive is None:
                 columns |= {f"probability_{value}": scores[:, at] for at, value in enumerate(classes)}
             if taken := [name for name in kept if name in columns]:
                 raise DataError(f"--keep {listed(taken)}: the predictions have a column of that name. Rename yours.")

@@ -1,6 +1,6 @@
 """The torch module of one partition: a blend of learners, each behind a removal and before a calibration."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import cached_property
 from typing import Any, Self, cast
@@ -142,8 +142,8 @@ class Predictor(nn.Module):
         """Return the output for a table, which need not hold the dropped columns."""
         return self(encoded(table, self.encoding, self.used))
 
-    def to_dict(self) -> dict[str, Any]:
-        """Describe, in plain JSON, all but the tensors."""
+    def to_dict(self, read: Container[str]) -> dict[str, Any]:
+        """Describe, in plain JSON, all but the tensors. Only the columns that are `read` keep their values legible."""
         terms = [
             {
                 "share": share,
@@ -155,7 +155,7 @@ class Predictor(nn.Module):
             for share, term in self
         ]
         return {
-            "encoding": self.encoding.to_dict(),
+            "encoding": self.encoding.to_dict(read),
             "blocks": self.layout.constrained,
             "joint": self.layout.joint,
             "terms": terms,

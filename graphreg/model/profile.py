@@ -6,10 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from graphreg.model.adaptation_state import AdaptationState, Views
 from graphreg.model.sketch import DistributionSketch, best_mixture
-from graphreg.stats import Floats
+from graphreg.stats import Floats, Task
+from graphreg.tuning import ALARM_LEVEL, standard_errors
 
 
 @dataclass(frozen=True)
@@ -149,9 +151,11 @@ class Profile:
     outputs : sequence of ColumnProfile
         The invariant model's expectations of the label.
     situations : sequence of Situation
-        Those of the training environments.
+        Those of training's own batches: its environments, and the days of the week and the hours of its times.
     links : Links or None
     adapted_to : Situation or None
+    excess_loss : float
+        The largest `excess_loss` of one of training's own batches.
     """
 
     rows: int
@@ -160,6 +164,7 @@ class Profile:
     situations: Sequence[Situation] = ()
     links: Links | None = None
     adapted_to: Situation | None = None
+    excess_loss: float = 0.0
 
     def to_dict(self) -> dict[str, Any]:
         """Describe it in plain JSON."""
@@ -175,4 +180,17 @@ class Profile:
             [Situation(**each) for each in saved["situations"]],
             saved["links"] and Links(**saved["links"]),
             saved["adapted_to"] and Situation(**saved["adapted_to"]),
+            saved.get("excess_loss", 0.0),
         )
+
+
+def excess_loss(task: Task, output: Tensor, label: Tensor, usual: float, rows: float) -> float:
+    """Return how far a batch's loss surely lies above the `usual` one, or above its own at the right base rate.
+
+    `rows` is how many independent rows it is worth.
+    """
+    losses, errors = task.losses(output, label), task.indicators(label) - (expected := task.expected(output))
+    margin = standard_errors(level=ALARM_LEVEL) / rows**0.5
+    bias = (errors.mean(0).abs() - margin * errors.std(0, correction=0)).clamp_min(0)
+    curvature = 1 if task.continuous else (expected * (1 - expected)).mean(0) + bias  # for one step of Newton's
+    return max(float(losses.mean() - margin * losses.std(correction=0)) - usual, float((bias**2 / curvature / 2).max()))

@@ -5,11 +5,13 @@ between two distributions: for a number the earth mover's distance in deviations
 rows that changed their value. Means mix as rows do, so a new base rate is a new mixture of each class's means.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import nnls
 from scipy.stats import rankdata
 
@@ -46,11 +48,19 @@ class DistributionSketch:
         points = np.quantile(present if len(present) else [0.0], np.linspace(0, 1, QUANTILES), method="nearest")
         tamed = present.clip(points[1], points[-2]) if points[1] < points[-2] else present
         unit = float(np.abs(tamed).max(initial=0)) or 1.0  # so that squares neither overflow nor vanish
-        return cls(points.tolist(), float((tamed / unit).std() * unit if len(tamed) else 0) or 1.0)
+        deviation = float((tamed / unit).std() * unit if len(tamed) else 0) or 1.0
+        # A percentile is some row's own number, so it is rounded, to between a tenth and a hundredth of a deviation.
+        digits = 1 - math.floor(math.log10(deviation))
+        return cls([round(point, digits) for point in points.tolist()], deviation)
 
     @property
     def median(self) -> float:
         return self.points[len(self.points) // 2]
+
+    def is_outside(self, values: Floats) -> NDArray[np.bool_]:
+        """Mark the numbers that lie beyond training's range by more than its rounding."""
+        margin = (self.deviation or 0) / 20
+        return (values < self.points[0] - margin) | (values > self.points[-1] + margin)
 
     def __call__(self, values: Floats) -> Floats:
         """Return the features, of shape (rows, features). The last stands for a blank."""
@@ -74,7 +84,7 @@ def scale(values: Floats) -> float | None:
     """Return the typical distance from the median, among the cells that differ from it; None if too few do."""
     present = values[~np.isnan(values)]
     apart = np.abs(present - np.quantile(present, 0.5, method="lower")) if len(present) else present
-    return float(np.median(apart[apart > 0])) if np.count_nonzero(apart) >= LEAST_DIFFERENT else None
+    return float(f"{np.median(apart[apart > 0]):.3g}") if np.count_nonzero(apart) >= LEAST_DIFFERENT else None
 
 
 def correlations(columns: Sequence[Floats]) -> Floats:

@@ -1,15 +1,16 @@
 """A model as a folder: ``model.json`` and the weights that it names. Opening one runs no code.
 
 Weights are written under a name of their own, and ``model.json`` is replaced last, in one step. Whenever a save is
-cut short, the folder therefore still holds the whole earlier model.
+cut short, the folder therefore still holds the whole earlier model. Writers take turns by a lock. A reader needs none:
+if its weights have gone, a newer model has come, and it starts again.
 """
 
 import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from itertools import starmap
 from pathlib import Path
@@ -17,9 +18,10 @@ from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
+from filelock import FileLock
 
 from graphreg import __version__
-from graphreg.data.encoding import LabelEncoding
+from graphreg.data.encoding import FeatureEncoding, LabelEncoding
 from graphreg.data.tables import Routing
 from graphreg.errors import DataError, GraphregError
 from graphreg.files import StrPath, replacing, sweeping
@@ -37,7 +39,7 @@ from graphreg.torch_state import isolated
 FORMAT = 3
 Module = TypeVar("Module", bound=torch.nn.Module)
 MANIFEST, SUMMARY = "model.json", "summary.txt"
-_JSON = "#json"
+_LOCK, _JSON = ".lock", "#json"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
 
 
@@ -86,24 +88,32 @@ def save_model(model: Model, path: StrPath) -> None:
     check_destination(path)
     folder, (manifest, weights) = Path(path), packed(model)
     weights_file = folder / _weights_name(weights)
-    new_folder, new_weights = not folder.exists(), not weights_file.exists()
-    try:
-        with sweeping(folder, "weights-*.safetensors"), replacing(weights_file) as scratch:
+    with _writing(folder):
+        earlier = next(folder.glob("weights-*.safetensors"), None)
+        with sweeping(folder, "weights-*.safetensors"), replacing(weights_file, earlier) as scratch:
             scratch.write_bytes(weights)
         with replacing(folder / SUMMARY) as summary, replacing(folder / MANIFEST) as scratch:
             summary.write_text(f"{model.summary}\n", encoding="utf-8")
             scratch.write_text(manifest + "\n", encoding="utf-8")
-    except BaseException:
-        with suppress(OSError):
-            committed = (folder / MANIFEST).exists() and weights_file.name.encode() in (folder / MANIFEST).read_bytes()
-            if new_weights and not committed:
-                weights_file.unlink(missing_ok=True)
-            if new_folder:
-                folder.rmdir()
-        raise
-    for file in folder.iterdir():
-        if _WEIGHTS.fullmatch(file.name) and file != weights_file:
-            file.unlink()
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    """Keep other writers out. However the block ends, leave only the weights that the manifest then names."""
+    new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / _LOCK):
+        try:
+            yield
+        finally:
+            named = (folder / MANIFEST).read_bytes() if (folder / MANIFEST).exists() else b""
+            for file in folder.glob("weights-*"):
+                if _WEIGHTS.fullmatch(file.name) and file.name.encode() not in named:
+                    file.unlink()
+            with suppress(OSError):
+                (folder / _LOCK).unlink()  # a writer that waits for it notices, and makes another
+                if new and not named:
+                    folder.rmdir()
 
 
 def _weights_name(weights: bytes) -> str:
@@ -124,9 +134,12 @@ def _describe(model: Model, weights: str) -> dict[str, Any]:
         "graphs": {name: dump_graph(graph) for name, graph in model.graphs.items()},
         "label": {**model.label.to_dict(), "center": model.center, "scale": model.scale, "base": model.base_output},
         "partitions": list(map(asdict, model.partitions)),
-        "predictors": [predictor.to_dict() for predictor in model.predictors],
-        "reserves": [state.to_dict() for state in model.adaptation_states],
+        "predictors": [predictor.to_dict(model.columns) for predictor in model.predictors],
+        "reserves": [state.to_dict(model.columns) for state in model.adaptation_states],
         "adjusted": list(model.adjustments),
+        "adapted_encodings": [
+            model.serving[at].encoding.select(list(each.encodings)).to_dict() for at, each in model.adjustments.items()
+        ],
         "summary": model.summary.to_dict(),
         "routing": model.routing.to_dict(),
         "profiles": [profile.to_dict() for profile in model.profiles],
@@ -139,7 +152,13 @@ def read_model(path: StrPath, encoder: EncoderFactory | None = None) -> Model:
     folder = Path(path)
     if not (folder / MANIFEST).is_file():
         raise DataError(f"{folder} is not a model: it holds no {MANIFEST}. Name a folder that graphreg fit wrote.")
-    return unpacked((folder / MANIFEST).read_bytes(), lambda name: (folder / name).read_bytes(), encoder, folder)
+    while True:
+        manifest, before = (folder / MANIFEST).read_bytes(), folder.stat().st_mtime_ns
+        try:
+            return unpacked(manifest, lambda name: (folder / name).read_bytes(), encoder, folder)
+        except DataError:
+            if (manifest, before) == ((folder / MANIFEST).read_bytes(), folder.stat().st_mtime_ns):
+                raise
 
 
 @isolated()
@@ -213,6 +232,8 @@ def _restore(
     adjustments = {
         at: loaded(f"adjustment{at}", Adjustment(*adaptation_states[at].ties.shape)) for at in saved.get("adjusted", ())
     }
+    for adjustment, own in zip(adjustments.values(), saved.get("adapted_encodings", ()), strict=False):
+        adjustment.encodings = dict(FeatureEncoding.from_dict(own).items())
     return Model(
         {name: parse_graph(text, format="yaml") for name, text in saved["graphs"].items()},
         Routing.from_dict(saved["routing"]),

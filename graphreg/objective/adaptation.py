@@ -153,13 +153,13 @@ class _Search:
             )
 
     def _told(self, path: GraphPath) -> GraphPath:
-        """Tell a path. One that joins two parts of x through the hidden cause of ``x ↔ y`` goes by way of y."""
-        nodes = [*path.nodes[:1]]
-        for before, node, after in zip(path.nodes, path.nodes[1:], path.nodes[2:], strict=False):
-            if whole(before) == whole(after) and whole(node) not in self.witnesses.integration.data:
-                nodes += [node, min(set(map(whole, self.dag.children[node])) - {whole(after)})]
-            nodes.append(node)
-        return self.witnesses.told(self.dag.path([*nodes, path.nodes[-1]]))
+        """Tell a path. One that joins two parts of a node is told as far as their common cause."""
+        nodes = list(path.nodes)
+        if whole(nodes[0]) == whole(nodes[-1]):
+            nodes.pop()
+            if whole(nodes[-1]) not in self.witnesses.integration.data:  # the hidden cause of x ↔ y
+                nodes.append(min(set(map(whole, self.dag.children[nodes[-1]])) - {whole(nodes[0])}))
+        return self.witnesses.told(self.dag.path(nodes))
 
     def _named(self, inputs: Set[str]) -> str:
         return ", ".join(part if part == whole(part) else f"φ({whole(part)})" for part in sorted(inputs, key=whole))

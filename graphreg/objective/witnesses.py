@@ -52,11 +52,11 @@ class Witnesses:
             self._to_environment[given, environment] = self._routes_to(environment, known)
         openers, plain, every = self._to_environment[given, environment]
         path = plain.path(start)
-        if path is None or len(set(path.nodes)) < len(path.nodes):
+        if path is None or self._walk(path).has_loop:
             path = every.path(start)
         if path is None:
             return None
-        indirect = [node for node in path._colliders if node not in known]
+        indirect = [node for node in path._colliders if node not in known and whole(node) in self.told(path).nodes]
         opened_by = self.told(self.targets.split.path_to(indirect[0], openers).reversed()) if indirect else None
         constraint = Constraint(features, given, self.label, environment, one_of_several=len(self.environments) > 1)
         return Rejection(constraint, self.told(path), opened_by)
@@ -105,6 +105,9 @@ class Witnesses:
 
     def told(self, path: GraphPath) -> GraphPath:
         """Retell a path among cores and added edges in the user's own names and edges."""
+        return self._walk(path).without_loops()
+
+    def _walk(self, path: GraphPath) -> GraphPath:
         merged = [name for name, _ in groupby(map(whole, path.nodes))]
         return self.integration.as_declared(self.integration.data.dag.path(merged))
 
@@ -161,5 +164,5 @@ class Witnesses:
         if not readers:
             return Reason(name, "drop", "the user does not see it", path)
         onward = graph.dag.path_to(readers[0], self._choice).reversed()
-        path = path.then(graph.dag.path([name, readers[0]])).then(onward)
+        path = path.then(graph.dag.path([name, readers[0]])).then(onward).without_loops()
         return Reason(name, "drop", "the user does not see it, so the choice follows beliefs about it", path)

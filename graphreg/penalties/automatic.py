@@ -48,6 +48,9 @@ class AutoPenalty(nn.Module):
     'The constraint cannot be judged yet: that takes 10 training steps, not 1.'
     """
 
+    _unwatched = False  # whether a step came without any layer
+    _embedded = 0  # the most values of a watched embedding that is being trained
+
     def __init__(
         self,
         objective: Objective | Constraint,
@@ -68,12 +71,13 @@ class AutoPenalty(nn.Module):
             raise ObjectiveError("watch takes the torch modules that compute the representation: watch(network).")
         watched = {id(part) for module in modules for part in module.modules()}
         if self._layers and not self._watched <= watched:
-            warn(
-                "layers-unwatched",
-                "AutoPenalty holds the layers of the last watch alone, and drops those of the one before. Watch all "
-                "the modules at once: watch(encoder, head).",
-                stacklevel=3,
+            self._layers = None
+            raise ObjectiveError(
+                "AutoPenalty holds the layers of one watch, and this would drop those of the one before. Watch all "
+                "the modules at once: watch(encoder, head)."
             )
+        tables = (part for part in nn.ModuleList(modules).modules() if isinstance(part, nn.Embedding | nn.EmbeddingBag))
+        self._embedded = max((table.num_embeddings for table in tables if table.weight.requires_grad), default=0)
         with recording(*modules) as layers:
             self._layers, self._watched = layers, watched
             try:
@@ -105,6 +109,7 @@ class AutoPenalty(nn.Module):
                 "`with penalty.watch(network):`, before each call."
             )
         if stepping and not any(len(layer) == len(features) for layer in (layers or {}).values()):
+            self._unwatched = True
             warn(
                 "layers-unwatched",
                 "AutoPenalty saw no trained linear or embedding layer with a vector for each row, so it holds the "
@@ -184,4 +189,15 @@ class AutoPenalty(nn.Module):
             )
         if lift > MOST_NOISE:
             return False, f"The constraint cannot be judged: {left}, but that is mostly noise. Use larger batches."
+        if self._unwatched:
+            return (
+                False,
+                f"The constraint cannot be judged: {left}, but no layer was watched, and an output can hide a shift.",
+            )
+        if self._embedded > self._judged[2].max():
+            return False, (
+                f"The constraint cannot be judged: {left}, but an embedding of {self._embedded:,} values can give them "
+                "effects that cancel in these few environments, and in no other. Keep it outside the representation "
+                "if its column does not shift, and leave it out if it does. GraphRegClassifier can tell which."
+            )
         return True, f"The constraint is met: {left}."

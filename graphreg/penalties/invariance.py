@@ -36,7 +36,8 @@ class InvariancePenalty(nn.Module):
     Parameters
     ----------
     objective : Objective or Constraint
-        An objective with no constraint gives zero. One with several needs a penalty for each of its `constraints`.
+        An objective that needs no constraint gives zero, and a refusal raises. One with several
+        needs a penalty for each of its `constraints`.
     distance : {"mmd", "coral"}
         "mmd" sees any difference between distributions. "coral" sees covariances and, unlike the paper's, means too:
         without them it would miss a shifted logit.
@@ -166,12 +167,8 @@ def _only_constraint(objective: Objective | Constraint) -> Constraint | None:
             f"This objective has {len(objective.constraints)} constraints, each on a representation of its own "
             "features. Make one penalty for each, from objective.constraints[0] and so on, and add them up."
         )
-    if objective.status in ("none_valid", "no_signal"):
-        warn(
-            "penalty-zero",
-            f"This penalty is always zero, and does not make the model robust.\n{objective.explain()}",
-            stacklevel=3,
-        )
+    if not objective.trainable:
+        raise ObjectiveError(f"No penalty makes a model of this graph robust.\n{objective.explain()}")
     return objective.constraints[0] if objective.constraints else None
 
 

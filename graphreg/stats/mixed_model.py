@@ -33,12 +33,15 @@ class RandomEffects:
     Attributes
     ----------
     codes : sequence of Tensor of int64, shape (rows,)
+    start : Tensor of shape (rows, outputs), optional
+        What the effects are added to, in place of the constant.
     """
 
     codes: Sequence[Tensor]
     label: Tensor
     weight: Tensor
     task: Task
+    start: Tensor | None = None
 
     def cross_fitted(self, fold: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """Return for each column its effects, (values, outputs), and each row's by the other folds, (rows, outputs)."""
@@ -54,7 +57,8 @@ class RandomEffects:
     def _fitted(self, weight: Tensor, ridges: list[float], sweeps: int, tune: bool = False) -> list[Tensor]:
         """Take Newton's steps, one column at a time. With `tune`, `ridges` are updated in place."""
         task, target = self.task, self.task.indicators(self.label).float()
-        output = task.constant(self.label, weight).float().repeat(len(weight), 1)
+        start = task.constant(self.label, weight) if self.start is None else self.start
+        output = start.float().expand(len(weight), -1).clone()
         effects = [torch.zeros(int(codes.max()) + 1, task.outputs) for codes in self.codes]
         for _ in range(sweeps):
             for at, (codes, own) in enumerate(zip(self.codes, effects, strict=True)):

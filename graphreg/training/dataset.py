@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from graphreg.data.encoding import LabelEncoding
-from graphreg.data.encoding.labels import stray_labels
+from graphreg.data.encoding.labels import refuse_stray_labels
 from graphreg.data.tables import Routing, Source, bind, bind_optional, environment_codes, find_column
 from graphreg.data.tables.binding import declared_kinds
 from graphreg.data.tables.routing import group_codes
 from graphreg.data.weights import row_weights
-from graphreg.errors import DataError, Notice
+from graphreg.errors import DataError
 from graphreg.graph import CausalGraph
 from graphreg.objective import Objective, Partitions, partition_graphs
 from graphreg.settings import Settings
@@ -52,8 +52,8 @@ class Dataset:
         A row of weight 0 plays no part.
     group : Tensor of int64, shape (rows,), or None
         Rows with the same code stay on one side of every split.
-    doubts : tuple of Notice
-        Warnings of cells that are likely mistakes.
+    kinds : mapping
+        Those that the graphs give their columns.
     """
 
     graphs: Mapping[str, CausalGraph]
@@ -68,7 +68,7 @@ class Dataset:
     weight: Tensor
     group: Tensor | None
     notes: tuple[str, ...]
-    doubts: tuple[Notice, ...] = ()
+    kinds: Mapping[str, str]
 
     @classmethod
     def read(
@@ -112,6 +112,8 @@ class Dataset:
         keys = source.take(
             np.arange(source.rows), list(dict.fromkeys([*labels, *chain(*places), *by, *groups, *chances.values()]))
         )
+        kinds = declared_kinds(dict.fromkeys(each.graph for each in objectives.values()), source)
+        keys = keys.with_kinds({name: kind for name, kind in kinds.items() if kind.startswith("time:")})
         encoding = LabelEncoding.fit(keys, labels[0], settings.task)
         if encoding.classes is not None and len(encoding.classes) < 2:
             raise DataError(
@@ -134,8 +136,8 @@ class Dataset:
         weight, notes = row_weights(keys, sample_weight, graph, exposure)
         group, values = torch.from_numpy(group_codes(keys, groups[0])) if groups else None, encoding.transform(keys)
         rows = torch.from_numpy(graph), values, weight, group
-        doubts = tuple(stray_labels(keys, encoding, settings.task))
-        return cls(graphs, source, partitions, routing, members, encoding, tuple(nodes), *rows, notes, doubts)
+        refuse_stray_labels(keys, encoding, settings.task)
+        return cls(graphs, source, partitions, routing, members, encoding, tuple(nodes), *rows, notes, kinds)
 
     def node(self, columns: Sequence[str]) -> EnvironmentNode:
         """Return the environment node that has these columns, or else the main one."""
@@ -171,11 +173,6 @@ class Dataset:
         if not self.task.continuous:
             return torch.tensor(self.values)
         return torch.from_numpy((self.values - self.scaling[0]) / self.scaling[1]).float()
-
-    @cached_property
-    def kinds(self) -> dict[str, str]:
-        """The kinds that the graphs give their columns."""
-        return declared_kinds(dict.fromkeys(member.objective.graph for member in self.members.values()), self.source)
 
     @property
     def task(self) -> Task:

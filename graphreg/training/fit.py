@@ -96,8 +96,7 @@ def _fit_partitions(dataset: Dataset, job: Job, finish_plain: bool) -> Model:
                 names = ()
         at = served_by.get(names)
         summary = PartitionSummary(part.name, part.graphs, 0) if at is None else fits[at].summary
-        warnings = (*(() if summaries else dataset.doubts), *summary.warnings)  # those of the table are told once
-        summary = replace(summary, name=part.name, graphs=part.graphs, rows=rows[part.name], warnings=warnings)
+        summary = replace(summary, name=part.name, graphs=part.graphs, rows=rows[part.name])
         summaries.append(_with_small_rule(summary, names, settings.min_rows) if small else summary)
         objectives = tuple(each.to_dict() for each in part.distinct_objectives)
         records.append(PartitionRecord(part.name, part.graphs, objectives, at))
@@ -144,7 +143,7 @@ def _with_small_rule(summary: PartitionSummary, donors: tuple[str, ...], least: 
     elif donors:
         told = "and no other users share its objective, so it was trained alone. Its figures are rough."
     else:
-        told = "and it has no users to borrow from, so its rows will be given the base rate."
+        told = "and it has no users to borrow from, so it has no model, and its rows will be refused."
     warning = Notice(f"it has {summary.rows} rows, too few to train alone (--min-rows is {least}), {told}", "few-rows")
     return replace(summary, warnings=(warning, *summary.warnings))
 

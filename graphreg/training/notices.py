@@ -84,7 +84,7 @@ def skill(output: Tensor, choice: Choice) -> float:
 
 
 def _of_constraints(result: FitResult, left: Sequence[ResidualDependence]) -> Iterator[Notice]:
-    settings, layout = result.settings, result.chosen.problem.layout
+    settings = result.settings
     for block, dependence in zip(result.sample.plan.constraints, left, strict=True):
         if dependence.violated and (not settings.removes or settings.reach == torch.inf):
             mend = (
@@ -97,15 +97,6 @@ def _of_constraints(result: FitResult, left: Sequence[ResidualDependence]) -> It
                 f"under shift. {mend}; graphreg evaluate shows whether it helps.",
                 "violated",
             )
-    sizes = {name: len(each.known) for name, each in layout.encoding.items() if not each.taught}
-    loose = [name for block in layout.blocks for name in block if sizes.get(name, 0) > len(result.sample.environments)]
-    if loose and settings.penalized:
-        yield Notice(
-            f"the penalty may not hold on {listed(loose)}. With more categories than environments, a model can "
-            "give them effects that cancel in training's environments and in no other. Leave out --method and "
-            "--weight, so that a column that shifts can be dropped.",
-            "loose-penalty",
-        )
     if result.chosen.candidates[-1].recipe.required and not settings.schedule:
         yield Notice(
             f"no weight of the penalty withstands shifts {settings.reach:g} times as large as those seen, so a "
@@ -121,14 +112,15 @@ def _of_price(
     reference = result.plain or (None if unconstrained is None else chosen.candidates[1])
     ours, theirs = skill(chosen.output, chosen), skill(reference.output, chosen) if reference else 0.0
     lasting = "If their tie to the label will last, say so in the graph, or lower --reach."
-    mend = f"{_culprits(columns)} {'Lower the weight.' if result.settings.schedule else lasting}"
+    culprits = _culprits(columns)
+    mend = f"{culprits} Lower the weight." if result.settings.schedule else culprits and f"{culprits} {lasting}"
     if not ours:
         cause = "These inputs say little about the label, or there are too few rows."
         cause = f"All that predicts the label moves with the environment.{mend}" if theirs else cause
         yield Notice(
             f"the model has collapsed to a constant: on held-out rows it is no better than that. {cause}", "collapsed"
         )
-    elif ours < (1 - HIGH_PRICE) * theirs:
+    elif mend and ours < (1 - HIGH_PRICE) * theirs:
         yield Notice(
             f"robustness costs much here: before any shift, the model gives up {1 - ours / theirs:.0%} of what "
             f"plain training gains over the base rate.{mend}",

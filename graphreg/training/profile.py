@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from graphreg.data.weights import thinned
 from graphreg.graph import Role
 from graphreg.model.adaptation_state import AdaptationState
-from graphreg.model.profile import ColumnProfile, Extremes, Links, Profile, Situation, new_mixture
+from graphreg.model.profile import ColumnProfile, Extremes, Links, Profile, Situation, excess_loss, new_mixture
 from graphreg.model.sketch import DistributionSketch, chance, correlations, scale
 from graphreg.settings import Settings
 from graphreg.stats import Floats
@@ -20,7 +21,7 @@ from graphreg.training.encode import RowEncoder
 from graphreg.training.plan import BoundGraph
 
 LEAST_ROWS, MOST_ROWS, MOST_CELLS = 5_000, 30_000, 1_000_000  # chance then moves a column by 0.05 or less
-ENVIRONMENT_ROWS = 20  # fewer say nothing of their environment
+ENVIRONMENT_ROWS, SEASON_ROWS = 20, 100  # fewer say nothing of their environment, or their day of the week
 MOST_ENVIRONMENTS, MOST_CLASSES, MOST_LINKED, LABEL_RANGES = 100, 20, 24, 8  # these bound the profile's size
 
 Groups = Sequence[NDArray[np.int64]]
@@ -54,22 +55,28 @@ def make_profile(encoder: RowEncoder, state: AdaptationState, worth: dict[str, f
     labels = _groups(label, 1, MOST_CLASSES)
     environments = _groups(encoded.environment.numpy(), ENVIRONMENT_ROWS, MOST_ENVIRONMENTS) or [np.arange(len(table))]
 
+    # New rows come in batches as short as a day, so training's own must show how the calendar moves things.
+    seasons = (each.seasons(table, name) for name, each in encoding.items())
+    batches = [*environments, *(group for codes in chain(*seasons) for group in _groups(codes, SEASON_ROWS, 24))]
+
     claims = {name: _claim(members, name) for name, each in encoding.items() if each.varies}
     measured = [
-        _measured(encoding.watched(table, name), bool(encoding[name].known), claim, labels, environments)
+        _measured(encoding.watched(table, name), bool(encoding[name].known), claim, labels, environments, batches)
         for name, claim in claims.items()
     ]
     output = _output_claim(members, settings, [claims[name] for name in state.invariant.used.columns if name in claims])
     measured += [
-        _measured(values, False, output, labels, environments) for values in task.expected(views.invariant).numpy().T
+        _measured(values, False, output, labels, environments, batches)
+        for values in task.expected(views.invariant).numpy().T
     ]
-    profiles = _with_moves(measured, task.outputs, [distinct * len(group) for group in environments])
-    situations = [
-        Situation.of(state, views.take(torch.from_numpy(group)), distinct * len(group)) for group in environments
-    ]
+    profiles = _with_moves(measured, task.outputs, [distinct * len(group) for group in batches], len(environments))
+    situations = [Situation.of(state, views.take(torch.from_numpy(group)), distinct * len(group)) for group in batches]
     numbers = sorted((name for name in claims if encoding[name].scale), key=lambda name: -worth[name])
     links = _links({name: encoding.watched(table, name) for name in numbers[:MOST_LINKED]}, environments)
-    return Profile(independent, dict(zip(claims, profiles, strict=False)), profiles[len(claims) :], situations, links)
+    usual = float(task.losses(views.invariant, encoded.label).mean())
+    excess = max(excess_loss(task, views.invariant[at], encoded.label[at], usual, distinct * len(at)) for at in batches)
+    columns = dict(zip(claims, profiles, strict=False))
+    return Profile(independent, columns, profiles[len(claims) :], situations, links, None, excess)
 
 
 def _links(numbers: dict[str, Floats], environments: Groups) -> Links | None:
@@ -108,9 +115,9 @@ def _output_claim(members: Sequence[BoundGraph], settings: Settings, inputs: Seq
 
 
 def _measured(
-    values: Floats, category: bool, claim: _Claim, labels: Groups, environments: Groups
+    values: Floats, category: bool, claim: _Claim, labels: Groups, environments: Groups, batches: Groups
 ) -> tuple[ColumnProfile, list[Floats]]:
-    """Return a column's profile, as yet without its moves, and its features' means in each environment."""
+    """Return a column's profile, as yet without its moves, and its features' means in each of the `batches`."""
     gauge = DistributionSketch.of(values, category)
     features = gauge(values)
     profile = ColumnProfile(
@@ -121,19 +128,19 @@ def _measured(
         [features[group].mean(0).round(5).tolist() for group in labels if claim.follows],
         claim.fixed,
     )
-    return profile, [features[group].mean(0) for group in environments]
+    return profile, [features[group].mean(0) for group in batches]
 
 
 def _with_moves(
-    measured: Sequence[tuple[ColumnProfile, list[Floats]]], outputs: int, sizes: Sequence[float]
+    measured: Sequence[tuple[ColumnProfile, list[Floats]]], outputs: int, sizes: Sequence[float], environments: int
 ) -> list[ColumnProfile]:
-    """Measure each training environment as a new one will be."""
+    """Measure each batch as a new one will be. The first are the `environments`, whose moves the reach multiplies."""
     mixtures = [new_mixture([(each, means[at]) for each, means in measured], outputs) for at in range(len(sizes))]
     profiles = []
     for profile, means in measured:
         moves = np.array(list(map(profile.move, means, mixtures)))
         shown = moves - chance(np.array(profile.deviations), 1) / np.sqrt(sizes)
-        profiles.append(replace(profile, farthest=float(moves.max()), shown=float(shown.max(initial=0))))
+        profiles.append(replace(profile, farthest=float(moves.max()), shown=float(shown[:environments].max(initial=0))))
     return profiles
 
 

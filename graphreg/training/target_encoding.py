@@ -18,7 +18,7 @@ from torch import Tensor
 
 from graphreg.data.encoding.features import fit_column
 from graphreg.data.encoding.kinds.bags import Bag
-from graphreg.data.encoding.kinds.base import ColumnEncoding, packed
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Constant, packed
 from graphreg.data.encoding.kinds.ids import Id, IdCodes, read_ids
 from graphreg.data.encoding.kinds.sentences import fit_sentences
 from graphreg.data.encoding.kinds.text import Text
@@ -34,6 +34,7 @@ from graphreg.training.sample import Sample
 from graphreg.training.split import Split
 from graphreg.tuning import BAG_RIDGE, ID_DROPOUT, MOST_DROPPED
 
+LEAST_RECURRING = 0.05  # of a column's ids
 LEAST_PATTERNS = 1.5  # different rows to an id: with fewer, keeping equal rows in one fold would keep each id in one
 
 
@@ -178,7 +179,12 @@ class TargetEncoder:
             < (MOST_DROPPED / counts).clamp_max(ID_DROPOUT)[codes]
         )
         unknown = (dropped & training) | ~crossed.any(1)
-        encoding = Id(self._names[name], effects.shape[1], packed(table.numpy()))
+        # Where hardly any value recurs, as in a column of notes, the others will not come again, and are not kept.
+        recurring = int((counts > 1).sum())
+        kept = len(counts) if recurring > LEAST_RECURRING * len(counts) else recurring
+        if not kept:
+            return OutOfFold(Constant(), self._sample.positions, numbers[:, :0])
+        encoding = Id(self._names[name][:kept], effects.shape[1], packed(torch.cat([table[:kept], table[-1:]]).numpy()))
         return OutOfFold(encoding, self._sample.positions, numbers, unknown, table[-1])
 
     def _bag(self, name: str) -> OutOfFold:

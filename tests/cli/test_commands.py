@@ -51,7 +51,9 @@ def test_from_a_table_to_predictions(clicks):
 def test_predictions_can_be_joined_to_their_rows(clicks, tmp_path, monkeypatch):
     run("fit graph.yaml clicks.csv -o model --model linear")
     (tmp_path / "new.csv").write_text("id,price,region\n007,1.50,EU\n,,\n=1+1,-4,NA\n\n")
-    assert "new.csv:3: this row is empty" in run("predict model new.csv -o out.csv --keep ID --keep price").stderr
+    assert "new.csv:3: this row is empty" in run("predict model new.csv -o out.csv").stderr
+    assert not (tmp_path / "out.csv").exists()
+    assert "1 cell got a leading apostrophe" in run("predict model new.csv -o out.csv --keep ID --keep price").stderr
     lines = (tmp_path / "out.csv").read_text().splitlines()
     assert [line.split(",")[:3] for line in lines] == [
         ["id", "price", "prediction"],
@@ -70,7 +72,7 @@ def test_predictions_can_be_joined_to_their_rows(clicks, tmp_path, monkeypatch):
     run("predict model new.parquet -o out.parquet --keep id --keep member --keep note --keep at")
     assert pq.read_table("out.parquet", columns=list(kept)).to_pydict() == pa.table(kept).to_pydict()
 
-    result = run("predict model new.csv -o missing/")
+    result = run("predict model new.csv -o missing/ --keep id")
     assert (result.exit_code, (tmp_path / "missing").exists()) == (2, False)
     assert "missing/: this names a folder" in result.stderr
 
@@ -175,3 +177,25 @@ def test_a_stopped_fit_leaves_the_earlier_model(clicks, tmp_path, stop):
         assert (process.returncode, "Traceback" in said) == (130, False)
         assert said.splitlines()[-1].startswith("interrupted")  # lines of progress may come before it
     assert {file.name: file.read_bytes() for file in (tmp_path / "model").iterdir()} == before
+
+
+def test_no_class_is_taken_for_the_good_one_by_the_alphabet(clicks, tmp_path):
+    clicks.assign(bought=clicks.bought.map({"yes": "bought", "no": "not bought"})).to_csv("clicks.csv", index=False)
+    run("fit graph.yaml clicks.csv -o model --model linear")
+    (tmp_path / "items.csv").write_text("item,price,region\ndear,1,EU\ncheap,-4,EU\n")
+    (tmp_path / "users.csv").write_text("user\n1\n")
+    run("predict model items.csv -o out.csv")
+    assert list(pd.read_csv("out.csv")) == ["prediction", "partition", "probability_bought", "probability_not bought"]
+    run("predict model items.csv -o out.csv --best bought")
+    assert (pd.read_csv("out.csv").probability > 0.5).tolist() == [False, True]
+    assert "--best" in run("recommend model --for users.csv --items items.csv").stderr
+    assert "1,1,cheap" in run("recommend model --for users.csv --items items.csv --best bought").stdout
+
+    (tmp_path / "parts").mkdir()
+    clicks.to_parquet("parts/0.parquet")
+    assert "inside parts" in run("predict model parts -o parts/out.parquet").stderr
+
+
+def test_ranks_are_not_put_on_one_gpu(clicks, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert "every rank on one GPU" in run("fit graph.yaml clicks.csv -o model --device cuda:0").stderr

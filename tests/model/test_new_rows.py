@@ -81,14 +81,15 @@ def test_a_few_new_cells_and_respelled_ones_are_ordinary(log, model):
         model.predict({"town": "Bodø", "price": None})
 
 
-def test_percentages_that_have_become_fractions_are_noticed(log):
+def test_percentages_that_have_become_fractions_are_refused(log):
     model = graphreg.GraphRegClassifier(GRAPH, model="linear").fit(
         log.assign(price=(log.price / 100).map("{}%".format))
     )
     with warnings.catch_warnings(action="error"):
         model.predict(log.assign(price=log.price / 100))
-    with warned("unlike-training", match='"price" has no number above 1'):
-        model.predict(log[:9].assign(price=log.price / 10_000))
+    for rows in log[:99].assign(price=log.price / 10_000), log[:1].assign(price=0.12):
+        with pytest.raises(graphreg.DataError, match='percentages in the column "price"'):
+            model.predict(rows)
 
 
 def test_the_transformer_warns_too(log):
@@ -109,12 +110,10 @@ def test_a_refit_that_fails_leaves_the_old_model_whole(log, model):
     assert all(value is vars(model)[name] for name, value in vars(refitted).items())
 
 
-def test_fit_warns_of_a_stray_label_and_of_a_copy_of_the_label(log):
+def test_fit_warns_of_a_copy_of_the_label(log):
     table = log.assign(y=np.where(log.y, "yes", "no"), town=np.where(log.y, "paid", "unpaid"))
-    table.loc[7, "y"] = "yse"
     with pytest.warns(UserWarning) as caught:
         graphreg.GraphRegClassifier(GRAPH, model="linear").fit(table)
     said = " ".join(str(each.message) for each in caught)
-    assert 'position 7: the label "yse"' in said
     assert '"town" alone all but gives the label away' in said
     assert '"price" alone' not in said

@@ -1,8 +1,10 @@
 import json
 import os
 import random
+import re
 import shutil
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -153,3 +155,49 @@ def test_a_warning_keeps_its_code_and_can_be_filtered_by_its_category(anticausal
         warnings.simplefilter("ignore", graphreg.ModelWarning)
         graphreg.GraphRegClassifier(anticausal, model="linear").fit(traces([1, 1])).save(tmp_path / "model")
     assert [each.code for each in graphreg.load_model(tmp_path / "model").summary_.warnings] == ["no-shift-seen"]
+
+
+def test_two_writers_and_a_reader_always_find_a_whole_model(folder):
+    models = [graphreg.load_model(SAVED / name) for name in ("classifier", "regressor")]
+    with ThreadPoolExecutor(3) as pool:
+        for _ in range(15):
+            tasks = [*(pool.submit(model.save, folder) for model in models), pool.submit(graphreg.load_model, folder)]
+            for task in tasks:
+                task.result()
+            assert f"{graphreg.load_model(folder).summary_}\n" == (folder / "summary.txt").read_text(encoding="utf-8")
+            assert len(list(folder.iterdir())) == 3
+
+
+def test_another_model_is_as_private_as_the_one_that_it_replaces(folder):
+    for file in folder.iterdir():
+        file.chmod(0o600)
+    graphreg.load_model(SAVED / "regressor").save(folder)
+    assert {file.stat().st_mode & 0o777 for file in folder.iterdir()} == {0o600}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_model_holds_no_cell_that_prediction_does_not_look_up(tmp_path):
+    def draw(rates, rows=800):
+        generator, e = np.random.default_rng(len(rates)), np.repeat(np.arange(len(rates)), rows)
+        y = generator.integers(2, size=len(e))
+        ward = np.where(y ^ (generator.random(len(e)) > np.array(rates)[e]), "Oncology", "Maternity")
+        salary = (50_000 + 9_000 * (2 * y + generator.normal(size=len(e)))).round(2)
+        return pd.DataFrame(
+            {"e": e, "y": y, "ward": ward, "salary": salary, "note": [f"see{at}" for at in range(len(e))]}
+        )
+
+    (table := draw([0.95, 0.7, 0.85])).to_csv(file := tmp_path / "private-name.csv", index=False)
+    graph = graphreg.parse_graph("edges: [y -> salary, y -> ward, e -> ward, note -> y]")
+    model = graphreg.GraphRegClassifier(graph, model="linear").fit(file)
+    model.save(tmp_path / "model")
+    text = "".join(each.read_text(errors="ignore") for each in (tmp_path / "model").iterdir())
+    assert not re.search("(?i)oncology|maternity|see\\d|private-name", text)
+    assert not any(f" {cell}," in text for cell in table.salary if cell % 100)
+
+    # What was sealed still serves adapting, and is legible once the adapted model reads it.
+    new = draw([0.1]).assign(ward=lambda rows: rows.ward.str.upper())
+    graphreg.load_model(tmp_path / "model").adapt(new).save(tmp_path / "adapted")
+    adapted = graphreg.load_model(tmp_path / "adapted")
+    np.testing.assert_allclose(adapted.predict_proba(new), model.adapt(new).predict_proba(new))
+    assert adapted.score(new, new.y) > model.score(new, new.y) + 0.03
+    assert "ONCOLOGY" in next(each.values for each in adapted.signature().inputs if each.name == "ward")

@@ -6,6 +6,8 @@ from dataclasses import replace
 import pytest
 
 import graphreg
+from graphreg.graph.formats import parse_graph
+from graphreg.objective import derive
 from tests.graph.oracles import is_declared, is_open, random_graph
 from tests.objective.transcription import naive_objective
 
@@ -89,3 +91,10 @@ def test_an_objective_is_a_value(graphs):
     objective = graphreg.derive(graphreg.load_graph(graphs / "shopper.yaml"))
     copy = pickle.loads(pickle.dumps(objective))
     assert {copy} == {objective} and copy.explain() == objective.explain()
+
+
+@pytest.mark.parametrize("text", ["edges: [e -> x -> y, x <-> y]", "nodes: {h: unseen}\nedges: [e -> h -> c, h -> y]"])
+def test_a_path_that_is_told_visits_no_node_twice(text):
+    objective = derive(parse_graph(text))
+    assert objective.rejected
+    assert not any(each.path.has_loop for each in (*objective.rejected, *objective.reasons))

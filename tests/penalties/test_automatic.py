@@ -12,7 +12,6 @@ from graphreg.penalties.gradients import with_gradient
 from graphreg.penalties.groups import Groups
 from graphreg.penalties.restraint import FORCE, LAYERS_WEIGHT, layer_gaps, recording
 from graphreg.stats.strata import Codes
-from tests.codes import warned
 
 GIVEN_Y = Constraint(("x",), given=("y",), label="y")
 
@@ -142,13 +141,13 @@ def test_the_pull_grows_with_the_root_of_the_groups():
         assert float(gradient.norm()) * 600**0.5 == pytest.approx(force)
 
 
-def test_a_watch_that_drops_another_is_warned_of():
+def test_a_watch_that_drops_another_is_refused():
     encoder, head, penalty = nn.Linear(4, 4), nn.Linear(4, 1), AutoPenalty(GIVEN_Y)
     with warnings.catch_warnings(action="error"):
         for _ in range(2):
             with penalty.watch(encoder):
                 code = encoder(torch.randn(8, 4))
-    with warned("layers-unwatched", match=r"watch\(encoder, head\)"), penalty.watch(head):
+    with pytest.raises(ObjectiveError, match=r"watch\(encoder, head\)"), penalty.watch(head):
         head(code)
 
 
@@ -161,3 +160,14 @@ def test_it_can_be_copied_and_averaged_at_any_step():
     copied = copy.deepcopy(penalty)
     assert "not 1." in copied.report()
     assert [each.shape for each in before.values()] == [each.shape for each in copied.state_dict().values()]
+
+
+@pytest.mark.parametrize(("values", "met"), [(2, True), (40, False)])
+def test_an_embedding_with_more_values_than_groups_is_never_called_met(values, met):
+    torch.manual_seed(0)
+    network, penalty = nn.Sequential(nn.Embedding(values, 4), nn.Linear(4, 1)), AutoPenalty(GIVEN_Y)
+    for _ in range(30):
+        with penalty.watch(network):
+            logit = network(torch.randint(values, (4096,)))
+        penalty(logit, environment=torch.randint(3, (4096,)), label=torch.randint(2, (4096,)))
+    assert (penalty.met, "embedding of 40" in penalty.report()) == (met, not met)

@@ -187,12 +187,11 @@ class TestCalls:
             "edges: [e -> x -> y, e -> s, y -> s]\nnodes: {s: selection}",
         ],
     )
-    def test_a_refused_objective_explains_its_zero(self, text):
+    def test_a_refused_objective_gives_no_penalty(self, text):
         refused = objective(text)
-        with warned("penalty-zero") as caught:
-            penalty = InvariancePenalty(refused)
-        assert refused.explain() in str(caught[0].message)
-        assert penalty(torch.randn(4), [0, 0, 1, 1]) == 0
+        with pytest.raises(ObjectiveError) as caught:
+            InvariancePenalty(refused)
+        assert refused.explain() in str(caught.value)
 
     def test_several_constraints_need_a_penalty_each(self):
         mixed = objective("edges: [e -> a -> y, e -> b, y -> b, e <-> y]")

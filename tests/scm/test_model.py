@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import graphreg
 from graphreg import GraphregError, parse_graph
 from graphreg.scm import SCM, Choice, Function, Table, verify
 
@@ -114,3 +115,15 @@ def test_a_table_in_python_must_sum_to_one():
 def test_the_environment_must_be_discrete():
     with pytest.raises(GraphregError, match="Make it discrete"):
         SCM(parse_graph("edges: [e -> y]"), {"e": Function(lambda _, noise: noise), "y": COIN})
+
+
+def test_an_scm_stands_for_its_graph():
+    scm = graphreg.random_scm(graphreg.parse_graph("edges: [e -> x, y -> x]"))
+    assert graphreg.from_pgmpy(graphreg.to_pgmpy(scm)) == scm.graph
+    assert graphreg.to_graphviz(scm).source == graphreg.to_graphviz(scm.graph).source
+
+
+def test_a_default_row_of_bif_is_named(tmp_path):
+    (file := tmp_path / "net.bif").write_text("probability ( b | a ) {\n  default 0.5, 0.5;\n}\n")
+    with pytest.raises(graphreg.GraphFileError, match="bif:2: this is valid BIF"):
+        graphreg.load_scm(file)

@@ -7,7 +7,6 @@ import graphreg
 from graphreg.settings import Settings
 from graphreg.training.remedies.balance import Balance
 from graphreg.training.shifts import find_shifts
-from tests.codes import warned
 
 
 def tinted(rates, rows=2500, seed=0):
@@ -47,7 +46,7 @@ def test_a_network_does_not_read_the_flag_from_what_the_projection_leaves(antica
 
 
 def test_a_transformer_says_that_it_cannot_pass_the_weights_on(anticausal):
-    with warned("traces-left"), torch.device("meta"):
+    with pytest.raises(graphreg.ObjectiveError, match="traces"), torch.device("meta"):
         graphreg.GraphRegTransformer(anticausal).fit(tinted([0.9, 0.7]))
 
 

@@ -28,11 +28,15 @@ def test_warns_when_the_constraint_is_still_violated(anticausal, traces):
         linear(anticausal, weight=0).fit(traces([2, 0.5]))
 
 
-def test_warns_that_the_penalty_may_not_hold_on_many_categories(anticausal, traces):
-    table = traces([2, 0.5])
-    table = table.assign(x_0=[f"c{value:.0f}" for value in table.x_0], x_1=np.where(table.x_1 > 0, "a", "b"))
-    with warned("loose-penalty", match='"x_0"'):
-        linear(anticausal, weight=10, epochs=1).fit(table)
+def test_the_penalty_leaves_out_a_shifting_column_of_many_categories(anticausal, traces):
+    def table(strengths):
+        rows, noise = traces(strengths), np.random.default_rng(1).normal(size=1500 * len(strengths))
+        shifting = noise + (2 * rows.y - 1) * np.array(strengths)[rows.e]
+        return rows[["e", "y"]].assign(x_0=rows.core, x_1=[f"c{value:.0f}" for value in 3 * shifting.clip(-3, 3)])
+
+    model, later = linear(anticausal, weight=100).fit(table([2, 1, 1.5])), table([-1.5])
+    assert model.summary_.partitions[0].dropped == ("x_1",)
+    assert model.score(later, later.y) > 0.81
 
 
 @pytest.mark.slow
@@ -68,14 +72,14 @@ def population():
     return {name: graphreg.parse_graph(f"{BLOCK}edges: [{edges}]") for name, edges in texts.items()}
 
 
-def test_a_small_partition_borrows_and_an_empty_one_gets_the_base_rate(population, traces):
+def test_a_small_partition_borrows_and_an_empty_one_is_refused(population, traces):
     table = traces([2, 0.5], priors=[0.2, 0.4]).assign(kind=lambda rows: np.where(rows.index < 20, "few", "many"))
     model = linear(population, "kind").fit(table)
     summaries = {part.name: part for part in model.summary_.partitions}
     assert (summaries["few"].rows, summaries["few"].trained_on, summaries["many"].trained_on) == (20, 3000, 2980)
     assert "borrows from many" in summaries["few"].warnings[0]
-    with warned("no-model"):
-        assert model.predict_proba(table.assign(kind="none"))[:, 1] == pytest.approx(table.y.mean(), abs=1e-3)
+    with pytest.raises(DataError, match="partition none, which had too few rows"):
+        model.predict_proba(table.assign(kind="none"))
 
 
 def test_rows_are_routed_to_their_users_models_in_order(population, traces):
@@ -186,7 +190,7 @@ def test_rows_beyond_the_search_are_streamed_even_if_sorted(anticausal, traces, 
 def test_a_handful_of_untrainable_rows_does_not_stop_the_others(population, traces):
     table = traces([2, 0.5]).assign(kind=lambda rows: np.where(rows.index < 6, "none", "many"))
     summaries = {part.name: part for part in linear(population, "kind").fit(table).summary_.partitions}
-    assert "base rate" in summaries["none"].warnings[0]
+    assert "no model" in summaries["none"].warnings[0]
     with pytest.raises(DataError, match="partition none has rows of one environment"):
         linear(population, "kind").fit(table.assign(kind=np.where(table.index < 100, "none", "many")))
 

@@ -5,17 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from graphreg.analysis.adaptation.labelled import BASE_RATE, corrected
-from graphreg.analysis.adaptation.reading import by_predictor, evidence, sampled, unselected
+from graphreg.analysis.adaptation.labelled import BASE_RATE, corrected, id_offsets
+from graphreg.analysis.adaptation.reading import by_predictor, evidence, known_labels, sampled, unselected
 from graphreg.analysis.adaptation.unlabelled import Finding, Unlabelled
-from graphreg.data.tables import Source, Table
-from graphreg.data.tables.categories import distinct_cells
-from graphreg.data.tables.numeric import GAP_MARKERS
-from graphreg.data.tables.spelling import fold
-from graphreg.model.adaptation_state import Adjustment
+from graphreg.data.tables import Source, Table, find_column
+from graphreg.model.adaptation_state import AdaptedPredictor, Adjustment
 from graphreg.model.model import Model
 from graphreg.model.profile import Situation
 from graphreg.model.summary import AdaptationSummary, FitSummary
@@ -29,12 +25,12 @@ def adapt_model(model: Model, source: Source, labels: Table | None = None) -> Mo
 
     `labels` holds the label's column for the same rows. A blank cell is a row without one.
     """
-    label = np.full(source.rows, np.nan) if labels is None else _labels(model, labels)
+    label = np.full(source.rows, np.nan) if labels is None else known_labels(model, labels)
     table, adjustments, told = sampled(model, source, ~np.isnan(label)), {}, {}
     profiles = [replace(profile, adapted_to=None) for profile in model.profiles]
     for at, rows in by_predictor(model, unselected(model, table)):
         own = torch.from_numpy(label[rows.positions])
-        adjustments[at], told[at] = _adapted(model, new := evidence(model, at, rows), own)
+        adjustments[at], told[at] = _adapted(model, new := evidence(model, at, rows), rows, own)
         situation = Situation.of(new.state, new.rows.views, new.rows.independent)
         profiles[at] = replace(profiles[at], adapted_to=situation)
     idle = AdaptationSummary(0, 0, {}, {}, {}, "left as it was", ("none of the new rows belongs to this partition.",))
@@ -42,26 +38,11 @@ def adapt_model(model: Model, source: Source, labels: Table | None = None) -> Mo
         replace(summary, adaptation=idle if part.predictor is None else told.get(part.predictor, idle))
         for summary, part in zip(model.summary.partitions, model.partitions, strict=True)
     )
-    changed = {at: each for at, each in adjustments.items() if not _is_idle(each)}
+    changed = {at: each for at, each in adjustments.items() if each.encodings or not _is_idle(each)}
     return replace(model, adjustments=changed, summary=FitSummary(tuple(summaries)), profiles=tuple(profiles))
 
 
-def _labels(model: Model, labels: Table) -> NDArray[np.float64]:
-    """Return each row's class or standardized number, and NaN where it has none."""
-    labels, classes = labels.renumbered().following(model.label.conventions), model.label.classes
-    rows, cells = distinct_cells(labels.scalars(labels.columns[0]))
-    gaps = {"", *GAP_MARKERS, *map(fold, labels.options.missing)} - {
-        fold(str(each)) for each in (() if classes is None else classes)
-    }
-    known = np.array([fold(cell.strip()) not in gaps for cell in cells.to_pylist()])[rows]
-    label = np.full(len(labels), np.nan)
-    if known.any():
-        named = replace(model.label, column=labels.columns[0])
-        label[known] = (named.transform(labels.take(known)) - model.center) / model.scale
-    return label
-
-
-def _adapted(model: Model, new: Unlabelled, label: Tensor) -> tuple[Adjustment, AdaptationSummary]:
+def _adapted(model: Model, new: Unlabelled, table: Table, label: Tensor) -> tuple[Adjustment, AdaptationSummary]:
     finding, known, notes = new.finding(), ~label.isnan(), list(_notes(new))
     by_labels, task = False, model.label.task
     labels = label[known] if task.continuous else label[known].long()
@@ -72,8 +53,17 @@ def _adapted(model: Model, new: Unlabelled, label: Tensor) -> tuple[Adjustment, 
     elif known.any():
         copy = copies(new.rows.inputs[known].float(), new.state.layout.coded, labels)
         firsts = torch.from_numpy(np.unique(copy.values, return_index=True)[1])  # a copy is no further label
-        finding, by_labels = _with_labels(new, finding, known.nonzero()[firsts, 0], labels[firsts], notes)
+        rows, labels = known.nonzero()[firsts, 0], labels[firsts]
+        finding, by_labels = _with_labels(new, finding, rows, labels, notes)
+        output, read = finding.adjustment(new.rows.views.take(rows)), new.state.invariant.used
+        finding.adjustment.encodings = id_offsets(task, output, labels, read, table.take(rows.numpy()))
+        finding.fates |= dict.fromkeys(finding.adjustment.encodings, ("relearned", "the labels gave each id an offset"))
         notes += ["the rows with labels are taken to be a random sample of all."] * (by_labels and not known.all())
+    for name, own in AdaptedPredictor(new.state, finding.adjustment).used.items():
+        if own.known and name not in new.rows.unusable:  # a saved model has sealed the values of what it did not read
+            column = find_column(table, name, "a feature of the model")
+            if (revealed := own.revealed(table.following(new.state.layout.encoding.conventions), column)) is not own:
+                finding.adjustment.encodings[name] = revealed
     fates = {
         fate: {name: reason for name, (own, reason) in finding.fates.items() if own == fate}
         for fate in ("restored", "relearned", "left")
@@ -90,7 +80,7 @@ def _with_labels(
     state, views, pieces = new.state, new.rows.views, new.state.pieces
     task, usable = state.layout.task, torch.ones(views.features.shape[1], dtype=torch.bool)
     for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
-        usable[span] = new.rows.absent.isdisjoint(piece.columns)
+        usable[span] = new.rows.unusable.keys().isdisjoint(piece.columns)
     starts = [finding.adjustment] + [Adjustment(*state.ties.shape)] * (not _is_idle(finding.adjustment))
     adjustment, start, freedom = corrected(task, starts, views.take(known), label, usable)
     fates = dict(finding.fates)

@@ -6,9 +6,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from graphreg.data.encoding import FeatureEncoding
+from graphreg.data.encoding.kinds.base import ColumnEncoding
+from graphreg.data.encoding.kinds.ids import Id, read_ids
+from graphreg.data.tables import Table, find_column
 from graphreg.model.adaptation_state import Adjustment, Views
 from graphreg.stats import Task, shuffled_rows
 from graphreg.stats.arrays import whitening
+from graphreg.stats.mixed_model import RandomEffects
 from graphreg.stats.solvers import fit_head
 from graphreg.stats.splits import FOLDS, out_of_fold
 from graphreg.stats.task import clearly_below
@@ -49,6 +54,31 @@ def corrected(
                 chosen, least = (start, freedom), losses
     start, freedom = chosen
     return _fitted(task, start, views, label, usable, freedom), start, freedom
+
+
+def id_offsets(
+    task: Task, output: Tensor, label: Tensor, encoding: FeatureEncoding, table: Table
+) -> dict[str, ColumnEncoding]:
+    """Fit random effects of the ids to what an output leaves of the labels, and return the ids' encodings with them.
+
+    There are none unless cross-validation shows a clear gain.
+    """
+    owns, table = (
+        {name: each for name, each in encoding.items() if isinstance(each, Id)},
+        table.following(encoding.conventions),
+    )
+    if not owns or len(label) < LEAST_ROWS:
+        return {}
+    ids = [read_ids(table, find_column(table, name, "an id")) for name in owns]
+    weight, fold = torch.ones(len(label)), shuffled_rows(len(label)) % FOLDS
+    model = RandomEffects([torch.from_numpy(codes) for _, codes in ids], label, weight, task, output)
+    effects, crossed = model.cross_fitted(fold)
+    if not clearly_below(task.losses(output + sum(crossed), label), task.losses(output, label), weight, SIMPLER_BY):
+        return {}
+    return {
+        name: owns[name].with_offsets(values, own.numpy())
+        for name, (values, _), own in zip(owns, ids, effects, strict=True)
+    }
 
 
 def _fitted(

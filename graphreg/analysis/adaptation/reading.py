@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,8 +11,12 @@ from numpy.typing import NDArray
 from graphreg.analysis.adaptation.identifiability import Identifiability
 from graphreg.analysis.adaptation.unlabelled import NewRows, Unlabelled
 from graphreg.data.tables import Source, Table, find_column
+from graphreg.data.tables.categories import distinct_cells
+from graphreg.data.tables.numeric import GAP_MARKERS
+from graphreg.data.tables.spelling import fold
 from graphreg.data.weights import row_weights, thinned
 from graphreg.errors import DataError
+from graphreg.model.faults import Seen, stray_numbers
 from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
 from graphreg.stats.repeats import copies
@@ -57,18 +62,20 @@ def evidence(model: Model, predictor: int, table: Table) -> Unlabelled:
     absent = frozenset(encoding.columns) - {*needed, *present_columns(table, encoding.columns)}
     inputs = encoded(table, encoding, encoding.select([name for name in encoding.columns if name not in absent]))
     independent = copies(inputs.float(), state.layout.coded).bound
-    summary = next(
-        told
-        for told, part in zip(model.summary.partitions, model.partitions, strict=True)
-        if part.predictor == predictor
-    )
-    worth = {column.name: column.plain_worth for column in summary.columns}
+    worth = {column.name: column.plain_worth for column in model.summary_of(predictor).columns}
     # Plain training's weight on a column that is blank here would go untested, and act once the column is back.
     aside = (name for name in encoding.columns if name not in needed and encoding[name].varies)
     whole = all((column := inputs[:, encoding.slices[name]]).ne(column[0]).any() for name in aside)
     numbers = (name for name in needed if encoding[name].scale and (worth.get(name) is None or worth[name]))
     wild = next((name for name in numbers if inputs[:, encoding.slices[name].start].abs().median() > WILD), None)
-    rows = NewRows(inputs, state(inputs, plain=whole), independent, absent, whole, wild)
+    unusable = {name: f"the new rows have no column {name}" for name in absent}
+    doubted = {name for piece in state.pieces.pieces for name in piece.columns} | {*encoding.columns} - {*needed}
+    for name, profile in model.profiles[predictor].columns.items():
+        if name in doubted - absent and (
+            told := stray_numbers(Seen.of(profile, encoding.watched(table, name), independent))
+        ):
+            unusable[name], whole = f"the column {name} seems broken: {told}", False
+    rows = NewRows(inputs, state(inputs, plain=whole), independent, unusable, whole, wild)
     return Unlabelled(state, identifiability, rows, torch.tensor(model.base_output, dtype=torch.float64), worth)
 
 
@@ -79,3 +86,18 @@ def present_columns(table: Table | Source, columns: Sequence[str]) -> dict[str, 
         with suppress(DataError):
             found[name] = name if name in table.columns else find_column(table, name, "")
     return found
+
+
+def known_labels(model: Model, labels: Table) -> NDArray[np.float64]:
+    """Return each row's class or standardized number, and NaN where it has none."""
+    labels, classes = labels.renumbered().following(model.label.conventions), model.label.classes
+    rows, cells = distinct_cells(labels.scalars(labels.columns[0]))
+    gaps = {"", *GAP_MARKERS, *map(fold, labels.options.missing)} - {
+        fold(str(each)) for each in (() if classes is None else classes)
+    }
+    known = np.array([fold(cell.strip()) not in gaps for cell in cells.to_pylist()])[rows]
+    label = np.full(len(labels), np.nan)
+    if known.any():
+        named = replace(model.label, column=labels.columns[0])
+        label[known] = (named.transform(labels.take(known)) - model.center) / model.scale
+    return label

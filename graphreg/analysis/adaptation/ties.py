@@ -34,7 +34,8 @@ class Tie:
     ratio, error : float or None
         Its tie along that of training, as a multiple of it, with the standard error. None if training showed none.
     covariance : Tensor of shape (features, outputs)
-        With the label, shrunk by its noise.
+        By how much that with the label exceeds that with the anchor's expectation, shrunk by its noise. Where this is
+        0, the piece adds nothing to the anchor.
     """
 
     status: str
@@ -78,7 +79,8 @@ class TieTest:
         now, before = seen - direct, white.T @ state.ties[span] @ self._label @ self._axes
         variance = 1 / (self._rows * self._signal) + DOUBT**2 * direct.square()
         evidence = (now.square() / (variance + LINED_UP * entangled / self._signal)).sum(0)
-        shrunk = now * (1 - chdtri(len(now), self._level) / evidence).clamp_min(0) ** 0.5
+        kept = (1 - chdtri(len(now), self._level) / evidence).clamp_min(0) ** 0.5
+        shrunk = now * kept
         ratio = error = None
         if float(before.square().sum() * state.rows) > chdtri(before.numel(), self._level):
             precision = float((before.square() / variance).sum())
@@ -90,12 +92,14 @@ class TieTest:
         if status == "moved" and (shrunk.norm(dim=0) - 2 * variance.mean(0).sqrt() > IMPOSSIBLE).any():
             return Tie("impossible", ratio, error, nothing)
         back = features.T @ features @ white / len(features)
-        return Tie(status, ratio, error, back @ shrunk @ self._axes.T @ self._label)
+        return Tie(status, ratio, error, back @ ((now - seen * self._signal) * kept) @ self._axes.T @ self._label)
 
     def pull(self, places: Tensor, covariance: Tensor) -> tuple[Tensor, Tensor]:
         """Return a whitening of some features, and by how much their covariance with the label exceeds the anchor's."""
         white = whitening(self._features[:, places])
-        left, strengths, right = torch.linalg.svd(white.T @ covariance @ self._axes, full_matrices=False)
+        left, strengths, right = torch.linalg.svd(
+            white.T @ (self._seen[places] + covariance) @ self._axes, full_matrices=False
+        )
         believed = left * strengths.clamp_max(MOST_CORRELATION) @ right * (1 - CAUTION * (1 - self._signal) ** 3)
         return white, (believed - white.T @ self._seen[places] @ self._axes) @ self._axes.T @ self._label
 

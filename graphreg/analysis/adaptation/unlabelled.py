@@ -31,8 +31,8 @@ class NewRows:
     ----------
     independent : float
         How many rows they are worth, once copies are counted once.
-    absent : frozenset of str
-        The columns that the fit set aside, and that these rows lack.
+    unusable : mapping
+        The columns that the fit set aside, and that these rows lack or hold broken, each with which it is.
     whole : bool
         Whether all such columns are there and vary, so that plain training can be judged.
     wild : str or None
@@ -42,7 +42,7 @@ class NewRows:
     inputs: Tensor
     views: Views
     independent: float
-    absent: frozenset[str]
+    unusable: Mapping[str, str]
     whole: bool
     wild: str | None
 
@@ -140,8 +140,8 @@ class Unlabelled:
     def _obstacle(self, piece: Piece) -> str | None:
         if self.rows.wild:
             return f"{self.rows.wild} is far from anything in training. Mend the feed, or fit again"
-        if absent := self.rows.absent.intersection(piece.columns):
-            return f"the new rows have no column {min(absent)}"
+        if unusable := self.rows.unusable.keys() & set(piece.columns):
+            return self.rows.unusable[min(unusable)]
         if not self.identifiability.carries or not self.identifiability.judged.issuperset(piece.columns):
             return "by the graph, only labels can tell how it is tied to the label now"
         if self.rows.independent < LEAST_ROWS:

@@ -156,7 +156,7 @@ class _CrossValidation:
         if not source.rows:
             raise DataError(f"{source.name} has no rows to test on.")
         keys = source.take(np.arange(source.rows), [*columns, *places])
-        environment, names, _ = environment_codes(keys, places, self.dataset.ordered)
+        environment, names, _ = environment_codes(keys.with_kinds(self.dataset.kinds), places, self.dataset.ordered)
         truth, names = self.dataset.encoding.transform(keys), names if places else ("test",)
         only = Round("", names, np.ones(known, dtype=bool), np.ones(source.rows, dtype=bool))
         design = f"Trained on {known:,} rows, and tested on {source.rows:,} others."

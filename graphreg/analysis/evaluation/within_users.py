@@ -61,13 +61,19 @@ class Users:
     def read(cls, source: Source, name: str, label: LabelEncoding) -> "Users":
         """Read the column, and refuse a label that has no order."""
         column, classes = find_column(source, name, "rows are ranked within its users"), label.classes
-        if classes is not None and len(classes) > 2 and classes.dtype.kind not in "iuf":
+        if classes is not None and label.positive is None and classes.dtype.kind not in "iuf":
             raise DataError(
                 f"the classes of {shown(label.column)}, {listed(map(str, classes))}, have no order to rank by. Write "
-                "them as numbers, or leave out --user."
+                "them as numbers or as yes and no, or leave out --user."
             )
         rows, ids = user_ids(source.take(np.arange(source.rows), [column]), column)
-        worth = None if classes is None else classes.astype(float) if len(classes) > 2 else np.array([0.0, 1.0])
+        worth = (
+            None
+            if classes is None
+            else classes.astype(float)
+            if len(classes) > 2
+            else 1.0 * (np.arange(2) == label.positive)
+        )
         return cls(column, np.where(np.array(ids) == "", -1, np.arange(len(ids)))[rows], worth)
 
     def judge(self, rows: Codes, environment: Codes, truth: NDArray[Any], scores: Mapping[str, Scores]) -> WithinUsers:

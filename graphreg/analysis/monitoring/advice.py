@@ -74,7 +74,7 @@ def _differences(
     excess, value, nearest = outside("ties", np.ones(1), FLATTERED)
     shifted = outside("levels", views.features.std(0, correction=0).numpy() + 1e-3)[0]
     for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
-        if not new.rows.absent.isdisjoint(piece.columns):
+        if not new.rows.unusable.keys().isdisjoint(piece.columns):
             continue
         used = current is not None and bool(current.mix[2] or current.weights[span].any())
         if excess[span].max() > 0:

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from graphreg.analysis.adaptation.reading import present_columns
-from graphreg.analysis.monitoring.faults import Seen, fault, swaps
 from graphreg.analysis.monitoring.report import Change
 from graphreg.data.encoding.kinds.base import ColumnEncoding
 from graphreg.data.tables import Table
 from graphreg.errors import DataError
+from graphreg.model.faults import Seen, fault, swaps
 from graphreg.model.model import Model
 from graphreg.model.predictor import encoded
 from graphreg.model.profile import ColumnProfile
@@ -64,8 +64,7 @@ class Feed:
         self.model, self.predictor, self.profile = model, predictor, model.profiles[predictor]
         self._layout, self._served = model.adaptation_states[predictor].layout, model.serving[predictor]
         self.encoding, known = self._layout.encoding, self.profile.columns
-        pairs = zip(model.summary.partitions, model.partitions, strict=True)
-        self.told = {each.name: each for told, part in pairs if part.predictor == predictor for each in told.columns}
+        self.told = {each.name: each for each in model.summary_of(predictor).columns}
         spelled = present_columns(table, self.encoding.columns)
         self._refused = {name: "it is missing" for name in self.encoding.columns if name not in spelled} | dict(refused)
         self._table, values = table.select([]), {}
@@ -78,7 +77,8 @@ class Feed:
         self.rows = 1 / (1 / self._independent() + 1 / (self.profile.rows or np.inf))
         self._seen = {name: Seen.of(known[name], values[name], self.rows) for name in known if name in values}
         self._partners = swaps(self.encoding, self.profile, table, spelled, self._seen, self.rows)
-        self._broken = {name: told for name, seen in self._seen.items() if (told := fault(seen))} | self._refused
+        faults = {name: fault(seen, self.encoding[name].identifies) for name, seen in self._seen.items()}
+        self._broken = {name: told for name, told in faults.items() if told} | self._refused
         self._broken |= {name: f"it seems to be swapped with {other}" for name, other in self._partners.items()}
         self.sound = {name: seen for name, seen in self._seen.items() if name not in self._broken}
 
@@ -94,6 +94,10 @@ class Feed:
     def faults(self) -> list[Change]:
         """Return the broken columns."""
         return [self._fault(name, told) for name, told in self._broken.items()]
+
+    def known(self, name: str) -> tuple[str, ...]:
+        """Return the values that a column had in training. Of sealed ones, those among these rows are revealed."""
+        return self.encoding[name].revealed(self._table.following(self.encoding.conventions), name).known
 
     def worth(self, name: str) -> float | None:
         """Return what a column was worth to the invariant model."""

@@ -11,6 +11,7 @@ from graphreg.analysis.adaptation.unlabelled import LEAST_ROWS
 from graphreg.analysis.monitoring.advice import advise
 from graphreg.analysis.monitoring.feed import Feed
 from graphreg.analysis.monitoring.moves import Moves, reversal
+from graphreg.analysis.monitoring.outcomes import outcomes
 from graphreg.analysis.monitoring.report import ACTIONS, Batch, Change, MonitorReport
 from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import Source, Table, environment_codes, find_column
@@ -19,7 +20,6 @@ from graphreg.errors import DataError
 from graphreg.model.model import Model
 
 MOST_PERIODS = 400  # a year of days
-UNSERVED = 0.05  # of the rows: with more in a partition that has no model, one is needed
 
 Refusals = dict[tuple[int, int], dict[str, str]]  # by period and predictor: why each column cannot be read
 
@@ -31,7 +31,7 @@ def monitor_model(model: Model, source: Source, by: str | None = None) -> Monito
     period, names = (np.zeros(source.rows, dtype=np.int64), (None,)) if by is None else _periods(source, by)
     wanted = [name for state in model.adaptation_states for name in state.layout.encoding.columns]
     wanted += [name for graph in model.graphs.values() for name in graph.exposure]
-    present = present_columns(source, [*wanted, *filter(None, [model.routing.by])])
+    present = present_columns(source, [*wanted, model.label.column, *filter(None, [model.routing.by])])
     columns = list(dict.fromkeys(present.values())) or list(source.columns[:1])
     width = max((state.layout.encoding.width for state in model.adaptation_states), default=1)
     size = max(LEAST_ROWS, min(MOST_ROWS, MOST_CELLS // (width * len(names))))
@@ -81,7 +81,7 @@ def _refusals(model: Model, source: Source, columns: list[str], period: NDArray[
 def _unreadable(encoding: FeatureEncoding, table: Table) -> Iterator[tuple[str, str]]:
     for name, column in present_columns(table, encoding.columns).items():
         try:
-            if encoding[name].scale or encoding[name].opaque:
+            if encoding[name].refuses:
                 encoding.watched(table, name, column)
         except DataError as error:
             yield name, str(error)
@@ -122,7 +122,7 @@ def _judged(model: Model, table: Table, refusals: Mapping[int, dict[str, str]]) 
 
 def _unserved(share: float) -> Change:
     told = f"{share:.0%} of the rows belong to a partition that had none in training"
-    return Change("(users)", "beyond reach", told, share > UNSERVED, "they get the base rate")
+    return Change("(users)", "beyond reach", told, True, "they are refused")
 
 
 def _of_predictor(model: Model, at: int, table: Table, refused: dict[str, str]) -> tuple[list[Change], list[str]]:
@@ -133,7 +133,7 @@ def _of_predictor(model: Model, at: int, table: Table, refused: dict[str, str]) 
         changes += moves.predictions(changes)
     if len(table) < LEAST_ROWS:
         return changes, [f"fewer than {LEAST_ROWS} rows cannot show most changes."]
-    if any(change.matters for change in changes):
-        return changes, []  # adapting trusts what has just been found wanting
-    more, notes = advise(model, at, feed.mended)
-    return changes + more, notes
+    # Adapting trusts what may just have been found wanting.
+    more, notes = ([], []) if any(change.matters for change in changes) else advise(model, at, feed.mended)
+    worse, scores = ([], []) if any(change.matters for change in faults) else outcomes(feed, table)
+    return changes + more + worse, notes + scores

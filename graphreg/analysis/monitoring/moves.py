@@ -6,9 +6,10 @@ way of the label, and no new base rate reverses that.
 
 import numpy as np
 
-from graphreg.analysis.monitoring.faults import Seen
 from graphreg.analysis.monitoring.feed import Feed
 from graphreg.analysis.monitoring.report import PREDICTIONS, Change
+from graphreg.data.tables.spelling import SEAL
+from graphreg.model.faults import Seen
 from graphreg.model.profile import new_mixture
 from graphreg.model.sketch import correlations
 from graphreg.stats import Floats
@@ -95,7 +96,8 @@ class Moves:
         known, own = seen.profile, self._feed.encoding[name]
         change = np.abs(seen.means - known.means)
         if known.gauge.deviation is None:
-            values = [f'"{own.known[int(place)]}"' for place in known.gauge.points]
+            names = np.array(self._feed.known(name), dtype=object)[np.array(known.gauge.points, dtype=int)]
+            values = ["a value that these rows lack" if each.startswith(SEAL) else f'"{each}"' for each in names]
             what = [*values, "rare and new values", "blanks"][at := int(change.argmax())]
             return f"the share of {what} went from {known.means[at]:.0%} to {seen.means[at]:.0%}"
         if change[-1] > change[:-1].sum() or np.isnan(seen.values).all():

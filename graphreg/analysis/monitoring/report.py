@@ -9,13 +9,14 @@ from graphreg.data.tables.spelling import listed
 from graphreg.files import StrPath
 from graphreg.render.pages import write_page
 
-BASE_RATE, PREDICTIONS = "(base rate)", "(predictions)"
+BASE_RATE, PREDICTIONS, LABELS = "(base rate)", "(predictions)", "(labels)"
 #: Each kind of change with what it calls for, if it matters. The first that applies must be done first.
 ACTIONS = {
     "broken": "mend the feed",
     "against the graph": "retrain",
     "beyond reach": "retrain",
     "adaptable": "adapt",
+    "worse": "retrain",
     "withstood": "nothing",
 }
 _HOW = {
@@ -23,6 +24,7 @@ _HOW = {
     "against the graph": "The graph rules out the move of {}. Label some new rows, check the graph, and fit again.",
     "beyond reach": "The move of {} is beyond the model's reach. Label some new rows, and fit again with them.",
     "adaptable": "Adapt the model to these rows, for the change in {}. They need no labels.",
+    "worse": "The model does worse on these labels. If they are right, adapt or fit again with them.",
 }
 _MOST_HARMLESS = 8  # lines of text; the JSON and the page have all
 _MOST_ROWS, _MOST_LABELS = 15, 8  # of the chart
@@ -36,8 +38,8 @@ class Change:
     Attributes
     ----------
     name : str
-        A column, a direction that the fit projected out, "(predictions)" or "(base rate)".
-    kind : {"broken", "against the graph", "beyond reach", "adaptable", "withstood"}
+        A column, a direction that the fit projected out, "(predictions)", "(base rate)" or "(labels)".
+    kind : {"broken", "against the graph", "beyond reach", "adaptable", "worse", "withstood"}
     what, why : str
         What happened, and why it matters or does not.
     size, in_training : float or None

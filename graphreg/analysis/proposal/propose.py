@@ -12,7 +12,7 @@ from graphreg.analysis.proposal.text import commented_yaml, pattern
 from graphreg.data.schema import infer_schema, names_ids
 from graphreg.data.tables import ReadOptions, Source, Table, as_table, find_columns, open_source
 from graphreg.data.tables.binding import declared_kinds
-from graphreg.data.tables.times import DAY_FIRST, MONTH_FIRST, time_format
+from graphreg.data.tables.times import DAY_FIRST, MONTH_FIRST, time_form
 from graphreg.errors import DataError, counted
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.torch_state import isolated
@@ -123,6 +123,11 @@ def propose_graph(
     }
     ends = [replace(ends[0], ordered=dataset.ordered), replace(ends[1], drifts=findings.drift.supported)]
     kinds = {column: kind for column, found in usable.items() if (kind := _written_kind(sampled, column, found))}
+    kinds |= {
+        column: f"time:{sampled.detail(column)}"
+        for column in places
+        if sampled.kind(column) == "time" and sampled.detail(column)
+    }
     graph = _graph(ends, evidence, findings.proxies, name, kinds)
     vars(graph).update(evidence=evidence, drift=findings.drift, notes=_notes(source, len(sampled), rows))
     return graph
@@ -144,7 +149,7 @@ def _written_kind(table: Table, column: str, reading: Reading) -> str | None:
     """Return a column's kind as a graph file has it, or None if it is plainly a number, a category or an array."""
     if table.kind(column):
         return ":".join(filter(None, [table.kind(column), table.detail(column)]))
-    if reading.kind == "time" and (form := time_format(table, column)) in (DAY_FIRST, MONTH_FIRST):
+    if reading.kind == "time" and (form := time_form(table, column)) in (DAY_FIRST, MONTH_FIRST):
         return "time:" + form.replace(" ", "-")  # a part of the rows may leave the order open
     plain = reading.kind in ("number", "array") or (reading.kind == "category" and not names_ids(column))
     return None if plain else reading.kind
@@ -164,7 +169,11 @@ def _graph(
     if shifting:
         nodes.append(Node("shifting", columns=shifting))
         edges += [("e", "shifting"), ("shifting", "y") if proxies else ("y", "shifting")]
-    used = {pattern(column): kind for column, kind in kinds.items() if evidence[column].verdict != "left out"}
+    used = {
+        pattern(column): kind
+        for column, kind in kinds.items()
+        if column not in evidence or evidence[column].verdict != "left out"
+    }
     return ProposedGraph(edges, confounded=[("e", "y")] * proxies, nodes=nodes, name=name, kinds=used)
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -111,6 +111,10 @@ class FeatureEncoding:
         """Return the encoding of some of the columns."""
         return FeatureEncoding(tuple(columns), tuple(self[name] for name in columns), self.conventions)
 
+    def updated(self, encodings: Mapping[str, ColumnEncoding]) -> "FeatureEncoding":
+        """Return it with other encodings for some of its columns."""
+        return dataclasses.replace(self, _encodings=tuple(encodings.get(name, each) for name, each in self.items()))
+
     def transform(self, table: Table) -> Matrix:
         """Encode a table as (rows, width). Its columns may come in any order, among others."""
         table = table.following(self.conventions)
@@ -159,14 +163,10 @@ class FeatureEncoding:
             [each.exported(table, name, encoded[:, at], taken[:, at]) for each, name, at in parts], dtype=float
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        """Describe the encoding in plain JSON."""
-        columns = [
-            {"name": name, "kind": encoding.kind}
-            | {key: list(value) if isinstance(value, tuple) else value for key, value in _fields(encoding).items()}
-            for name, encoding in self.items()
-        ]
-        return {"columns": columns, **self.conventions.to_dict()}
+    def to_dict(self, read: Container[str] | None = None) -> dict[str, Any]:
+        """Describe the encoding in plain JSON. The values of columns other than those that are `read` are sealed."""
+        encodings = ((name, each if read is None or name in read else each.sealed()) for name, each in self.items())
+        return {"columns": [{"name": name, **_fields(each)} for name, each in encodings], **self.conventions.to_dict()}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "FeatureEncoding":
@@ -182,7 +182,10 @@ class FeatureEncoding:
 
 
 def _fields(encoding: ColumnEncoding) -> dict[str, Any]:
-    return {field.name: getattr(encoding, field.name) for field in dataclasses.fields(encoding)}
+    fields = {field.name: getattr(encoding, field.name) for field in dataclasses.fields(encoding)}
+    return {"kind": encoding.kind} | {
+        key: list(each) if isinstance(each, tuple) else each for key, each in fields.items()
+    }
 
 
 def fit_column(table: Table, name: str, kind: str, coded: bool) -> ColumnEncoding:

@@ -1,7 +1,7 @@
 """Reading the label, as classes in the user's own spelling or as numbers, and finding its likely mistakes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,16 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreg.data.tables.binding import find_column
-from graphreg.data.tables.categories import TRUTH_WORDS, Categories, complete_categories, missing_error, value_key
+from graphreg.data.tables.categories import (
+    NUMBER,
+    TRUTH_WORDS,
+    Categories,
+    canonical,
+    complete_categories,
+    missing_error,
+    value_key,
+)
 from graphreg.data.tables.numeric import holds_numbers, numbers, unit_of
 from graphreg.data.tables.options import Conventions
-from graphreg.data.tables.spelling import listed, shown
+from graphreg.data.tables.spelling import NameIndex, listed, shown
 from graphreg.data.tables.table import Table
-from graphreg.data.tables.times import DURATION, holds_durations, seconds
-from graphreg.errors import DataError, Notice
+from graphreg.data.tables.times import DURATION, TimeFormat, holds_durations
+from graphreg.errors import DataError, GraphregError
 from graphreg.stats.task import Task
 
 MAX_NUMBERED_CLASSES = 20
+MAX_CLASSES = 200  # time and memory grow with the square of their number
 _DURATIONS = "h:m:s"  # the unit of a label of durations, which are read as seconds
 _LEAST_ROWS = 30  # in fewer, any value may be rare
 _FEW_CELLS, _FEW_SHARE = 10, 0.001  # a class with more rows than both of these was meant
@@ -58,7 +67,35 @@ class LabelEncoding:
             if task == "regression" or (task == "auto" and continuous):
                 return cls(column, None, table.conventions, unit_of(table, column))
         found = complete_categories(table, column, "label")
+        if len(found.names) > MAX_CLASSES:
+            raise DataError(
+                f"{table.name}: the label {shown(column)} has {len(found.names):,} classes, and the limit is "
+                f"{MAX_CLASSES}. Group the rare ones. To choose among many items, predict whether each pair of a user "
+                "and an item is chosen, and use recommend."
+            )
         return cls(column, _classes(table, column, found), table.conventions)
+
+    @property
+    def positive(self) -> int | None:
+        """Of two classes, the index of the one that means yes. None where the label's words leave that open."""
+        if self.classes is None or len(self.classes) != 2:
+            return None
+        keys = [value_key(str(value)) for value in self.classes]
+        truths = [TRUTH_WORDS.get(key) for key in keys]
+        if set(truths) == {False, True}:
+            return truths.index(True)
+        return int(float(keys[1]) > float(keys[0])) if all(map(NUMBER.fullmatch, keys)) else None
+
+    def places(self, chosen: Sequence[str]) -> list[int]:
+        """Find the classes that the user names."""
+        classes = list(map(str, () if self.classes is None else self.classes))
+        places = list(map(NameIndex(classes, value_key).find, chosen))
+        if -1 in places:
+            mend = f"Choose from {listed(classes)}." if classes else "It is a number."
+            raise GraphregError(
+                f"the class {shown(chosen[places.index(-1)])} is not one of {shown(self.column)}. {mend}"
+            )
+        return places
 
     @property
     def task(self) -> Task:
@@ -93,7 +130,7 @@ class LabelEncoding:
 
 
 def _complete_numbers(table: Table, column: str, unit: str | None = None) -> NDArray[np.float64]:
-    values = seconds(table, column, DURATION) if unit == _DURATIONS else numbers(table, column, unit)
+    values = TimeFormat(DURATION).seconds(table, column) if unit == _DURATIONS else numbers(table, column, unit)
     if (missing := np.isnan(values)).any():
         raise missing_error(table, column, int(missing.argmax()), "label")
     return values
@@ -104,15 +141,18 @@ def _classes(table: Table, name: str, found: Categories) -> NDArray[Any]:
     if not column.is_text:
         return np.unique(column.cells)
     truths = [TRUTH_WORDS.get(value_key(text)) for text in found.names]
-    if None not in truths and len(truths) > len(set(truths)) and not table.is_verbatim(name):
+    meanings = list(map(value_key, found.names)) if None in truths else truths
+    alike = [text for text, meaning in zip(found.names, meanings, strict=True) if meanings.count(meaning) > 1]
+    if alike and not table.is_verbatim(name):
         raise DataError(
-            f"{table.name}: the label {shown(name)} spells yes and no in several ways: {listed(found.names)}. "
-            f"Use one pair, or pass --categorical {shown(name)} if they are different classes."
+            f"{table.name}: the label {shown(name)} may spell one class in several ways: {listed(alike)}. "
+            f"Keep one spelling, or pass --categorical {shown(name)} if they are different classes."
         )
+    tidied = found.names if table.is_verbatim(name) else list(map(canonical, found.names))
     if column.untyped and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in found.names):
         return np.array([int(text) for text in found.names])
-    if column.untyped and all(re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]*[1-9])?", text) for text in found.names):
-        return np.array([float(text) for text in found.names])
+    if column.untyped and all(re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]*[1-9])?", text) for text in tidied):
+        return np.array([float(text) for text in tidied])
     names = list(found.names)
     if not column.untyped:  # predictions are compared with the caller's own values, spaces and all
         names = column.cells.take(np.unique(found.codes, return_index=True)[1]).to_pylist()
@@ -121,43 +161,37 @@ def _classes(table: Table, name: str, found: Categories) -> NDArray[Any]:
     return np.array(sorted(names))
 
 
-def stray_labels(table: Table, label: LabelEncoding, task: str) -> Iterator[Notice]:
-    """Yield a warning that names the first such cell, if there is one. `task` is what was asked for."""
+def refuse_stray_labels(table: Table, label: LabelEncoding, task: str) -> None:
+    """Refuse a few cells that would change what is predicted. `task` is what was asked for."""
     if len(table) < _LEAST_ROWS or table.is_verbatim(label.column):
         return
-    values = label.transform(table)
+    values, meant = label.transform(table), f"If it is meant, pass --categorical {shown(label.column)}"
     if label.classes is not None:
         strays = _rare_classes(values)
-        doubt = (
-            f"is a class of its own, with {np.sum(values == values[strays.argmax()]):,} of {len(table):,} rows. If "
-            "that is a slip, correct it or remove the row"
-        )
-    elif (strays := _sums(values)).any():
-        doubt = "is the sum of all the others. If this is a row of totals, remove it"
+        doubt = f"makes a third class, though all but {strays.sum():,} of {len(table):,} rows hold one of two"
+    elif (strays := _sum_of_others(values)).any():
+        doubt, meant = "is the sum of all the others, as in a row of totals", "It would outweigh them all"
     else:
-        strays = _rare_fractions(values) & (task == "auto")
-        doubt = (
-            f"makes this a regression, though all but {strays.sum():,} of {len(table):,} rows hold one of a few whole "
-            "numbers. Correct it, or pass --task regression"
-        )
+        strays, meant = _rare_fractions(values) & (task == "auto"), "If it is meant, pass --task regression"
+        doubt = f"makes this a regression, though all but {strays.sum():,} of {len(table):,} rows hold a few integers"
     if strays.any():
         row = int(strays.argmax())
         cell = table.take([row]).scalars(label.column).text()[0].as_py()
-        yield Notice(f"{table.place(row)}: the label {shown(cell)} {doubt}.", "stray-label")
+        raise DataError(f"{table.place(row)}: the label {shown(cell)} {doubt}. Correct it or remove the row. {meant}.")
 
 
-def _sums(values: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Mark a number that is the sum of the rest, if it is the first, the last or the largest."""
-    likely = np.isin(np.arange(len(values)), (0, len(values) - 1, int(np.abs(values).argmax()))) & (values != 0)
-    return likely & np.isclose(values.sum(), 2 * values, rtol=_ROUNDING, atol=0) & (np.count_nonzero(values) > 2)
+def _sum_of_others(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Mark the largest number, if it is the sum of the rest and stands out from them."""
+    order = np.abs(values).argsort()
+    stands_out = np.count_nonzero(values) > 2 and abs(values[order[-1]]) > 1.5 * abs(values[order[-2]])
+    return np.isclose(values.sum(), 2 * values, rtol=_ROUNDING, atol=0) & (values == values[order[-1]]) & stands_out
 
 
 def _rare_classes(codes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Mark the rare classes beside two common ones. Beside more, they change nothing."""
     sizes = np.bincount(codes)
-    if len(sizes) < 3:
-        return np.zeros(len(codes), dtype=bool)
-    most = min(max(1, _RARE * np.sort(sizes)[-2]), max(_FEW_CELLS, _FEW_SHARE * len(codes)))
-    return sizes[codes] <= most
+    rare = sizes <= min(max(1, _RARE * np.sort(sizes)[-2]), max(_FEW_CELLS, _FEW_SHARE * len(codes)))
+    return rare[codes] & (np.count_nonzero(~rare) == 2)
 
 
 def _rare_fractions(values: NDArray[np.float64]) -> NDArray[np.bool_]:

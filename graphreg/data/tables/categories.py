@@ -15,7 +15,7 @@ from graphreg.data.tables.table import Table
 from graphreg.errors import DataError
 
 MAX_CATEGORIES = 10_000
-TRUTH_WORDS = {"0": False, "no": False, "n": False, "false": False, "1": True, "yes": True, "y": True, "true": True}
+TRUTH_WORDS = dict.fromkeys(("0", "no", "n", "false", "f"), False) | dict.fromkeys(("1", "yes", "y", "true", "t"), True)
 
 _WHOLE = re.compile(r"(-?[1-9][0-9]*|0)(?:\.0*)?")
 NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]{0,15})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
@@ -69,6 +69,11 @@ class Categories:
         return np.array([*found, missing], dtype=np.int64)[self.codes]
 
 
+def loose_key(text: str) -> str:
+    """Reduce a value to what any writer leaves of it."""
+    return _meaning(value_key(text), True)
+
+
 def _meaning(key: str, truths: bool) -> str:
     """Undo what a spreadsheet or another reader does to a value: yes becomes TRUE, 02139 loses its zero, 1.5 is 1,5."""
     if truths and key in TRUTH_WORDS:
@@ -107,10 +112,24 @@ def categories(table: Table, name: str, *, verbatim: bool = False, limit: int | 
     for index in sorted(range(len(spelled)), key=lambda index: (-counts[index], spelled[index])):
         text = spelled[index]
         if (key := value_key(text)) not in gaps:
-            named[index] = text if verbatim else table.origin.spellings.setdefault((name, key), canonical(text))
+            kept = _telling_part(text, key)
+            tidied = text if kept == text else canonical(text)
+            named[index] = text if verbatim else table.origin.spellings.setdefault((name, f"{key} {kept}"), tidied)
     names = sorted({text for text in named if text is not None}, key=_order)
     code_of: dict[str | None, int] = {text: code for code, text in enumerate(names)}
     return Categories(np.array([code_of.get(text, -1) for text in named], dtype=np.int64)[indices], tuple(names))
+
+
+def _telling_part(text: str, key: str) -> str:
+    """Return what tells a value from others of its key: a fraction's digits, as in 3.10, or a code's letter case.
+
+    A word means the same in any case. A code has under three letters, or a capital after a small letter.
+    """
+    if NUMBER.fullmatch(text):
+        return text if "." in key and "e" not in text.lower() else ""
+    letters = "".join(filter(str.isalpha, text))
+    coded = (len(letters) < 3 and key not in TRUTH_WORDS and canonical(text) == text) or re.search("[a-z][A-Z]", text)
+    return letters if coded else ""
 
 
 def complete_categories(table: Table, name: str, what: str, *, known: Sequence[str] = ()) -> Categories:

@@ -127,6 +127,7 @@ def as_column(values: Any) -> Column:
             return _typed(values)
         except pa.ArrowException:
             return faulty(len(values), f"has the type {values.type}, which cannot be read. Cast it to numbers or text")
+    values = unmasked(values)
     if hasattr(values, "detach"):
         tensor = values.detach().cpu()
         values = (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
@@ -162,6 +163,13 @@ def as_column(values: Any) -> Column:
         return _typed(pa.array(array, from_pandas=True))
     except (pa.ArrowException, OverflowError):
         return _spelled(array)
+
+
+def unmasked(values: Any) -> Any:
+    """Put a missing cell wherever a NumPy array has its mask."""
+    if not np.ma.is_masked(values):
+        return values
+    return values.filled(np.nan) if values.dtype.kind == "f" else np.where(values.mask, np.array(None), values.data)
 
 
 def _typed(cells: Any) -> Column:

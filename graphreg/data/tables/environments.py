@@ -2,13 +2,10 @@
 
 import calendar
 import re
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from pandas.tseries.api import guess_datetime_format
 
 from graphreg.data.tables.categories import (
     MAX_CATEGORIES,
@@ -22,9 +19,10 @@ from graphreg.data.tables.categories import (
     value_key,
 )
 from graphreg.data.tables.numeric import holds_numbers, numbers
-from graphreg.data.tables.spelling import NameIndex, fold, listed, natural_order, shown
+from graphreg.data.tables.spelling import NameIndex, fold, listed, shown
 from graphreg.data.tables.table import Table
-from graphreg.errors import warn
+from graphreg.data.tables.times import instants
+from graphreg.errors import DataError
 
 _YEARS = range(1800, 2200)  # any other four digits are more likely an id
 _UNIX_TIMES = [(3e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1979 to 2096, in seconds to nanoseconds
@@ -41,7 +39,7 @@ def environment_codes(
     """Number the environments as `codes` does, and say whether they are ordered. If so, the numbers follow time.
 
     They are ordered if that is declared, or if their one column holds dates. Of several columns the first counts most.
-    Where the order is a guess, a warning gives it. A time or a number that has few rows to each value is cut into
+    An order that the values leave open is an error. A time or a number that has few rows to each value is cut into
     ranges of about equal rows.
 
     >>> from graphreg.data.tables import as_table
@@ -52,7 +50,7 @@ def environment_codes(
         return found
     if not ordered:
         numbered, names = codes(table, columns, "environment")
-        if len(columns) != 1 or table.is_verbatim(columns[0]) or not _date_readings(names):
+        if len(columns) != 1 or table.is_verbatim(columns[0]) or instants(table, columns[0], names) is None:
             return numbered, names, False
     return *combined([_in_time_order(table, name) for name in columns], len(table)), True
 
@@ -67,8 +65,8 @@ def _ranges(table: Table, name: str, ordered: bool) -> tuple[NDArray[np.int64], 
         values = np.empty(len(cells))
         values[rows] = numbers(table, name)
         timed |= any(((values > low) & (values < high)).all() for low, high in _UNIX_TIMES)
-    elif readings := _date_readings(spelled):
-        values, timed = readings[0].asi8, True
+    elif (moments := instants(table, name, spelled)) is not None:
+        values, timed = moments, True
     else:
         return None
     # Whole numbers with no order may be the ids of small environments, whose neighbours have nothing in common.
@@ -84,43 +82,37 @@ def _ranges(table: Table, name: str, ordered: bool) -> tuple[NDArray[np.int64], 
 
 
 def _in_time_order(table: Table, name: str) -> Categories:
-    found = complete_categories(table, name, "environment")
-    order, sure = _time_order(found.names, table.column(name).levels)
-    names = tuple(found.names[at] for at in order)
-    if not sure:
-        warn(
-            "order-guessed",
-            f"{table.name}: the values of {shown(name)} leave their order in time open, so it was taken to be "
-            f"{listed(names)}. If that is wrong, write them as numbers, or as dates such as 2019-03-31.",
-            stacklevel=2,
+    found, levels = complete_categories(table, name, "environment"), table.column(name).levels
+    order: Sequence[int] | NDArray[np.int64] | None
+    if table.detail(name) == "row-order":
+        order = np.unique(found.codes, return_index=True)[1].argsort()
+    elif levels:
+        order = np.argsort(list(map(NameIndex(levels, value_key).find, found.names)))
+    elif _are_numbers(found.names):
+        order = range(len(found.names))  # numbers are read in order
+    elif (moments := instants(table, name, found.names)) is not None:
+        order = moments.argsort()
+    elif (order := _by_fields(found.names)) is None:
+        raise DataError(
+            f"{table.name}: the values of {shown(name)} leave their order in time open: {listed(found.names)}. Write "
+            f"them as numbers, or as dates such as 2019-03-31. Or if they first appear in their order, pass --kind "
+            f"{shown(name + '=time:row-order')}."
         )
-    return Categories(np.argsort(order)[found.codes], names)
+    return Categories(np.argsort(order)[found.codes], tuple(found.names[at] for at in order))
 
 
-def _time_order(names: Sequence[str], levels: Sequence[str]) -> tuple[list[int], bool]:
-    """Return the places of a column's values from the earliest on, and whether no other order is likely."""
-    if levels:
-        return np.argsort(list(map(NameIndex(levels, value_key).find, names))).tolist(), True
-    if all(map(NUMBER.fullmatch, names)):
-        return list(range(len(names))), True  # numbers are read in order
-    if orders := [moments.argsort().tolist() for moments in _date_readings(names)]:
-        return orders[0], orders[0] == orders[-1]
-    return _by_fields(names) or (sorted(range(len(names)), key=lambda at: natural_order(names[at])), False)
+def _are_numbers(names: Sequence[str]) -> bool:
+    """Tell numbers from releases: 3.10 beside 3.9 has a zero that no writer of numbers would leave."""
+    padded = any(canonical(name) != name for name in names)
+    widths = {len(name.partition(".")[2]) for name in names} - {0}
+    return all(map(NUMBER.fullmatch, names)) and not (padded and len(widths) > 1)
 
 
-def _date_readings(names: Sequence[str]) -> list[pd.DatetimeIndex]:
-    """Return each way of reading all values as dates: the year first, or else the month first, and the day first."""
-    if not names or any(NUMBER.fullmatch(name) or name.isalpha() for name in names):  # pandas reads 2019, and "now"
-        return []
-    with warnings.catch_warnings(action="ignore"):  # pandas remarks on a date that has only the other reading
-        guesses = [guess_datetime_format(names[0], dayfirst=first) or "" for first in (False, True)]
-    formats = ["ISO8601", *(guess for guess in guesses if guess.find("%Y") > 0)]
-    readings = (pd.to_datetime(list(names), format=each, errors="coerce", utc=True) for each in formats)
-    return [moments for moments in readings if moments.year.isin(_YEARS).all()]
+def _by_fields(names: Sequence[str]) -> list[int] | None:
+    """Order values of one pattern, such as ``Q1 2020``, by their year, their month and then their other numbers.
 
-
-def _by_fields(names: Sequence[str]) -> tuple[list[int], bool] | None:
-    """Order values of one pattern, such as ``Q1 2020``, by their year, their month and then their other numbers."""
+    Return None where another order is as likely.
+    """
     rows = [re.findall(r"[0-9]+|[^\W0-9_]+", fold(name)) for name in names]
     if len(set(map(len, rows))) > 1:
         return None
@@ -137,4 +129,5 @@ def _by_fields(names: Sequence[str]) -> tuple[list[int], bool] | None:
     keys = list(zip(*years, *months, *others, names, strict=True))
     # Which of two numbers counts more is plain only after a year: "Q1 20" and "Jan 20" may mean either.
     sure = len(others if years else months + others) <= 1 or (bool(years) and rows[0][0] == str(years[0][0]))
-    return sorted(range(len(names)), key=keys.__getitem__), sure and len({key[:-1] for key in keys}) == len(keys)
+    sure &= len({key[:-1] for key in keys}) == len(keys)
+    return sorted(range(len(names)), key=keys.__getitem__) if sure else None

@@ -83,6 +83,8 @@ def numbers(table: Table, name: str, unit: str | None = None) -> NDArray[np.floa
     if table.options.missing:
         markers, _ = parse(pa.array(table.options.missing), ReadOptions(decimal=table.options.decimal))
         values = np.where(np.isin(values, markers), np.nan, values)
+    if unit == "%":
+        _refuse_fractions(table, name, values)
     if (infinite := np.isinf(values)).any():
         row = int(infinite.argmax())
         raise DataError(
@@ -161,6 +163,7 @@ def _from_text(table: Table, name: str, unit: str | None, further: str = "") -> 
     text, options = column.cells, table.options
     if column.pointed is not None and options.decimal == ",":
         text = pc.if_else(column.pointed, pc.replace_substring(text, ".", ","), text)
+    _refuse_thousands(table, name, text, fitted)
     values, stray = parse(text, options)
     if stray.any() and (unit := unit if fitted else unit_of(table, name)):
         bare = np.nan_to_num(values) != 0  # zero is the same in any unit
@@ -180,6 +183,39 @@ def _from_text(table: Table, name: str, unit: str | None, further: str = "") -> 
     if stray.any():
         raise _stray_error(table, name, int(stray.argmax()), unit or "", fitted, further)
     return values
+
+
+def _refuse_fractions(table: Table, name: str, values: NDArray[np.float64]) -> None:
+    """Refuse bare numbers, where training had percentages, if most could be the fractions that a spreadsheet keeps."""
+    column = table.scalars(name)
+    bare = np.where(_fits(column.cells.fill_null(""), ".*%.*"), 0, values) if column.is_text else values
+    if (small := (bare != 0) & (np.abs(bare) <= 1)).sum() > (np.abs(bare) > 1).sum():
+        value = values[row := int(small.argmax())]
+        raise DataError(
+            f"{table.place(row)}: the model was fitted on percentages in the column {shown(name)}, so {value:g} may be "
+            f"{value:g}% or {100 * value:g}%. Write the column with its % sign."
+        )
+
+
+def _refuse_thousands(table: Table, name: str, text: pa.Array, fitted: bool) -> None:
+    """Refuse the likes of 1.200 where nothing proves a decimal point, and something speaks of thousands.
+
+    That is a semicolon between the cells, or whole numbers beside many that have just three decimals. A model that
+    was `fitted` on points doubts them only for both signs together.
+    """
+    origin = table.origin
+    if table.options.decimal or "." in origin.proved or (fitted and origin.separator != ";"):
+        return
+    if not pc.match_substring_regex(text, r"[0-9]\.[0-9]{3}(?:[^0-9]|$)").true_count or decimal_marks(text):
+        return
+    amounts = split_units(_bare(text))[0]
+    grouped = _fits(amounts, _GROUPED[","])
+    whole, many = _fits(amounts, "[1-9][0-9]{1,2}").any(), len(amounts.filter(grouped).unique()) > _FEW_CODES
+    if grouped.any() and (whole if fitted else origin.separator == ";" or (whole and many)):
+        raise DataError(
+            f"{table.place(row := int(grouped.argmax()))}: is {shown(text[row].as_py())} in the column {shown(name)} a "
+            'fraction, or thousands? No cell settles it. Pass --decimal "." if it is a fraction, and else ",".'
+        )
 
 
 def _refuse_doubts(table: Table, name: str, doubtful: NDArray[np.bool_]) -> None:

@@ -25,6 +25,8 @@ class ReadOptions:
     kinds : mapping
         The kind of some feature columns, by name or pattern: "number", "category", "id", "time", "tags" or "text".
         It overrules the graph's.
+    sheet : str or None
+        The sheet of a workbook that has several like ones.
     """
 
     encoding: str = "utf-8"
@@ -32,6 +34,7 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     kinds: Mapping[str, str] = field(default_factory=dict, hash=False)
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

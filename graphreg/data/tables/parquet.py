@@ -119,7 +119,10 @@ def _opened(path: Path, metadata: pq.FileMetaData | None = None) -> Iterator[pq.
     with path.open("rb") as file:
         try:
             # With a buffer, pages are read as they are needed; without one, a whole row group is read at once.
-            yield pq.ParquetFile(file, metadata=metadata, buffer_size=1 << 16, pre_buffer=False)
+            # Spark's INT96 times would wrap around in nanoseconds, and 9999 become 1816.
+            yield pq.ParquetFile(
+                file, metadata=metadata, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            )
         except (pa.ArrowException, OSError) as error:
             cause = str(error).splitlines()[0].rstrip(".")
             raise DataError(f"{path} is not a whole Parquet file ({cause}). Write or copy it again.") from error
@@ -144,17 +147,29 @@ def _parquet_files(folder: Path) -> list[Path]:
                 "Export its current rows as plain Parquet, or read them with its own library and pass that table."
             )
     found = ds.dataset(folder, pa.schema([]), "parquet", ignore_prefixes=["."]).files
-    files = [
-        file
+    parts = {
+        file: is_parquet(file)
         for file in (folder / os.path.relpath(name, folder) for name in sorted(found))
-        if all("=" in part for part in file.relative_to(folder).parts if part.startswith("_")) and is_parquet(file)
-    ]
+        if all("=" in part for part in file.relative_to(folder).parts if part.startswith("_"))
+    }
+    files = [file for file in parts if parts[file]]
     if not files:
         raise DataError(f"{folder} is a folder with no Parquet file in it. Name a CSV file, or a folder of Parquet.")
+    if other := next((file for file in parts if not (parts[file] or _holds_no_rows(file))), None):
+        raise DataError(
+            f"{other} is no Parquet file, so any rows in it would be left out. Write it as Parquet, move it out of "
+            "the folder, or start its name with _."
+        )
     # A link to what is in the folder anyway, as latest/ often is, would repeat its rows.
     keys = {file: _partition_keys(file.relative_to(folder).parts[:-1]).items() for file in files}
     real = {folder.resolve() / file.relative_to(folder): file for file in files}
     return [file for file in files if (own := real.get(file.resolve(), file)) == file or not keys[file] <= keys[own]]
+
+
+def _holds_no_rows(file: Path) -> bool:
+    return (
+        not file.stat().st_size or file.suffix.lower() in (".md", ".crc") or file.stem.lower() in ("readme", "license")
+    )
 
 
 def _partition_keys(folders: Iterable[str]) -> dict[str, str | None]:

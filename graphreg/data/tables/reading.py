@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphreg.data.tables.column import Column, as_column
+from graphreg.data.tables.column import Column, as_column, unmasked
 from graphreg.data.tables.delimited import read_delimited
 from graphreg.data.tables.json_lines import JSON_SUFFIXES, read_json_lines
 from graphreg.data.tables.options import ReadOptions
@@ -22,33 +22,40 @@ from graphreg.data.tables.source import MemorySource, Source
 from graphreg.data.tables.spelling import fold, shown
 from graphreg.data.tables.table import Origin, Table, distinct_names
 from graphreg.data.tables.workbooks import WORKBOOK_SUFFIXES, read_workbook
-from graphreg.errors import DataError, did_you_mean, warn
+from graphreg.errors import DataError, did_you_mean
 
-_TOTALS = ("total", "totals", "grand total", "sum")
-OTHER_FORMATS = (".numbers", ".zip", ".feather", ".pkl")
+_TOTALS = ("total", "totals", "grand total", "subtotal", "sum")
+OTHER_FORMATS = (
+    *(".zip", ".zst", ".bz2", ".xz", ".lz4", ".7z", ".tar", ".tgz", ".numbers", ".db", ".sqlite", ".duckdb"),
+    *(".arrow", ".ipc", ".feather", ".orc", ".avro", ".pkl", ".pickle", ".npy", ".npz", ".h5", ".hdf5"),
+)
 
 
-def warn_of_odd_rows(table: Table) -> None:
-    """Warn of a first row of mere signs, and of a last row that calls itself a total, as no row above it does."""
-    columns = []
+def _refuse_odd_rows(table: Table) -> None:
+    """Refuse a first row of mere signs, and a last row that calls itself a total, as no row above it does."""
+    columns = {}
     for name in table.columns if len(table) > 2 else ():
         with suppress(DataError):
-            columns.append(table.column(name))
+            columns[name] = table.column(name)
 
     # A unit such as kg is refused among numbers, but a dash would pass for a missing cell.
-    signs = [cell for column in columns if (cell := _cell(column, 0).strip())]
-    if signs and not any(map(str.isalnum, "".join(signs))):
-        told = f"this first row has only signs such as {shown(signs[0])}, and is read like any other."
-        warn(
-            "odd-row", f"{table.place(0)}: {told} If it gives units or underlines the header, remove it.", stacklevel=2
+    signs = [cell for column in columns.values() if (cell := _cell(column, 0).strip())]
+    if len(signs) > 1 and not any(map(str.isalnum, "".join(signs))) and not set(signs) <= {*table.options.missing}:
+        raise DataError(
+            f"{table.place(0)}: this first row has only signs such as {shown(signs[0])}. If it gives units or "
+            "underlines the header, remove it. If its cells are missing, name those signs with --missing."
         )
-
-    for column in columns:
+    for name, column in columns.items():
         last = _cell(column, len(table) - 1)
-        if fold(last).rstrip(":") in _TOTALS and pc.equal(column.cells, last).true_count == 1:
-            told = f"this last row says {shown(last)}, and is read like any other. If it sums them up, remove it."
-            warn("odd-row", f"{table.place(len(table) - 1)}: {told}", stacklevel=2)
-            return
+        if (
+            fold(last).rstrip(":") in _TOTALS
+            and pc.equal(column.cells, last).true_count == 1
+            and not table.is_verbatim(name)
+        ):
+            raise DataError(
+                f"{table.place(len(table) - 1)}: this last row says {shown(last)}. If it sums up the others, remove "
+                f"it. If that is a value like any other, pass --categorical {shown(name)}."
+            )
 
 
 def _cell(column: Column, row: int) -> str:
@@ -104,7 +111,7 @@ def _open_path(path: Path, expected: Sequence[str], options: ReadOptions) -> Sou
     if path.is_dir() or is_parquet(path):
         return ParquetSource(path, options)
     table = _read_whole(path, expected, options)
-    warn_of_odd_rows(table)
+    _refuse_odd_rows(table)
     return MemorySource(table)
 
 
@@ -150,11 +157,20 @@ def _from_memory(data: Any, feature_names: Sequence[str] | None, options: ReadOp
     return Table(cells, Origin(options=options), np.arange(len(cells[names[0]]) if names else len(data)))
 
 
+def is_list_of_tables(data: Any) -> bool:
+    """Tell several tables, or their paths, from a list of rows."""
+    return isinstance(data, list | tuple) and any(
+        hasattr(each, "columns") or isinstance(each, Path) for each in data[:1]
+    )
+
+
 def _named_values(data: Any, feature_names: Sequence[str] | None) -> list[tuple[Any, Any]]:
     if hasattr(type(data), "collect") and hasattr(type(data), "collect_schema"):  # a polars LazyFrame
         data = data.collect()
     if isinstance(data, Mapping):
         return list(data.items())
+    if hasattr(data, "get_columns"):  # polars, whose widest integers Arrow lacks
+        data = data.cast({name: str for name, kind in data.schema.items() if str(kind) in ("Int128", "UInt128")})
     if isinstance(data, pd.DataFrame):
         if feature_names is None or all(isinstance(name, str) for name in data.columns):
             return list(data.items())
@@ -168,7 +184,13 @@ def _named_values(data: Any, feature_names: Sequence[str] | None) -> list[tuple[
     elif hasattr(data, "toarray"):
         raise DataError("sparse matrices are not supported. Pass a dense array, as from X.toarray().")
     else:
-        array = data if hasattr(data, "detach") else np.asarray(data, dtype=object if isinstance(data, list) else None)
+        if is_list_of_tables(data):
+            raise DataError(
+                "this is a list of tables, and one is needed. Join or stack them, as pandas' merge and concat do."
+            )
+        array = (
+            data if hasattr(data, "detach") else np.asarray(unmasked(data), object if isinstance(data, list) else None)
+        )
         if array.ndim != 2:
             raise DataError(
                 f"a bare array must have 2 dimensions, rows and columns, and this one has {array.ndim}. Reshape your "

@@ -1,7 +1,6 @@
 """Which graph each row belongs to."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from graphreg.data.tables.binding import find_column, find_columns
 from graphreg.data.tables.categories import distinct_cells, value_key
+from graphreg.data.tables.ids import IdIndex, exact_ids
 from graphreg.data.tables.options import ReadOptions
 from graphreg.data.tables.reading import as_table
 from graphreg.data.tables.spelling import NameIndex, listed, shown, tidy, unguard
@@ -73,16 +73,21 @@ class Routing:
             rows, cells = distinct_cells(table.scalars(column))
             values = named = cells.to_pylist()
         else:
-            rows, values = user_ids(table, column)
-            named = [self.users[user] if user in self.users else self.users.get(unguard(user), "") for user in values]
+            (rows, values), places = user_ids(table, column), self.user_places(table, column)
+            places = places[np.unique(rows, return_index=True)[1]]
+            named = [self._listed[1][at] for at in places]
+            if fallback >= 0:
+                self._warn_if_unlisted(table, column, values, int((places >= 0).sum()))
         index_of = {name: self._index.find(name) if name else -1 for name in set(named)}
         assigned = np.array([index_of[name] for name in named], dtype=np.int64)[rows]
         if fallback < 0 and (assigned < 0).any():
             row = int(assigned.argmin())
             raise DataError(f"{table.place(row)}: {self._unrouted(column, values[rows[row]])}")
-        if self.users and (assigned < 0).any() and (doubt := self._doubt(column, values, table.origin.told)):
-            warn("default-graph", f"{table.name}: {doubt}", stacklevel=4)
         return np.where(assigned < 0, fallback, assigned)
+
+    def user_places(self, table: Table, column: str) -> NDArray[np.int64]:
+        """Return the place of each row's user among `users`, or -1."""
+        return self._listed[0].find(table, column)
 
     def to_dict(self) -> dict[str, Any]:
         """Describe the rule in plain JSON."""
@@ -99,26 +104,23 @@ class Routing:
         return NameIndex(self.graphs, value_key)
 
     @cached_property
-    def _respelled(self) -> dict[str, str]:
-        return {loosely(user): user for user in self.users or ()}
-
-    def _doubt(self, column: str, ids: list[str], told: set[str]) -> str | None:
-        """Say, once for a source, if the users who get the default graph seem to be listed under other spellings."""
+    def _listed(self) -> tuple[IdIndex, list[str]]:
+        """The users, and their graphs. The last graph, which is empty, is that of any other user."""
         users = self.users or {}
-        if column in told:
-            return None
-        unlisted = [user for user in ids if user not in users and unguard(user) not in users]
-        if alike := [user for user in unlisted if loosely(user) in self._respelled]:
-            sign = f"It lists {shown(self._respelled[loosely(alike[0])])} and not {shown(alike[0])}"
-        elif (most := min(len(ids), len(users))) >= FEW_USERS and len(ids) - len(unlisted) < FEW_MATCHES * most:
-            sign = f"Its ids look like {shown(next(iter(users)))}, and these like {shown(unlisted[0])}"
-        else:
-            return None
-        told.add(column)
-        return (
-            f"{len(unlisted):,} of {len(ids):,} users in the column {shown(column)} get the default graph, since the "
-            f"users table lacks their ids. {sign}, but ids must match exactly. Read and write them as text."
-        )
+        return IdIndex(list(users), "the users table"), [*users.values(), ""]
+
+    def _warn_if_unlisted(self, table: Table, column: str, ids: list[str], found: int) -> None:
+        """Say, once for a source, if hardly any of its users is listed."""
+        most = min(len(ids), len(self.users or ()))
+        if most >= FEW_USERS and found < FEW_MATCHES * most and column not in table.origin.told:
+            table.origin.told.add(column)
+            warn(
+                "default-graph",
+                f"{table.name}: {len(ids) - found:,} of {len(ids):,} users in the column {shown(column)} get the "
+                f"default graph, since the users table lacks their ids. Its ids look like "
+                f"{shown(next(iter(self.users or ())))}, and these like {shown(ids[0])}. Spell them alike in both.",
+                stacklevel=5,
+            )
 
     def _hint(self, name: str) -> str:
         return did_you_mean(name, self.graphs) or f" The graphs are {listed(self.graphs)}."
@@ -134,26 +136,18 @@ class Routing:
             )
         if value in self.users:
             return f"user {shown(value)} has an empty graph in the users table. Fill it in, or {default}"
-        alike = self._respelled.get(loosely(value))
-        near = "" if alike is None else f" It lists {shown(alike)}, but ids must match exactly."
-        return f"user {shown(value)} has no graph: the users table lacks that id.{near} Add the user, or {default}"
-
-
-def loosely(user: str) -> str:
-    """Reduce an id to what a trip through a spreadsheet or a column of floats leaves of it."""
-    return re.sub(r"\.0*$", "", user.strip().casefold()).lstrip("0")
+        return f"user {shown(value)} has no graph: the users table lacks that id. Add the user, or {default}"
 
 
 def user_ids(table: Table, column: str) -> tuple[NDArray[np.int64], list[str]]:
-    """Return each row's index among the distinct ids of a column, and those ids exactly as they are written."""
+    """Return what `exact_ids` does, unless the reader has already taken the ids for numbers."""
     cells = table.scalars(column)
     if cells.untyped and not cells.is_text and table.origin.lines is not None:
         raise DataError(
             f"{table.name}: the column {shown(column)} holds fractions, which were read as numbers. "
             f"If they are users' ids, pass --categorical {shown(column)}."
         )
-    rows, ids = distinct_cells(cells)
-    return rows, ids.to_pylist()
+    return exact_ids(table, column)
 
 
 def group_codes(table: Table, column: str) -> NDArray[np.int64]:

@@ -22,12 +22,15 @@ class Source(ABC):
     rows : int
     skipped : tuple of int
         The lines of a file that were passed over as empty.
+    last_line : int
+        That of its last row.
     """
 
     name: str
     columns: tuple[str, ...]
     rows: int
     skipped: tuple[int, ...] = ()
+    last_line: int = 0
 
     @abstractmethod
     def chunks(self, columns: Sequence[str] | None = None, *, shard: tuple[int, int] = (0, 1)) -> Iterator[Table]:
@@ -65,6 +68,7 @@ class MemorySource(Source):
         self._table = table.renumbered()
         self.name, self.columns, self.rows = table.name, table.columns, len(table)
         self.skipped = table.origin.skipped
+        self.last_line = int(table.origin.lines[-1]) if table.origin.lines is not None else 0
 
     def chunks(self, columns: Sequence[str] | None = None, *, shard: tuple[int, int] = (0, 1)) -> Iterator[Table]:
         table = self._table.select(columns)

@@ -1,10 +1,12 @@
-"""When two spellings are one name, and how text is kept from running as a spreadsheet formula."""
+"""When two spellings are one name, and how text is kept from running as a formula, or from being read."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
+from hashlib import sha256
 
+SEAL = "sha256:"
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
 _SIGNED_NUMBER = re.compile(r"[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
@@ -78,3 +80,20 @@ class NameIndex:
         """Return the index of the one name that `name` means, or -1."""
         found = self.candidates(name)
         return found[0] if len(found) == 1 else -1
+
+
+def seal(text: str) -> str:
+    """Replace a value by its digest, by which it can be recognized and not read. A blank stays."""
+    return text if not text or text.startswith(SEAL) else SEAL + sha256(text.encode(errors="replace")).hexdigest()[:20]
+
+
+class SealedIndex(dict[str, int]):
+    """The places of some values, of which any may be sealed."""
+
+    def __init__(self, values: Sequence[str]) -> None:
+        super().__init__(zip(values, range(len(values)), strict=True))
+        self.sealed = any(value.startswith(SEAL) for value in values)
+
+    def find(self, value: str) -> int:
+        """Return a value's place, or -1."""
+        return self.get(value, self.get(seal(value), -1) if self.sealed and value not in self else -1)

@@ -1,10 +1,12 @@
-"""Reading a column of dates, timestamps or durations as seconds."""
+"""Reading a column of dates, timestamps or durations as seconds, in the way that training's were written."""
 
 import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,13 +16,13 @@ from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 from graphreg.data.tables.categories import distinct_cells
+from graphreg.data.tables.durations import DAY, clock_seconds, duration_seconds, full_hour
 from graphreg.data.tables.numeric import NUMERIC_GAP_MARKERS, numbers, parse
 from graphreg.data.tables.spelling import shown
 from graphreg.data.tables.table import Table
+from graphreg.data.tables.zones import UTC, ZONE, Seconds, converted, is_convertible, shared_zone, zone_in
 from graphreg.errors import DataError
 
-Seconds = NDArray[np.float64]
-DAY = 86_400
 #: The ways in which a column may be written. Dates have the year first, the month before the day, or the day before
 #: the month; a date that names its month or starts with its year is read alike in all three.
 YEAR_FIRST, MONTH_FIRST, DAY_FIRST, CLOCK, DURATION = "year first", "month first", "day first", "clock", "duration"
@@ -37,13 +39,14 @@ _FEW_DURATIONS = 50  # with no more, each can have an input of its own
 _UNIX_SECONDS = 3e8, 4e9  # 1979 to 2096
 _NEVER = 0, -1  # in place of a Unix time
 _SERIAL_DAYS = 25_569, 73_051  # a spreadsheet's numbers for 1970 and 2100
+_SERIAL_RANGE = 2_200, 2_958_466  # below it are years, and above it lies no date
+_OTHER_SCALE = 100  # times training's largest count: no clock runs so far ahead
+_LAST_YEAR, _LAST_SURE_YEAR = 2068, 2039  # that two digits mean: to POSIX, and to everyone
+_YEAR = 365.2425 * DAY
+_FEW_ZONES = 2  # with more, each row is in its own
 _UNIT_LIMITS = np.array([1e10, 1e13, 1e16])  # the year 2286 in each unit: a larger number is in the next
-_ZONE = re.compile(  # after the clock: an abbreviation, an offset or a place, and then the end or the year
-    r"(\d:\d\d(?:\.\d+)?) ?(?:[Zz]|UTC|utc|gmt|[A-Z]{2,3}[TK])?(?:[+-]\d\d?(?::?\d\d)?)?"
-    r"(?: UTC|[ \[]\w+/[\w/]+\]?| \([\w ]+\))?(?=$| \d{4}$)"
-)
 _ISO = re.compile(
-    r"((?:19|20)\d\d-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?|$))(?:Z|[+-]\d\d:\d\d)?", re.ASCII
+    r"((?:19|20)\d\d-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,9})?|$))(?:Z|[+-]\d\d:?\d\d)?", re.ASCII
 )
 _DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(\d\d)?(\d\d)?(\d\d)?")
 _WEB_LOG = re.compile(r"^\[?(\d\d?)/([A-Za-z]{3})/(\d{4}):(.*?)\]?$")
@@ -53,33 +56,129 @@ _MONTH_ALONE = re.compile(r"^([A-Za-z]{3,9})[ -](\d{4})$")
 _SIGNED_DATE = re.compile(r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]")  # as in Chinese, Japanese and Korean
 _BARE_DATE = re.compile(r"(\d\d?)[/. -] ?(\d\d?)(?:[/.-] ?|, )(\d{4}|\d\d)\b(.*)")
 _SHORT_YEAR = re.compile(r"^(\d\d?[ -][A-Za-z]{3,9}[ -])(\d\d)(?= |$)")
-_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]\.?m\.?)?", re.IGNORECASE)
 _HALF_DAY = re.compile(r"(?<![\d:])(\d\d?)((?::\d\d){1,2}(?:\.\d+)?) ?([ap])\.?m\b\.?", re.IGNORECASE)
-_PART = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([a-z]+)(?:,? and |, | )?")
-_DURATION = re.compile(
-    rf"(?P<sign>-)?(?=\d)(?P<parts>(?:{_PART.pattern})*)\+?(?P<clock>\d{{1,9}}(?::[0-5]\d){{1,2}}(?:\.\d+)?)?"
-)
 # A clock, ISO 8601 or two parts. A lone "3m" may as well be metres or months.
 _SURE_DURATION = r":|^P[0-9T]|^[0-9.]+ ?[A-Za-z]+[ ,]*(?:and )?[0-9]"
-_UNITS = {
-    name: size
-    for names, size in {
-        "ms": 0.001,
-        "s sec secs second seconds": 1,
-        "m min mins minute minutes": 60,
-        "h hr hrs hour hours": 3_600,
-        "d day days": DAY,
-        "w wk wks week weeks": 7 * DAY,
-    }.items()
-    for name in names.split()
-}
 _MOST_PATTERNS = 12  # in one column; each costs a pass over the cells that are left
 
 
-def time_format(table: Table, name: str) -> str:
-    """Find how a column is written. An order of day and month that no cell settles is an error."""
-    if table.detail(name):
-        return table.detail(name).replace("-", " ")
+@dataclass(frozen=True)
+class TimeFormat:
+    """How a column of times is written.
+
+    Attributes
+    ----------
+    form : str
+        One of the constants above.
+    zone : str
+        That to whose clock all cells are converted. Empty if it is not known, or each row has its own.
+    zones : tuple of str, or None
+        Those that training's cells named, with an empty text for none. None takes every clock as it is written.
+    bounds : (float, float) or None
+        Training's range, which settles the century of a short year, and shows a number to be of another kind.
+    """
+
+    form: str
+    zone: str = ""
+    zones: tuple[str, ...] | None = None
+    bounds: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, table: Table, name: str) -> Self:
+        """Find how a column is written."""
+        form = time_form(table, name)
+        if form not in DATE_FORMATS:
+            return cls(form, UTC * (form == UNIX or form in UNITS), ("",))
+        texts = list(filter(None, _texts(table, name)[1]))
+        zones, typed = list(map(zone_in, texts)), getattr(table.column(name).stored_as, "tz", None)
+        zone = _declared_zone(table, name) or typed or (shared_zone(_read(texts, form), zones) if any(zones) else "")
+        return cls(form, UTC if zone == "UTC" else zone, tuple(sorted(set(zones))))
+
+    def takes_as_written(self, zone: str) -> bool:
+        """Tell whether a cell that names this zone, or none, is on training's clock."""
+        if self.zones is None or (self.zone and zone):
+            return self.zones is None or zone == self.zone
+        return zone in self.zones or self.zone == UTC or (zone not in ("", UTC) and len(self.zones) > _FEW_ZONES)
+
+    def is_foreign(self, counts: Seconds) -> NDArray[np.bool_]:
+        """Mark the numbers that are dates of another format."""
+        if self.form == SERIAL:
+            return (counts != 0) & ((counts < _SERIAL_RANGE[0]) | (counts > _SERIAL_RANGE[1]))
+        if self.form != UNIX:
+            return self._is_far(counts / UNITS[self.form])
+        foreign = (_SERIAL_DAYS[0] < counts) & (counts < _SERIAL_DAYS[1])
+        if (early := (_SERIAL_DAYS[1] <= counts) & (counted_seconds(counts, UNIX) < _UNIX_SECONDS[0])).any():
+            foreign[early] = ~np.isnan(_read([f"{count:.0f}" for count in counts[early]], DIGITS))
+        return foreign
+
+    def seconds(self, table: Table, name: str) -> Seconds:
+        """Return the seconds since 1970 on training's clock, or a duration's; NaN for a blank."""
+        form = self.form
+        if form in COUNTED and _all_numbers(table, name) and not self.is_foreign(counts := numbers(table, name)).any():
+            return counted_seconds(counts, form)
+        rows, texts = _texts(table, name)
+        values, unread = self._dates(table, name, rows, texts), np.array(list(map(bool, texts)), dtype=bool)
+        if form in COUNTED:  # some requests may give a number, and others a date
+            counts = parse(pa.array(texts, pa.string()), table.options)[0]
+            counted, dates = (
+                np.isfinite(counts) & ~self.is_foreign(counts),
+                np.where(self._is_far(values), np.nan, values),
+            )
+            values, unread = np.where(counted, counted_seconds(counts, form), dates), unread & ~counted
+        if (stray := np.isnan(values) & unread).any():
+            like = {CLOCK: "14:30", DURATION: "1:30:00 or 90 min"}.get(form, "2024-03-31 or 2024-03-31 14:30")
+            other = f" If they are durations, fit with --kind {shown(name + '=time:duration')}." * (form == CLOCK)
+            mend = f"Write it as {'they are' if form in UNITS else like}, or count it as missing with --missing.{other}"
+            raise _refusal(table, name, rows, texts, stray, f"cannot be read as one like the others. {mend}")
+        return values[rows]
+
+    def _is_far(self, values: Seconds) -> NDArray[np.bool_]:
+        """Counts that are no known format may start anywhere, so only their size can tell."""
+        most = _OTHER_SCALE * np.abs(self.bounds).max() if self.bounds and self.form in UNITS else np.inf
+        return np.abs(values) > most
+
+    def _dates(self, table: Table, name: str, rows: NDArray[np.int64], texts: list[str]) -> Seconds:
+        if self.zones is None or self.form in (CLOCK, DURATION):
+            return _read(texts, self.form)
+        values = _read(texts, self.form, 2020 + int(np.mean(self.bounds) / _YEAR) if self.bounds else _LAST_YEAR)
+        late = not self.bounds and (values > (_LAST_SURE_YEAR - 1970) * _YEAR).any()
+        if late and (doubtful := values > _read(texts, self.form, _LAST_SURE_YEAR)).any():
+            raise _refusal(
+                table, name, rows, texts, doubtful, "may be of either century. Write years with four digits."
+            )
+        zones, declared = np.array(list(map(zone_in, texts)), dtype=object), _declared_zone(table, name)
+        timed = np.array([":" in text for text in texts], dtype=bool) & ~np.isnan(values)
+        for zone in set(zones[timed]):
+            own, source, target = (
+                timed & (zones == zone),
+                zone if is_convertible(zone) else declared,
+                self.zone or declared,
+            )
+            if source and target:
+                values[own] = converted(values[own], source, target)
+            elif not self.takes_as_written(zone):
+                theirs = f"were in {self.zone}" if self.zone else f"named {'others' if any(self.zones) else 'none'}"
+                told = f"names {f'the zone {zone}' if zone else 'no zone'}, and training's times {theirs}"
+                flag = shown(f"{name}=time:{self.zone or 'Europe/Oslo'}")
+                raise _refusal(table, name, rows, texts, own, f"{told}. Name the one left out, as in --kind {flag}.")
+        return values
+
+
+def _refusal(
+    table: Table, name: str, rows: NDArray[np.int64], texts: list[str], wrong: NDArray[np.bool_], told: str
+) -> DataError:
+    row = int(wrong[rows].argmax())
+    return DataError(f"{table.place(row)}: the column {shown(name)} holds times, but {shown(texts[rows[row]])} {told}")
+
+
+def _declared_zone(table: Table, name: str) -> str:
+    return table.detail(name) if is_convertible(table.detail(name)) else ""
+
+
+def time_form(table: Table, name: str) -> str:
+    """Find the form of a column's cells. An order of day and month that no cell settles is an error."""
+    if (declared := table.detail(name).replace("-", " ")) in _WRITTEN:
+        return declared
     if _all_numbers(table, name):
         return _number_format(numbers(table, name))
     texts = _texts(table, name)[1]
@@ -117,29 +216,8 @@ def holds_durations(table: Table, name: str, *, few: bool = False) -> bool:
     return sure and likely_format(table, name) in (CLOCK, DURATION)
 
 
-def seconds(table: Table, name: str, form: str) -> Seconds:
-    """Return the seconds since 1970 on the clock as it is written, or a duration's; NaN for a blank."""
-    if form in COUNTED and _all_numbers(table, name) and not foreign_counts(counts := numbers(table, name), form).any():
-        return counted_seconds(counts, form)
-    rows, texts = _texts(table, name)
-    values, unread = _read(texts, form), np.array(list(map(bool, texts)), dtype=bool)
-    if form in COUNTED:  # some requests may give a number, and others a date
-        counts = parse(pa.array(texts, pa.string()), table.options)[0]
-        counted = np.isfinite(counts) & ~foreign_counts(counts, form)
-        values, unread = np.where(counted, counted_seconds(counts, form), values), unread & ~counted
-    if (stray := (np.isnan(values) & unread)[rows]).any():
-        cell = shown(texts[rows[row := int(stray.argmax())]])
-        like = {CLOCK: "14:30", DURATION: "1:30:00 or 90 min"}.get(form, "2024-03-31 or 2024-03-31 14:30")
-        other = f" If they are durations, fit with --kind {shown(name + '=time:duration')}." if form == CLOCK else ""
-        raise DataError(
-            f"{table.place(row)}: the column {shown(name)} holds times, but {cell} cannot be read as one like the "
-            f"others. Write it as {like}, or count it as missing with --missing {cell}.{other}"
-        )
-    return values[rows]
-
-
 def counted_seconds(counts: Seconds, form: str) -> Seconds:
-    """Do the same for the numbers of one of the `COUNTED` formats."""
+    """Return the seconds since 1970 for the numbers of one of the `COUNTED` formats."""
     if form == SERIAL:
         return np.round((counts - _SERIAL_DAYS[0]) * DAY)
     if form == UNIX:
@@ -148,22 +226,32 @@ def counted_seconds(counts: Seconds, form: str) -> Seconds:
     return counts / UNITS[form]
 
 
-def foreign_counts(counts: Seconds, form: str) -> NDArray[np.bool_]:
-    """Mark the numbers among Unix times that are dates of another format, and would pass for days in 1970."""
-    if form != UNIX:
-        return np.zeros(len(counts), dtype=bool)
-    foreign = (_SERIAL_DAYS[0] < counts) & (counts < _SERIAL_DAYS[1])
-    if (early := (_SERIAL_DAYS[1] <= counts) & (counts < _UNIX_SECONDS[0])).any():
-        foreign[early] = ~np.isnan(_read([f"{count:.0f}" for count in counts[early]], DIGITS))
-    return foreign
-
-
-def iso_seconds(cell: object) -> float:
-    """Do the same for one Python date or time, or one text of ISO 8601. Anything else gives NaN."""
-    if isinstance(cell, str | date) and (found := _ISO.fullmatch(str(cell))):
+def iso_seconds(cell: object, written: TimeFormat) -> float:
+    """Read one Python time, or one text of ISO 8601, if it is on training's clock. Anything else gives NaN."""
+    if isinstance(cell, str | date) and (found := _ISO.fullmatch(text := str(cell))):
         with suppress(ValueError):
-            return datetime.fromisoformat(found[1]).replace(tzinfo=UTC).timestamp()
+            if written.form not in UNITS and written.takes_as_written(zone_in(text)):
+                return (datetime.fromisoformat(found[1]) - datetime(1970, 1, 1)).total_seconds()
     return np.nan
+
+
+def instants(table: Table, name: str, texts: Sequence[str]) -> Seconds | None:
+    """Return numbers that put some of a column's cells in time order, if they are all dates."""
+    if not texts or np.isnan([_read(texts[:1], form) for form in DATE_FORMATS]).all():
+        return None
+    clock = _read(texts, YEAR_FIRST)
+    if np.isnan(clock).any():
+        whole = [each for form in (MONTH_FIRST, DAY_FIRST) if not np.isnan(each := _read(texts, form)).any()]
+        if not whole:
+            return None
+        alike = (whole[0].argsort() == whole[-1].argsort()).all()
+        clock = whole[0] if alike else _read(texts, time_form(table, name))
+    if clock.min() < (1800 - 1970) * _YEAR:  # such as 1001-02, which is a code
+        return None
+    zones = np.array(list(map(zone_in, texts)), dtype=object)
+    for zone in filter(is_convertible, set(zones)):
+        clock[zones == zone] = converted(clock[zones == zone], zone, UTC)
+    return clock
 
 
 def _all_numbers(table: Table, name: str) -> bool:
@@ -206,10 +294,11 @@ def _texts(table: Table, name: str) -> tuple[NDArray[np.int64], list[str]]:
     return rows, ["" if text.lower() in gaps or text.removesuffix(".0") in gaps else text for text in texts]
 
 
-def _read(texts: Sequence[str], form: str) -> Seconds:
+def _read(texts: Sequence[str], form: str, last_year: int = _LAST_YEAR) -> Seconds:
+    """Return the seconds on each cell's own clock, or NaN. A year of two digits is no later than `last_year`."""
     if form in (CLOCK, DURATION):
-        return np.array(list(map(_clock if form == CLOCK else _duration, texts)), dtype=np.float64)
-    cells = np.array([_dated(text, form) for text in texts], dtype=object)
+        return np.array(list(map(clock_seconds if form == CLOCK else duration_seconds, texts)), dtype=np.float64)
+    cells = np.array([_dated(text, form, last_year) for text in texts], dtype=object)
     values = np.full(len(cells), np.nan)
     left = np.array([at for at, cell in enumerate(cells) if cell], dtype=np.int64)
     for pattern in _patterns(cells, values):
@@ -234,8 +323,10 @@ def _patterns(cells: NDArray[np.object_], values: Seconds) -> Iterator[str]:
             yield pattern
 
 
-def _dated(text: str, form: str) -> str:
+def _dated(text: str, form: str, last_year: int) -> str:
     """Rewrite a date with its year first and without its zone, or return nothing for what can be no date."""
+    if standard := _ISO.fullmatch(text):
+        return standard[1]
     if text.isdigit():
         if form == HOURS and len(text) == 8:
             text, form = "20" + text, DIGITS
@@ -244,43 +335,19 @@ def _dated(text: str, form: str) -> str:
         return text if form == YEARS and len(text) == 4 else ""
     text = _COMMA_FRACTION.sub(".", _WEB_LOG.sub(r"\1 \2 \3 \4", _ORDINAL.sub("", text)))
     text = _SIGNED_DATE.sub(r"\1-\2-\3", _MONTH_ALONE.sub(r"1 \1 \2", text))
-    text = _HALF_DAY.sub(lambda found: f"{_hour(found[1], found[3]):02}{found[2]}", text)
-    text = _ZONE.sub(r"\1", text)
-    text = _SHORT_YEAR.sub(lambda found: found[1] + _full_year(found[2]), text)
+    text = _HALF_DAY.sub(lambda found: f"{full_hour(found[1], found[3]):02}{found[2]}", text)
+    text = ZONE.sub(r"\1", text)
+    text = _SHORT_YEAR.sub(lambda found: found[1] + _full_year(found[2], last_year), text)
     if bare := _BARE_DATE.fullmatch(text):
         first, second, year, time = bare.groups()
-        if form not in (MONTH_FIRST, DAY_FIRST) or (time and np.isnan(_clock(time.strip(" ,T")))):
+        if form not in (MONTH_FIRST, DAY_FIRST) or (time and np.isnan(clock_seconds(time.strip(" ,T")))):
             return ""
         month, day = (first, second) if form == MONTH_FIRST else (second, first)
-        minutes, rest = divmod(_clock(time.strip(" ,T")) if time else 0, 60)
-        return f"{_full_year(year)}-{month:0>2}-{day:0>2} {minutes // 60:02.0f}:{minutes % 60:02.0f}:{rest:09.6f}"
+        minutes, rest = divmod(clock_seconds(time.strip(" ,T")) if time else 0, 60)
+        year = _full_year(year, last_year)
+        return f"{year}-{month:0>2}-{day:0>2} {minutes // 60:02.0f}:{minutes % 60:02.0f}:{rest:09.6f}"
     return text if re.search(r"\d{4}", text) else ""
 
 
-def _full_year(year: str) -> str:
-    return year if len(year) == 4 else ("19" if int(year) > 68 else "20") + year  # as POSIX has it
-
-
-def _clock(text: str) -> float:
-    if not (found := _CLOCK.fullmatch(text)):
-        return np.nan
-    hour, minute, second, half = found.groups("")
-    return _hour(hour, half) * 3600 + int(minute) * 60 + float(second or 0)
-
-
-def _hour(hour: str, half: str) -> int:
-    return int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour)
-
-
-def _duration(text: str) -> float:
-    """A bare number has no unit, and months and years have no fixed length, so neither is read."""
-    text = text.lower()
-    if re.fullmatch(r"p([\d.]+[wd])*(t([\d.]+[hms])+)?", text):  # ISO 8601
-        text = text[1:].replace("t", "")
-    if not text or not (found := _DURATION.fullmatch(text)):
-        return np.nan
-    parts = [float(count) * _UNITS.get(unit, np.nan) for count, unit in _PART.findall(found["parts"])]
-    clock = sum(float(field) * 60**at for at, field in enumerate(reversed((found["clock"] or "0").split(":"))))
-    if found["sign"] and parts:  # as in "-1 days +23:00:00", which is an hour back
-        return float(clock - sum(parts))
-    return float(sum(parts) + clock) * (-1 if found["sign"] else 1)
+def _full_year(year: str, last_year: int) -> str:
+    return year if len(year) == 4 else str(last_year - (last_year - int(year)) % 100)

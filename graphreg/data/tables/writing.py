@@ -15,8 +15,10 @@ from graphreg.data.tables.parquet import PARQUET_SUFFIXES
 from graphreg.data.tables.reading import OTHER_FORMATS
 from graphreg.data.tables.spelling import guard
 from graphreg.data.tables.workbooks import WORKBOOK_SUFFIXES
-from graphreg.errors import DataError
+from graphreg.errors import DataError, counted, warn
 from graphreg.files import StrPath, replacing
+
+_NOT_CSV = *OTHER_FORMATS, *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES, *JSON_SUFFIXES, ".html", ".xml"
 
 
 def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath) -> None:
@@ -26,15 +28,16 @@ def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath) ->
     text that a spreadsheet would run as a formula gets a leading apostrophe. A file that was there stays whole until
     the new one is complete.
     """
-    if (suffix := Path(path).suffix.lower()) in (*OTHER_FORMATS, *WORKBOOK_SUFFIXES, *JSON_SUFFIXES):
-        raise DataError(f"{path}: {suffix} files are not written. Name a .csv or .parquet file.")
+    name = Path(path).name.lower()
+    if not name.endswith(PARQUET_SUFFIXES) and name.removesuffix(".gz").endswith(_NOT_CSV):
+        raise DataError(f"{path}: such files are not written. Name a .csv, .csv.gz, .tsv or .parquet file.")
     stream = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
     first = next(stream, pd.DataFrame())
     with replacing(path) as scratch:
-        if Path(path).suffix.lower() in PARQUET_SUFFIXES:
+        if name.endswith(PARQUET_SUFFIXES):
             _write_parquet(first, stream, scratch)
         else:
-            _write_csv(chain([first], stream), scratch, Path(path).name.lower())
+            _write_csv(chain([first], stream), scratch, name)
 
 
 def _write_parquet(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:
@@ -53,20 +56,29 @@ def _write_csv(frames: Iterable[pd.DataFrame], path: Path, name: str) -> None:
 
 def write_csv(frames: Iterable[pd.DataFrame], file: IO[Any], separator: str = ",") -> None:
     """Write frames to an open text file, as `write_table` does."""
+    changed = 0
     for index, frame in enumerate(frames):
-        guarded = pd.DataFrame({position: _guarded(cells) for position, (_, cells) in enumerate(frame.items())})
+        columns = [_guarded(cells) for _, cells in frame.items()]
+        guarded, changed = (
+            pd.DataFrame(dict(enumerate(each for each, _ in columns))),
+            changed + sum(count for _, count in columns),
+        )
         header = [guard(str(column)) for column in frame.columns] if index == 0 else False
         # The csv module quotes a carriage return in a cell only if it is a part of the line ending.
         returns = any(_holds_return(cells) for _, cells in guarded.items())
         guarded.to_csv(file, sep=separator, header=header, index=False, lineterminator="\r\n" if returns else "\n")
+    if changed:
+        told = "got a leading apostrophe, so that no spreadsheet runs them. To join on them, write Parquet"
+        warn("cells-guarded", f"{counted(changed, 'cell')} {told}, which keeps them as they are.", stacklevel=2)
 
 
-def _guarded(cells: pd.Series) -> pd.Series:
+def _guarded(cells: pd.Series) -> tuple[pd.Series, int]:
+    """Return a column with its text guarded, and how many cells that changed."""
     cells = cells.reset_index(drop=True)
-    if cells.dtype.kind != "O":
-        return cells
-    risky = {cell: safe for cell in cells.unique() if isinstance(cell, str) and (safe := guard(cell)) != cell}
-    return pd.Series([risky.get(cell, cell) for cell in cells], dtype=object) if risky else cells
+    distinct = cells.unique() if cells.dtype.kind == "O" else ()
+    if not (risky := {cell: safe for cell in distinct if isinstance(cell, str) and (safe := guard(cell)) != cell}):
+        return cells, 0
+    return pd.Series([risky.get(cell, cell) for cell in cells], dtype=object), int(cells.isin(list(risky)).sum())
 
 
 def _holds_return(cells: pd.Series) -> bool:

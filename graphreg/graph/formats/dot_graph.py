@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from graphreg.errors import did_you_mean, place, warn
+from graphreg.errors import did_you_mean
 from graphreg.graph import CausalGraph, clean_name
 from graphreg.graph.formats.attributes import DIRECTIONS, MARK_KEYS, apply_setting, refuse_misplaced
 from graphreg.graph.formats.dot_syntax import ANNOTATIONS, GRAPH_NAME, PLACEHOLDERS, parse, unquote
@@ -37,9 +37,8 @@ def read_dot(text: str, source: str | None, default_name: str) -> CausalGraph:
     ours = any(node.text("role") or node.text("columns") for node in sketch.nodes.values())
     sketch.transfer(sketch.names() if ours and not sketch.by_causal_learn else sketch.names("label"))
     if kind.lower() == "dag" and (spaced := _SPACED_EDGE.search(text)):  # pgmpy puts no quotes around a name
-        where = place(source, text.count("\n", 0, spaced.start()) + 1)
-        cause = f'each word of "{spaced[0][:60]}" is read as a node. Put double quotes around a name with spaces.'
-        warn("graph-file", f"{where}: {cause}", stacklevel=4)
+        cause = f'each word of "{spaced[0][:60]}" would be a node. Put double quotes around a name with spaces'
+        raise draft.error(f"{cause}, or ; between statements.", text.count("\n", 0, spaced.start()) + 1)
     return draft.build(default_name)
 
 
@@ -167,9 +166,11 @@ class _Reader:
         marks = {}
         for key, (value, line) in attributes.items():
             refuse_misplaced(self.draft, key, "an edge", line)
-            if key.casefold() in MARK_KEYS:
-                marks[key.casefold()] = value or ""
-            if key.casefold() == "dir" and value != "" and (value or "").strip().casefold() not in DIRECTIONS:
+            if key in MARK_KEYS:
+                marks[key] = value or ""
+            elif key.casefold() in ("dir", "arrowtail", "arrowhead", "style"):
+                raise self.draft.error(f"Graphviz ignores {key}. Write {key.casefold()}, or remove it.", line)
+            if key == "dir" and value != "" and value not in DIRECTIONS:
                 hint = did_you_mean(value or "", DIRECTIONS)
                 raise self.draft.error(f'dir is "{value or ""}".{hint} Write forward, back or both.', line)
         return marks

@@ -14,6 +14,7 @@ from graphreg.graph.formats.sketch import Sketch, SketchedEdge, fold_confounders
 
 _TOKEN = re.compile(r'\s+|#[^\n]*|(?P<string>"[^"]*")|(?P<bracket>[\[\]])|(?P<word>[^\s\[\]"]+)|(?P<quote>")')
 _ENTITY = re.compile(r"&(?:#([0-9]{1,7})|#[xX]([0-9a-fA-F]{1,6})|(\w{1,32}));")
+_ARROWS = {"last": "forward", "first": "back", "both": "both"}  # some tools write "none" on every edge
 _ENDS = ("source", "target")
 _LIST_MARK = "_networkx_list_start"  # networkx writes a list as a repeated key, and marks one of a single entry
 
@@ -52,6 +53,9 @@ def parse(text: str, source: str | None) -> list[Entry]:
             lists.pop()
         elif kind == "word" and re.fullmatch(r"[A-Za-z_]\w*", token):
             key = Entry(token, "", line)
+        elif token == "[" and lists[-1][0] and isinstance((last := lists[-1][0][-1]).value, str):
+            cause = f'"{last.value[:40]}" is read as the value of {last.key}, so the [ after it has no key.'
+            raise GraphFileError(f"{cause} Is a space missing in it?", source, last.line)
         elif kind:
             cause = f"unexpected {token[:40]!r} where a key should stand."
             raise GraphFileError(f'{cause} GML is pairs of key and value, as in  node [ id 0 label "x" ]', source, line)
@@ -90,7 +94,7 @@ def read_gml(text: str, source: str | None, default_name: str) -> CausalGraph:
 
     sketch = Sketch(draft)
     for entry in entries:
-        if entry.key == "node":
+        if entry.key == "node" and _texts(_fields(entry, draft)).get("isGroup") != "1":  # yEd's frame is no variable
             _read_node(entry, sketch)
     directed = _single(settings, "directed", draft)
     for entry in entries:
@@ -166,6 +170,8 @@ def _edge(entry: Entry, draft: Draft) -> SketchedEdge:
         looks = _texts(field.value) if field.key == "graphics" and isinstance(field.value, list) else {}
         if "sourceArrow" in looks or "targetArrow" in looks:
             marks |= yed_marks(looks.get("sourceArrow"), looks.get("targetArrow"))
+        elif looks.get("arrow") in _ARROWS:
+            marks["dir"] = _ARROWS[looks["arrow"]]
     tail, head = (clean_name(str(end.value)) if (end := _single(fields, key, draft)) else "" for key in _ENDS)
     return SketchedEdge(tail, head, entry.line, marks)
 

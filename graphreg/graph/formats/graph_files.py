@@ -10,6 +10,7 @@ from typing import Any
 from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.files import StrPath, replacing
 from graphreg.graph import CausalGraph
+from graphreg.graph.causal_graph import as_graph
 from graphreg.graph.formats.limits import MAX_BYTES, MAX_NODES, TOO_MANY_NODES
 
 GraphSource = CausalGraph | StrPath | Mapping[str, CausalGraph | StrPath] | Iterable[CausalGraph | StrPath]
@@ -121,7 +122,7 @@ def load_graphs(
     """
 
     def load(entry: CausalGraph | StrPath) -> CausalGraph:
-        graph = entry if isinstance(entry, CausalGraph) else load_graph(entry)
+        graph = load_graph(entry) if isinstance(entry, str | os.PathLike) else as_graph(entry)
         return graph.with_roles(environment=environment, label=label)
 
     if isinstance(source, Mapping):
@@ -142,7 +143,7 @@ def load_graphs(
 
 def _entries(source: CausalGraph | StrPath | Iterable[CausalGraph | StrPath]) -> Iterable[CausalGraph | StrPath]:
     if not isinstance(source, str | os.PathLike):
-        return [source] if isinstance(source, CausalGraph) else source
+        return source if isinstance(source, Iterable) else [source]
     if not Path(source).is_dir():
         return [source]
     visible = (file for file in sorted(Path(source).iterdir()) if not file.name.startswith((".", "~$")))
@@ -153,7 +154,7 @@ def _entries(source: CausalGraph | StrPath | Iterable[CausalGraph | StrPath]) ->
 
 def dump_graph(graph: CausalGraph, format: str = "yaml") -> str:
     """Return a graph as the text of a file, in the format "yaml", "dot", "dagitty", "gml" or "graphml"."""
-    return str(_function(format, _WRITERS, "writes")(graph))
+    return str(_function(format, _WRITERS, "writes")(as_graph(graph)))
 
 
 def save_graph(graph: CausalGraph, path: StrPath) -> None:

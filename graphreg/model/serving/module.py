@@ -13,7 +13,7 @@ from graphreg.model.adaptation_state import AdaptedPredictor
 from graphreg.model.learners import Trees
 from graphreg.model.predictor import Predictor
 from graphreg.model.removal import Removal
-from graphreg.model.serving.signature import BASE_RATE, NEW, Signature
+from graphreg.model.serving.signature import NEW, Signature
 
 
 class WalkedTrees(nn.Module):
@@ -97,7 +97,6 @@ class ServedModel(nn.Module):
     """Every partition's predictor runs on every row, and each row keeps the output of its own."""
 
     units: Tensor
-    base: Tensor
     homes: Tensor
     order: Tensor
 
@@ -110,7 +109,6 @@ class ServedModel(nn.Module):
         self.register_buffer("units", torch.tensor([model.center, model.scale], dtype=torch.float64))
         self.encoders = nn.ModuleList(_Encoder(signature, at) for at in range(len(model.serving)))
         self.predictors = nn.ModuleList(map(_fixed, model.serving))
-        self.register_buffer("base", torch.tensor([model.base_output], dtype=torch.float64))
         self.register_buffer("homes", torch.tensor(signature.homes).roll(1) if self.router else None)
         self.register_buffer("order", None if classes is None else torch.tensor(np.argsort(classes)))
         self.requires_grad_(False).eval()
@@ -122,7 +120,7 @@ class ServedModel(nn.Module):
             output = self.predictors[0](self.encoders[0](inputs, rows)).double()
         else:
             home = self.homes.index_select(0, inputs[self.router] + 1)[:, None]
-            output = torch.where(home == BASE_RATE, self.base, torch.nan)
+            output = torch.full((rows, self.task.outputs), torch.nan, dtype=torch.float64, device=home.device)
             for at, (encoder, predictor) in enumerate(zip(self.encoders, self.predictors, strict=True)):
                 # Another partition's row may hold codes that are out of this one's range.
                 own = torch.where(home == at, encoder(inputs, rows), 0.0)

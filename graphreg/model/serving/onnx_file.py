@@ -34,7 +34,7 @@ class _InOrder(nn.Module):
 def write_onnx(signature: Signature, path: StrPath) -> None:
     """Write a model to one file, which also holds its signature, as JSON under the key ``graphreg``."""
     if not find_spec("onnxscript"):
-        raise GraphregError('writing ONNX needs further packages. Run: pip install "graphreg[onnx]"')
+        raise GraphregError("writing ONNX needs further packages. Run: pip install onnx onnxscript")
     import onnx
 
     file = _traced(signature)

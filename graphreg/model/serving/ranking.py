@@ -15,10 +15,10 @@ from scipy import sparse
 from torch import Tensor
 
 from graphreg.data.encoding import LabelEncoding
+from graphreg.data.schema import names_ids
 from graphreg.data.tables import Source, Table, as_table, find_column, find_columns, user_ids
-from graphreg.data.tables.categories import canonical, value_key
-from graphreg.data.tables.routing import loosely
-from graphreg.data.tables.spelling import NameIndex, listed, shown, tidy, unguard
+from graphreg.data.tables.ids import IdIndex, id_key
+from graphreg.data.tables.spelling import NameIndex, listed, shown
 from graphreg.errors import DataError, GraphregError, warn
 from graphreg.model.input_check import InputCheck
 from graphreg.model.model import Model
@@ -45,15 +45,11 @@ class Criterion:
                 raise GraphregError(f'{name} is a number, so best is "highest" or "lowest", not {listed(chosen)}.')
             return cls(f"the predicted {name}, {(chosen or ['highest'])[0]} first", lowest=chosen == ["lowest"])
         classes = list(map(str, label.classes))
-        if not chosen and len(classes) > 2:
+        if not chosen and label.positive is None:
             if label.classes.dtype.kind not in "iuf":
                 raise GraphregError(f"{name} has the classes {listed(classes)}. Say which is best, with --best.")
             return cls(f"the expected {name}, highest first", label.classes.astype(np.float64))
-        places = list(map(NameIndex(classes, value_key).find, chosen or classes[-1:]))
-        if -1 in places:
-            raise GraphregError(
-                f"the class {shown(chosen[places.index(-1)])} is not one of {name}. Choose from {listed(classes)}."
-            )
+        places = label.places(chosen) or [label.positive or 0]
         told = " or ".join(shown(classes[at]) for at in sorted(set(places)))
         return cls(f"the probability that {name} is {told}", np.isin(np.arange(len(classes)), places).astype(float))
 
@@ -119,22 +115,17 @@ class Recommender:
                 "an item to the items, and the rest, such as the time of the visit, to the users."
             )
         if not own:
-            warn(
-                "items-unread",
-                "the model reads no column of the items, so they all score alike. explain says what it dropped.",
-                stacklevel=4,
+            raise DataError(
+                f"the model reads {listed(self.model.columns) or 'no column'}, and nothing of the items, so they would "
+                "all score alike. explain says what it dropped, and why."
             )
         return own
 
     def _best(self, users: Table) -> pd.DataFrame:
-        routed = self.model.route(users)
+        routed = self.model.served(users)
         serving, scores = self.model.predictor_of(routed), np.empty((len(users), len(self.items)))
         for at in np.unique(serving):
-            own = users.take(serving == at)
-            if at < 0:
-                scores[serving == at] = self.criterion.score(self.model.scores(own))[:, None]
-            else:
-                scores[serving == at] = self._pairs(int(at), own)
+            scores[serving == at] = self._pairs(int(at), users.take(serving == at))
         hidden = self.seen.mask(users)
         order = np.where(hidden, np.inf, scores if self.criterion.lowest else -scores).argsort(1, kind="stable")
         order = order[:, : self.k]
@@ -184,29 +175,18 @@ class _Seen:
                 f"{shown(item)} is not the items' id, name that with --item."
             )
         self.user_of, known = pd.factorize(_keys(users.take(np.arange(users.rows), [user]), user))
-        pairs, indices = [np.zeros((2, 0), dtype=np.int64)], (pd.Index(known), catalogue)
+        pairs = [np.zeros((2, 0), dtype=np.int64)]
         if log is not None:
             columns = find_columns(log, [user, item], "what was seen is listed by the user's and the item's id")
-            listed_item, loose = False, [{loosely(key): key for key in ids} for ids in indices]
-            respelled: dict[str, str] = {}
+            indices, any_item = (
+                (IdIndex(list(known), "the table of users"), IdIndex(list(catalogue), "the catalogue")),
+                False,
+            )
             for chunk in log.chunks(columns):
-                keys = [_keys(chunk, by) for by in columns]
-                found = np.stack([ids.get_indexer(own) for ids, own in zip(indices, keys, strict=True)])
-                for own, places, alike in zip(keys, found, loose, strict=True):
-                    respelled |= {
-                        key: alike[loosely(key)] for key in pd.unique(own[places < 0]) if loosely(key) in alike
-                    }
+                found = np.stack([ids.find(chunk, column) for ids, column in zip(indices, columns, strict=True)])
                 pairs.append(found[:, (found >= 0).all(0)])
-                listed_item |= (found[1] >= 0).any()
-            if respelled:
-                theirs, ours = next(iter(respelled.items()))
-                warn(
-                    "seen-unmatched",
-                    f"{log.name} spells {len(respelled):,} ids otherwise, such as {shown(theirs)} for {shown(ours)}, "
-                    "so their rows were not left out as seen. Ids must match exactly: read and write them as text.",
-                    stacklevel=4,
-                )
-            elif log.rows and not listed_item:
+                any_item |= (found[1] >= 0).any()
+            if log.rows and not any_item:
                 warn(
                     "seen-unmatched",
                     f"no {shown(item)} of {log.name} is in the catalogue, so nothing was left out as seen. Spell the "
@@ -222,21 +202,26 @@ class _Seen:
 
 
 def _id_column(model: Model, source: Source, name: str | None, whose: str) -> str:
-    """By default it is the first column, unless the model reads that as something else, and another as an id."""
+    """By default it is the first column, unless the model reads that as something else."""
     if name is not None:
         return find_column(source, name, f"it holds the {whose}s' ids")
     if not source.columns:
         raise DataError(f"the {whose}s have no columns. Give them one of ids.")
     index, encodings = NameIndex(source.columns), (predictor.encoding for predictor in model.serving)
     is_id = {index.find(name): each[name].identifies for each in encodings for name in each.columns}
-    ids = sorted(at for at in is_id if at >= 0 and is_id[at])
-    return source.columns[ids[0] if ids and 0 in is_id else 0]
+    ids = [name for at, name in enumerate(source.columns) if is_id.get(at, at == 0) or names_ids(name)]
+    if not ids:
+        raise DataError(
+            f"the {whose}s' first column, {shown(source.columns[0])}, is a feature, and no other holds ids. Add one, "
+            f"or give the index a name, or name the column with --{whose}."
+        )
+    return ids[0]
 
 
 def _keys(table: Table, column: str) -> NDArray[Any]:
     """Spell each row's id so that 7 in one table is 7.0 in another, and 007 in none."""
     rows, ids = user_ids(table, column)
-    return np.array([canonical(unguard(tidy(text))) for text in ids], dtype=object)[rows]
+    return np.array([id_key(text) for text in ids], dtype=object)[rows]
 
 
 def _cells(table: Table, column: str, rows: NDArray[np.int64]) -> Sequence[Any]:

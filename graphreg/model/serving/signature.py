@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import ReadOptions, Table, as_table, find_column
-from graphreg.data.tables.spelling import listed, unguard
+from graphreg.data.tables.spelling import listed
 from graphreg.model.model import Model
 from graphreg.model.serving.records import from_records
 from graphreg.render.pages.text import aligned
 
 NEW = "\N{REPLACEMENT CHARACTER}new"  # stands for any value that the model does not know
-BASE_RATE, NO_GRAPH = -1, -2  # in place of a predictor's index
 _TYPES = {"number": "float64", "category": "string", "array": "float32", "encoded": "float32", "any": "float64"}
 _MEANINGS = {
     "number": "the number as it is, or NaN if it is missing",
@@ -97,6 +96,7 @@ class Signature:
             owns, shapes = [each[name] for each in readers], {each.shapes[name] for each in readers}
             if owns and all(own.known for own in owns):
                 values = [value for each in readers for value in each.spellings(name, self.options)]
+                values += [other for own in owns for other in own.other_spellings()] * (name != by)
                 values += graphs if name == by else ()
                 yield Input(name, name, "category", values=tuple(dict.fromkeys(values)), routes=name == by)
                 continue
@@ -111,12 +111,12 @@ class Signature:
 
     @cached_property
     def homes(self) -> NDArray[np.int64]:
-        """The predictor of each value of the input that routes, and then that of any other value."""
+        """The predictor of each value of the input that routes, and then that of any other value; -1 for none."""
         model, routing = self.model, self.model.routing
         values = next(each.values for each in self.inputs if each.routes)
         lenient = replace(routing, graphs=(*routing.graphs, NEW), default=routing.default or NEW)
-        homes = {graph: part.predictor for part in model.partitions for graph in part.graphs} | {NEW: NO_GRAPH}
-        places = np.array([BASE_RATE if homes[graph] is None else homes[graph] for graph in lenient.graphs])
+        homes = {graph: part.predictor for part in model.partitions for graph in part.graphs}
+        places = np.array([-1 if homes.get(graph) is None else homes[graph] for graph in lenient.graphs])
         return places[lenient.assign(as_table({routing.by: [*values, NEW]}))]
 
     def torch_inputs(self, X: Any) -> dict[str, torch.Tensor]:
@@ -135,7 +135,7 @@ class Signature:
     def _arrays(self, X: Any) -> dict[str, NDArray[Any]]:
         """Read each row as its own predictor does. A column that the row's predictor does not read may be absent."""
         table = as_table(from_records(X), expected=self.model.columns, options=self.options)
-        homes, arrays = self.model.predictor_of(self.model.route(table)), {}
+        homes, arrays = self.model.predictor_of(self.model.served(table)), {}
         for each in self.inputs:
             array = np.full(
                 (len(table), *each.shape), -bool(each.values), "int64" if each.values else _TYPES[each.form]
@@ -167,8 +167,8 @@ class Signature:
         if routing.users is None:
             own = np.array([index[graph] for graph in routing.graphs])[routing.assign(table)]
         else:
-            ids = table.scalars(find_column(table, told.column, "the user")).text().fill_null("").to_pylist()
-            own = np.array([index.get(user, index.get(unguard(user), -1)) for user in ids], dtype=np.int64)
+            places = routing.user_places(table, find_column(table, told.column, "the user"))
+            own = np.array([*map(index.get, routing.users), -1])[places]
         return np.where(self.homes[codes] == homes, codes, own)
 
     def to_dict(self) -> dict[str, Any]:

@@ -79,8 +79,6 @@ def figure(objective: Objective) -> Picture:
 
 
 def _resolve(subject: Subject) -> tuple[dict[str, CausalGraph], Sequence[Partition] | None]:
-    if isinstance(subject, Objective):
-        return load_graphs(subject.graph), None
     if isinstance(subject, str | Mapping) or not isinstance(subject, Iterable | Partition):
         return load_graphs(subject), None
     entries = [subject] if isinstance(subject, Partition) else list(subject)

@@ -1,6 +1,7 @@
 """Graphs to and from pgmpy, and SCMs from its networks and from BIF files."""
 
 import gzip
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from graphreg.errors import GraphFileError, GraphregError
 from graphreg.graph import CausalGraph, Node, Role, clean_name, default_role
+from graphreg.graph.causal_graph import as_graph
 from graphreg.graph.formats import from_networkx, to_networkx
 from graphreg.scm.exact import pgmpy
 from graphreg.scm.mechanisms import Levels, Linear, Lookup, Mechanism, Score, Table
@@ -23,7 +25,7 @@ def to_pgmpy(graph: CausalGraph) -> Any:
 
     Nodes carry the attributes of `to_networkx`, so `from_pgmpy` gives the same graph back.
     """
-    converted = to_networkx(graph)
+    converted = to_networkx(graph := as_graph(graph))
     dag = pgmpy("base").DAG(converted.edges)
     dag.name = graph.name
     for name, attributes in converted.nodes(data=True):
@@ -59,6 +61,9 @@ def read_bif(file: Path) -> SCM:
         raise GraphFileError("the network is over 20 MB of text, the limit. Is this the right file?", str(file))
     # pgmpy finds the end of a block only where a newline follows its brace.
     text = "".join(f"{line.rstrip()}\n" for line in text.splitlines()) + "\n"
+    if row := re.search(r"[{;]\s*default\s+[\d.]", text):
+        cause = "this is valid BIF, but pgmpy does not read a default row. Write a row for each value of the parents."
+        raise GraphFileError(cause, str(file), text.count("\n", 0, row.end()) + 1)
     reader = pgmpy("readwrite").BIFReader
     try:
         network = reader(string=text).get_model()

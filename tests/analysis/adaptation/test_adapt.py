@@ -230,3 +230,54 @@ def test_misleading_rows_do_no_harm(badges, rows, labels):
     sound = shop([0.15], seed=2)
     before, after = (log_loss(sound.y, model.predict_proba(sound)) for model in (badges, badges.adapt(rows, labels)))
     assert after < before + 0.01
+
+
+def buzzing(fashion, rows, seed):
+    generator = np.random.default_rng(seed)
+    sign, noise = generator.choice([-1, 1], rows), generator.normal(size=(2, rows))
+    return pd.DataFrame({"e": seed, "quality": sign + noise[0], "buzz": 10 + fashion * sign + noise[1], "y": sign > 0})
+
+
+@pytest.fixture(scope="module")
+def fashions():
+    graph = graphreg.parse_graph("edges: [y -> quality, y -> buzz, e -> buzz]")
+    return GraphRegClassifier(graph, model="linear").fit(pd.concat(map(buzzing, [2, 1, 1.5], [1500] * 3, range(3))))
+
+
+@pytest.mark.parametrize(("fashion", "rows"), [(-1.5, 30), (-0.7, 60), (1.5, 30)])
+def test_a_few_rows_do_no_harm(fashions, fashion, rows):
+    test = buzzing(fashion, 2000, 9)
+    losses = [
+        log_loss(test.y, fashions.adapt(buzzing(fashion, rows, seed)).predict_proba(test)) for seed in range(10, 20)
+    ]
+    assert max(losses) < log_loss(test.y, fashions.predict_proba(test)) + 0.05
+
+
+@pytest.mark.parametrize("placeholder", [-999, 0])
+def test_a_column_that_holds_a_placeholder_is_not_restored(fashions, placeholder):
+    new = buzzing(1.5, 1500, 9)
+    assert "buzz" in told(fashions.adapt(new)).restored
+    new.loc[::10, "buzz"] = placeholder
+    assert "seems broken" in told(fashions.adapt(new)).left["buzz"]
+
+
+def test_labels_teach_new_ids_in_every_way_of_serving(tmp_path):
+    def log(first, seed):
+        generator = np.random.default_rng(seed)
+        user, price = first + generator.integers(100, size=3000), generator.normal(size=3000)
+        taste = 1.5 * np.random.default_rng(0).normal(size=200)[user]
+        return pd.DataFrame(
+            {"e": user % 2, "user": user, "price": price, "y": taste - price > generator.logistic(size=3000)}
+        )
+
+    graph = graphreg.parse_graph("edges: [e -> price -> y, user -> y]\nkinds: {user: id}")
+    model, new, later = GraphRegClassifier(graph, model="linear").fit(log(0, 1)), log(100, 2), log(100, 3)
+    model.adapt(new, new.y).save(tmp_path / "model")
+    adapted = graphreg.load_model(tmp_path / "model")
+    expected = adapted.predict_proba(later)
+    refit = GraphRegClassifier(graph, model="linear").fit(pd.concat([log(0, 1), new]))
+    assert log_loss(later.y, expected) < log_loss(later.y, refit.predict_proba(later)) + 0.01
+    assert "user" in told(adapted).relearned
+    np.testing.assert_allclose(adapted.predict_proba(later[:3].to_dict("records")), expected[:3])
+    np.testing.assert_allclose(adapted.to_torch()(adapted.signature().torch_inputs(later)), expected, atol=1e-6)
+    assert np.array_equal(adapted.adapt(new).predict_proba(later), model.adapt(new).predict_proba(later))

@@ -1,4 +1,5 @@
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -115,7 +116,7 @@ def test_a_cause_may_move_as_far_as_the_reach(reach, level, kind):
         return pd.DataFrame({"price": price + level, "e": seed, "y": price + level + noise})
 
     model = graphreg.GraphRegRegressor(graphreg.parse_graph("edges: [e -> price, price -> y]"), reach=reach)
-    report = model.fit(pd.concat([draw(-0.3, 0), draw(0.3, 1)])).monitor(draw(level, 2))
+    report = model.fit(pd.concat([draw(-0.3, 0), draw(0.3, 1)])).monitor(draw(level, 2)[["price"]])
     assert kinds(report)["price"] == (kind, kind != "withstood")
     assert report.action == ("nothing" if kind == "withstood" else "retrain")
 
@@ -222,3 +223,44 @@ def test_a_new_logging_policy_is_no_move_where_the_chances_are_known():
     assert model.monitor(new).changes == model.monitor(rows(0).drop(columns="chance")).changes == ()
     assert model.monitor(new.drop(columns="chance")).changes
     assert "taken as they are logged" in str(model.monitor(new.assign(chance=0)))
+
+
+def test_labels_are_set_beside_trainings(model, shop):
+    new = shop.draw(2000)
+    usual, reversed_ = model.monitor(new), model.monitor(new.assign(y=1 - new.y))
+    assert (usual.action, reversed_.action) == ("nothing", "retrain")
+    assert any("log-loss" in note for note in usual.latest.notes)
+    assert kinds(reversed_)["(labels)"] == ("worse", True)
+
+
+def test_a_weekend_is_no_alarm_but_a_dead_clock_and_a_bad_date_are():
+    def log(rows, start, days):
+        generator = np.random.default_rng(rows)
+        day, x = (
+            pd.Timestamp(start) + pd.to_timedelta(generator.integers(days, size=rows), "D"),
+            generator.normal(size=rows),
+        )
+        y = x + 2.5 * (day.day_of_week > 4) - 1 > generator.logistic(size=rows)
+        return pd.DataFrame({"e": day.month, "day": day.strftime("%Y-%m-%d"), "x": x, "y": y})
+
+    model = graphreg.GraphRegClassifier(graphreg.parse_graph("edges: [e -> day -> y, x -> y]"), model="linear")
+    model.fit(log(5000, "2024-01-01", 180))
+    assert {batch.action for batch in model.monitor(log(5000, "2024-07-01", 7), by="day").batches} == {"nothing"}
+    new = log(60_000, "2024-07-01", 28)
+    assert model.monitor(new[:500].assign(day="1970-01-01")).action == "mend the feed"
+    new.loc[7, "day"] = "0000-00-00"
+    assert model.monitor(new).action == "mend the feed"
+
+
+def test_growth_and_one_new_user_are_no_alarm():
+    def week(at, new):
+        generator = np.random.default_rng(at)
+        user = generator.integers(100, size=2000) + 100 * at * (generator.random(2000) < new)
+        price, taste = generator.normal(size=2000), np.random.default_rng(0).normal(size=999)[user]
+        return pd.DataFrame({"user": user, "e": at, "price": price, "y": taste - price > generator.normal(size=2000)})
+
+    model = graphreg.GraphRegClassifier(graphreg.parse_graph("edges: [e -> price -> y, user -> y]"), model="linear")
+    model.fit(pd.concat([week(at, 0.9) for at in range(5)]))
+    assert model.monitor(week(5, 0.97)).action != "mend the feed"
+    with warnings.catch_warnings(action="error"):
+        model.predict(week(5, 1)[:200].assign(user=12345))

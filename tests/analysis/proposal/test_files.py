@@ -134,15 +134,21 @@ def test_bad_input_is_refused_with_its_mend(log, change, options, message):
 
 
 @pytest.mark.parametrize("suffix", ["yaml", "dot", "gml"])
-@pytest.mark.filterwarnings("ignore:.*order in time")
 def test_init_writes_the_same_graph_in_each_format(log, tmp_path, suffix):
     data, output = tmp_path / "log.csv", tmp_path / f"shop.{suffix}"
     log.assign(site=pd.Series(["a", "b"] * 1500)).to_csv(data, index=False, sep=";", decimal=",")
     line = ["init", str(data), "--environment", "e", "--environment", "site", "--label", "y", "--ordered"]
-    result = CliRunner().invoke(main, [*line, "--decimal", ",", "--json", "-o", str(output)])
-    graph = propose_graph(
-        data, environment=["e", "site"], label="y", ordered=True, read_options=ReadOptions(decimal=",")
+    result = CliRunner().invoke(
+        main, [*line, "--decimal", ",", "--kind", "site=time:row-order", "--json", "-o", str(output)]
     )
+    graph = propose_graph(
+        data,
+        environment=["e", "site"],
+        label="y",
+        ordered=True,
+        read_options=ReadOptions(decimal=",", kinds={"site": "time:row-order"}),
+    )
+    assert graph.kinds == {"site": "time:row-order"}
     assert load_graph(output) == graph
     assert graph.node("e").ordered
     assert "Shifting 'echo'" in result.stderr

@@ -14,7 +14,7 @@ from graphreg.data.encoding.kinds.ids import read_ids
 from graphreg.data.schema import infer_schema
 from graphreg.data.tables import as_table
 from graphreg.data.tables.column import Column, as_column
-from graphreg.data.tables.times import seconds, time_format
+from graphreg.data.tables.times import TimeFormat, time_form
 
 
 def table(cells, kind=None, **options):
@@ -28,7 +28,7 @@ def fitted(cells, kind):
 
 
 def read(cells):
-    return seconds(table(cells), "c", time_format(table(cells), "c"))
+    return TimeFormat(time_form(table(cells), "c")).seconds(table(cells), "c")
 
 
 def moment(*fields):
@@ -254,3 +254,84 @@ def test_blank_cells_and_no_rows_are_encoded(kind, cells):
     assert np.ptp(encoding.transform(table(cells)), axis=0).any()
     assert np.isfinite(encoding.transform(table([None]))).all()
     assert encoding.transform(table(cells).take([])).shape == (0, encoding.width)
+
+
+SUMMER = pd.date_range("2024-01-01", periods=900, freq="7h", tz="America/New_York")
+
+
+@pytest.mark.parametrize("training", [SUMMER, list(map(str, SUMMER))], ids=["typed", "offsets"])
+def test_the_same_instants_are_read_alike_in_any_zone(training):
+    encoding = fitted(training, "time")
+    expected = fitted(SUMMER.tz_localize(None), "time").transform(table(SUMMER.tz_localize(None)))
+    for cells in SUMMER.tz_convert("Asia/Tokyo"), SUMMER.tz_convert("UTC").strftime("%d %b %Y %H:%M:%S GMT"):
+        np.testing.assert_array_equal(encoding.transform(table(cells)), expected)
+    bare = SUMMER.tz_convert(None)
+    with pytest.raises(DataError, match="names no zone"):
+        encoding.transform(table(bare))
+    np.testing.assert_array_equal(encoding.transform(table(bare, "time:UTC")), expected)
+
+
+def test_a_model_of_bare_clocks_asks_for_their_zone():
+    encoding, utc = fitted(SUMMER.tz_localize(None), "time"), SUMMER.tz_convert("UTC")
+    with pytest.raises(DataError, match=r"names the zone \+00:00"):
+        encoding.transform(table(utc))
+    expected = encoding.transform(table(SUMMER.tz_localize(None)))
+    np.testing.assert_array_equal(encoding.transform(table(utc, "time:America/New_York")), expected)
+    assert encoding["c"].direct([utc[0].to_pydatetime()]) is None
+
+
+def test_a_short_year_is_of_the_century_that_training_shows():
+    born = pd.date_range("1945-01-13", "1999-01-13", periods=300).normalize()
+    encoding = fitted(born.strftime("%d/%m/%Y"), "time")
+    np.testing.assert_array_equal(encoding.transform(table(born.strftime("%d/%m/%y"))), encoding.transform(table(born)))
+    with pytest.raises(DataError, match="either century"):
+        fitted(born.strftime("%d/%m/%y"), "time")
+
+
+@pytest.mark.parametrize("training", [range(45_300, 45_600), range(9_000, 36_000, 90)], ids=["days", "births"])
+@pytest.mark.parametrize("cell", [20240331, 1_711_843_200])
+def test_another_count_does_not_pass_for_a_spreadsheets_days(training, cell):
+    with pytest.raises(DataError, match=f'"{cell}" cannot be read'):
+        fitted(list(training), "time").transform(table([cell]))
+
+
+@pytest.mark.parametrize("placeholder", ["9999-12-31", "1900-01-01", "1970-01-01", "2099-01-01"])
+def test_a_placeholder_date_is_a_blank(placeholder):
+    days = list(pd.date_range("2023-01-01", periods=200).strftime("%Y-%m-%d"))
+    marked, blank = days + [placeholder] * 9, days + [None] * 9
+    expected = fitted(blank, "time").transform(table(blank))
+    np.testing.assert_array_equal(fitted(marked, "time").transform(table(marked)), expected)
+
+
+def test_a_real_new_years_day_of_1970_is_no_placeholder():
+    assert not np.isnan(fitted(pd.date_range("1960", "1980", freq="10D"), "time").watched(table(["1970-01-01"]), "c"))
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        "('War', 'Film Noir')",
+        "[np.str_('War'), np.str_('Film Noir')]",
+        '{War,"Film Noir"}',
+        "War/Film Noir",
+        "War,Film Noir,New",
+    ],
+)
+def test_tags_are_read_alike_in_any_spelling(spelled):
+    encoding = fitted([["War"], ["Film Noir", "Drama"], ["War", "Drama"], ["Film Noir"]], "tags")
+    np.testing.assert_array_equal(
+        encoding.transform(table([spelled])), encoding.transform(table([["Film Noir", "War"]]))
+    )
+
+
+def test_signs_tell_texts_apart():
+    texts = ["nice :)", "nice :(", "knows C++", "knows C#"]
+    assert len(np.unique(fitted(texts * 3, "text")["c"].tokens(table(texts), "c").toarray(), axis=0)) == 4
+
+
+def test_a_masked_cell_is_missing():
+    for cells in np.array([1.0, -9999]), np.array([1, -9999]):
+        assert np.isnan(fitted([1, 2, 3], "number").watched(table(np.ma.masked_equal(cells, -9999)), "c")).tolist() == [
+            False,
+            True,
+        ]

@@ -1,11 +1,10 @@
 import json
-import re
 
 import numpy as np
 import pytest
 
 from graphreg.data.encoding import LabelEncoding
-from graphreg.data.encoding.labels import stray_labels
+from graphreg.data.encoding.labels import refuse_stray_labels
 from graphreg.data.tables import as_table, codes, open_source
 from graphreg.errors import DataError
 
@@ -89,24 +88,26 @@ def test_a_missing_environment_is_named_with_its_line(read, cell):
         codes(read(column([2019, cell])), ["y"], "environment")
 
 
-def doubts(table):
-    return list(stray_labels(table, LabelEncoding.fit(table, "y"), "auto"))
+def vetted(table):
+    label = LabelEncoding.fit(table, "y")
+    refuse_stray_labels(table, label, "auto")
+    return label
 
 
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["yes", "no"] * 120 + ["yse"], 'csv:242: the label "yse" is a class of its own, with 1 of 241'),
+        (["yes", "no"] * 120 + ["yse"], 'csv:242: the label "yse" makes a third class, though all but 1 of 241'),
         ([0, 1] * 120 + [0.5, 0], 'csv:242: the label "0.5" makes this a regression'),
-        ([0, 1] * 120 + [120], 'csv:242: the label "120" is a class of its own'),
+        ([0, 1] * 120 + [120], 'csv:242: the label "120" makes a third class'),
         (["yes/no"] + ["yes", "no"] * 120, 'csv:2: the label "yes/no"'),
         ([*range(-20, 41), 610], 'csv:63: the label "610" is the sum'),
     ],
     ids=range(5),
 )
 def test_a_stray_label_is_named(read, cells, message):
-    (doubt,) = doubts(read(column(cells)))
-    assert re.search(message, doubt)
+    with pytest.raises(DataError, match=message):
+        vetted(read(column(cells)))
 
 
 def test_a_row_of_units_is_refused(read):
@@ -119,10 +120,43 @@ def test_a_row_of_units_is_refused(read):
     [
         [0] * 500 + [1],
         [0, 1] * 500 + [2] * 15,
+        [0, 1, 2] * 500 + [3],
         [1, 2, 3, 3.5] * 30,
         np.arange(-30, 31) / 2,
         [0.0] * 50 + [2.5, 7.5] * 5,
     ],
 )
 def test_labels_that_are_only_uneven_are_not_doubted(values):
-    assert doubts(as_table({"y": values})) == []
+    assert len(vetted(table := as_table({"y": values})).transform(table)) == len(values)
+
+
+@pytest.mark.parametrize(
+    ("classes", "positive"),
+    [
+        (["no", "yes"], "yes"),
+        (["TRUE", "false"], "TRUE"),
+        ([-1, 1], 1),
+        (["10", "9"], "10"),
+        (["bought", "not bought"], None),
+    ],
+)
+def test_only_the_words_of_a_label_make_a_class_positive(classes, positive):
+    label = LabelEncoding.fit(as_table({"y": classes}), "y")
+    assert (None if label.positive is None else label.classes[label.positive]) == positive
+
+
+@pytest.mark.parametrize("cells", [["a", "A", "b"], ["3.1", "3.10", "3.2"]])
+def test_classes_that_differ_only_in_spelling_are_not_merged(read, cells):
+    with pytest.raises(DataError, match="one class in several ways"):
+        LabelEncoding.fit(read(column(cells)), "y", "classification")
+    assert len(LabelEncoding.fit(read(column(cells), categorical=["y"]), "y").classes) == 3
+
+
+def test_environments_keep_codes_apart():
+    values = ["a", "A", "3.1", "3.10", "aBc", "abc", "Oslo", "OSLO"]
+    assert len(codes(as_table({"e": values}), ["e"], "environment")[1]) == 7
+
+
+def test_too_many_classes_are_refused():
+    with pytest.raises(DataError, match="201 classes, and the limit is 200"):
+        LabelEncoding.fit(as_table({"y": [f"k{at}" for at in range(201)]}), "y")

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+from fnmatch import fnmatch
 
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors.torch
 import torch
 from click.testing import CliRunner
 
@@ -122,5 +124,35 @@ def test_an_encoder_runs_no_code_and_opens_no_pickle(folder, tmp_path):
 
 def test_the_extra_is_named_where_it_is_absent(monkeypatch):
     monkeypatch.setattr(sentences, "find_spec", lambda name: None)
-    with pytest.raises(GraphregError, match=r'pip install "graphreg\[text\]"'):
+    with pytest.raises(GraphregError, match="pip install transformers"):
         fit("text:any/model")
+
+
+def test_an_encoder_that_lacks_weights_or_keeps_them_in_a_pickle_is_refused(folder, tmp_path):
+    partial, pickled = (shutil.copytree(folder, tmp_path / name) for name in ("partial", "pickled"))
+    state = safetensors.torch.load_file(folder / "model.safetensors")
+    safetensors.torch.save_file(
+        {key: each for key, each in state.items() if "query" not in key}, partial / "model.safetensors"
+    )
+    with pytest.raises(GraphregError, match=r"weights lack.*query"):
+        fit(f"text:{partial}")
+    (pickled / "model.safetensors").unlink()
+    torch.save(state, pickled / "part.bin")
+    index = {"metadata": {}, "weight_map": dict.fromkeys(state, "part.bin")}
+    (pickled / "model.safetensors.index.json").write_text(json.dumps(index))
+    with pytest.raises(GraphregError, match=r"keeps weights in.*part.bin"):
+        fit(f"text:{pickled}")
+
+
+def test_a_model_of_the_hub_is_fetched_as_files_and_pinned(folder, tmp_path, monkeypatch):
+    asked = []
+
+    def download(name, revision, allow_patterns, ignore_patterns):
+        asked.append((name, revision, any(fnmatch("pytorch_model.bin", each) for each in allow_patterns)))
+        return shutil.copytree(folder, tmp_path / "abc123", dirs_exist_ok=True)
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    fit("text:owner/tiny").save(tmp_path / "model")
+    sentences.sentence_encoder.cache_clear()
+    graphreg.load_model(tmp_path / "model").predict(reviews(["bad", "good"], 1))
+    assert (asked[0], asked[-1]) == (("owner/tiny", None, False), ("owner/tiny", "abc123", False))

@@ -7,7 +7,6 @@ import pytest
 
 from graphreg.data.tables import as_table, codes, delimited, numbers, user_ids
 from graphreg.errors import DataError
-from tests.codes import warned
 
 CLEAN = "price,region,bought\n1.5,NA,1\n-2.25,EU,0\n30,NA,1\n"
 SAVED = {
@@ -109,9 +108,9 @@ def test_a_single_column_keeps_its_missing_cell(read):
     np.testing.assert_array_equal(numbers(read(text), "x"), [1, np.nan, 2])
 
 
-@pytest.mark.parametrize("row", ["-,,", "-,-,-", " - , ,?", "---,---,---"])
+@pytest.mark.parametrize("row", ["-,-,-", " - , ,?", "---,---,---"])
 def test_a_first_row_of_signs_is_named(read, row):
-    with warned("odd-row", match='csv:2: this first row has only signs such as "-'):
+    with pytest.raises(DataError, match='csv:2: this first row has only signs such as "-'):
         read(CLEAN.replace("\n", f"\n{row}\n", 1))
 
 
@@ -122,7 +121,7 @@ def test_a_first_row_with_a_value_is_data(read, row):
 
 
 def test_a_row_of_totals_is_named(read):
-    with warned("odd-row", match='csv:5: this last row says "Total:"'):
+    with pytest.raises(DataError, match='csv:5: this last row says "Total:"'):
         read(CLEAN + "29.25,Total:,2\n")
     with warnings.catch_warnings(action="error"):
         read(CLEAN + "1,total,0\n2,total,1\n")

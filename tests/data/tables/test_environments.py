@@ -4,7 +4,7 @@ import pytest
 
 from graphreg import ReadOptions
 from graphreg.data.tables import as_table, codes, environment_codes
-from tests.codes import warned
+from graphreg.errors import DataError
 
 pytestmark = pytest.mark.filterwarnings("error")
 DATES = [
@@ -75,9 +75,16 @@ def test_typed_dates_are_ordered():
     ],
     ids=lambda values: values[0],
 )
-def test_a_guess_is_told(guess):
-    with warned("order-guessed", match='"e" leave their order.*' + ", ".join(f'"{value}"' for value in guess)):
-        assert read(guess, True)[0] == guess
+def test_an_open_order_is_refused_until_a_flag_settles_it(guess):
+    with pytest.raises(DataError, match=r'"e".* --kind "e=time:'):
+        read(guess, True)
+    settled = as_table({"e": guess[::-1] + guess}, options=ReadOptions(kinds={"e": "time:row-order"}))
+    assert list(environment_codes(settled, ["e"], True)[1]) == guess[::-1]
+
+
+@pytest.mark.parametrize("values", [["30-Nov-24", "15-Dec-24", "02-Jan-25"], ["31.12.19", "01.02.20"], ["3.9", "3.10"]])
+def test_short_years_and_releases_are_put_in_order(values):
+    assert read(values[::-1], True)[0] == values
 
 
 def test_an_ordered_categorical_keeps_its_order_in_memory_and_in_parquet(tmp_path):

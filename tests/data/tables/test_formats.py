@@ -4,17 +4,18 @@ import csv
 import gzip
 import re
 import zipfile
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from graphreg.data.tables import as_table, numbers, open_source, write_table
+from graphreg.data.tables import ReadOptions, as_table, numbers, open_source, user_ids, write_table
 from graphreg.errors import DataError
-from tests.codes import warned
 
 WORKBOOK = Path(__file__).parents[2] / "cases" / "clicks.xlsx"
 
@@ -47,9 +48,13 @@ def test_an_empty_row_below_the_header_of_a_sheet_is_told(tmp_path):
     assert as_table(tmp_path / "t.xlsx", expected=["price", "zip"]).origin.skipped == (4, 6)
 
 
-def test_sheets_that_are_left_out_are_named():
-    with warned("sheets-unread", match='only the sheet "Notes" was read, and not "Clicks"'):
+def test_of_like_sheets_one_must_be_named():
+    with pytest.raises(DataError, match=r'"Notes", "Clicks" could each hold the table.*--sheet'):
         as_table(WORKBOOK)
+    assert (
+        as_table(WORKBOOK, options=ReadOptions(sheet="Clicks")).columns
+        != as_table(WORKBOOK, options=ReadOptions(sheet="Notes")).columns
+    )
 
 
 def test_what_is_no_workbook_is_refused(tmp_path):
@@ -177,3 +182,41 @@ def test_a_lazy_frame_is_collected():
             return pa.table({"x": [1, 2]})
 
     assert numbers(as_table(LazyFrame()), "x").tolist() == [1, 2]
+
+
+def test_a_hidden_sheet_is_passed_over_and_a_long_id_is_known_to_be_rounded(tmp_path):
+    with pd.ExcelWriter(file := tmp_path / "book.xlsx") as book:
+        for title, cell in ("Old", 1), ("Now", 2**60):
+            pd.DataFrame({"user": [cell]}).to_excel(book, sheet_name=title, index=False)
+        book.sheets["Old"].sheet_state, book.book.active = "hidden", 1
+    with pytest.raises(DataError, match="rounded"):
+        user_ids(as_table(file, expected=["user"]), "user")
+
+
+def test_a_parquet_folder_that_holds_other_rows_is_refused(tmp_path):
+    rows = pd.DataFrame({"at": [datetime(9999, 12, 31)]}, dtype=object)
+    pq.write_table(pa.table(rows), tmp_path / "0", use_deprecated_int96_timestamps=True, store_schema=False)
+    (tmp_path / "README.md").write_text("Exported by Spark")
+    assert as_table(tmp_path).column("at").cells[0].as_py().startswith("9999-12-31")
+    rows.to_csv(tmp_path / "1.csv")
+    with pytest.raises(DataError, match=r"1\.csv is no Parquet"):
+        as_table(tmp_path)
+
+
+def test_polars_widest_integers_are_read_as_text():
+    table = as_table(pl.DataFrame({"x": [1.5], "wide": pl.Series([2**100], dtype=pl.Int128)}))
+    assert user_ids(table, "wide")[1] == [str(2**100)]
+
+
+@pytest.mark.parametrize("name", ["x.csv.zst", "x.arrow", "x.parquet.gz", "x.jsonl.gz"])
+def test_csv_is_not_written_under_another_formats_name(tmp_path, name):
+    with pytest.raises(DataError, match="not written"):
+        write_table(pd.DataFrame({"x": [1]}), tmp_path / name)
+
+
+def test_dots_that_may_group_thousands_are_refused(read):
+    text = "x;c\n950 €;a\n1.200 €;b\n"
+    with pytest.raises(DataError, match=r'csv:3: is "1.200 €".*--decimal'):
+        numbers(read(text), "x")
+    assert numbers(read(text, decimal=","), "x").tolist() == [950, 1200]
+    assert numbers(read("x,c\n950,a\n1.200,b\n"), "x").tolist() == [950, 1.2]

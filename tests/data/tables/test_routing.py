@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphreg.data.tables import Routing, as_table, read_users, write_table
+from graphreg.data.tables import ReadOptions, Routing, as_table, read_users, write_table
 from graphreg.errors import DataError
 from tests.codes import warned
 
@@ -54,7 +54,7 @@ def test_numbered_users_match_their_text():
 @pytest.mark.parametrize(
     ("users", "message"),
     [
-        ({"a": "skeptic", "007": "skeptic"}, 'csv:3: user "7" has no graph.*"007".*--default-graph'),
+        ({"a": "skeptic", "8": "skeptic"}, 'csv:3: user "7" has no graph.*--default-graph'),
         ({"a": "skeptic", "7": ""}, 'csv:3: user "7" has an empty graph'),
         ({"a": "sceptic"}, 'Did you mean "skeptic"'),
         (None, 'csv:2: "a" in the column "user" is not the name of a graph'),
@@ -92,17 +92,29 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, name):
 @pytest.mark.parametrize(
     ("listed", "given", "message"),
     [
-        (["007", "120"], [7, 120, 55], 'It lists "007" and not "7"'),
-        (["7"], ["7.0"], 'It lists "7" and not "7.0"'),
-        (["Ana@x.org"], ["ana@x.org "], 'It lists "Ana@x.org"'),
-        ([str(10**14 + n * 10**10 + 1) for n in range(30)], [f"1.{n:04}E+14" for n in range(30)], "30 of 30 users"),
+        (["007", "120"], [7, 120, 55], 'has the id "7", and the users table has "007"'),
+        (["7"], ["007"], 'has the id "007"'),
+        (["Ana@x.org"], ["ana@x.org "], 'the users table has "Ana@x.org"'),
+        (["100000000000001"], ["1.0000E+14"], "rounded"),
+        (["16777217"], np.array([16777217 * 2], dtype=np.float32), "rounded"),
     ],
-    ids=["zeros", "floats", "case", "rounded"],
+    ids=["zeros lost", "zeros gained", "case", "spreadsheet", "float32"],
 )
-def test_respelled_users_are_not_sent_to_the_default_graph_in_silence(listed, given, message):
-    routing, table = Routing(GRAPHS, "user", dict.fromkeys(listed, "skeptic"), "believer"), as_table({"user": given})
-    with warned("default-graph", match=message):
-        routing.assign(table)
+def test_respelled_users_are_refused(listed, given, message):
+    routing = Routing(GRAPHS, "user", dict.fromkeys(listed, "skeptic"), "believer")
+    with pytest.raises(DataError, match=message):
+        routing.assign(as_table({"user": given}))
     with warnings.catch_warnings(action="error"):
-        routing.assign(table.take([0]))
         routing.assign(as_table({"user": [*listed, *(f"new{n}" for n in range(500))]}))
+
+
+def test_ids_that_are_declared_exact_are_new_users():
+    routing = Routing(GRAPHS, "user", {"007": "skeptic"}, "believer")
+    table = as_table({"user": ["7", "007"]}, options=ReadOptions(kinds={"user": "id:exact"}))
+    assert [GRAPHS[at] for at in routing.assign(table)] == ["believer", "skeptic"]
+
+
+def test_a_table_of_which_no_user_is_listed_is_remarked_on():
+    routing = Routing(GRAPHS, "user", {f"u{n}": "skeptic" for n in range(30)}, "believer")
+    with warned("default-graph", match="30 of 30 users"):
+        routing.assign(as_table({"user": list(range(30))}))

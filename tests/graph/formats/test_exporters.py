@@ -7,7 +7,6 @@ import graphreg
 from graphreg import CausalGraph, GraphFileError, Node, from_networkx, parse_graph
 from graphreg.render.drawing.engine import parsed
 from graphreg.scm.exact import pgmpy
-from tests.codes import warned
 from tests.graph.oracles import random_graph
 
 EDGES = [("e", "my photo"), ("y", "my photo"), ("mood", "y"), ("mood", "e")]
@@ -130,8 +129,8 @@ def test_dagitty_s_target_is_the_label_unless_that_is_taken():
     assert parse_graph("digraph { b [target=_blank] a -> b }").label is None
 
 
-def test_pgmpy_s_unquoted_names_get_a_warning():
-    with warned("graph-file", match='line 2: each word of "e -> my photo" is read as a node'):
+def test_pgmpy_s_unquoted_names_are_refused():
+    with pytest.raises(GraphFileError, match='line 2: each word of "e -> my photo" would be a node'):
         parse_graph(pgmpy("base").DAG(EDGES).to_dagitty())
 
 
@@ -179,3 +178,18 @@ def test_a_folder_takes_graphml_but_not_as_a_double(tmp_path):
     for name in ("ana.yaml", "ana.graphml", "bo.graphml"):
         graphreg.save_graph(GRAPH.replace(name=name.split(".")[0]), tmp_path / name)
     assert [graph.source[-7:] for graph in graphreg.load_graphs(tmp_path).values()] == ["na.yaml", "graphml"]
+
+
+def test_gml_is_read_as_its_tool_draws_it():
+    nodes = 'node [ id 0 label "a" gid 2 ] node [ id 1 label "b" gid 2 ] node [ id 2 label "Frame" isGroup 1 ]'
+    text = f'graph [ directed 1 {nodes} edge [ source 0 target 1 graphics [ arrow "%s" ] ] ]'
+    assert parse_graph(text % "first") == parse_graph("edges: [b -> a]")
+    assert parse_graph(text % "both") == parse_graph("edges: [a <-> b]")
+    with pytest.raises(GraphFileError, match='"1node" is read as the value of directed'):
+        parse_graph("graph [ directed 1node [ id 0 ] ]", format="gml")
+
+
+@pytest.mark.parametrize("mark", ["DIR=back", "dir=BACK"])
+def test_a_direction_that_graphviz_ignores_is_refused(mark):
+    with pytest.raises(GraphFileError, match="dir"):
+        parse_graph(f"digraph {{ a -> b [{mark}] }}")

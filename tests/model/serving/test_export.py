@@ -68,9 +68,7 @@ def test_a_caller_with_no_graphreg_passes_raw_columns(fitted, new, tmp_path):
     }
     np.testing.assert_allclose(run(raw), model.predict_proba(rows), atol=1e-9)
     assert np.isnan(run(raw | {"kind": np.full(len(rows), "nobody", object)})).all()
-    np.testing.assert_allclose(
-        run(raw | {"kind": np.full(len(rows), "idle", object)}), model.predict_proba(rows.assign(kind="idle"))
-    )
+    assert np.isnan(run(raw | {"kind": np.full(len(rows), "idle", object)})).all()
 
 
 @pytest.mark.parametrize(

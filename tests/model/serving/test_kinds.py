@@ -83,5 +83,5 @@ def test_recommend_finds_the_ids_in_any_place_and_says_if_they_are_respelled(log
     assert list(model.recommend(users, films, 1))[:3] == ["user", "rank", "film"]
     with warned("unlike-training", match='"user" has values that training never saw'):
         model.recommend(users.assign(user=users.user + 1_000), films)
-    with warned("unlike-training", match='"film" has values that training never saw'):
+    with pytest.raises(graphreg.DataError, match='"film" has the id "f'):
         model.recommend(users, films.assign(film=films.film.str.lower()))

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 import graphreg
 from graphreg.cli import main
+from graphreg.errors import DataError
 from graphreg.model.serving import ranking
 from tests.codes import warned
 
@@ -63,9 +64,9 @@ def test_one_record_a_short_catalogue_and_no_users(fitted, users, items):
     assert list(fitted("linear").recommend(users[:0], items)) == ["user", "rank", "item", "score", "partition"]
 
 
-def test_a_log_whose_ids_have_lost_their_zeros_is_remarked_on(fitted, users, items):
+def test_a_log_whose_ids_have_lost_their_zeros_is_refused(fitted, users, items):
     padded, seen = users.assign(user=[f"0{at}" for at in range(len(users))]), {"user": [1], "item": [3]}
-    with warned("seen-unmatched", match='such as "1" for "01", so their rows were not left out'):
+    with pytest.raises(DataError, match='the id "1", and the table of users has "01"'):
         fitted("linear").recommend(padded, items, seen=seen)
 
 
@@ -108,3 +109,11 @@ def test_the_command_keeps_ids_as_written(fitted, users, items, tmp_path, monkey
     assert CliRunner().invoke(main, f"{command} -o best.parquet").exit_code == 0
     assert pd.read_parquet("best.parquet").item.tolist() == expected.tolist()
     assert CliRunner().invoke(main, f"{command} -o seen.csv").exit_code == 2
+
+
+def test_ids_may_be_an_index_but_a_feature_is_never_taken_for_them(fitted, users, items):
+    model = fitted("linear")
+    expected = model.recommend(users, items, 2)
+    pd.testing.assert_frame_equal(model.recommend(users.set_index("user"), items.set_index("item"), 2), expected)
+    with pytest.raises(DataError, match="is a feature, and no other holds ids"):
+        model.recommend(users, items.drop(columns="item"))

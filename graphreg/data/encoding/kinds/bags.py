@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,7 @@ class Bag(ColumnEncoding):
         A packed row for each token, or nothing.
     """
 
+    refuses: ClassVar[bool] = False
     weights: str
 
     @property

@@ -4,12 +4,13 @@ import base64
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from graphreg.data.tables.spelling import SEAL, tidy
 from graphreg.data.tables.table import Table
 from graphreg.stats import Floats
 
@@ -47,6 +48,8 @@ class ColumnEncoding(ABC):
         Whether its numbers mean something only together, as an image's do.
     identifies : bool
         Whether its values name individuals, such as users.
+    refuses : bool
+        Whether there are cells that it cannot read.
     watched_as : str
         What `watched` measures, if that is not the cell itself.
     """
@@ -55,6 +58,7 @@ class ColumnEncoding(ABC):
     varies: ClassVar[bool] = True
     opaque: ClassVar[bool] = False
     identifies: ClassVar[bool] = False
+    refuses: ClassVar[bool] = True
     watched_as: ClassVar[str] = ""
 
     if TYPE_CHECKING:
@@ -118,9 +122,31 @@ class ColumnEncoding(ABC):
         Where there are `known` values it is the place among them, or -1.
         """
 
+    def seasons(self, table: Table, name: str) -> list[NDArray[np.int64]]:
+        """For each cycle that the column goes through, number the rows by their part of it."""
+        return []
+
     def cells_like(self, watched: Floats, table: Table | None, name: str) -> NDArray[Any]:
         """Make up cells that `watched` would give those numbers, from a table's own if any. Blanks will do."""
         return np.array(self.known, dtype=object)[watched.astype(int)] if self.known else np.full(len(watched), "")
+
+    def other_spellings(self) -> list[str]:
+        """List how its `known` values are often respelled, for an exported model, which can only look text up."""
+        return []
+
+    def sealed(self) -> Self:
+        """Return an encoding that reads cells alike, and holds only digests of the values that it knows."""
+        return self
+
+    def revealed(self, table: Table, name: str) -> Self:
+        """Undo `sealed`, for those `known` values that a table's column holds."""
+        if not any(value.startswith(SEAL) for value in self.known):
+            return self
+        values, cells = list(self.known), table.scalars(name).text()
+        for place, row in zip(*np.unique(self.watched(table, name), return_index=True), strict=True):
+            if place >= 0:
+                values[int(place)] = tidy(cells[row].as_py())
+        return replace(self, values=tuple(values))  # type: ignore[call-arg]  # every kind with `known` has them
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # it never changes, and may hold millions of values

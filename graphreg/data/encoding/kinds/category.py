@@ -1,14 +1,19 @@
 """Categories. Missing is one of them."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphreg.data.encoding.kinds.base import ColumnEncoding, Constant, Matrix
-from graphreg.data.tables.categories import MAX_CATEGORIES, categories
+from graphreg.data.tables.categories import MAX_CATEGORIES, TRUTH_WORDS, categories, loose_key
+from graphreg.data.tables.spelling import SEAL, SealedIndex, seal, shown
 from graphreg.data.tables.table import Table
+from graphreg.errors import DataError
 from graphreg.stats import Floats
 
 #: The code of a category that training did not see.
@@ -39,10 +44,48 @@ class Category(ColumnEncoding):
 
     def watched(self, table: Table, name: str) -> Floats:
         found = categories(table, name, verbatim=True, limit=None)
-        return np.where(found.codes < 0, np.nan, found.among(self.values))
+        places = found.among(self.values)
+        if not table.scalars(name).is_text and (lost := self._alike_as_numbers.intersection(found.names)):
+            raise DataError(
+                f"{table.name}: the column {shown(name)} has become numbers, so {min(lost)} may be any of several "
+                "categories that differ in their zeros. Keep it as text."
+            )
+        if self._index.sealed:
+            by_seal = [max(self._index.find(text), self._index.find(loose_key(text))) for text in found.names]
+            places = np.where(places < 0, np.array([*by_seal, -1])[found.codes], places)
+        return np.where(found.codes < 0, np.nan, places)
+
+    def other_spellings(self) -> list[str]:
+        plain = [value for value in self.values if not value.startswith(SEAL)]
+        plain += [word for word in TRUTH_WORDS if loose_key(word) in map(loose_key, plain[:2])]
+        cased = (str, str.lower, str.upper, str.title, str.capitalize, partial(unicodedata.normalize, "NFD"))
+        numbers = [each for value in plain if value.isdecimal() for each in (value.lstrip("0") or "0", f"{value}.0")]
+        return [
+            *(
+                each
+                for value in plain
+                for case in cased
+                for each in (case(value), f" {case(value)}", f"{case(value)} ")
+            ),
+            *numbers,
+        ]
+
+    def sealed(self) -> Self:
+        """A value is sealed in its loosest spelling, unless another shares that."""
+        keys = Counter(map(loose_key, self.values))
+        loose = (loose_key(value) if keys[loose_key(value)] == 1 else value for value in self.values)
+        return replace(self, values=tuple(map(seal, loose)))
 
     def describe(self) -> str:
         return f"category of {len(self.values):,}" + (", with gaps" if self.indicator else "")
+
+    @cached_property
+    def _index(self) -> SealedIndex:
+        return SealedIndex(self.values)
+
+    @cached_property
+    def _alike_as_numbers(self) -> set[str]:
+        return {key for key, count in Counter(map(loose_key, self.values)).items() if count > 1 and "." in key}
 
     def _codes(self, table: Table, name: str) -> Floats:
         return np.nan_to_num(self.watched(table, name), nan=len(self.values) if self.indicator else UNKNOWN)

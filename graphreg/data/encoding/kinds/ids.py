@@ -1,32 +1,28 @@
 """Ids: users, items and anything else with up to millions of values."""
 
 import math
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix, is_whole, unpacked
-from graphreg.data.encoding.kinds.category import UNKNOWN
-from graphreg.data.tables.categories import distinct_cells
-from graphreg.data.tables.spelling import shown, tidy, unguard
+from graphreg.data.encoding.kinds.base import ColumnEncoding, Matrix, is_whole, packed, unpacked
+from graphreg.data.tables.ids import IdIndex, exact_ids, id_key
+from graphreg.data.tables.spelling import seal, shown
 from graphreg.data.tables.table import Table
 from graphreg.errors import DataError
 
 MOST_CODES = 2**24  # float32 holds no more whole numbers exactly
-_ROUNDED = r"^-?[1-9]\.[0-9]+[eE]\+(1[1-9]|[2-9][0-9])$"  # spreadsheets write twelve digits or more like this
-_WHOLE = re.compile(r"(-?[1-9][0-9]*|0)\.0*")
 
 
 @dataclass(frozen=True)
 class Vocabulary(ColumnEncoding):
-    """Ids are compared exactly, but for padding and a whole number's ``.0``. A blank is the id ``""``."""
+    """The ids that training saw, the commonest first. A blank is the id ``""``."""
 
     identifies: ClassVar[bool] = True
     values: tuple[str, ...]
@@ -37,24 +33,22 @@ class Vocabulary(ColumnEncoding):
 
     def codes(self, table: Table, name: str) -> NDArray[np.int64]:
         """Return each row's index into `values`, or `UNKNOWN`."""
-        (rows, cells), index = _exact_cells(table, name), self._index
-        found = [
-            index[cell] if cell in index else index.get(_spelled(cell, table.options.missing), UNKNOWN)
-            for cell in cells.to_pylist()
-        ]
-        return np.array(found, dtype=np.int64)[rows]
+        return self._index.find(table, name)
 
     def watched(self, table: Table, name: str) -> NDArray[np.float64]:
-        rows, cells = _exact_cells(table, name)
-        blank = np.array([not _spelled(cell, table.options.missing) for cell in cells.to_pylist()], dtype=bool)
+        rows, cells = exact_ids(table, name)
+        blank = np.array([not id_key(cell, table.options.missing) for cell in cells], dtype=bool)
         return np.where(blank[rows], np.nan, self.codes(table, name))
+
+    def sealed(self) -> Self:
+        return replace(self, values=tuple(map(seal, self.values)))
 
     def describe(self) -> str:
         return f"id of {len(self.values):,}"
 
     @cached_property
-    def _index(self) -> dict[str, int]:
-        return dict(zip(self.values, range(len(self.values)), strict=True))
+    def _index(self) -> IdIndex:
+        return IdIndex(self.values, "the model")
 
 
 @dataclass(frozen=True)
@@ -90,9 +84,22 @@ class Id(Vocabulary):
 
     def direct(self, cells: Sequence[object]) -> Matrix | None:
         """A whole number has one spelling. A text that is not known as it stands may be, once it is tidied."""
-        if all(is_whole(cell) or (type(cell) is str and cell in self._index) for cell in cells):
-            return self._numbers[[self._index.get(str(cell), UNKNOWN) for cell in cells]]
-        return None
+        places = [self._index.places.find(str(cell)) for cell in cells]
+        sure = (
+            (at >= 0 or not self._index.respelled(str(cell))) if is_whole(cell) else type(cell) is str and at >= 0
+            for at, cell in zip(places, cells, strict=True)
+        )
+        return self._numbers[places] if all(sure) else None
+
+    def with_offsets(self, ids: Sequence[str], offsets: Matrix) -> "Id":
+        """Give some ids, known or new, further numbers after their own. All other ids get zeros there."""
+        places = np.array([self._index.places.find(each) for each in ids], dtype=np.int64)
+        values = (*self.values, *(each for each, at in zip(ids, places, strict=True) if at < 0))
+        places[places < 0] = np.arange(len(self.values), len(values))
+        numbers = self._numbers[np.arange(len(values) + 1).clip(max=len(self.values))]
+        numbers = np.pad(numbers, [(0, 0), (0, offsets.shape[1])])
+        numbers[places, self.shape[0] :] = offsets
+        return Id(values, self.outputs, packed(numbers))
 
     def names(self) -> list[str]:
         return ["count", *(f"axis_{at}" for at in range(self.shape[0] - self.outputs - 1))]
@@ -119,33 +126,16 @@ class IdCodes(Vocabulary):
 
 def read_ids(table: Table, name: str) -> tuple[tuple[str, ...], NDArray[np.int64]]:
     """Return a column's ids, the commonest first, and each row's index among them."""
-    rows, cells = _exact_cells(table, name)
-    spelled = pa.array([_spelled(cell, table.options.missing) for cell in cells.to_pylist()], pa.large_string())
-    merged = spelled.dictionary_encode()
-    if len(merged.dictionary) > MOST_CODES:
+    if (
+        len(table) > MOST_CODES
+        and (count := pc.count_distinct(pa.array(table.scalars(name).cells)).as_py()) > MOST_CODES
+    ):
         raise DataError(
-            f"{table.name}: the column {shown(name)} has {len(merged.dictionary):,} ids, and the limit is "
-            f"{MOST_CODES:,}. Blank the rarest, or leave the column out of the graph."
+            f"{table.name}: the column {shown(name)} has {count:,} ids, and the limit is {MOST_CODES:,}. Blank the "
+            "rarest, or leave the column out of the graph."
         )
+    rows, cells = exact_ids(table, name)
+    merged = pa.array([id_key(cell, table.options.missing) for cell in cells], pa.large_string()).dictionary_encode()
     rows = merged.indices.to_numpy()[rows]
     order = np.argsort(-np.bincount(rows), kind="stable")
     return tuple(merged.dictionary.take(order).to_pylist()), np.argsort(order)[rows]
-
-
-def _exact_cells(table: Table, name: str) -> tuple[NDArray[np.int64], pa.Array]:
-    """Return what `distinct_cells` does, unless a float has lost an id's last digits."""
-    rows, cells = distinct_cells(table.scalars(name))
-    if (rounded := pc.match_substring_regex(cells, _ROUNDED)).true_count:
-        row = int(rounded.to_numpy(zero_copy_only=False)[rows].argmax())
-        raise DataError(
-            f"{table.place(row)}: the id {shown(cells[rows[row]].as_py())} in the column {shown(name)} has been "
-            "rounded, as pandas does to long numbers in a column with gaps, and a spreadsheet always. Keep the ids as "
-            "text, from their source on."
-        )
-    return rows, cells
-
-
-def _spelled(cell: str, missing: Sequence[str]) -> str:
-    text = unguard(tidy(cell))
-    text = whole[1] if (whole := _WHOLE.fullmatch(text)) else text
-    return "" if text in missing else text

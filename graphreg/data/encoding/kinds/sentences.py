@@ -1,5 +1,6 @@
 """Free text, read by a pretrained sentence encoder beside its words. Of that, only weights and settings are read."""
 
+import json
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from scipy import sparse
 
 from graphreg.data.encoding.kinds.base import Matrix, packed, unpacked
 from graphreg.data.encoding.kinds.text import TOPIC_ROWS, Text, distinct_texts, topics_of
-from graphreg.data.tables.spelling import shown
+from graphreg.data.tables.spelling import listed, shown
 from graphreg.data.tables.table import Table
 from graphreg.errors import GraphregError
 
@@ -32,15 +33,15 @@ class SentenceEncoder:
 
     Attributes
     ----------
+    place : str
+        Its folder, or its name on the hub with the revision that was opened, as in ``owner/model@REVISION``.
     probe : ndarray of shape (width,)
         The vector of one fixed sentence, by which an encoder is known again under any name.
     """
 
     def __init__(self, name: str) -> None:
         if not find_spec("transformers"):
-            raise GraphregError(
-                f'the sentence encoder "{name}" needs further packages. Run: pip install "graphreg[text]"'
-            )
+            raise GraphregError(f'the sentence encoder "{name}" needs further packages. Run: pip install transformers')
         if Path(name).is_absolute() and not Path(name).is_dir():
             raise GraphregError(
                 f'the sentence encoder "{name}" cannot be opened: there is no such folder. Say where it is now, as in '
@@ -51,13 +52,16 @@ class SentenceEncoder:
         self._memory: OrderedDict[str, Matrix] = OrderedDict()
         self._lock = Lock()
         try:
+            folder, self.place = _fetched(name)
+            local = {"trust_remote_code": False, "local_files_only": True}
             with torch.random.fork_rng([]):  # a layer that the file lacks draws its weights
                 # A model's own settings may name code to fetch for its attention, unless the caller chooses.
-                network = AutoModel.from_pretrained(
-                    name, trust_remote_code=False, use_safetensors=True, attn_implementation="eager"
+                network, loaded = AutoModel.from_pretrained(
+                    folder, use_safetensors=True, attn_implementation="eager", output_loading_info=True, **local
                 )
-            self._network = network.float().eval()
-            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            if lacking := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):  # that is never run
+                raise ValueError(f"Its weights lack {listed(lacking, 2)}.")
+            self._network, self._tokenizer = network.float().eval(), AutoTokenizer.from_pretrained(folder, **local)
             self.probe = self._encoded([_PROBE])[0]
         except Exception as error:  # the hub, the tokenizers and safetensors each have errors of their own
             raise GraphregError(
@@ -91,6 +95,32 @@ class SentenceEncoder:
         return vectors.numpy()
 
 
+def _fetched(name: str) -> tuple[Path, str]:
+    """Return a model's folder, and a name that always means it.
+
+    From the hub, only settings and safetensors are fetched. Asked by name, transformers would have other weights
+    converted by a service, and load the result.
+    """
+    from huggingface_hub import snapshot_download
+
+    folder, place = Path(name), str(Path(name).resolve())
+    if not folder.is_dir():
+        model, _, revision = name.partition("@")
+        files = ["*.json", "*.txt", "*.model", "*.safetensors"]
+        folder = Path(snapshot_download(model, revision=revision or None, allow_patterns=files, ignore_patterns="*/*"))
+        place = f"{model}@{folder.name}"
+    settings = (
+        json.loads(file.read_bytes())
+        for file in (*folder.glob("*safetensors*.index.json"), *folder.glob("config.json"))
+    )
+    named = {
+        file for each in settings for file in (*each.get("weight_map", {}).values(), each.get("transformers_weights"))
+    }
+    if others := sorted(file for file in named if file and not file.endswith((".safetensors", ".index.json"))):
+        raise ValueError(f"It keeps weights in {listed(others, 2)}.")
+    return folder, place
+
+
 #: Each is opened once, and shared by the columns, partitions and models that name it.
 sentence_encoder = lru_cache(maxsize=4)(SentenceEncoder)
 
@@ -104,7 +134,7 @@ class Sentences(Text):
     Attributes
     ----------
     encoder : str
-        A model's name on the hub, or a folder.
+        As `SentenceEncoder.place` gives it.
     vectors : str
         Two packed rows: the encoder's probe, and the mean vector of training.
     spread : float
@@ -138,7 +168,7 @@ class Sentences(Text):
         return np.column_stack([topics, np.log1p(np.diff(tokens[:, : self.vocabulary].indptr))])
 
     def describe(self) -> str:
-        return f"{super().describe()}, with {Path(self.encoder).name}"
+        return f"{super().describe()}, with {Path(self.encoder).name.partition('@')[0]}"
 
     @cached_property
     def _vectors(self) -> Matrix:
@@ -151,11 +181,10 @@ class Sentences(Text):
 
 def fit_sentences(text: Text, table: Table, name: str) -> Sentences:
     """Add the encoder that a column's kind names to the encoding of its words."""
-    place = table.detail(name)
-    encoder, (rows, texts) = sentence_encoder(place), distinct_texts(table, name)
+    encoder, (rows, texts) = sentence_encoder(table.detail(name)), distinct_texts(table, name)
     filled = rows[~text.blanks(table, name)]
     vectors = encoder([texts[row] for row in filled[:: 1 + len(filled) // TOPIC_ROWS]])
     mean = vectors.mean(0)
     spread = max(float(np.sqrt(vectors.var(0).sum())), 1e-3)  # less is rounding
-    place = str(Path(place).resolve()) if Path(place).is_dir() else place
-    return Sentences("", text.terms, topics_of((vectors - mean) / spread), place, packed([encoder.probe, mean]), spread)
+    topics, probes = topics_of((vectors - mean) / spread), packed([encoder.probe, mean])
+    return Sentences("", text.terms, topics, encoder.place, probes, spread, signs=text.signs)

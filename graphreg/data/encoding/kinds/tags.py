@@ -1,10 +1,14 @@
 """Tags: several values in one cell, as in ``Action|Comedy`` or a list."""
 
+import ast
+import json
 import re
-from dataclasses import dataclass
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,13 +19,18 @@ from graphreg.data.encoding.kinds.bags import Bag, commonest, flags
 from graphreg.data.encoding.kinds.base import Constant
 from graphreg.data.tables.categories import distinct_cells, value_key
 from graphreg.data.tables.column import LIST_MARK, as_lists
+from graphreg.data.tables.spelling import SealedIndex, seal
 from graphreg.data.tables.table import Table
 
 SEPARATORS = ("|", ";", ",", "/", " ")  # the earlier ones are less likely to be part of a tag
 LEAST_SHARE = 0.02  # of the different cells, that must hold a separator for it to go before a later one
 MOST_TAGS, MOST_FLAGS = 50_000, 32  # these bound the model's size, and the matrix's width
-_ANY_SIGN = re.compile("[|;,]")
-_QUOTED = re.compile(r"""(?<=[\[{,\s])(?:'[^']*'|"[^"]*")(?=[\]},\s])""")
+_ANY_SIGN = re.compile("[|;,/]")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+#: One entry of a printed list: quoted, maybe inside NumPy's ``np.str_()``, or else all up to the next comma.
+_ENTRY = re.compile(rf"\s*(?:(?:np\.\w+\()?({_QUOTED})\)?(?=[,\s]|$)|np\.\w+\(([^)]*)\)|([^,]+))")
+_BRACKETED = r"""(?s)\[.*\]|\{.*\}|\(\)|\((?:['"\d]|np\.).*,.*\)"""  # "(no genres listed)" is one tag
+_NULLS = ("NULL", "null", "None", "nan")
 _NUMBERS = re.compile(r"\[[\d\s.-]*\]")
 
 
@@ -61,16 +70,21 @@ class Tags(Bag):
     def describe(self) -> str:
         return f"tags of {self.size:,}"
 
+    def sealed(self) -> Self:
+        return replace(self, values=tuple(map(seal, self.values)))
+
     def _places(self, tag: str) -> list[int]:
-        """A new tag whose parts are all known is several, parted by another sign than in training."""
-        if tag in self._index:
-            return [self._index[tag]]
-        parts = [self._index.get(value_key(part), -1) for part in _ANY_SIGN.split(tag)]
-        return [] if -1 in parts else parts
+        """A new tag may be several, parted by another sign than in training: by a space only if all are known."""
+        if (place := self._index.find(tag)) >= 0:
+            return [place]
+        if len(parts := _ANY_SIGN.split(tag)) > 1:
+            return [place for part in parts for place in self._places(value_key(part))]
+        words = list(map(self._index.find, tag.split()))
+        return [place for place in words if place >= 0] if self.separator == " " or -1 not in words else []
 
     @cached_property
-    def _index(self) -> dict[str, int]:
-        return {tag: at for at, tag in enumerate(self.values)}
+    def _index(self) -> SealedIndex:
+        return SealedIndex(self.values)
 
 
 def fit_tags(table: Table, name: str) -> Tags | Constant:
@@ -85,7 +99,7 @@ def fit_tags(table: Table, name: str) -> Tags | Constant:
 def separator_of(table: Table, name: str) -> str:
     """Return the sign that parts a column's tags. Lists need none, and get the first."""
     cells = distinct_cells(column := as_lists(table.column(name)))[1]
-    if column.listed or pc.all(pc.match_substring_regex(cells, r"^([\[{].*)?$")).as_py():
+    if column.listed or pc.all(pc.match_substring_regex(cells, f"^(?:{_BRACKETED})?$")).as_py():
         return SEPARATORS[0]
     shares = (pc.match_substring(cells, sign).true_count / len(cells) for sign in SEPARATORS)
     return next((sign for sign, share in zip(SEPARATORS, shares, strict=True) if share >= LEAST_SHARE), SEPARATORS[0])
@@ -105,9 +119,20 @@ def split_cells(table: Table, name: str, separator: str) -> tuple[NDArray[np.int
 
 
 def _split(cell: str, separator: str) -> list[str]:
-    """A list that was written to a CSV has brackets and maybe quotes, and commas unless NumPy printed it."""
-    if cell[:1] + cell[-1:] not in ("[]", "{}"):
+    """Read a list as JSON, Python, NumPy or PostgreSQL prints it, or else split at the separator.
+
+    >>> _split('{vegan,"low salt",NULL}', "|"), _split("('jazz',)", "|"), _split('["Com\\u00e9die"]', "|")
+    (['vegan', 'low salt'], ['jazz'], ['Comédie'])
+    """
+    if not re.fullmatch(_BRACKETED, cell):
         return cell.split(separator)
-    if quoted := _QUOTED.findall(cell):
-        return quoted
-    return cell.split() if _NUMBERS.fullmatch(cell) else cell.split(",")
+    if _NUMBERS.fullmatch(cell):
+        return cell[1:-1].split()
+    entries = _ENTRY.findall(cell[1:-1])
+    return [_unquoted(quoted) if quoted else typed or bare for quoted, typed, bare in entries if bare not in _NULLS]
+
+
+def _unquoted(entry: str) -> str:
+    with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):  # of escapes that Python lacks
+        return str(json.loads(entry) if entry[0] == '"' else ast.literal_eval(entry))
+    return entry[1:-1]

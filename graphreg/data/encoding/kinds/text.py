@@ -1,6 +1,7 @@
 """Free text, with no pretrained model."""
 
-from dataclasses import dataclass, replace
+import unicodedata
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -21,7 +22,11 @@ TOPIC_ROWS = 20_000  # more would hardly turn the topics
 # A word, or one sign of a script that is written without spaces, or a mark or a picture that carries a mood.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = f"[{_UNSPACED}!?\u2600-\u27bf\U0001f300-\U0001faff]|(?:[^\\W{_UNSPACED}]|[\u0900-\u0dff])+"
-_HASHER = HashingVectorizer(n_features=SLOTS, token_pattern=_WORD, ngram_range=(1, 2), alternate_sign=False, norm=None)
+_SIGN = r"[^\w\s.,'\"]"  # with the pairs, these tell :) from :(, and C++ from C#
+_HASHERS = [
+    HashingVectorizer(n_features=SLOTS, token_pattern=pattern, ngram_range=(1, 2), alternate_sign=False, norm=None)
+    for pattern in (_WORD, f"{_WORD}|{_SIGN}")
+]
 
 
 @dataclass(frozen=True)
@@ -36,12 +41,15 @@ class Text(Bag):
         Two packed rows: each known term's hash, the commonest first, and its weight for being rare.
     topics : str
         A packed row for each of the commonest terms, and a last one that is added.
+    signs : bool
+        Whether signs are words too, and accents are composed first. Models of format 2 were fitted without.
     """
 
     kind: ClassVar[str] = "text"
     watched_as: ClassVar[str] = "the number of common words"
     terms: str
     topics: str
+    signs: bool = field(default=False, kw_only=True)
 
     @property
     def vocabulary(self) -> int:
@@ -56,7 +64,7 @@ class Text(Bag):
         return True
 
     def tokens(self, table: Table, name: str) -> sparse.csr_array:
-        rows, hashed = _hashed(table, name)
+        rows, hashed = _hashed(table, name, self.signs)
         return self._weighed(hashed)[rows]
 
     def blanks(self, table: Table, name: str) -> NDArray[np.bool_]:
@@ -97,11 +105,11 @@ class Text(Bag):
 
 def fit_text(table: Table, name: str) -> Text | Constant:
     """Learn a column's terms and topics."""
-    rows, hashed = _hashed(table, name)
+    rows, hashed = _hashed(table, name, True)
     used = hashed.tocsr()[rows].indices
     if hashed.shape[0] < 2 or not len(slots := commonest(used, MOST_TERMS)):
         return Constant()
-    text = Text("", packed([slots, 1 + np.log(len(rows) / np.bincount(used)[slots])]), "")
+    text = Text("", packed([slots, 1 + np.log(len(rows) / np.bincount(used)[slots])]), "", signs=True)
     tokens = text._weighed(hashed)[rows[:: 1 + len(rows) // TOPIC_ROWS]][:, :TOPIC_TERMS]
     return replace(text, topics=topics_of(tokens))
 
@@ -120,7 +128,8 @@ def distinct_texts(table: Table, name: str) -> tuple[NDArray[np.int64], list[str
     return rows, ["" if text in table.options.missing else text for text in map(str.strip, cells.to_pylist())]
 
 
-def _hashed(table: Table, name: str) -> tuple[NDArray[np.int64], sparse.coo_array]:
+def _hashed(table: Table, name: str, signs: bool) -> tuple[NDArray[np.int64], sparse.coo_array]:
     """Return each row's index among a column's different cells, and the hashes of their terms."""
     rows, texts = distinct_texts(table, name)
-    return rows, sparse.coo_array(_HASHER.transform(texts or [""]))
+    composed = [unicodedata.normalize("NFKC", text).replace("’", "'") for text in texts] if signs else texts
+    return rows, sparse.coo_array(_HASHERS[signs].transform(composed or [""]))

@@ -19,6 +19,8 @@ from graphreg.tuning import ALARM_LEVEL, LOST_CELLS, USUAL_MOVE, standard_errors
 WILD_RANGES, WILD_SHARE = 3, 0.01  # so many times training's range away, in so many rows, is no long tail
 # A scale this many times beyond training's is in other units. Less will do if dividing by it undoes the whole move.
 OTHER_UNITS, UNDONE_UNITS = 4.0, 1.4
+LEAST_STRAYS, SPREAD_POINTS = 5, 30  # rows; and different percentiles, with which a column is no count or year
+NEW_ID_WAVE = 20  # growth thins the rows of known ids, and a changed spelling leaves so many times fewer
 MOST_ODD = 30  # columns that are tried in pairs
 # What the correlations must leave it by in all, and the share of that which swapping back may leave over.
 LEAST_EXCESS, LEFT_OVER = 0.15, 0.1
@@ -53,12 +55,12 @@ class Seen:
     def novel(self) -> float:
         """The share of its filled cells that training never showed."""
         present, gauge = self.values[~np.isnan(self.values)], self.profile.gauge
-        new = present < 0 if gauge.deviation is None else (present < gauge.points[0]) | (present > gauge.points[-1])
+        new = present < 0 if gauge.deviation is None else gauge.is_outside(present)
         return float(new.mean()) if len(new) else 0.0
 
 
-def fault(seen: Seen) -> str | None:
-    """Say what is broken in a column that could be read, if anything."""
+def fault(seen: Seen, ids: bool = False) -> str | None:
+    """Say what is broken in a column that could be read, if anything. Among `ids`, new values are less of a sign."""
     known, present = seen.profile.extremes, seen.values[~np.isnan(seen.values)]
     filled = len(present) / len(seen.values)
     if _below(filled, (1 - LOST_CELLS) * known.filled, seen.rows):
@@ -66,11 +68,12 @@ def fault(seen: Seen) -> str | None:
     if not len(present):
         return None
     rows = seen.rows * filled
-    if seen.profile.gauge.deviation is None and _below(1 - seen.novel, (1 - known.novel) / 2, rows):
+    usual = (1 - known.novel) / (NEW_ID_WAVE if ids else 2)
+    if seen.profile.gauge.deviation is None and _below(1 - seen.novel, usual, rows):
         return f"{seen.novel:.0%} of its cells hold values that training never saw"
     if present.min() == present.max() and _below(0, known.varied / 2, rows):
         return "it has one value in every row, as in no training environment"
-    return None if seen.profile.gauge.deviation is None else _units(seen, present) or _wild(seen, present, rows)
+    return None if seen.profile.gauge.deviation is None else _units(seen, present) or stray_numbers(seen)
 
 
 def _below(share: float, least: float, rows: float) -> bool:
@@ -96,13 +99,20 @@ def _units(seen: Seen, present: Floats) -> str | None:
     return None
 
 
-def _wild(seen: Seen, present: Floats, rows: float) -> str | None:
-    low, high = seen.profile.gauge.points[0], seen.profile.gauge.points[-1]
-    wild = present[np.abs(present - (low + high) / 2) > (WILD_RANGES + 0.5) * (high - low)]
-    share = len(wild) / len(present)
-    if not seen.profile.means or share < WILD_SHARE or share * rows < 5:
+def stray_numbers(seen: Seen) -> str | None:
+    """Say if some of a column's numbers are no measurements: they lie far off, or are one value outside a spread."""
+    gauge, present = seen.profile.gauge, seen.values[~np.isnan(seen.values)]
+    if gauge.deviation is None or not seen.profile.means or not len(present):
         return None
-    return f"{share:.0%} of its numbers, such as {wild[0]:g}, lie far outside training's {low:g} to {high:g}"
+    (low, *_, high), outside = gauge.points, present[gauge.is_outside(present)]
+    stray, where = present[np.abs(present - (low + high) / 2) > (WILD_RANGES + 0.5) * (high - low)], "far outside"
+    if not len(stray) and len(outside) and len(set(gauge.points)) > SPREAD_POINTS:
+        values, counts = np.unique(outside, return_counts=True)
+        stray, where = outside[(outside == values[counts.argmax()]) & (counts.max() > 0.8 * len(outside))], "outside"
+    share = len(stray) / len(present)
+    if share < WILD_SHARE or share * seen.rows * len(present) / len(seen.values) < LEAST_STRAYS:
+        return None
+    return f"{share:.0%} of its numbers, such as {stray[0]:g}, lie {where} training's {low:g} to {high:g}"
 
 
 def swaps(
