@@ -18,6 +18,7 @@ from graphreg.data.tables.times import (
     DATE_FORMATS,
     DIGITS,
     HOURS,
+    SERIAL,
     UNIX,
     TimeFormat,
     holds_durations,
@@ -90,6 +91,8 @@ def _kind_of(table: Table, name: str, label: NDArray[Any] | None) -> str:
         return "id" if len(distinct_cells(column)[1]) > many else "category"
     values = numbers(table, name)
     if (values > _LEAST_MOMENT).any() and _holds_moments(table, name, named=bool(_TIME_NAME.search(_words(name)))):
+        return "time"
+    if re.search(r"\b(date|day)\b", _words(name)) and np.isfinite(values).any() and time_form(table, name) == SERIAL:
         return "time"
     if np.nan_to_num(values % 1).any():
         return "number"

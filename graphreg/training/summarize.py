@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from graphreg.model.summary import (
     ColumnSummary,
     ConstraintSummary,
@@ -13,11 +16,13 @@ from graphreg.model.summary import (
     break_even_of,
 )
 from graphreg.settings import Settings
+from graphreg.stats import average
 from graphreg.stats.metrics import measure
 from graphreg.training.candidates import Candidate, Recipe
 from graphreg.training.dataset import Dataset
 from graphreg.training.dependence import DependenceTest, ResidualDependence
 from graphreg.training.notices import fit_notes, fit_warnings, skill
+from graphreg.training.sample import Sample
 from graphreg.training.select import Choice, FitResult
 
 SHIFT_SIZES = (0, 0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 20)
@@ -40,14 +45,14 @@ def summarize(result: FitResult, columns: Sequence[ColumnSummary], refit_rows: i
     nodes = {node for member in plan.members for node in member.objective.graph.features}
     planned = {column.node for column in columns if column.name in plan.inputs}
     unused = (column.name for column in columns if column.fate == "dropped" and column.node in planned)
-    theirs = _metrics(plain, sample.dataset) if plain and result.settings.forced != "none" else {}
+    theirs = _metrics(plain, sample) if plain and result.settings.forced != "none" else {}
     stress = _stress_curve(result)
     return PartitionSummary(
         name=sample.name,
         graphs=(),
         rows=len(sample.positions),
         trained_on=len(sample.positions),
-        held_out=len(chosen.problem.held_out),
+        held_out=int(_judges(chosen, sample).sum()),
         environments=len(sample.environments),
         model=next((kind for kind, _ in blend if kind != "constant"), "constant"),
         inputs=tuple(sorted({column.node for column in columns if column.fate != "dropped"})),
@@ -62,18 +67,29 @@ def summarize(result: FitResult, columns: Sequence[ColumnSummary], refit_rows: i
         columns=tuple(columns),
         stress=stress,
         break_even=break_even_of(stress),
-        **_metrics(chosen, sample.dataset),
+        **_metrics(chosen, sample),
         **{f"plain_{name}": value for name, value in theirs.items()},
     )
 
 
-def _metrics(choice: Choice, dataset: Dataset) -> dict[str, Any]:
-    rows, task, loss = choice.problem.held_out, dataset.task, _reported(choice.stressed_loss(0), dataset)
-    score = task.score(choice.output, rows.label, rows.weight)
+def _metrics(choice: Choice, sample: Sample) -> dict[str, Any]:
+    judges, task = _judges(choice, sample), sample.dataset.task
+    rows, output = choice.problem.held_out.take(judges), choice.output[judges]
+    loss = _reported(float(average(task.losses(output, rows.label), rows.weight)), sample.dataset)
+    score = task.score(output, rows.label, rows.weight)
     if task.continuous:
         return {"score": score, "rmse": loss}
-    auc = measure(rows.label.numpy(), task.probabilities(choice.output).numpy())["auc"]
-    return {"score": score, "log_loss": loss, "auc": auc}
+    return {
+        "score": score,
+        "log_loss": loss,
+        "auc": measure(rows.label.numpy(), task.probabilities(output).numpy())["auc"],
+    }
+
+
+def _judges(choice: Choice, sample: Sample) -> Tensor:
+    """Mark the held-out rows that give the figures. Those of familiar environments would flatter them."""
+    split, environment = choice.problem.split, sample.environments[choice.problem.held_out.environment]
+    return torch.isin(environment, split.environments) | (not split.by_environment)
 
 
 def _reported(loss: float, dataset: Dataset) -> float:

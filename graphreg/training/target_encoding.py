@@ -23,6 +23,7 @@ from graphreg.data.encoding.kinds.ids import Id, IdCodes, read_ids
 from graphreg.data.encoding.kinds.sentences import fit_sentences
 from graphreg.data.encoding.kinds.text import Text
 from graphreg.data.identity import row_hashes
+from graphreg.data.tables.spelling import fold as folded
 from graphreg.settings import Settings
 from graphreg.stats import Codes, Rows, seeded
 from graphreg.stats.cooccurrence import cooccurrence_embedding
@@ -175,7 +176,7 @@ class TargetEncoder:
         numbers = torch.column_stack([crossed / scale, others.log1p() - center])
         # Dropout (Volkovs et al., 2017) teaches the learners what to do for a new id, even if training has none.
         dropped = (
-            torch.rand(len(codes), generator=seeded(self._settings.seed + crc32(name.encode())))
+            torch.rand(len(codes), generator=seeded(self._settings.seed + crc32(folded(name).encode())))
             < (MOST_DROPPED / counts).clamp_max(ID_DROPOUT)[codes]
         )
         unknown = (dropped & training) | ~crossed.any(1)

@@ -141,7 +141,7 @@ def _classes(table: Table, name: str, found: Categories) -> NDArray[Any]:
     if not column.is_text:
         return np.unique(column.cells)
     truths = [TRUTH_WORDS.get(value_key(text)) for text in found.names]
-    meanings = list(map(value_key, found.names)) if None in truths else truths
+    meanings = [*map(value_key, found.names)] if None in truths else [*map(str, truths)]
     alike = [text for text, meaning in zip(found.names, meanings, strict=True) if meanings.count(meaning) > 1]
     if alike and not table.is_verbatim(name):
         raise DataError(

@@ -60,7 +60,7 @@ class IdIndex:
         """Return each row's place among the known ids, or -1."""
         rows, cells = exact_ids(table, name)
         found = np.array([self.places.get(cell, -1) for cell in cells], dtype=np.int64)
-        doubted = {}
+        doubted: dict[int, str] = {}
         for at in np.flatnonzero(found < 0):
             found[at] = self.places.find(key := id_key(cells[at], table.options.missing))
             if found[at] < 0 and (known := self.respelled(key)) is not None:

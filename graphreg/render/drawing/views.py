@@ -79,6 +79,7 @@ def figure(objective: Objective) -> Picture:
 
 
 def _resolve(subject: Subject) -> tuple[dict[str, CausalGraph], Sequence[Partition] | None]:
+    subject = subject.graph if isinstance(subject, Objective) else subject
     if isinstance(subject, str | Mapping) or not isinstance(subject, Iterable | Partition):
         return load_graphs(subject), None
     entries = [subject] if isinstance(subject, Partition) else list(subject)

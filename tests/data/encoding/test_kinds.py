@@ -335,3 +335,8 @@ def test_a_masked_cell_is_missing():
             False,
             True,
         ]
+
+
+def test_a_spreadsheets_days_are_known_by_their_name():
+    rows = as_table({name: np.arange(45_000, 45_100) for name in ("order date", "salary")})
+    assert infer_schema(rows, rows.columns) == {"order date": "time", "salary": "number"}
