@@ -92,7 +92,11 @@ def _kind_of(table: Table, name: str, label: NDArray[Any] | None) -> str:
     values = numbers(table, name)
     if (values > _LEAST_MOMENT).any() and _holds_moments(table, name, named=bool(_TIME_NAME.search(_words(name)))):
         return "time"
-    if re.search(r"\b(date|day)\b", _words(name)) and np.isfinite(values).any() and time_form(table, name) == SERIAL:
+    if (
+        re.search(r"(?<!per )\b(date|day)\b", _words(name))
+        and np.isfinite(values).any()
+        and time_form(table, name) == SERIAL
+    ):
         return "time"
     if np.nan_to_num(values % 1).any():
         return "number"

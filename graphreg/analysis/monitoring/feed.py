@@ -70,7 +70,9 @@ class Feed:
         self._table, values = table.select([]), {}
         for name, column in spelled.items():
             try:
-                values[name] = self.encoding.watched(table, name, column)
+                # Adapting may have learned more ids.
+                adapted = self.encoding[name].identifies and name in self._served.used.columns
+                values[name] = (self._served.used if adapted else self.encoding).watched(table, name, column)
                 self._table = self._table.with_column(name, table.column(column))
             except DataError as error:
                 self._refused[name] = str(error)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -63,19 +64,19 @@ class Categories:
         """
         found = list(map(NameIndex(known, value_key).find, self.names))
         if -1 in found:
-            truths = len(known) <= 2 and all(value_key(text) in TRUTH_WORDS for text in known)
-            index = NameIndex(known, lambda text: _meaning(value_key(text), truths))
+            index = NameIndex(known, partial(loose_key, truths=are_truths(known)))
             found = [index.find(name) if at < 0 else at for at, name in zip(found, self.names, strict=True)]
         return np.array([*found, missing], dtype=np.int64)[self.codes]
 
 
-def loose_key(text: str) -> str:
-    """Reduce a value to what any writer leaves of it."""
-    return _meaning(value_key(text), True)
+def are_truths(values: Sequence[str]) -> bool:
+    """Tell whether a column's values are yes and no. Beside M, an F is no truth value."""
+    return len(values) <= 2 and all(value_key(text) in TRUTH_WORDS for text in values)
 
 
-def _meaning(key: str, truths: bool) -> str:
-    """Undo what a spreadsheet or another reader does to a value: yes becomes TRUE, 02139 loses its zero, 1.5 is 1,5."""
+def loose_key(text: str, truths: bool = False) -> str:
+    """Reduce a value to what any writer leaves: 02139 loses its zero, 1.5 is 1,5, and among `truths` yes is TRUE."""
+    key = value_key(text)
     if truths and key in TRUTH_WORDS:
         return str(TRUTH_WORDS[key])
     if key.isdecimal():

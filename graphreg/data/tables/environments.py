@@ -88,7 +88,7 @@ def _in_time_order(table: Table, name: str) -> Categories:
         order = np.unique(found.codes, return_index=True)[1].argsort()
     elif levels:
         order = np.argsort(list(map(NameIndex(levels, value_key).find, found.names)))
-    elif _are_numbers(found.names):
+    elif _are_numbers(found.names, table.column(name).is_text):
         order = range(len(found.names))  # numbers are read in order
     elif (moments := instants(table, name, found.names)) is not None:
         order = moments.argsort()
@@ -101,11 +101,10 @@ def _in_time_order(table: Table, name: str) -> Categories:
     return Categories(np.argsort(order)[found.codes], tuple(found.names[at] for at in order))
 
 
-def _are_numbers(names: Sequence[str]) -> bool:
-    """Tell numbers from releases: 3.10 beside 3.9 has a zero that no writer of numbers would leave."""
-    padded = any(canonical(name) != name for name in names)
+def _are_numbers(names: Sequence[str], written: bool) -> bool:
+    """Tell numbers from releases, which `written` text may hold: as a release, 1.11 comes after 1.9."""
     widths = {len(name.partition(".")[2]) for name in names} - {0}
-    return all(map(NUMBER.fullmatch, names)) and not (padded and len(widths) > 1)
+    return all(map(NUMBER.fullmatch, names)) and not (written and len(widths) > 1)
 
 
 def _by_fields(names: Sequence[str]) -> list[int] | None:
@@ -130,4 +129,8 @@ def _by_fields(names: Sequence[str]) -> list[int] | None:
     # Which of two numbers counts more is plain only after a year: "Q1 20" and "Jan 20" may mean either.
     sure = len(others if years else months + others) <= 1 or (bool(years) and rows[0][0] == str(years[0][0]))
     sure &= len({key[:-1] for key in keys}) == len(keys)
+    if months and not years:  # they must not run over New Year
+        sure &= not {1, 12} <= set(months[0]) or len(set(months[0])) == 12
+    if all(map(NUMBER.fullmatch, names)) and not any(canonical(name) != name for name in names):
+        sure &= keys == sorted(keys)  # without the zero of a 3.10, these may as well be numbers
     return sorted(range(len(names)), key=keys.__getitem__) if sure else None

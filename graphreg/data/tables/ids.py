@@ -19,6 +19,7 @@ from graphreg.errors import DataError
 
 _ROUNDED = r"^-?[1-9]\.[0-9]+[eE]\+(1[1-9]|[2-9][0-9])$"  # spreadsheets write twelve digits or more like this
 _LONG, _SEVERAL = 8, 3  # signs, and ids: fewer may differ in their letter case alone by chance
+_KEPT_DIGITS = 15  # a spreadsheet turns the later ones to zeros
 _WHOLE = re.compile(r"(-?[1-9][0-9]*|0)\.0*")
 
 
@@ -78,14 +79,17 @@ class IdIndex:
         return found[rows]
 
     def respelled(self, key: str) -> str | None:
-        """Return the known id that differs from a new one only in its leading zeros or letter case, if any."""
+        """Return the known id that a new one would be, but for leading zeros, letter case or lost digits, if any."""
         return self._loose.get(_loosely(key))
 
     @cached_property
     def _loose(self) -> dict[str, str]:
-        """Empty if known ids differ in just those ways, since their spelling then counts."""
+        """Empty if many known ids differ in just those ways, since their spelling then counts."""
         loose = {_loosely(id_key(known)): known for known in self._ids}
-        return loose if len(loose) == len(self.places) else {}
+        if len(self.places) - len(loose) > max(1, len(loose) / 100):
+            return {}
+        long = (key for key in loose if len(key) > _KEPT_DIGITS and key.isdecimal())
+        return {key[:_KEPT_DIGITS].ljust(len(key), "0"): loose[key] for key in long} | loose
 
 
 def _loosely(key: str) -> str:

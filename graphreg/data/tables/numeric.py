@@ -83,8 +83,6 @@ def numbers(table: Table, name: str, unit: str | None = None) -> NDArray[np.floa
     if table.options.missing:
         markers, _ = parse(pa.array(table.options.missing), ReadOptions(decimal=table.options.decimal))
         values = np.where(np.isin(values, markers), np.nan, values)
-    if unit == "%":
-        _refuse_fractions(table, name, values)
     if (infinite := np.isinf(values)).any():
         row = int(infinite.argmax())
         raise DataError(
@@ -185,11 +183,11 @@ def _from_text(table: Table, name: str, unit: str | None, further: str = "") -> 
     return values
 
 
-def _refuse_fractions(table: Table, name: str, values: NDArray[np.float64]) -> None:
-    """Refuse bare numbers, where training had percentages, if most could be the fractions that a spreadsheet keeps."""
+def refuse_fractions(table: Table, name: str, values: NDArray[np.float64], limit: float) -> None:
+    """Refuse bare numbers, where training had percentages, if most are within the `limit` of their fractions."""
     column = table.scalars(name)
     bare = np.where(_fits(column.cells.fill_null(""), ".*%.*"), 0, values) if column.is_text else values
-    if (small := (bare != 0) & (np.abs(bare) <= 1)).sum() > (np.abs(bare) > 1).sum():
+    if (small := (bare != 0) & (np.abs(bare) <= limit)).sum() > (np.abs(bare) > limit).sum():
         value = values[row := int(small.argmax())]
         raise DataError(
             f"{table.place(row)}: the model was fitted on percentages in the column {shown(name)}, so {value:g} may be "

@@ -25,6 +25,7 @@ from graphreg.data.tables.workbooks import WORKBOOK_SUFFIXES, read_workbook
 from graphreg.errors import DataError, did_you_mean
 
 _TOTALS = ("total", "totals", "grand total", "subtotal", "sum")
+_SUBTOTALS = ("Subtotal", "SUBTOTAL", "subtotal", "Sub-total", "Sub Total", "Grand Total")
 OTHER_FORMATS = (
     *(".zip", ".zst", ".bz2", ".xz", ".lz4", ".7z", ".tar", ".tgz", ".numbers", ".db", ".sqlite", ".duckdb"),
     *(".arrow", ".ipc", ".feather", ".orc", ".avro", ".pkl", ".pickle", ".npy", ".npz", ".h5", ".hdf5"),
@@ -32,7 +33,7 @@ OTHER_FORMATS = (
 
 
 def _refuse_odd_rows(table: Table) -> None:
-    """Refuse a first row of mere signs, and a last row that calls itself a total, as no row above it does."""
+    """Refuse a first row of mere signs, a subtotal, and a last row that alone calls itself a total."""
     columns = {}
     for name in table.columns if len(table) > 2 else ():
         with suppress(DataError):
@@ -46,15 +47,14 @@ def _refuse_odd_rows(table: Table) -> None:
             "underlines the header, remove it. If its cells are missing, name those signs with --missing."
         )
     for name, column in columns.items():
-        last = _cell(column, len(table) - 1)
-        if (
-            fold(last).rstrip(":") in _TOTALS
-            and pc.equal(column.cells, last).true_count == 1
-            and not table.is_verbatim(name)
-        ):
+        if not column.is_text or table.is_verbatim(name):
+            continue
+        last = _cell(column, row := len(table) - 1)
+        alone = fold(last).rstrip(":") in _TOTALS and pc.equal(column.cells, last).true_count == 1
+        if alone or (row := pc.index(pc.is_in(column.cells, pa.array(_SUBTOTALS)), True).as_py()) >= 0:
             raise DataError(
-                f"{table.place(len(table) - 1)}: this last row says {shown(last)}. If it sums up the others, remove "
-                f"it. If that is a value like any other, pass --categorical {shown(name)}."
+                f"{table.place(row)}: this {'last ' * alone}row says {shown(_cell(column, row))}. If it sums up "
+                f"others, remove it. If that is a value like any other, pass --categorical {shown(name)}."
             )
 
 

@@ -20,7 +20,16 @@ from graphreg.data.tables.durations import DAY, clock_seconds, duration_seconds,
 from graphreg.data.tables.numeric import NUMERIC_GAP_MARKERS, numbers, parse
 from graphreg.data.tables.spelling import shown
 from graphreg.data.tables.table import Table
-from graphreg.data.tables.zones import UTC, ZONE, Seconds, converted, is_convertible, shared_zone, zone_in
+from graphreg.data.tables.zones import (
+    UTC,
+    ZONE,
+    Seconds,
+    converted,
+    is_convertible,
+    may_be_summer_time,
+    shared_zone,
+    zone_in,
+)
 from graphreg.errors import DataError
 
 #: The ways in which a column may be written. Dates have the year first, the month before the day, or the day before
@@ -43,6 +52,7 @@ _SERIAL_RANGE = 2_200, 2_958_466  # below it are years, and above it lies no dat
 _OTHER_SCALE = 100  # times training's largest count: no clock runs so far ahead
 _LAST_YEAR, _LAST_SURE_YEAR = 2068, 2039  # that two digits mean: to POSIX, and to everyone
 _YEAR = 365.2425 * DAY
+_FEW_TIMES = 20  # so many may all come from one of several places
 _FEW_ZONES = 2  # with more, each row is in its own
 _UNIT_LIMITS = np.array([1e10, 1e13, 1e16])  # the year 2286 in each unit: a larger number is in the next
 _ISO = re.compile(
@@ -147,20 +157,26 @@ class TimeFormat:
                 table, name, rows, texts, doubtful, "may be of either century. Write years with four digits."
             )
         zones, declared = np.array(list(map(zone_in, texts)), dtype=object), _declared_zone(table, name)
-        timed = np.array([":" in text for text in texts], dtype=bool) & ~np.isnan(values)
-        for zone in set(zones[timed]):
-            own, source, target = (
-                timed & (zones == zone),
-                zone if is_convertible(zone) else declared,
-                self.zone or declared,
-            )
-            if source and target:
+        timed = np.array([bool(ZONE.search(text)) or ":" in text for text in texts], dtype=bool) & ~np.isnan(values)
+        named = set(zones[timed])
+        # Where each of training's rows had its own zone, a column that is all in UTC has lost them.
+        typed = getattr(table.column(name).stored_as, "tz", None)
+        lost = (
+            not self.zone
+            and len(set(self.zones) - {""}) > 1
+            and (typed or (named == {UTC} and len(texts) > _FEW_TIMES))
+        )
+        for zone in named:
+            own, source = timed & (zones == zone), zone if is_convertible(zone) else declared
+            seasonal = may_be_summer_time(zone, self.zone)
+            if source and (target := declared if seasonal else self.zone or declared):
                 values[own] = converted(values[own], source, target)
-            elif not self.takes_as_written(zone):
+            elif lost or not self.takes_as_written(zone):
                 theirs = f"were in {self.zone}" if self.zone else f"named {'others' if any(self.zones) else 'none'}"
                 told = f"names {f'the zone {zone}' if zone else 'no zone'}, and training's times {theirs}"
-                flag = shown(f"{name}=time:{self.zone or 'Europe/Oslo'}")
-                raise _refusal(table, name, rows, texts, own, f"{told}. Name the one left out, as in --kind {flag}.")
+                flag = shown(f"{name}=time:{self.zone if self.zone and not seasonal else 'Europe/Oslo'}")
+                mend = "Name the place" if seasonal or lost else "Name the one left out"
+                raise _refusal(table, name, rows, texts, own, f"{told}. {mend}, as in --kind {flag}.")
         return values
 
 
@@ -246,6 +262,9 @@ def instants(table: Table, name: str, texts: Sequence[str]) -> Seconds | None:
             return None
         alike = (whole[0].argsort() == whole[-1].argsort()).all()
         clock = whole[0] if alike else _read(texts, time_form(table, name))
+        short = _read([f"20{text}" for text in texts], YEAR_FIRST)  # 24-01-05 may start with its year
+        if not table.detail(name) and not np.isnan(short).any() and (short.argsort() != clock.argsort()).any():
+            return None
     if clock.min() < (1800 - 1970) * _YEAR:  # such as 1001-02, which is a code
         return None
     zones = np.array(list(map(zone_in, texts)), dtype=object)

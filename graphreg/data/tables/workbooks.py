@@ -27,7 +27,7 @@ def read_workbook(path: Path, expected: Sequence[str], options: ReadOptions) -> 
             if options.sheet and options.sheet not in book.sheet_names:
                 raise DataError(f"{path} has no sheet {shown(options.sheet)}. Its sheets are {listed(titles)}.")
             wanted = [options.sheet] if options.sheet else titles
-            sheets = book.parse(wanted, header=None, dtype=object, keep_default_na=False, na_values=[""])
+            sheets = pd.read_excel(book, wanted, header=None, dtype=object, keep_default_na=False, na_values=[""])
     except CalamineError as error:
         raise DataError(f"{path} is not a whole workbook ({error}). Save it again, or as CSV.") from error
     filled = {title: rows for title, sheet in sheets.items() if len(rows := sheet[sheet.map(_text).any(axis=1)])}

@@ -6,6 +6,7 @@ converted, since several places share one.
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from zoneinfo import available_timezones
 
 import numpy as np
@@ -16,10 +17,12 @@ Seconds = NDArray[np.float64]
 UTC = "+00:00"
 #: After the clock: an abbreviation, an offset or a place, and then the end or the year.
 ZONE = re.compile(
-    r"(\d:\d\d(?:[.,]\d+)?(?: ?[apAP]\.?[mM]\b\.?)?) ?([Zz]|UTC|utc|gmt|[A-Z]{2,3}[TK])?(?:([+-])(\d\d?)(?::?(\d\d))?)?"
+    r"((?:\d:\d\d|\dT\d{4,6})(?:[.,]\d+)?(?: ?[apAP]\.?[mM]\b\.?)?) ?([Zz]|UTC|utc|gmt|[A-Z]{2,3}[TK])?"
+    r"(?:([+-])([01]?\d)(?::?([0-5]\d))?)?"
     r"(?: UTC|[ \[](\w+/[\w/]+)\]?| \([\w ]+\))?(?=\]?$| \d{4}$)"
 )
 _CONVERTED = 9e9  # seconds from 1970: pandas converts no farther, and only a placeholder lies beyond
+_places = cache(available_timezones)
 _TRIED = 200  # moments, by which a place is found from its offsets
 
 
@@ -38,8 +41,14 @@ def zone_in(text: str) -> str:
 
 
 def is_convertible(zone: str) -> bool:
-    """Tell a place or an offset from an abbreviation, and from no zone."""
-    return zone == "UTC" or zone.startswith(("+", "-")) or "/" in zone
+    """Tell a place or an offset from an abbreviation, from a misspelt place, and from no zone."""
+    return zone == "UTC" or zone.startswith(("+", "-")) or ("/" in zone and zone in _places())
+
+
+def may_be_summer_time(first: str, second: str) -> bool:
+    """Tell whether two zones are offsets an hour apart, and so may be one place's in two seasons."""
+    offsets = all(zone.startswith(("+", "-")) and zone != UTC for zone in (first, second))
+    return offsets and abs(converted(np.zeros(1), first, second)[0]) == 3600
 
 
 def converted(clock: Seconds, source: str, target: str) -> Seconds:
@@ -62,7 +71,7 @@ def shared_zone(clock: Seconds, zones: Sequence[str]) -> str:
     ]
     fitting = (
         place
-        for place in sorted(filter(is_convertible, available_timezones()))
+        for place in sorted(filter(is_convertible, _places()))
         if all((converted(each, zone, place) == each).all() for each, zone in zip(some, named, strict=True))
     )
     return next(fitting, "")

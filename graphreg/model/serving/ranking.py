@@ -17,6 +17,7 @@ from torch import Tensor
 from graphreg.data.encoding import LabelEncoding
 from graphreg.data.schema import names_ids
 from graphreg.data.tables import Source, Table, as_table, find_column, find_columns, user_ids
+from graphreg.data.tables.categories import distinct_cells
 from graphreg.data.tables.ids import IdIndex, id_key
 from graphreg.data.tables.spelling import NameIndex, listed, shown
 from graphreg.errors import DataError, GraphregError, warn
@@ -209,11 +210,18 @@ def _id_column(model: Model, source: Source, name: str | None, whose: str) -> st
         raise DataError(f"the {whose}s have no columns. Give them one of ids.")
     index, encodings = NameIndex(source.columns), (predictor.encoding for predictor in model.serving)
     is_id = {index.find(name): each[name].identifies for each in encodings for name in each.columns}
-    ids = [name for at, name in enumerate(source.columns) if is_id.get(at, at == 0) or names_ids(name)]
+    likely = [name for at, name in enumerate(source.columns) if is_id.get(at, at == 0) or names_ids(name)]
+    # A city's id is a feature of the user. So one that repeats must say whose it is, or be the model's own and first.
+    ids = [name for name in likely if whose in name.lower() and names_ids(name)] or [
+        name
+        for name in likely
+        if (name == source.columns[0] and is_id.get(0))
+        or len(distinct_cells(source.take(np.arange(source.rows), [name]).scalars(name))[1]) == source.rows
+    ]
     if not ids:
         raise DataError(
-            f"the {whose}s' first column, {shown(source.columns[0])}, is a feature, and no other holds ids. Add one, "
-            f"or give the index a name, or name the column with --{whose}."
+            f"the {whose}s' first column, {shown(source.columns[0])}, is a feature or has a value twice, and no other "
+            f"holds ids. Add one, or give the index a name, or name the column with --{whose}."
         )
     return ids[0]
 

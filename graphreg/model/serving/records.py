@@ -92,7 +92,7 @@ class _RecordEncoder:
         self.scale = Scale(*np.array([encoding[name].scale for name in self.numbers]).reshape(-1, 4).T)
         self.places = np.array([encoding.slices[name].start for name in self.numbers], dtype=np.int64)
         self.flagged = np.flatnonzero([encoding.shapes[name] == (2,) for name in self.numbers])
-        self.percentages = [getattr(encoding[name], "unit", "") == "%" for name in self.numbers]
+        self.fractions = np.array([getattr(encoding[name], "largest_fraction", -1) for name in self.numbers])
         self.record_check = RecordCheck(used, profile)
         self.memory: dict[str, dict[Any, NDArray[np.float32]]] = {}
         for name, own in used.items():
@@ -108,7 +108,7 @@ class _RecordEncoder:
         if not all(isinstance(cell, _NUMBERS) for column in cells for cell in column):
             raise _Unusual
         values = np.array(cells, dtype=np.float64).reshape(-1, rows).T
-        if np.isinf(values).any() or (any(self.percentages) and (np.abs(values[:, self.percentages]) <= 1).any()):
+        if np.isinf(values).any() or (np.abs(values) <= self.fractions).any():
             raise _Unusual
         missing = np.isnan(values) | (np.isin(values, self.markers) if len(self.markers) else False)
         with np.errstate(over="ignore"):

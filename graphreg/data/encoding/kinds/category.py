@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreg.data.encoding.kinds.base import ColumnEncoding, Constant, Matrix
-from graphreg.data.tables.categories import MAX_CATEGORIES, TRUTH_WORDS, categories, loose_key
+from graphreg.data.tables.categories import MAX_CATEGORIES, TRUTH_WORDS, are_truths, categories, loose_key
 from graphreg.data.tables.spelling import SEAL, SealedIndex, seal, shown
 from graphreg.data.tables.table import Table
 from graphreg.errors import DataError
@@ -51,13 +51,15 @@ class Category(ColumnEncoding):
                 "categories that differ in their zeros. Keep it as text."
             )
         if self._index.sealed:
-            by_seal = [max(self._index.find(text), self._index.find(loose_key(text))) for text in found.names]
+            by_seal = [
+                max(map(self._index.find, (text, loose_key(text), loose_key(text, True)))) for text in found.names
+            ]
             places = np.where(places < 0, np.array([*by_seal, -1])[found.codes], places)
         return np.where(found.codes < 0, np.nan, places)
 
     def other_spellings(self) -> list[str]:
         plain = [value for value in self.values if not value.startswith(SEAL)]
-        plain += [word for word in TRUTH_WORDS if loose_key(word) in map(loose_key, plain[:2])]
+        plain += [word for word in TRUTH_WORDS if are_truths(plain)]
         cased = (str, str.lower, str.upper, str.title, str.capitalize, partial(unicodedata.normalize, "NFD"))
         numbers = [each for value in plain if value.isdecimal() for each in (value.lstrip("0") or "0", f"{value}.0")]
         return [
@@ -72,8 +74,8 @@ class Category(ColumnEncoding):
 
     def sealed(self) -> Self:
         """A value is sealed in its loosest spelling, unless another shares that."""
-        keys = Counter(map(loose_key, self.values))
-        loose = (loose_key(value) if keys[loose_key(value)] == 1 else value for value in self.values)
+        counts = Counter(keys := [loose_key(value, are_truths(self.values[:3])) for value in self.values])
+        loose = (key if counts[key] == 1 else value for key, value in zip(keys, self.values, strict=True))
         return replace(self, values=tuple(map(seal, loose)))
 
     def describe(self) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from graphreg.data.encoding.kinds.base import ColumnEncoding, Constant, Matrix, Scale
 from graphreg.data.tables.categories import TRUTH_WORDS, distinct_cells
-from graphreg.data.tables.numeric import numbers, unit_of
+from graphreg.data.tables.numeric import numbers, refuse_fractions, unit_of
 from graphreg.data.tables.table import Table
 from graphreg.stats import Floats
 
@@ -47,7 +47,15 @@ class Number(ColumnEncoding):
             rows, cells = distinct_cells(column)
             digits = [_DIGITS.get(cell.strip().lower(), cell) for cell in cells.to_pylist()]
             table = table.with_column(name, pa.array(digits).take(rows))
-        return numbers(table, name, self.unit)
+        values = numbers(table, name, self.unit)
+        if self.unit == "%":
+            refuse_fractions(table, name, values, self.largest_fraction)
+        return values
+
+    @property
+    def largest_fraction(self) -> float:
+        """Of percentages, the largest bare number that may be one's fraction, as a spreadsheet keeps it. Else -1."""
+        return max(1, (abs(self.mean) + 3 * self.deviation) / 100) if self.unit == "%" else -1
 
     @property
     def scale(self) -> Scale:

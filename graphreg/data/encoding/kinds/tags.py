@@ -25,7 +25,7 @@ from graphreg.data.tables.table import Table
 SEPARATORS = ("|", ";", ",", "/", " ")  # the earlier ones are less likely to be part of a tag
 LEAST_SHARE = 0.02  # of the different cells, that must hold a separator for it to go before a later one
 MOST_TAGS, MOST_FLAGS = 50_000, 32  # these bound the model's size, and the matrix's width
-_ANY_SIGN = re.compile("[|;,/]")
+_ANY_SIGN = re.compile('[|;,/(){}"]')
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 #: One entry of a printed list: quoted, maybe inside NumPy's ``np.str_()``, or else all up to the next comma.
 _ENTRY = re.compile(rf"\s*(?:(?:np\.\w+\()?({_QUOTED})\)?(?=[,\s]|$)|np\.\w+\(([^)]*)\)|([^,]+))")
@@ -125,7 +125,7 @@ def _split(cell: str, separator: str) -> list[str]:
     (['vegan', 'low salt'], ['jazz'], ['Comédie'])
     """
     if not re.fullmatch(_BRACKETED, cell):
-        return cell.split(separator)
+        return cell.replace("\n", separator).split(separator)
     if _NUMBERS.fullmatch(cell):
         return cell[1:-1].split()
     entries = _ENTRY.findall(cell[1:-1])

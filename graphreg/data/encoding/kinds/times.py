@@ -15,6 +15,7 @@ from graphreg.data.tables.times import CLOCK, COUNTED, DURATION, UNITS, TimeForm
 
 #: Each cycle's length in seconds, and how many waves share it: four can tell a lunch hour, or each day of a week.
 CYCLES = {"day": (DAY, 4), "week": (7 * DAY, 3), "year": (365.2425 * DAY, 2)}
+_MOST_PLACEHOLDERS = 5  # at either end
 LEAST_TURNS = 1.5  # in fewer a cycle cannot be told from a trend
 #: The days that databases and spreadsheets write for "none", counted from 1970.
 PLACEHOLDERS = np.array(["0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31"], "M8[D]")
@@ -140,11 +141,16 @@ def fit_time(table: Table, name: str) -> Time | Constant:
 
 
 def _placeholders(values: NDArray[np.float64]) -> tuple[int, ...]:
-    """Return the usual placeholders that lie a year from all other days, and a first or last day that lies far off."""
+    """Return the usual placeholders that lie a year from all other days, and first or last days that lie far off."""
     usual, days = PLACEHOLDERS.astype(np.int64), np.unique(values[~np.isnan(values)] // DAY)
     if len(days := days[~np.isnan(_blanked(days * DAY, tuple(usual)))]) < 3:
         return ()
-    far = days[[0, -1]][np.diff(days)[[0, -1]] > max(3_650, 2 * (days[-2] - days[1]))]
+    few = max(1, min(_MOST_PLACEHOLDERS, len(days) // 10))
+    gaps = np.flatnonzero(np.diff(days) > max(730, 2 * (days[-1 - few] - days[few])))
+    far = [
+        *days[: gaps[gaps < few].max(initial=-1) + 1],
+        *days[gaps[gaps >= len(days) - 1 - few].min(initial=len(days)) + 1 :],
+    ]
     return tuple(map(int, [*usual[np.abs(days[:, None] - usual).min(0) > 366], *far]))
 
 
