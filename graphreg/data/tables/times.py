@@ -262,7 +262,7 @@ def instants(table: Table, name: str, texts: Sequence[str]) -> Seconds | None:
             return None
         alike = (whole[0].argsort() == whole[-1].argsort()).all()
         clock = whole[0] if alike else _read(texts, time_form(table, name))
-        short = _read([f"20{text}" for text in texts], YEAR_FIRST)  # 24-01-05 may start with its year
+        short = _read([f"20{text}" * ("-" in text) for text in texts], YEAR_FIRST)  # 24-01-05 may start with its year
         if not table.detail(name) and not np.isnan(short).any() and (short.argsort() != clock.argsort()).any():
             return None
     if clock.min() < (1800 - 1970) * _YEAR:  # such as 1001-02, which is a code

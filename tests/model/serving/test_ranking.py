@@ -115,5 +115,5 @@ def test_ids_may_be_an_index_but_a_feature_is_never_taken_for_them(fitted, users
     model = fitted("linear")
     expected = model.recommend(users, items, 2)
     pd.testing.assert_frame_equal(model.recommend(users.set_index("user"), items.set_index("item"), 2), expected)
-    with pytest.raises(DataError, match="is a feature, and no other holds ids"):
+    with pytest.raises(DataError, match="is a feature or has a value twice, and no other"):
         model.recommend(users, items.drop(columns="item"))
