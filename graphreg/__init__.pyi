@@ -4,6 +4,7 @@ from .analysis.evaluation.evaluate import evaluate as evaluate
 from .analysis.evaluation.report import write_report as write_report
 from .analysis.inference.infer import infer_graphs as infer_graphs
 from .analysis.proposal.propose import propose_graph as propose_graph
+from .data.cutting import row_weights as row_weights
 from .data.tables.options import ReadOptions as ReadOptions
 from .errors import (
     DataError as DataError,

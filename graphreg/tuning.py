@@ -59,7 +59,24 @@ HALF_LIFE = 0.3
 #: its other traits.
 ID_DROPOUT, MOST_DROPPED = 0.3, 8
 #: The ridge on the weights of words. It is light, since the learner that follows sets how far to trust their sum.
-BAG_RIDGE = 0.5
+BAG_RIDGE = 0.2
+#: A word's scale grows by so many times what it alone tells, in the label's deviations. Without it: 3, on 700 reviews.
+TELLING = 2.0
+#: The deviations of the words' score, and of a text's topics, which set how hard a line's ridge holds them back. What
+#: a few hundred texts teach seldom carries over in full. With a score of 1: 3, on 700 reviews.
+BAG_SCALE, TOPIC_SCALE = 0.3, 0.04
+#: The ids' effects are fitted beside the columns that each explain this share of the label's variance.
+STRONG_COLUMN = 0.01
+
+# Cutting a mechanism
+
+#: The ridges of a propensity or an offset. The first leaves a cell of a few rows nearly its own rate.
+PROPENSITY_RIDGES = (0.3, 3.0, 30.0)
+#: A number is set at random by so many quantiles. Five would leave a tenth of a normal tie (Cochran, 1968).
+QUANTILES = 12
+#: There is no overlap where one side leaves under this share of the other's uncertainty, or where pairs of values that
+#: never occur would make up the second share of the weighed rows.
+DETERMINED, UNSEEN_PAIRS = 0.05, 0.1
 
 # Finding shifts
 

@@ -29,7 +29,7 @@ from graphreg.errors import WARNING_CODES
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXACT = ("README.md", "graphs.md", "objectives.md", "scms.md")  # they show nothing that was trained
-REAL_DATA = {"tutorial.md": {"coupons.csv": "coupon.csv.gz"}}
+REAL_DATA = {"tutorial.md": {"coupons.csv": "coupon.csv.gz"}, "shortcuts.md": {"posts.csv": "shortcuts/posts.csv.gz"}}
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
 NUMBER = re.compile(r"((?<![\w.])[-+]?\d+(?:\.\d+)?%?)")
 TOLERANCE = 0.02  # of a figure, besides one unit of its last digit

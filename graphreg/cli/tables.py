@@ -142,6 +142,7 @@ def fit_command(
 @click.argument("data")
 @click.argument("more", nargs=-1, metavar="[--compare OTHER...]")
 @click.option("--compare", multiple=True, metavar="OTHER", help="Further graphs, or a folder of them, to test alike.")
+@click.option("--baselines", is_flag=True, help="Also test balanced training and GroupDRO.")
 @click.option("--adapt", is_flag=True, help="Also test the model adapted to each environment's rows, without labels.")
 @click.option("--test", metavar="FILE", help="Train once on all of DATA, and test on this table.")
 @click.option("--folds", default=10, help="With more environments, several are tested at a time.")

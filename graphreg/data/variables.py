@@ -17,8 +17,10 @@ from graphreg.stats.independence import Variable
 from graphreg.stats.independence.variables import MAX_LEVELS, MAX_WIDTH, narrowed, ranks
 
 
-def read_variable(table: Table, columns: Sequence[str], role: Role = Role.FEATURE) -> Variable:
-    """Read a node's columns. An environment or a label may have no missing cell."""
+def read_variable(
+    table: Table, columns: Sequence[str], role: Role = Role.FEATURE, levels: int = MAX_LEVELS
+) -> Variable:
+    """Read a node's columns. An environment or a label may have no missing cell. Values beyond `levels` are merged."""
     if role is Role.ENVIRONMENT and not any(_is_measured(table, column) for column in columns):
         numbered, names, dated = environment_codes(table, columns, ordered=False)
         complete = np.ones(len(table), dtype=bool)
@@ -27,7 +29,9 @@ def read_variable(table: Table, columns: Sequence[str], role: Role = Role.FEATUR
                 _standardized(ranks(numbered.astype(float))[:, None]), np.empty((len(table), 0), np.int64), complete
             )
         return _discrete(numbered, complete)
-    block = Variable.join([_read_column(table, *each) for each in infer_schema(table, columns).items()], len(table))
+    block = Variable.join(
+        [_read_column(table, *each, levels) for each in infer_schema(table, columns).items()], len(table)
+    )
     if role in (Role.ENVIRONMENT, Role.LABEL) and not block.complete.all():
         codes(table.take(~block.complete), columns, role)  # raises, and names the line
     if block.continuous.shape[1] <= MAX_WIDTH:
@@ -44,12 +48,12 @@ def _hardly_repeat(values: int, rows: int) -> bool:
     return values > max(FEW_VALUES, rows / 10)
 
 
-def _read_column(table: Table, column: str, kind: str) -> Variable:
+def _read_column(table: Table, column: str, kind: str, levels: int) -> Variable:
     rows = len(table)
     none = np.empty((rows, 0), dtype=np.int64)
     if kind in ("category", "id"):
         found = categories(table, column, limit=None if kind == "id" else MAX_CATEGORIES).codes
-        return _discrete(found, found >= 0)
+        return _discrete(found, found >= 0, levels)
     if kind != "number":
         flat = FeatureEncoding.fit(table, {column: kind}).transform(table)
         reduced = _standardized(narrowed(flat, MAX_WIDTH))
@@ -65,12 +69,12 @@ def _read_column(table: Table, column: str, kind: str) -> Variable:
     return Variable(scores, _discrete(present, present).discrete, present)
 
 
-def _discrete(values: NDArray[np.generic], present: NDArray[np.bool_]) -> Variable:
+def _discrete(values: NDArray[np.generic], present: NDArray[np.bool_], levels: int = MAX_LEVELS) -> Variable:
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    code_of = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), MAX_LEVELS - 1)
+    code_of = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), levels - 1)
     varies = len(counts) > 1
     discrete = code_of[inverse][:, None][:, : int(varies)]
-    return Variable(np.empty((len(values), 0)), discrete, present | (not varies), len(counts) <= MAX_LEVELS)
+    return Variable(np.empty((len(values), 0)), discrete, present | (not varies), len(counts) <= levels)
 
 
 def _standardized(values: Floats) -> Floats:

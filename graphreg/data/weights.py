@@ -13,7 +13,7 @@ from graphreg.errors import DataError, counted
 from graphreg.stats import seeded
 
 
-def row_weights(
+def exposure_weights(
     keys: Table, sample_weight: ArrayLike | None, graph: NDArray[np.int64], exposure: Sequence[Sequence[str]]
 ) -> tuple[Tensor, tuple[str, ...]]:
     """Return weights whose mean is 1 among those above 0, and what the user should know of them.
@@ -26,10 +26,8 @@ def row_weights(
         for column in dict.fromkeys(column for columns in exposure for column in columns):
             rows = np.array([column in columns for columns in exposure])[graph] & (weight > 0)
             inverse[rows] /= _chances(keys.take(rows), column)
-        # Truncated importance sampling (Ionides, 2008): the cap grows with the rows, so its bias fades. It is set by
-        # the median, which the few wild weights that it is meant for cannot move.
         used = inverse[weight > 0]
-        cap = np.median(used) * np.sqrt(len(used))
+        cap = weight_cap(used)
         notes.append("each row is weighed by the inverse of its chance of being logged.")
         if tamed := int((used > cap).sum()):
             notes.append(
@@ -38,6 +36,14 @@ def row_weights(
             )
         weight = weight * inverse.clip(max=cap)
     return torch.from_numpy(weight / weight[weight > 0].mean()).float(), tuple(notes)
+
+
+def weight_cap(weights: NDArray[np.floating]) -> float:
+    """Return where to truncate importance weights (Ionides, 2008). It grows with the rows, so that its bias fades.
+
+    It is set by the median, which the few wild weights that it is meant for cannot move.
+    """
+    return float(np.median(weights) * np.sqrt(len(weights)))
 
 
 def thinned(weight: Tensor) -> Tensor:

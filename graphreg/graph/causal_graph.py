@@ -152,7 +152,7 @@ class CausalGraph:
     @cached_property
     def dag(self) -> Dag:
         """The graph with each ``a <-> b`` replaced by a latent parent of both."""
-        hidden = {f"{_CONFOUNDER}{number}": pair for number, pair in enumerate(self.confounded)}
+        hidden = {_CONFOUNDER + "\n".join(pair): pair for pair in self.confounded}
         return Dag([*self._by_name, *hidden], [*self.edges, *((c, end) for c, pair in hidden.items() for end in pair)])
 
     def __contains__(self, name: object) -> bool:
@@ -205,6 +205,11 @@ class CausalGraph:
     def features(self) -> tuple[str, ...]:
         """The sorted names of the feature nodes."""
         return self.with_role(Role.FEATURE)
+
+    @cached_property
+    def nuisances(self) -> tuple[str, ...]:
+        """The sorted names of the nuisance nodes."""
+        return self.with_role(Role.NUISANCE)
 
     def place(self, name: str) -> str:
         """Say where a node is declared, for a message."""

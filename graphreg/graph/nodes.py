@@ -22,6 +22,7 @@ class Role(StrEnum):
     ENVIRONMENT = "environment"
     LABEL = "label"
     FEATURE = "feature"
+    NUISANCE = "nuisance"
     UNSEEN = "unseen"
     LATENT = "latent"
     SELECTION = "selection"

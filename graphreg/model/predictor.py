@@ -36,10 +36,18 @@ class Calibration(nn.Module):
         output, start = output.double(), 1.0 if gain is None else float(gain)
         free = output[None][: int(gain is None)]
         target, ridge = task.indicators(rows.label), PRIOR_ROWS / len(rows)
-        gains, _, offset = fit_head(task, start * output, free, output[:, :0], target, ridge, weight=rows.weight)
+        fixed = start * output + (0 if rows.offset is None else rows.offset)
+        gains, _, offset = fit_head(task, fixed, free, output[:, :0], target, ridge, weight=rows.weight)
         calibration = cls(task.outputs)
         calibration.gain, calibration.offset = (start + gains.sum()).clamp_min(0).float(), offset.float()
         return calibration
+
+    def average_over(self, output: Tensor, offsets: Tensor, task: Task) -> None:
+        """Change so as to give some outputs, as nearly as it can, the mean of their predictions under some offsets."""
+        own = self(output).double()
+        target = task.expected((own[:, None] + offsets).flatten(0, 1)).unflatten(0, (len(own), -1)).mean(1)
+        gains, _, offset = fit_head(task, own, own[None], own[:, :0], target, 0)
+        self.gain, self.offset = (self.gain * (1 + gains[0])).float(), (self.offset * (1 + gains[0]) + offset).float()
 
     def forward(self, output: Tensor) -> Tensor:
         """Map (rows, outputs) to the same shape."""

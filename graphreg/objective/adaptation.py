@@ -19,6 +19,7 @@ from graphreg.objective.targets import whole
 from graphreg.objective.witnesses import Witnesses
 
 NO_MODEL = Adaptation("nothing", reasons=("There is no invariant model to adapt.",))
+ONLY_LABELS = Adaptation("nothing", reasons=("Adapting needs labels: new rows are not weighed as training's were.",))
 
 
 def find_adaptation(witnesses: Witnesses) -> Adaptation:

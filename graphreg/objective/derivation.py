@@ -1,11 +1,14 @@
 """Deriving the objective that a graph implies."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
+from itertools import product
 
 from graphreg.errors import ObjectiveError
 from graphreg.graph import CausalGraph, Dag, Role
+from graphreg.objective.fixing import fix
 from graphreg.objective.integration import data_graph, integrate, reweighed
 from graphreg.objective.objective import Objective
 from graphreg.objective.parts import Constraint, Invariance, Status, UserClass
@@ -30,7 +33,8 @@ def derive(graph: CausalGraph, *, environment: str | None = None, label: str | N
     Raises
     ------
     ObjectiveError
-        If the graph has no environment or no label. A graph with no valid objective raises nothing: see `status`.
+        If the graph has no label, or none of an environment, a nuisance and a known exposure. A graph with no valid
+        objective raises nothing: see `status`.
 
     Examples
     --------
@@ -40,48 +44,103 @@ def derive(graph: CausalGraph, *, environment: str | None = None, label: str | N
     if not isinstance(graph, CausalGraph):
         raise TypeError(f"derive takes a CausalGraph, not {type(graph).__name__}. Get one from load_graph(path).")
     graph = graph.with_roles(environment=environment, label=label)
-    environment, label = _required_roles(graph)
-    integration = integrate(reweighed(graph))
-    targets = find_targets(integration.data, label)
+    objective = _derived(graph, graph, ())
+    if not objective.trainable and (drifting := _drifting_by_selection(graph)):
+        shifted = _derived(graph, drifting, ())
+        objective = shifted if shifted.trainable and shifted._witnesses.targets.stable else objective
+    return _with_surgery(objective)
+
+
+def _derived(graph: CausalGraph, read_as: CausalGraph, features: Iterable[str]) -> Objective:
+    """Derive the objective of a graph that is `read_as` another, with its nuisances and some `features` cut."""
+    label, integration = _required_label(graph), integrate(reweighed(read_as))
+    fixing = fix(integration.data, [*graph.nuisances, *features])
+    targets = find_targets(fixing.graph, label)
     cores = [target for target in targets.chosen if target != whole(target)]
-    invariance, givens = _choose_givens(integration.data, targets, cores, label)
+    invariance, givens = _choose_givens(fixing.graph, targets, cores, label)
     used = set(map(whole, targets.chosen))
     penalize = sorted(map(whole, cores))
-    status: Status = "enforce" if cores else "none_needed"
-    if any(None in needs.values() for needs in givens.values()):
+    status: Status = "enforce" if cores else "none_needed" if used else "no_signal"
+    if any(None in needs.values() for needs in givens.values()) or fixing.obstacles.keys() & graph.nuisances:
         status = "none_valid"
     return Objective(
-        status=status if used else "no_signal",
+        status=status,
         invariance=invariance,
         keep=tuple(sorted(used.difference(penalize))),
         penalize=tuple(penalize),
         drop=tuple(sorted({*graph.features, *graph.with_role(Role.UNSEEN)} - used)),
         constraints=_constraints(givens, label, several=len(graph.environments) > 1),
-        environment=environment,
+        environment=graph.environment,
         label=label,
         graph=graph,
-        data_graph=data_graph(graph) if graph.exposure else integration.data,
-        stable=targets.stable and not graph.drifts,
+        data_graph=data_graph(read_as) if graph.exposure else integration.data,
+        stable=targets.stable and not read_as.drifts,
         user_class=_user_class(graph, label),
-        _witnesses=Witnesses(integration, targets, graph.environments, label, _status),
+        _witnesses=Witnesses(integration, fixing, targets, graph.environments, label, _status),
         environments=graph.environments,
         exposure=graph.exposure,
-        drifts=graph.drifts,
+        drifts=read_as.drifts,
+        cuts=fixing.cuts,
     )
 
 
+def _drifting_by_selection(graph: CausalGraph) -> CausalGraph | None:
+    """Mark the label as drifting, if rows are logged by it and the environment alone: that only shifts its log-odds."""
+    label = _required_label(graph)
+    causes = (set(graph.dag.parents[name]) for name in reweighed(graph).with_role(Role.SELECTION))
+    if graph.drifts or not any({label} < each <= {label, *graph.environments} for each in causes):
+        return None
+    return graph.replace(replace(graph.node(label), drifts=True))
+
+
+def _with_surgery(objective: Objective) -> Objective:
+    """Cut the atomic features that the environment sets, where they can then be kept and no other input is lost.
+
+    Weights cost rows. So a graph that has an objective gets them only if they make P(label | inputs) stable.
+    """
+    graph, witnesses = objective.graph, objective._witnesses
+    data = witnesses.fixing.graph
+    set_directly = data.dag.descendants(witnesses.targets.sources, lambda node: data.role(node).unobserved)
+    lost = {child for cause in set_directly for child in data.dag.children[cause]}.intersection(graph.features)
+    features = {name for name in lost.difference(objective.inputs) if graph.node(name).atomic}
+    while features:
+        read_as = graph.replace(replace(graph.node(objective.label), drifts=objective.drifts))
+        cut = _derived(graph, read_as, features)
+        if features <= (useful := set(cut.cut).intersection(cut.keep)):
+            gains = set(cut.inputs) > set(objective.inputs) and (
+                cut._witnesses.targets.stable or not objective.trainable
+            )
+            return cut if cut.trainable and gains else objective
+        features &= useful
+    return objective
+
+
+def against_nuisances(objective: Objective) -> Objective:
+    """Take the nuisances of the weighed rows for environments. That gives the constraints of Makar et al. (2022)."""
+    graph = objective._witnesses.fixing.graph
+    graph = graph.replace(*(replace(graph.node(name), role=Role.ENVIRONMENT) for name in graph.nuisances))
+    return _derived(graph, graph, ())
+
+
 def _status(graph: CausalGraph) -> Status:
-    return derive(graph).status
+    return derive(graph).status if is_derivable(graph) else "none_valid"
 
 
-def _required_roles(graph: CausalGraph) -> tuple[str, str]:
-    if graph.environment is not None and graph.label is not None:
-        return graph.environment, graph.label
-    missing = [role for role in (Role.ENVIRONMENT, Role.LABEL) if not graph.with_role(role)]
+def is_derivable(graph: CausalGraph) -> bool:
+    """Say whether a graph has a label, and something to withstand: an environment, a nuisance or a known exposure."""
+    return graph.label is not None and bool(graph.environments or graph.nuisances or graph.exposure)
+
+
+def _required_label(graph: CausalGraph) -> str:
+    if graph.label is not None and is_derivable(graph):
+        return graph.label
+    shifts = graph.environments or graph.nuisances or graph.exposure
+    missing = [role for role, there in ((Role.ENVIRONMENT, shifts), (Role.LABEL, graph.label)) if not there]
     raise ObjectiveError(
         f"{graph.source or graph.name}: the graph has no {' and no '.join(missing)}, so it has no objective. "
         f"Give a node {' and '.join(f'`role: {role}`' for role in missing)} in the file, or name it with "
         f"{' '.join(f'--{role} NODE' for role in missing)} ({', '.join(f'{role}=' for role in missing)} in Python)."
+        + ("" if shifts else " A `role: nuisance` needs no environment.")
     )
 
 
@@ -107,16 +166,18 @@ def _choose_givens(
     allowed = {environment: {label, *graph.features} - moved.keys() for environment, moved in targets.moved_by.items()}
 
     @cache
-    def separator(environment: str, conditional: bool) -> Callable[[str], set[str] | None]:
+    def separator(environment: str, conditional: bool, others: bool) -> Callable[[str], set[str] | None]:
         included = {label, *selection} if conditional else selection
-        return _separators(targets.split, environment, included, allowed[environment])
+        further = set(graph.environments) - {environment} if others else set()
+        return _separators(targets.split, environment, included, allowed[environment] | further)
 
     def given_for(core: str, environment: str) -> _Given | None:
         for given, connected in tied[environment].items():
             if core not in connected:
                 return given
-        for conditional in (True, False):
-            if (found := separator(environment, conditional)(core)) is not None:
+        # Another environment node comes last (Kaur et al., 2023): its values part the rows into many small cells.
+        for others, conditional in product((False, True)[: len(tied)], (True, False)):
+            if (found := separator(environment, conditional, others)(core)) is not None:
                 return tuple(sorted(found - selection))
         return None
 

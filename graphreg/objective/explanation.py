@@ -13,6 +13,8 @@ def headline(objective: Findings) -> str:
     opening = f"{name} is {kind}." if kind else f"{name}:"
     if objective.status == "no_signal":
         return f"{opening} There is nothing to train (no_signal): no feature keeps a lasting tie to {objective.label}."
+    if objective.uncut:
+        return f"{opening} There is no valid weight (none_valid): {', '.join(objective.uncut)} cannot be cut."
     if objective.status == "none_valid":
         return (
             f"{opening} There is no valid penalty (none_valid): the environment moves {', '.join(objective.culprits)}, "
@@ -28,8 +30,8 @@ def explain(objective: Findings) -> str:
 
 
 def by_action(objective: Findings) -> list[Reason]:
-    """Return the reasons in the order in which they are told: keep, penalize, drop."""
-    return sorted(objective.reasons, key=lambda reason: ("keep", "penalize", "drop").index(reason.action))
+    """Return the reasons in the order in which they are told: cut, keep, penalize, drop."""
+    return sorted(objective.reasons, key=lambda reason: ("cut", "keep", "penalize", "drop").index(reason.action))
 
 
 def _node_lines(objective: Findings) -> Iterator[str]:
@@ -48,17 +50,24 @@ def remarks(objective: Findings) -> Iterator[str]:
             f"That undoes the selection {', '.join(node.name for node in objective.graph.nodes if node.probability)}, "
             "provided that every row had some chance of being logged."
         )
+    if objective.cuts and objective.trainable:
+        later = " Each P is that of the rows as the weights before it leave them." * (len(objective.cuts) > 1)
+        yield (
+            f"Each row is weighed by {' · '.join(map(str, objective.cuts))}, where q is over all rows.{later} "
+            f"No edge then points into {', '.join(objective.cut)}, provided that any value can occur in any row."
+        )
     if objective.drifts and objective.trainable:
-        yield f"{objective.label} drifts, so an intercept b is fitted for each environment."
+        why = "drifts" if objective.graph.drifts else "and the environment alone decide what is logged"
+        yield f"{objective.label} {why}, so an intercept b is fitted for each environment."
         if not objective._witnesses.targets.stable:
             yield f"The graph also ties {objective.label} to the environment in a way that no intercept takes up."
     if objective.context:
         yield f"Training conditions on {', '.join(objective.context)}, so it needs those columns."
-    if objective.stable and objective.keep and objective.invariance is None:
+    if objective.stable and objective.keep and objective.invariance is None and objective.environments:
         yield f"P({objective.label} | inputs) is the same in every environment, though the inputs themselves may move."
     if objective.status == "none_needed" and not objective._witnesses.targets.stable and objective.invariance is None:
         yield f"No penalty applies to these inputs, but P({objective.label} | inputs) may still shift."
-    if objective.trainable:
+    if objective.trainable and objective.environments:
         yield from objective.adaptation.reasons[:2]  # the base rate, and the first word on the shifting parts
     if objective.status == "none_valid":
         yield from (f"Still valid:  {constraint}" for constraint in objective.constraints)

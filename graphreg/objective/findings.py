@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import islice
 
 from graphreg.graph import CausalGraph, GraphPath, Role
-from graphreg.objective.adaptation import NO_MODEL, find_adaptation
+from graphreg.objective.adaptation import NO_MODEL, ONLY_LABELS, find_adaptation
 from graphreg.objective.parts import (
     TRAINABLE,
     Adaptation,
     Constraint,
+    Cut,
     Invariance,
     Mend,
     Reason,
@@ -52,6 +53,8 @@ def _single_changes(graph: CausalGraph, culprits: Sequence[str], suspects: set[s
     for name in culprits:
         yield f"leave {name} out (role: latent)", graph.replace(replace(graph.node(name), role=Role.LATENT))
     for node in sorted(graph.nodes, key=lambda node: node.name not in suspects):
+        if node.role is Role.LATENT and not set(culprits).isdisjoint(graph.nuisances):
+            yield f"log {node.name} (role: feature)", graph.replace(replace(node, role=Role.FEATURE))
         if node.role is Role.FEATURE or node.role.unobserved:
             change = f"withdraw atomic from {node.name}" if node.atomic else f"mark {node.name} atomic"
             yield change, graph.replace(replace(node, atomic=not node.atomic))
@@ -71,7 +74,7 @@ class Findings:
     penalize: tuple[str, ...]
     drop: tuple[str, ...]
     constraints: tuple[Constraint, ...]
-    environment: str
+    environment: str | None
     label: str
     graph: CausalGraph = field(compare=False, repr=False)
     data_graph: CausalGraph = field(compare=False, repr=False)
@@ -81,6 +84,17 @@ class Findings:
     environments: tuple[str, ...] = ()
     exposure: tuple[str, ...] = ()
     drifts: bool = False
+    cuts: tuple[Cut, ...] = ()
+
+    @property
+    def cut(self) -> tuple[str, ...]:
+        """The sorted names of the nodes whose mechanism is cut."""
+        return tuple(sorted(each.node for each in self.cuts))
+
+    @property
+    def uncut(self) -> tuple[str, ...]:
+        """The nuisances that cannot be cut."""
+        return tuple(name for name in self.graph.nuisances if name not in self.cut)
 
     @property
     def trainable(self) -> bool:
@@ -94,7 +108,7 @@ class Findings:
 
     @property
     def context(self) -> tuple[str, ...]:
-        """The features that a constraint is given. Training needs their columns even where they are dropped."""
+        """The nodes that a constraint is given. Training needs their columns even where they are dropped."""
         return tuple(sorted({name for constraint in self.constraints for name in constraint.given} - {self.label}))
 
     @property
@@ -104,8 +118,8 @@ class Findings:
 
     @property
     def culprits(self) -> tuple[str, ...]:
-        """The features that need a penalty and have no valid one."""
-        return tuple(dict.fromkeys(name for name, _ in self._unmet))
+        """The nuisances that cannot be cut, and the features that need a penalty and have no valid one."""
+        return (*self.uncut, *dict.fromkeys(name for name, _ in self._unmet))
 
     @cached_property
     def _unmet(self) -> list[tuple[str, str]]:
@@ -116,11 +130,11 @@ class Findings:
 
     @cached_property
     def reasons(self) -> tuple[Reason, ...]:
-        """Why each feature and unseen node is kept, penalized or dropped."""
+        """Why each feature, nuisance and unseen node is kept, penalized, dropped or cut."""
         return tuple(self._witnesses.reasons())
 
     def reason(self, node: str) -> Reason | None:
-        """Return the reason for one node; None if it is no feature and not unseen."""
+        """Return the reason for one node; None if `reasons` has none."""
         name = self.graph.node(node).name
         return next((reason for reason in self.reasons if reason.node == name), None)
 
@@ -141,7 +155,9 @@ class Findings:
     @cached_property
     def adaptation(self) -> Adaptation:
         """What can be adapted to a new environment without its labels."""
-        return find_adaptation(self._witnesses) if self.trainable else NO_MODEL
+        if not self.trainable:
+            return NO_MODEL
+        return ONLY_LABELS if self.cuts or not self.environments else find_adaptation(self._witnesses)
 
     @cached_property
     def mends(self) -> tuple[Mend, ...]:
@@ -149,6 +165,7 @@ class Findings:
         if self.trainable:
             return ()
         paths = [rejection.path for rejection in self.rejected] or [reason.path for reason in self.reasons]
+        paths += [reason.path for reason in self.reasons if reason.node in self.uncut]
         tried = changes(self.graph, self.culprits, paths)
         mends = (Mend(change, graph, self._witnesses.status_of(graph)) for change, graph in tried)
         return tuple(mend for mend in mends if mend.status in TRAINABLE)
@@ -161,7 +178,11 @@ class Findings:
         environments = () if self.drifts else self.environments  # a drift needs no edge
         return tuple(
             f"{self.graph.place(name)}: {name} has no edges, so {consequence}. Is an edge missing?"
-            for names, consequence in ((self.graph.features, "it is dropped"), (environments, idle))
+            for names, consequence in (
+                (self.graph.features, "it is dropped"),
+                (self.graph.nuisances, "cutting it changes nothing"),
+                (environments, idle),
+            )
             for name in names
             if not dag.parents[name] and not dag.children[name]
         )

@@ -20,6 +20,7 @@ class Notation:
     loss: str = "loss(f({inputs}){intercept}, {label})"
     intercept: str = " + b[{names}]"
     weighed: str = " / {name}"
+    cut: str = " · q({name}) / P({name}{given})"
     member: str = "k∈{name}"
     encoder: str = "φ({features})"
     numbered_encoder: str = "φ{number}({features})"
@@ -38,6 +39,9 @@ class Notation:
         intercept = self.intercept.format(names=self.names(objective.environments)) if objective.drifts else ""
         loss = self.loss.format(inputs=inputs, intercept=intercept, label=self.names([objective.label]))
         terms = [loss + "".join(self.weighed.format(name=self.names([column])) for column in objective.exposure)]
+        for cut in objective.cuts:
+            given = self.given.format(names=self.names(cut.blanket)) if cut.blanket else ""
+            terms[0] += self.cut.format(name=self.names([cut.node]), given=given)
         for constraint in objective.constraints:
             totals = "".join(self.total.format(name=self.names([name])) for name in constraint.given)
             given = self.given.format(names=self.names(constraint.given)) if constraint.given else ""
@@ -76,6 +80,7 @@ LATEX = Notation(
     names=lambda names: ", ".join(map(_latex_name, names)),
     loss=r"\mathcal{{L}}\big(f({inputs}){intercept}, {label}\big)",
     intercept=r" + b_{{{names}}}",
+    cut=r" \cdot \frac{{q({name})}}{{P({name}{given})}}",
     member=r"k \in {name}",
     encoder=r"\phi({features})",
     numbered_encoder=r"\phi_{{{number}}}({features})",
@@ -88,12 +93,17 @@ LATEX = Notation(
 def torch_code(objective: Findings) -> str:
     """Write a module that defines ``robust_loss``. Names appear only through `repr`, so none can end a line."""
     notes = [f"# The objective of {objective.graph.name!r}. The network reads {list(objective.inputs)!r}."]
-    if objective.drop:
-        notes.append(f"# It must not read {list(objective.drop)!r}.")
+    if unread := [*objective.drop, *objective.graph.nuisances]:
+        notes.append(f"# It must not read {unread!r}.")
     if objective.drifts:
         notes.append(f"# Add to its output a learned intercept for each value of {list(objective.environments)!r}.")
     if objective.exposure:
         notes.append(f"# row_weight is 1 over the product of the columns {list(objective.exposure)!r}.")
+    if objective.cuts:
+        weights = " · ".join(map(str, objective.cuts))
+        notes.append(f"# row_weight is {'that times ' * bool(objective.exposure)}{weights!r}.")
+    if weighed := bool(objective.exposure or objective.cuts):
+        notes.append("# graphreg.row_weights(graph, table) gives it.")
         notes.append("# risk is (row_weight * loss).sum() / row_weight.sum(), from each row's loss.")
     if not objective.constraints:
         return "\n".join([*notes, "def robust_loss(risk):", "    return risk  # no penalty is needed"])
@@ -105,7 +115,7 @@ def torch_code(objective: Findings) -> str:
         arguments["label"] = "label"
     if objective.context:
         arguments["given"] = "given"
-    if objective.exposure:
+    if weighed:
         arguments["weight"] = "row_weight"
 
     def term(name: str, constraint: Constraint) -> str:

@@ -17,8 +17,8 @@ class Objective(Findings):
     Attributes
     ----------
     status : {"enforce", "none_needed", "none_valid", "no_signal"}
-        There are constraints to meet; dropping is enough; a feature needs a penalty and no valid one exists; or no
-        feature is left.
+        There are constraints to meet; dropping and weighing are enough; a feature needs a penalty and no valid one
+        exists, or a nuisance cannot be cut; or no feature is left.
     invariance : {"conditional", "marginal"} or None
         The independence from the environment that holds for all inputs together. None with several environment nodes.
     keep, penalize, drop : tuple of str
@@ -26,13 +26,15 @@ class Objective(Findings):
     constraints : tuple of Constraint
         Each is against one environment node, so a feature that two nodes move is in two.
     environment, label : str
-        The names of those nodes; of several environment nodes, the first.
+        The names of those nodes; of several environment nodes, the first, and None if there is none.
     environments : tuple of str
         The names of all environment nodes.
     exposure : tuple of str
         The columns whose product is the chance that a row was logged. Rows are weighed by its inverse.
     drifts : bool
         Whether the model has an intercept for each environment.
+    cuts : tuple of Cut
+        The weights that set some nodes at random, in their order. All else holds in the rows so weighed.
     graph, data_graph : CausalGraph
         The graph as declared, and with the unseen nodes integrated out of the choice.
     stable : bool
@@ -86,13 +88,15 @@ class Objective(Findings):
             "label": self.label,
             "exposure": list(self.exposure),
             "drifts": self.drifts,
+            "cut": list(self.cut),
+            "weights": [{"node": each.node, "blanket": list(each.blanket), "weight": str(each)} for each in self.cuts],
             "formula": self.formula() if self.trainable else None,
             "keep": list(self.keep),
             "penalize": list(self.penalize),
             "drop": {name: why[name] for name in self.drop},
             "context": list(self.context),
             "constraints": [constraint.to_dict() for constraint in self.constraints],
-            "reasons": {name: why[name] for name in self.inputs},
+            "reasons": {name: why[name] for name in sorted({*self.inputs, *self.graph.nuisances})},
             "rejected": [rejection.to_dict() for rejection in self.rejected],
             "adaptation": self.adaptation.to_dict(),
             "culprits": list(self.culprits),

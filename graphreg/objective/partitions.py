@@ -79,7 +79,8 @@ def representatives(graphs: Iterable[CausalGraph]) -> dict[CausalGraph, CausalGr
 
 def objective_key(objective: Objective) -> Hashable:
     """Return a value that is equal where two graphs ask for the same training on the same columns."""
-    used = sorted({*objective.inputs, *objective.context, *objective.environments, objective.label})
+    weighing = (name for cut in objective.cuts for name in (cut.node, *cut.blanket))
+    used = sorted({*objective.inputs, *objective.context, *objective.environments, *weighing, objective.label})
     columns = tuple(frozenset(objective.graph.node(name).patterns) for name in used)
     constraints = tuple(  # an environment node counts by its columns, whatever its name
         (each.features, each.given, each.label, used.index(each.environment)) for each in objective.constraints
@@ -92,6 +93,7 @@ def objective_key(objective: Objective) -> Hashable:
         columns,
         objective.exposure,
         objective.drifts,
+        objective.cuts,
     )
 
 

@@ -9,7 +9,7 @@ Status = Literal["enforce", "none_needed", "none_valid", "no_signal"]
 TRAINABLE: tuple[Status, ...] = ("enforce", "none_needed")
 Invariance = Literal["conditional", "marginal"]
 UserClass = Literal["causal", "anti-causal", "mixed"]
-Action = Literal["keep", "penalize", "drop"]
+Action = Literal["keep", "penalize", "drop", "cut"]
 Adaptable = Literal["base_rate", "shifting_part", "both", "nothing", "not_needed"]
 
 
@@ -57,8 +57,19 @@ class Constraint:
 
 
 @dataclass(frozen=True)
+class Cut:
+    """Weighing each row by q(node) / P(node | blanket), where q is the node's distribution over all rows."""
+
+    node: str
+    blanket: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"q({self.node}) / P({self.node}{' | ' * bool(self.blanket)}{', '.join(self.blanket)})"
+
+
+@dataclass(frozen=True)
 class Reason:
-    """Why a node is kept, penalized or dropped, with the path that decides it."""
+    """Why a node is kept, penalized, dropped or cut, with the path that decides it."""
 
     node: str
     action: Action

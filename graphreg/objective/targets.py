@@ -120,6 +120,8 @@ def _admit(
     dag: Dag, start: list[str], candidates: Iterable[str], environments: set[str], label: str, selection: set[str]
 ) -> tuple[list[str], dict[str, int]]:
     """Extend a separator of environment and label by each candidate in turn that leaves it a separator."""
+    if not environments:
+        return [*start, *candidates], {}
     separator = Separator(dag, environments, [label], {*start, *selection})
     admitted, refused = list(start), {}
     for node in candidates:

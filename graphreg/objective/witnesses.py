@@ -7,6 +7,7 @@ from itertools import groupby
 
 from graphreg.graph import CausalGraph, GraphPath, Role, Routes
 from graphreg.graph.dag import Trail
+from graphreg.objective.fixing import Fixing
 from graphreg.objective.integration import Integration
 from graphreg.objective.parts import Constraint, Reason, Rejection, Status
 from graphreg.objective.targets import Targets, sources_of, whole
@@ -19,17 +20,21 @@ class Witnesses:
     """What a derivation found on its way. Paths are searched only when someone asks for them."""
 
     integration: Integration
+    fixing: Fixing
     targets: Targets
     environments: tuple[str, ...]
     label: str
     status_of: Callable[[CausalGraph], Status]
 
     def reasons(self) -> Iterator[Reason]:
-        """Say why each feature and unseen node is treated as it is."""
+        """Say why each feature, nuisance and unseen node is treated as it is."""
         graph, targets = self.integration.declared, self.targets
         reopening = {whole(target): target for target in targets.reopening}
         for name in graph.features:
-            if self._chosen.get(name) == name:
+            if name in self.fixing.ties:
+                text = "the environment sets it, so rows are weighed to set it at random, and it is kept"
+                yield Reason(name, "cut", text, self.told(self.fixing.ties[name]))
+            elif self._chosen.get(name) == name:
                 yield self._kept(name)
             elif name in self._chosen:
                 yield Reason(name, "penalize", f"{self._who_moves(name)} part of it", self._shift(name))
@@ -39,6 +44,7 @@ class Witnesses:
                 yield self._reopens(reopening[name])
             else:
                 yield self._uninformative(name)
+        yield from map(self._nuisance, graph.nuisances)
         yield from map(self._unseen, graph.with_role(Role.UNSEEN))
 
     def movers(self, name: str) -> list[str]:
@@ -113,7 +119,7 @@ class Witnesses:
 
     @cached_property
     def _sources(self) -> dict[str, Trail]:
-        return {name: sources_of(self.integration.data, [name]) for name in self.environments}
+        return {name: sources_of(self.fixing.graph, [name]) for name in self.environments}
 
     def _who_moves(self, name: str) -> str:
         movers = self.movers(name) if len(self.environments) > 1 else ["the environment"]
@@ -156,6 +162,18 @@ class Witnesses:
             return Reason(name, "drop", "no path joins it to the label", GraphPath((name,)))
         path = graph.as_declared(graph.dag.path_to(name, self._from_label).reversed())
         return Reason(name, "drop", "beyond the other inputs, it says nothing lasting about the label", path)
+
+    def _nuisance(self, name: str) -> Reason:
+        if (path := self.fixing.obstacles.get(name)) is None:
+            text = "how it is set may change, so rows are weighed to set it at random; it is no input"
+            return Reason(name, "cut", text, self.told(self.fixing.ties[name]))
+        end = path.nodes[-1]
+        why = (
+            "it decides which rows are logged"
+            if end in self._selection
+            else f"hidden causes join it to its effect {end}"
+        )
+        return Reason(name, "drop", f"it cannot be cut, since {why}", self.told(path))
 
     def _unseen(self, name: str) -> Reason:
         graph = self.integration.declared

@@ -62,7 +62,7 @@ class RandomEffects:
         effects = [torch.zeros(int(codes.max()) + 1, task.outputs) for codes in self.codes]
         for _ in range(sweeps):
             for at, (codes, own) in enumerate(zip(self.codes, effects, strict=True)):
-                expected = output if task.continuous else output.sigmoid() if task.outputs == 1 else output.softmax(1)
+                expected = task.expected(output).float()
                 errors = target - expected
                 slope = _sums(codes, errors * weight[:, None])
                 curvature = _sums(codes, weight[:, None] * (1 if task.continuous else expected * (1 - expected)))

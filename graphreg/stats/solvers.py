@@ -38,8 +38,10 @@ def output_map(rows: Rows, task: Task) -> tuple[Tensor, Tensor]:
 def ridge_solution(design: Any, rows: Rows, task: Task, ridge: float) -> tuple[Tensor, Tensor]:
     """Minimize the summed loss plus `ridge` times half the squared weights. `design` is an array, or a sparse one.
 
-    Returns the weights, of shape (outputs, width), and the bias.
+    Returns the weights, of shape (outputs, width), and the bias. The rows' offset, if any, is added to the output.
     """
+    if rows.offset is not None:
+        return _beside_offset(design, rows, task, ridge, rows.offset)
     if rows.label.min() == rows.label.max():
         return torch.zeros(task.outputs, design.shape[1]), task.constant(rows.label, rows.weight)
     solver = Ridge(ridge) if task.continuous else LogisticRegression(C=1 / ridge, max_iter=300)
@@ -48,6 +50,23 @@ def ridge_solution(design: Any, rows: Rows, task: Task, ridge: float) -> tuple[T
     matrix, bias = output_map(rows, task)
     weights, intercept = np.atleast_2d(solver.coef_), np.atleast_1d(solver.intercept_)
     return matrix.T @ torch.tensor(weights).float(), torch.tensor(intercept).float() @ matrix + bias
+
+
+def _beside_offset(design: Any, rows: Rows, task: Task, ridge: float, offset: Tensor) -> tuple[Tensor, Tensor]:
+    """scikit-learn's solvers take no offset."""
+    target, weight = task.indicators(rows.label), rows.weight.double()
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        weights, bias = np.vsplit(flat.reshape(-1, task.outputs), [-1])
+        output = torch.from_numpy(design @ weights.astype(design.dtype) + bias) + offset
+        errors = ((task.expected(output) - target) * weight[:, None]).numpy()
+        loss = float(task.losses(output, rows.label) @ weight) + ridge * np.square(weights).sum() / 2
+        return loss, np.vstack([design.T @ errors.astype(design.dtype) + ridge * weights, errors.sum(0)]).ravel()
+
+    start = np.zeros((design.shape[1] + 1) * task.outputs)
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 300, "ftol": 1e-6}).x
+    solution = torch.from_numpy(found).float().view(-1, task.outputs)
+    return solution[:-1].T, solution[-1]
 
 
 def out_of_fold_ridge(design: Any, targets: Floats, fold: Tensor, ridge: float) -> Floats:
@@ -141,16 +160,10 @@ def fit_head(
         gains, weights, offset = parts(flat)
         output = start + torch.tensordot(gains, outputs, 1) + features @ weights + offset
         error = (task.expected(output) - target) * share
-        loss = (_log_partition(task, output) - (target * output).sum(1)) @ share[:, 0] - (pull * weights).sum()
+        loss = task.expected_losses(output, target) @ share[:, 0] - (pull * weights).sum()
         prior = ridge * (gains.square().sum() + weights.square().sum() + offset.square().sum() / 100) / 2
         slopes = (outputs * error).sum((1, 2)) + ridge * gains, features.T @ error - pull + ridge * weights
         gradient = torch.cat([slopes[0], slopes[1].flatten(), error.sum(0) + ridge * offset / 100])
         return float(loss + prior), gradient.numpy()
 
     return parts(minimize(objective, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B", options={"maxiter": 200}).x)
-
-
-def _log_partition(task: Task, output: Tensor) -> Tensor:
-    if task.continuous:
-        return output[:, 0].square() / 2
-    return torch.nn.functional.softplus(output[:, 0]) if task.outputs == 1 else output.logsumexp(1)

@@ -48,6 +48,14 @@ class Task:
             return functional.binary_cross_entropy_with_logits(output[:, 0], label.to(output.dtype), reduction="none")
         return functional.cross_entropy(output, label, reduction="none")
 
+    def expected_losses(self, output: Tensor, target: Tensor) -> Tensor:
+        """Return each row's loss where only the mean of its `indicators` is known."""
+        if self.continuous:
+            return (output - target)[:, 0].square() / 2
+        return (functional.softplus(output[:, 0]) if self.outputs == 1 else output.logsumexp(1)) - (
+            target * output
+        ).sum(1)
+
     def probabilities(self, output: Tensor) -> Tensor:
         """Turn logits into a column for each class, in float64."""
         logits = output.double()
@@ -55,7 +63,8 @@ class Task:
 
     def expected(self, output: Tensor) -> Tensor:
         """Return the mean that an output gives to `indicators`, in float64."""
-        return output.double() if self.continuous else self.probabilities(output)[:, -self.outputs :]
+        output = output.double()
+        return output if self.continuous else output.sigmoid() if self.classes == 2 else output.softmax(1)
 
     def indicators(self, label: Tensor) -> Tensor:
         """Return the label as (rows, outputs), in float64: a number, a flag, or a flag for each class."""

@@ -30,7 +30,7 @@ def refuted_assumptions(objective: Objective, table: Table, *, groups: Ints | No
     """
     graph = objective.graph
     columns: dict[str, tuple[str, ...]] = {}
-    for node in (*objective.environments, objective.label, *graph.features):
+    for node in (*objective.environments, objective.label, *graph.features, *graph.nuisances):
         with suppress(DataError):  # the table need not hold what training does not read
             columns |= bind(graph, table, [node])
     claims = _assumptions(objective, LoggedGraph.of(graph, columns))
@@ -90,7 +90,7 @@ def _assumptions(objective: Objective, graph: LoggedGraph) -> dict[Independence,
         for group in [(feature,) for feature in features] if singly else [tuple(features)]:
             consequence = f"the environment moves {', '.join(group)}, which is kept with no penalty"
             claims[Independence(environment, group, given)] = consequence
-    if objective.stable:
+    if objective.stable and environments:
         consequence = "the same inputs lead to different labels in different environments"
         claims[Independence(label, environments, objective.inputs)] = consequence
     dropped = (Independence(label, (name,), objective.inputs) for name in objective.drop if name in graph.logged)

@@ -25,6 +25,8 @@ class Recipe:
         Gives training rows, whose inputs are whole, their weights.
     schedule : Schedule, optional
         The penalty's weights.
+    offset : bool
+        Whether the nuisances' offset stands in for the weights that cut them.
     replaces : Recipe, optional
         An earlier one that is to be no candidate any more.
     required : bool
@@ -34,6 +36,7 @@ class Recipe:
     removal: Removal
     reweigh: Callable[[Rows], Rows] | None = None
     schedule: Schedule | None = None
+    offset: bool = False
     replaces: "Recipe | None" = None
     required: bool = False
 
@@ -41,6 +44,7 @@ class Recipe:
     def method(self) -> str:
         """The name of the way in which it meets the constraints."""
         parts = {"projection": any(self.removal.removed), "weights": self.reweigh, "penalty": self.schedule}
+        parts = {"offset": self.offset} | parts
         used = [name for name, part in parts.items() if part]
         return " and ".join(used) or "none"
 

@@ -56,6 +56,8 @@ def _fate(name: str, chosen: Choice) -> tuple[str, str]:
         taken = (inputs - removal.center) @ removal.reads @ removal.writes[:, where]
         if taken.var(0).sum() > MIXED * inputs[:, where].var(0).sum():
             return "shrunk", "its part in a shifting direction is projected out"
+    if not chosen.problem.constrained:
+        return "kept", "the weights are enough"
     return "kept", "it gains more than a shift within the reach would cost"
 
 

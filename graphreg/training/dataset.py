@@ -16,7 +16,7 @@ from graphreg.data.encoding.labels import refuse_stray_labels
 from graphreg.data.tables import Routing, Source, bind, bind_optional, environment_codes, find_column
 from graphreg.data.tables.binding import declared_kinds
 from graphreg.data.tables.routing import group_codes
-from graphreg.data.weights import row_weights
+from graphreg.data.weights import exposure_weights
 from graphreg.errors import DataError
 from graphreg.graph import CausalGraph
 from graphreg.objective import Objective, Partitions, partition_graphs
@@ -93,7 +93,7 @@ class Dataset:
             for at, name in enumerate(routing.graphs)
         }
         (labels,) = _shared(members, "label", lambda objective: [objective.label])
-        places = _shared(members, "environment", lambda objective: objective.environments)
+        places = _shared(members, "environment", lambda objective: objective.environments) or [()]
         if len(labels) != 1:
             first = next(iter(objectives.values()))
             raise DataError(
@@ -129,11 +129,13 @@ class Dataset:
         nodes = []
         for columns in (timed.get(frozenset(columns), columns) for columns in places):
             codes, names, ordered = environment_codes(keys, columns, bool(columns) and frozenset(columns) in timed)
-            nodes.append(EnvironmentNode(columns, torch.from_numpy(codes), names, ordered))
+            nodes.append(
+                EnvironmentNode(columns, torch.from_numpy(codes), names if columns else ("all rows",), ordered)
+            )
         nodes.sort(key=lambda node: not node.ordered)
         graph = routing.assign(keys)
         exposure = [[chances[name] for name in members[each].objective.exposure] for each in routing.graphs]
-        weight, notes = row_weights(keys, sample_weight, graph, exposure)
+        weight, notes = exposure_weights(keys, sample_weight, graph, exposure)
         group, values = torch.from_numpy(group_codes(keys, groups[0])) if groups else None, encoding.transform(keys)
         rows = torch.from_numpy(graph), values, weight, group
         refuse_stray_labels(keys, encoding, settings.task)
@@ -183,6 +185,10 @@ class Dataset:
         """The best output for a row of which nothing is known."""
         return tuple(self.task.constant(self.label, self.weight).tolist())
 
+    def reported(self, loss: float) -> float:
+        """Turn a loss into the log-loss or the RMSE."""
+        return (2 * loss) ** 0.5 * self.scaling[1] if self.task.continuous else loss
+
     def positions(self, members: Sequence[BoundGraph]) -> Tensor:
         """Return the positions of the rows that follow some graphs, in order."""
         wanted = torch.zeros(len(self.members), dtype=torch.bool)
@@ -198,7 +204,7 @@ def _nodes(objective: Objective, source: Source, settings: Settings) -> list[str
         for node in objective.environments
         if settings.forced != "none" or bind_optional(objective.graph, source, node)
     )
-    return [*nodes, *needed]
+    return [*nodes, *needed, *(objective.cut if settings.forced is None else ())]
 
 
 def _shared(

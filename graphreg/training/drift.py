@@ -47,13 +47,16 @@ class Drift:
     def undone(self, rows: Rows) -> Rows:
         """Return rows as they would be if every intercept were 0."""
         intercept = torch.stack([table[codes] for table, codes in zip(self.intercepts, rows.nodes, strict=True)]).sum(0)
-        if self.task.continuous:
-            return replace(rows, label=rows.label - intercept[:, 0])
-        usual, own = self.task.probabilities(self.base[None])[0], self.task.probabilities(self.base + intercept)
-        return replace(
-            rows, weight=rows.weight * (usual[rows.label] / own.gather(1, rows.label[:, None])[:, 0]).float()
-        )
+        return less_offset(rows, intercept, self.base, self.task)
 
     def in_use(self, rows: Rows) -> Tensor:
         """Return the intercept that a model of `rows` predicts with: their latest environment's, or else the mean."""
         return self.intercepts[0][rows.nodes[0].max()] * self.ordered
+
+
+def less_offset(rows: Rows, offset: Tensor, base: Tensor, task: Task) -> Rows:
+    """Return rows as they would be without an offset, of shape (rows, outputs). `base` is the usual output."""
+    if task.continuous:
+        return replace(rows, label=rows.label - offset[:, 0])
+    usual, own = task.probabilities(base[None])[0], task.probabilities(base + offset)
+    return replace(rows, weight=rows.weight * (usual[rows.label] / own.gather(1, rows.label[:, None])[:, 0]).float())

@@ -1,4 +1,4 @@
-"""Step 4, encode: a sample as tensors, with all that training needs to know of it."""
+"""Step 5, encode: a sample as tensors, with all that training needs to know of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -33,13 +33,16 @@ class RowEncoder:
         inputs = torch.from_numpy(encoding.transform(table))
         for name, own in self.out_of_fold.items():
             own.correct(inputs[:, encoding.slices[name]], positions)
+        places, cutting = self.sample.places(table), self.sample.cutting
         return Rows(
             inputs,
             dataset.label[positions],
-            dataset.weight[positions] * self.distinct,  # copies must not outweigh the learners' regularization
+            self.sample.weight[places] * self.distinct,  # copies must not outweigh the learners' regularization
             torch.searchsorted(self.sample.environments, dataset.environment[positions]),
             tuple(placement.of(table, self.sample) for placement in self.placements),
             tuple(node.codes[positions] for node in dataset.nodes if self.drifts),
+            cutting and cutting.logged[places] * self.distinct,
+            None if not cutting or cutting.offset is None else cutting.offset[places],
         )
 
     def chunks(self, shard: tuple[int, int]) -> Iterator[Rows]:
@@ -53,10 +56,14 @@ class RowEncoder:
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """Some columns, or None for all of them, whose part in the output should be alike in the cells of a stratum."""
+    """Some columns, or None for all of them, whose part in the output should be alike in the cells of a stratum.
+
+    What an `optional` one finds is reported, and adds no stress.
+    """
 
     columns: tuple[str, ...] | None
     cells: Cells
+    optional: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +92,11 @@ class Problem:
     drift: Drift | None
     continuous: bool
 
+    @property
+    def constrained(self) -> bool:
+        """Whether some constraint has to be met."""
+        return not all(probe.optional for probe in self.probes)
+
 
 def encode(sample: Sample, split: Split, settings: Settings) -> tuple[Problem, Problem | None]:
     """Return the problem that the graph sets, and that of plain training if it is wanted. They may be the same."""
@@ -96,7 +108,11 @@ def encode(sample: Sample, split: Split, settings: Settings) -> tuple[Problem, P
     if not settings.baseline or not plan.differs_from_plain:
         return problem, problem if settings.baseline else None
 
-    probes, dropped = problem.probes, tuple(column for column in plan.features if column not in plan.inputs)
+    probes = [probe for probe in problem.probes if not probe.optional]
+    dropped = tuple(column for column in plan.features if column not in plan.inputs)
+    if sample.cutting:
+        sample = replace(sample, weight=sample.cutting.logged, cutting=None)
+        targets = targets.of(sample)
     if dropped and not any(probe.columns is None for probe in probes):
         probes = [*probes, Probe(dropped, given_label(dropped, sample))]
     plain = _problem(f"{sample.name}, plain", _row_encoder(sample, plan.plain, [], targets, split, settings), split)
@@ -122,8 +138,8 @@ def _row_encoder(
 def _problem(name: str, encoder: RowEncoder, split: Split) -> Problem:
     layout, dataset, rows = encoder.layout, encoder.sample.dataset, encoder(encoder.sample.table)
     probes = [
-        Probe(block if layout.kept or not layout.joint else None, cells)
-        for block, cells in zip(layout.constrained, rows.cells, strict=True)
+        Probe(block.columns if layout.kept or not layout.joint else None, cells, block.optional)
+        for block, cells in zip(encoder.sample.plan.constraints, rows.cells, strict=False)
     ]
     sizes = [len(node.names) for node in dataset.nodes]
     drift = Drift.fit(layout, rows, sizes, dataset.ordered) if encoder.drifts else None

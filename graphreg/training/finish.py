@@ -1,4 +1,4 @@
-"""Step 8, finish: give the chosen learners every row, and describe the result."""
+"""Step 9, finish: give the chosen learners every row, and describe the result."""
 
 from dataclasses import dataclass
 
@@ -40,6 +40,8 @@ def finish(result: FitResult, job: Job, finish_plain: bool) -> FittedPartition:
     size = refit_size(result.sample, chosen.problem.layout)
     predictor, plain_predictor = _predictor(chosen, size, job, refitted), None
     if plain is not None and plain.blend != chosen.blend:
+        if result.sample.cutting and not finish_plain:  # only labels can bring it into use, and they judge it as it is
+            refitted |= {trained: trained.term for trained in plain.blend}
         plain_predictor = _predictor(plain, size if finish_plain else None, job, refitted)
     columns = column_summaries(result)
     worth = {column.name: column.plain_worth or 0.0 for column in columns}

@@ -1,4 +1,4 @@
-"""A fit, from the graphs and the table to the model. `fit_partition` holds its eight steps."""
+"""A fit, from the graphs and the table to the model. `fit_partition` holds its nine steps."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -32,6 +32,7 @@ from graphreg.training.select import FitResult, select
 from graphreg.training.shifts import Shifts, find_shifts
 from graphreg.training.split import split_sample
 from graphreg.training.train import train
+from graphreg.training.weigh import weigh
 
 FEW_ROWS = 30  # a partition this small that cannot be trained does not stop the others
 SMALL_LAYER, SMALL_TABLE = 64 * 256, 1_000_000  # weights, and cells
@@ -124,9 +125,10 @@ def fit_partition(
     plan = make_plan(members, settings.forced)
     sample = read_sample(name, plan, dataset, settings)
     with threads_for(sample.table, settings):
+        sample = weigh(sample, settings)
         split = split_sample(sample, settings)
         problem, plain_problem = encode(sample, split, settings)
-        shifts = find_shifts(problem.layout, problem.rows, split.group, settings)
+        shifts = find_shifts(problem.layout, problem.rows, split.group, settings, problem.constrained)
         candidates = train(problem, shifts, job)
         chosen, plain = select(problem, candidates, 0 if settings.schedule else settings.reach), None
         if plain_problem is not None:  # to say what the graph costs

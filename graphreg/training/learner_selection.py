@@ -51,6 +51,12 @@ class LearnerSelection:
         )
         return {member: share for member, share in zip(members, shares, strict=True) if share}
 
+    def line_gains(self, recipe: Recipe, other: Recipe) -> bool:
+        """Tell whether the linear model does clearly better behind one recipe than behind another."""
+        rows, task = self._problem.held_out, self._problem.layout.task
+        ours, theirs = (task.losses(self.trained(Linear, each).output, rows.label) for each in (recipe, other))
+        return clearly_below(ours, theirs, rows.weight, 1.0)
+
     def _to_penalize(self, removal: Removal) -> type[Learner]:
         """Choose the network only if, without the penalty, it clearly beats the linear model."""
         if self.named:
@@ -68,6 +74,9 @@ class LearnerSelection:
             return list(self.named)
         if self._rows < max(LEAST_ROWS_FOR_TREES, ROWS_PER_CLASS * layout.task.classes):
             return [Linear]
+        encodings = [each for _, each in layout.encoding.items()]
+        if all(each.kind == "text" for each in encodings) or [each.kind for each in encodings] == ["id"]:
+            return [Linear]  # the label has taught these all that it can, and trees would only cut that into steps
         wide, network = layout.array_width > WIDE_ARRAYS, [Network] * (self._rows >= LEAST_ROWS_FOR_NETWORK)
         # How far to trust an id's effect depends on its count, which no line can learn.
         large = problem.rows.inputs.numel() > LARGE_TABLE and not any(

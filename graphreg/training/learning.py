@@ -13,14 +13,16 @@ from torch import Tensor
 
 from graphreg.model.learners import Job, Learner
 from graphreg.model.predictor import Calibration, ColdStart, Term
-from graphreg.stats import Rows, seeded
+from graphreg.stats import Rows, seeded, shuffled_rows
 from graphreg.stats.task import clearly_below
 from graphreg.training.candidates import Recipe, Trained
+from graphreg.training.drift import less_offset
 from graphreg.training.encode import Problem
 
 BUCKET_CELLS = 16_000_000
 BATCH = 2_048
 LEAST_STEPS = 200
+AVERAGED = 256  # rows, each under as many offsets
 
 
 def train_learner(problem: Problem, recipe: Recipe, kind: type[Learner], job: Job) -> Trained:
@@ -28,7 +30,7 @@ def train_learner(problem: Problem, recipe: Recipe, kind: type[Learner], job: Jo
     job = _job(problem, recipe, kind, job)
     job.report()
     training = prepared(problem, recipe, kind, problem.rows.take(problem.split.training))
-    held_out = _cleaned(problem, recipe, problem.held_out)
+    held_out = _cleaned(problem, recipe, kind, problem.held_out)
     learner = kind.fit(problem.layout, training, held_out, job)
     # The gain needs rows that the learner has not seen. The base rate of a held-out environment is its own, though.
     term = _term(problem, recipe, learner, training, _calibration(learner, held_out, None).gain)
@@ -74,13 +76,18 @@ def stream(problem: Problem, trained: Trained, term: Term, job: Job) -> Term:
 
 def prepared(problem: Problem, recipe: Recipe, kind: type[Learner], rows: Rows) -> Rows:
     """Return rows as a learner behind a recipe trains on them."""
-    rows, recency = _cleaned(problem, recipe, rows), problem.split.recency
+    rows, recency = _cleaned(problem, recipe, kind, rows), problem.split.recency
     if recency is not None and kind.follows_drift:
         return replace(rows, weight=rows.weight * recency[rows.environment])
     return rows
 
 
-def _cleaned(problem: Problem, recipe: Recipe, rows: Rows) -> Rows:
+def _cleaned(problem: Problem, recipe: Recipe, kind: type[Learner], rows: Rows) -> Rows:
+    if recipe.offset and (offset := rows.offset) is not None and rows.logged is not None:
+        rows, task = replace(rows, weight=rows.logged), problem.layout.task
+        if not kind.takes_offset:
+            rows = less_offset(rows, offset, task.constant(problem.rows.label, problem.rows.weight), task)
+    rows = rows if recipe.offset and kind.takes_offset else replace(rows, offset=None)
     rows = recipe.reweigh(rows) if recipe.reweigh else rows
     rows = replace(rows, inputs=recipe.removal(rows.inputs))
     return problem.drift.undone(rows) if problem.drift else rows
@@ -97,6 +104,11 @@ def _term(
     calibration = _calibration(learner, rows, gain)
     if problem.drift:
         calibration.offset = calibration.offset + problem.drift.in_use(rows)
+    cutting = problem.encoder.sample.cutting
+    if recipe.offset and cutting and cutting.averaged and (offsets := problem.rows.offset) is not None:
+        output = torch.no_grad()(learner)(rows.inputs[shuffled_rows(len(rows))[:AVERAGED]])
+        quantiles = offsets[:, 0].argsort()[((torch.arange(AVERAGED) + 0.5) * len(offsets) / AVERAGED).long()]
+        calibration.average_over(output, offsets[quantiles], learner.layout.task)
     return Term(recipe.removal, learner, calibration, cold_start)
 
 
@@ -137,7 +149,7 @@ def batches_from_disk(problem: Problem, prepare: Callable[[Rows], Rows], job: Jo
     buckets = math.ceil(rows * like.inputs.shape[1] / BUCKET_CELLS)
     steps = math.ceil(rows / buckets / (settings.batch_size or BATCH))
     visits = buckets * math.ceil(settings.epochs or 1)
-    empty = like.take(torch.arange(0))
+    empty = prepare(like.take(torch.arange(1))).take(torch.arange(0))
     empty = replace(empty, cells=tuple(replace(cells, covariates=torch.zeros(0, 0)) for cells in empty.cells))
     with TemporaryDirectory(prefix="graphreg-") as folder:
         files = [Path(folder, str(bucket)) for bucket in range(buckets)]

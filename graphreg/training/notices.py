@@ -18,6 +18,7 @@ from graphreg.training.assumptions import refuted_assumptions
 from graphreg.training.dependence import ResidualDependence
 from graphreg.training.plan import BoundGraph
 from graphreg.training.select import Choice, FitResult
+from graphreg.training.stressed_loss import reversed_loss
 from graphreg.tuning import HIGH_PRICE
 
 PLAIN_GAIN = 0.1  # of a constant's loss: one outlier can swamp a standard error, so a large gain needs no test
@@ -32,7 +33,7 @@ def fit_notes(result: FitResult, refit_rows: int) -> Iterator[str]:
     if len(sample.positions) > len(sample.table):
         told = f"the method was chosen on {len(sample.table):,} rows, and training then went on over all of them"
         yield told + (f"; trees see {refit_rows:,}." if refit_rows < len(sample.positions) else ".")
-    yield from dataset.notes
+    yield from (*dataset.notes, *(sample.cutting.notes if sample.cutting else ()))
     for name, own in problem.layout.encoding.items():
         undeclared = own.known and not sample.table.kind(name) and sample.table.column(name).is_text
         if undeclared and resembles_numbers(sample.table, name):
@@ -40,9 +41,15 @@ def fit_notes(result: FitResult, refit_rows: int) -> Iterator[str]:
                 f"the column {shown(name)} seems to hold amounts with text around them, and is read as categories, "
                 f"so a new amount says nothing. Write plain numbers, or use --kind {shown(name + '=category')}."
             )
-    if (weight := dataset.weight[sample.positions].double()).min() < weight.max():
+    if (weight := sample.weight.double()).min() < weight.max():
         worth = float(weight.sum() ** 2 / weight.square().sum())
         yield f"the rows' weights differ, so they are worth {worth:,.0f} of equal weight: the effective number."
+    if sample.cutting and not sample.cutting.averaged and result.plain:
+        ours, theirs = (
+            dataset.reported(max(0, reversed_loss(each.output, problem.held_out, dataset.task)))
+            for each in (result.chosen, result.plain)
+        )
+        yield f"were the tie that is cut reversed, the loss would be {ours:.3g}; plain training's {theirs:.3g}."
     if problem.drift:
         last = dataset.environments[int(sample.environments[-1])]
         used = f'that of the latest, "{last}"' if dataset.ordered else "their mean"
@@ -86,7 +93,7 @@ def skill(output: Tensor, choice: Choice) -> float:
 def _of_constraints(result: FitResult, left: Sequence[ResidualDependence]) -> Iterator[Notice]:
     settings = result.settings
     for block, dependence in zip(result.sample.plan.constraints, left, strict=True):
-        if dependence.violated and (not settings.removes or settings.reach == torch.inf):
+        if dependence.violated and not block.optional and (not settings.removes or settings.reach == torch.inf):
             mend = (
                 "Raise the weight or use auto"
                 if settings.schedule
@@ -127,7 +134,13 @@ def _of_price(
             "costly",
         )
     idle = all(trained.recipe.method == "none" for trained in chosen.blend)
-    if theirs and idle and unconstrained and not any(dependence.violated for dependence in unconstrained):
+    if (
+        theirs
+        and idle
+        and chosen.problem.constrained
+        and unconstrained
+        and not any(dependence.violated for dependence in unconstrained)
+    ):
         yield Notice(
             "the training environments are too alike, or too small, to reveal a shift: even plain training meets "
             "the constraint, which cannot guard against what it has not seen. Add environments that differ more. "

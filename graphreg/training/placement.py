@@ -44,7 +44,7 @@ def place(block: BoundConstraint, sample: Sample) -> Placement:
     environment 0, where nothing is compared.
     """
     dataset, positions, table = sample.dataset, sample.positions, sample.table
-    environment = Codes.of(dataset.node(block.against).codes[positions])
+    environment = sample.codes_of(block.against)
     most = min(MAX_STRATA, max(4, len(table) // (environment.bound * ROWS_PER_CELL)))
     stratum, strata, covariates = torch.zeros_like(positions), 1, []
     for rule in block.rules:
@@ -53,7 +53,9 @@ def place(block: BoundConstraint, sample: Sample) -> Placement:
         stratum = torch.where(covered[positions], strata + own.values, stratum)
         covariates.append(terms * covered[table.positions, None])
         strata += own.bound
-    nothing, weight = torch.zeros(len(positions), 0), dataset.weight[positions]
+    nothing, weight = torch.zeros(len(positions), 0), sample.weight
+    if block.optional and sample.cutting and sample.cutting.offset is not None and block.rules[0].label:
+        weight = sample.cutting.logged  # given the label the cut changes nothing, and equal weights say more
     uneven = weight / weight.mean() if weight.min() < weight.max() else None
     cells = Cells(environment.values * (stratum > 0), stratum, nothing, environment.bound, strata, uneven)
     return Placement(cells, torch.cat(covariates, 1))
@@ -64,6 +66,8 @@ def check_comparable(sample: Sample, placements: Sequence[Placement]) -> None:
     dataset, where = sample.dataset, f"{sample.dataset.source.name}: partition {sample.name}"
     label, plainly = dataset.label[sample.positions], "or train plainly with --constraint none"
     for block, (cells, _) in zip(sample.plan.constraints, placements, strict=True):
+        if block.optional:
+            continue
         node = dataset.node(block.against)
         if len(codes := node.codes[sample.positions].unique()) < 2:
             raise NothingToCompareError(
@@ -87,6 +91,8 @@ def check_comparable(sample: Sample, placements: Sequence[Placement]) -> None:
 def _cut(rule: Conditioning, sample: Sample, most: int) -> tuple[Codes, Tensor]:
     """Return the strata of one rule, and as covariates whatever it is given that they do not hold exactly."""
     dataset, positions, table = sample.dataset, sample.positions, sample.table
+    nodes = [node.columns for node in dataset.nodes if node.columns and set(node.columns) <= set(rule.columns)]
+    rule = replace(rule, columns=tuple(name for name in rule.columns if name in sample.schema))
     encoding = FeatureEncoding.fit(table, sample.kinds_of(rule.columns))
     matrix = torch.from_numpy(encoding.transform(table))
     scalars = [name for name, each in encoding.items() if each.scale or each.known]
@@ -103,6 +109,8 @@ def _cut(rule: Conditioning, sample: Sample, most: int) -> tuple[Codes, Tensor]:
         matrix = torch.column_stack([matrix, given[0]])
     elif rule.label:
         within = Codes.of(dataset.label[positions])
+    for own in nodes:  # another environment node is held exactly
+        within = within.cross(sample.codes_of(own)).compact()
     strata, left_out = stratify(columns, within, min(most, within.bound * MAX_QUANTILES ** len(columns)))
     smooth = [column.clamp(-5, 5) for column in given if is_continuous(column)]
     if not (smooth or left_out or len(cut.columns) < len(rule.columns)):

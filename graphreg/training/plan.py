@@ -1,10 +1,11 @@
 """Step 1, plan: from a partition's objectives to the columns that its model reads, and the constraints on them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphreg.errors import ObjectiveError
 from graphreg.objective import Objective
+from graphreg.objective.derivation import against_nuisances
 from graphreg.objective.partitions import objective_key
 
 Binding = Mapping[str, tuple[str, ...]]
@@ -36,13 +37,15 @@ class Conditioning:
 class BoundConstraint:
     """The columns under one constraint, the constraint in words, and the columns of the node that it is against.
 
-    With no such columns it is against the dataset's main environment.
+    With no such columns it is against the dataset's main environment. One against a nuisance is `optional`: it holds
+    for a part of the columns, but the weights are enough without it, so it is met only where held-out rows gain.
     """
 
     columns: tuple[str, ...]
     rules: tuple[Conditioning, ...]
     text: str
     against: tuple[str, ...] = ()
+    optional: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class Plan:
         The columns of every feature node, dropped or not. Plain training reads them all.
     drifts : bool
         Whether each environment has an intercept of its own.
+    cuts : bool
+        Whether rows are weighed by the cuts of the members' one objective.
     """
 
     members: Sequence[BoundGraph]
@@ -70,6 +75,7 @@ class Plan:
     joint: bool
     features: tuple[str, ...]
     drifts: bool = False
+    cuts: bool = False
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -79,7 +85,7 @@ class Plan:
     @property
     def differs_from_plain(self) -> bool:
         """Whether plain training differs from training on this plan with nothing removed."""
-        return self.drifts or set(self.inputs) != set(self.features)
+        return self.drifts or self.cuts or set(self.inputs) != set(self.features)
 
     @property
     def plain(self) -> "Plan":
@@ -96,6 +102,11 @@ def make_plan(members: Sequence[BoundGraph], constraint: str | None) -> Plan:
     if constraint == "none":
         return Plan(members, features, (), True, features)
     if constraint is not None:
+        if not first.objective.environments:
+            raise ObjectiveError(
+                f"{first.objective.graph.name} has no environment for a {constraint} constraint to compare. Name one "
+                "with --environment, or leave out --constraint."
+            )
         rule = Conditioning(everyone, constraint == "conditional")
         nodes, told = first.objective.environments, (f" | {first.objective.label}" if rule.label else "")
         texts = {node: f"all features ⊥ {node if nodes[1:] else 'environment'}{told}" for node in nodes}
@@ -115,22 +126,31 @@ def make_plan(members: Sequence[BoundGraph], constraint: str | None) -> Plan:
     if len({objective_key(member.objective) for member in members}) > 1:
         return _pooled(members, features)
     objective = first.objective
+    held = objective if objective.constraints or not objective.cuts else against_nuisances(objective)
+    wanted = [
+        each
+        for each in held.constraints
+        if held is objective or (each.environment in objective.cut and set(each.features) <= set(objective.keep))
+    ]
     constraints = tuple(
         BoundConstraint(
             first.columns(each.features),
             (_rule(first, everyone, each.given),),
-            str(each),
+            str(each if held is objective else replace(each, one_of_several=True)),
             first.binding[each.environment],
+            optional=held is not objective,
         )
-        for each in objective.constraints
+        for each in wanted
     )
+    constrained = {name for each in wanted for name in each.features}
     return Plan(
         members,
-        first.columns(objective.keep),
+        first.columns(name for name in objective.keep if name not in constrained),
         constraints,
-        objective.invariance is not None or not constraints,
+        (held.invariance is not None and held.inputs == objective.inputs) or not constraints,
         features,
         objective.drifts,
+        bool(objective.cuts),
     )
 
 
@@ -146,10 +166,10 @@ def _pooled(members: Sequence[BoundGraph], features: tuple[str, ...]) -> Plan:
     rules, texts = [], []
     for group in alike.values():
         objective = group[0].objective
-        if objective.drifts or objective.environments[1:]:
+        if objective.drifts or objective.cuts or objective.environments[1:]:
             raise ObjectiveError(
-                f"{objective.graph.name} has a drifting label or several environment nodes, so it cannot share a model "
-                "with users of another objective. Use --grouping graph or --grouping objective."
+                f"{objective.graph.name} has a drifting label, a cut or several environment nodes, so it cannot "
+                "share a model with users of another objective. Use --grouping graph or --grouping objective."
             )
         if objective.invariance is not None:
             given: tuple[str, ...] = (objective.label,) if objective.invariance == "conditional" else ()

@@ -13,7 +13,7 @@ from graphreg.data.schema import infer_schema
 from graphreg.data.tables import Table, numbers
 from graphreg.data.tables.column import as_arrays
 from graphreg.settings import Settings
-from graphreg.stats import is_continuous, shuffled_rows
+from graphreg.stats import Codes, is_continuous, shuffled_rows
 from graphreg.training.dataset import Dataset
 from graphreg.training.plan import Plan
 from graphreg.tuning import CONTINUOUS_SHARE
@@ -21,6 +21,29 @@ from graphreg.tuning import CONTINUOUS_SHARE
 # Candidates are compared on this many rows, or on fewer of a wide table.
 SEARCH_ROWS, LEAST_SEARCH_ROWS, SEARCH_CELLS = 100_000, 20_000, 30_000_000
 WIDE_KIND = 25  # about so many numbers come of an id, a time, tags or a text
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """What is known of each of a partition's rows, beside its weight, where mechanisms are cut.
+
+    Attributes
+    ----------
+    logged : Tensor of shape (rows,)
+        The weight before any cut.
+    offset : Tensor of shape (rows, outputs), or None
+        What the nuisances add to the output. Beside it, a model may be trained with the `logged` weights.
+    averaged : bool
+        Whether the nuisances cause the label, so that a prediction is the mean over their offsets.
+    strata : mapping
+        The values, or ranges, of each node that is cut, by its columns.
+    """
+
+    logged: Tensor
+    offset: Tensor | None
+    averaged: bool
+    strata: Mapping[frozenset[str], Codes]
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -37,6 +60,8 @@ class Sample:
         Those of them that are in memory, with their features, label and environment.
     schema : mapping
         The kind of each feature.
+    weight : Tensor
+        That of each row of `positions`.
     """
 
     name: str
@@ -46,6 +71,13 @@ class Sample:
     environments: Tensor
     table: Table
     schema: Mapping[str, str]
+    weight: Tensor
+    cutting: Cutting | None = None
+
+    def codes_of(self, columns: Sequence[str]) -> Codes:
+        """Number all the rows by the values of the environment node, or the nuisance, that has these columns."""
+        known = self.cutting.strata if self.cutting else {}
+        return known.get(frozenset(columns)) or Codes.of(self.dataset.node(columns).codes[self.positions])
 
     def kinds_of(self, columns: Sequence[str]) -> dict[str, str]:
         """Return a part of the schema."""
@@ -80,7 +112,8 @@ def read_sample(name: str, plan: Plan, dataset: Dataset, settings: Settings) -> 
     schema = infer_schema(table, plan.features, dataset.label[table.positions].numpy())
     if settings.encoder:  # the user's module expects integers only of the ids that were declared
         schema |= {name: "category" for name, kind in schema.items() if kind == "id" and not table.kind(name)}
-    return Sample(name, plan, dataset, positions, dataset.environment[positions].unique(), table, schema)
+    environments = dataset.environment[positions].unique()
+    return Sample(name, plan, dataset, positions, environments, table, schema, dataset.weight[positions])
 
 
 def draw_rows(dataset: Dataset, positions: Tensor, columns: Sequence[str], size: int, seed: int) -> Table:

@@ -1,4 +1,4 @@
-"""Step 7, select: the blend of candidates that has the least stressed loss."""
+"""Step 8, select: the blend of candidates that has the least stressed loss."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from graphreg.training.candidates import Blend, Candidate, Trained
 from graphreg.training.encode import Problem
 from graphreg.training.sample import Sample
 from graphreg.training.shifts import Shifts
-from graphreg.training.stressed_loss import StressTest, best_shares
+from graphreg.training.stressed_loss import StressTest, best_shares, reversed_loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +46,19 @@ def select(problem: Problem, candidates: Sequence[Candidate], reach: float) -> C
     required = [each for each in candidates if each.recipe.required]
     eligible = [candidates[0], *required] if required else candidates
 
-    def test_of(some: Sequence[Candidate]) -> StressTest:
-        return StressTest.of(problem, [each.output for each in some], [each.shifts for each in some], reach)
+    cutting, task = problem.encoder.sample.cutting, problem.layout.task
+    averaged = cutting is not None and cutting.averaged
+    modelled = next((each.output for each in candidates if averaged and each.recipe.offset), None)
 
-    found = best_shares(test_of(eligible), len(eligible), 0 if required else reach, len(problem.held_out))
+    def test_of(some: Sequence[Candidate]) -> StressTest:
+        return StressTest.of(problem, [each.output for each in some], [each.shifts for each in some], reach, modelled)
+
+    # A tie that was cut may yet move, as far as reversed.
+    handicaps = [
+        abs(reversed_loss(each.output, problem.held_out, task) - each.loss) if cutting and not averaged else 0
+        for each in eligible
+    ]
+    found = best_shares(test_of(eligible), handicaps, 0 if required else reach, len(problem.held_out))
     chosen = {each: share for each, share in zip(eligible, found, strict=True) if share}
     blend: dict[Trained, float] = defaultdict(float)
     for candidate, share in chosen.items():
@@ -68,7 +77,7 @@ def select(problem: Problem, candidates: Sequence[Candidate], reach: float) -> C
 
 @dataclass(frozen=True)
 class FitResult:
-    """All that the first seven steps found. `plain` is None where plain training was not asked for."""
+    """All that the first eight steps found. `plain` is None where plain training was not asked for."""
 
     sample: Sample
     settings: Settings

@@ -1,4 +1,4 @@
-"""Step 5, find shifts: which columns and directions of each constrained block the environment moves."""
+"""Step 6, find shifts: which columns and directions of each constrained block the environment moves."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -43,8 +43,11 @@ class Shifts:
         return self.projections[min(self.projections)][0]
 
 
-def find_shifts(layout: Layout, rows: Rows, group: Tensor | None, settings: Settings) -> Shifts:
-    """Measure each block against its constraints. Rows with the same `group` are not independent."""
+def find_shifts(layout: Layout, rows: Rows, group: Tensor | None, settings: Settings, required: bool = True) -> Shifts:
+    """Measure each block against its constraints. Rows with the same `group` are not independent.
+
+    Unless they are `required`, only a harmful shift is looked for.
+    """
     if not layout.blocks:
         return Shifts()
     constraints = [
@@ -60,7 +63,7 @@ def find_shifts(layout: Layout, rows: Rows, group: Tensor | None, settings: Sett
     (center, scale), reach, projections = layout.scaling(rows.inputs), settings.reach or 1, {}
     numbers = [layout.encoding.select(_searchable(block, layout, rows, settings)) for block in layout.blocks]
     places = [layout.encoding.indices(each.columns) for each in numbers]
-    for least in dict.fromkeys([HARMFUL / reach, HARMLESS / reach]):
+    for least in dict.fromkeys([HARMFUL / reach, (HARMLESS if required else HARMFUL) / reach]):
         maps = []
         for columns, at, cells in zip(numbers, places, constraints, strict=True):
             values = (rows.inputs[:, at] - center[at]) / scale[at]

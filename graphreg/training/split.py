@@ -1,6 +1,7 @@
-"""Step 3, split: which rows are held out. They should differ from the training rows as the rows of real use will."""
+"""Step 4, split: which rows are held out. They should differ from the training rows as the rows of real use will."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -71,8 +72,14 @@ def split_sample(sample: Sample, settings: Settings) -> Split:
     few = len(sample.environments) < FEW_ENVIRONMENTS and not dataset.ordered
     few = few and (bool(settings.encoder) or settings.model == "mlp" or sample.is_continuous(sample.plan.inputs))
     whole = not (few or (sample.plan.constraints and not settings.removes))
+    # A rare pair of label and nuisance weighs much, so each side gets its share of those.
+    strata = (
+        reduce(Codes.cross, sample.cutting.strata.values()).values[sample.places(sample.table)]
+        if sample.cutting
+        else None
+    )
     training, held_out, unseen = hold_out(
-        label, environment, dataset.task, group, settings.seed, dataset.ordered, whole
+        label, environment, dataset.task, group, settings.seed, dataset.ordered, whole, strata
     )
     kind = "rows" if not len(unseen) else "latest environments" if dataset.ordered else "environments"
     if held_out.sum() < LEAST_HELD_OUT:
@@ -103,13 +110,22 @@ def recurring(sample: Sample, seed: int) -> tuple[Codes, Codes, Codes]:
 
 
 def hold_out(
-    label: Tensor, environment: Tensor, task: Task, group: Tensor | None, seed: int, ordered: bool, whole: bool = True
+    label: Tensor,
+    environment: Tensor,
+    task: Task,
+    group: Tensor | None,
+    seed: int,
+    ordered: bool,
+    whole: bool = True,
+    strata: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Hold out whole environments, the latest if they are `ordered`; or rows, without `whole` or where that fails.
 
     Return the masks of the two sides, and the environments that are held out whole. No `group` is on both sides.
+    Rows are drawn evenly from each class, environment and one of `strata`.
     """
     generator, kind = seeded(seed), task.kinds_of_row(label, environment)
+    kind = kind if strata is None else kind * (int(strata.max()) + 1) + strata
     if whole and len(environment.unique()) > 1:
         unseen = whole_codes(Codes.of(environment).values, ENVIRONMENT_SHARE, generator, LEAST_SHARE if ordered else 0)
         familiar = stratified(kind, group, FAMILIAR_SHARE, generator) & ~unseen

@@ -7,12 +7,14 @@ stressed loss. At a reach of 0 it is the held-out loss, which alone would reward
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import permutations
 from typing import Self
 
 import torch
 from torch import Tensor
 
+from graphreg.model.predictor import Calibration
 from graphreg.stats import Rows, Task, average, shuffled_rows
 from graphreg.training.candidates import OutputShift
 from graphreg.training.encode import Problem
@@ -33,7 +35,9 @@ class StressTest:
     shifts : for each candidate and each constraint, a sequence of OutputShift
     rows : Rows
         The held-out ones.
-    strata : for each constraint, a Tensor of shape (held-out rows,)
+    strata : for each constraint, a Tensor of shape (held-out rows,), or None if it adds no stress
+    target : Tensor of shape (held-out rows, outputs), optional
+        What stands in for the label's indicators.
     """
 
     def __init__(
@@ -41,14 +45,18 @@ class StressTest:
         outputs: Sequence[Tensor],
         shifts: Sequence[Sequence[Sequence[OutputShift]]],
         rows: Rows,
-        strata: Sequence[Tensor],
+        strata: Sequence[Tensor | None],
         task: Task,
         exact: bool = False,
+        target: Tensor | None = None,
     ) -> None:
+        self._target = task.indicators(rows.label).float() if target is None else target
         self._rows, self._task, self._outputs = rows, task, torch.stack(list(outputs))
         self._some = shuffled_rows(len(rows))[:STRESSED_ROWS]
         self._moves = []
         for at, stratum in enumerate(strata):
+            if stratum is None:
+                continue
             probes = zip(*(each[at] for each in shifts), strict=True)
             moves = torch.cat([self._moves_of(each, stratum[self._some]) for each in probes], 1)
             if exact:
@@ -64,15 +72,23 @@ class StressTest:
         outputs: Sequence[Tensor],
         shifts: Sequence[Sequence[Sequence[OutputShift]]],
         reach: float,
+        modelled: Tensor | None = None,
     ) -> Self:
-        """Set the test up on a problem's held-out rows."""
-        strata = [probe.cells.stratum[problem.split.held_out] for probe in problem.probes]
-        return cls(outputs, shifts, problem.held_out, strata, problem.layout.task, exact=reach == math.inf)
+        """Set the test up on a problem's held-out rows. `modelled` is the output of a model with an offset, if any."""
+        rows, task, target = problem.held_out, problem.layout.task, None
+        if modelled is not None and rows.logged is not None and rows.offset is not None:
+            # Where overlap is poor the weights are too even, and would flatter a model that shares their bias. So
+            # they weigh only what the offset's model leaves: the doubly robust estimate (Robins et al., 1994).
+            ratio, rows = (rows.weight / rows.logged)[:, None], replace(rows, weight=rows.logged)
+            as_logged = task.expected(Calibration.fit(modelled, rows, task)(modelled) + rows.offset)
+            target = (task.expected(modelled) + ratio * (task.indicators(rows.label) - as_logged)).float()
+        strata = [None if each.optional else each.cells.stratum[problem.split.held_out] for each in problem.probes]
+        return cls(outputs, shifts, rows, strata, task, reach == math.inf, target)
 
     def __call__(self, shares: Tensor, reach: float) -> float:
         """Return a blend's stressed loss. What the worst shift of each constraint costs is added up."""
         output = torch.tensordot(shares, self._outputs, 1)
-        loss = float(average(self._task.losses(output, self._rows.label), self._rows.weight))
+        loss = float(average(self._task.expected_losses(output, self._target), self._rows.weight))
         for moves in self._moves if reach else ():
             move = min(reach, EXACT_REACH) * torch.tensordot(shares, moves, 1)
             losses = self._losses(output[self._some] + torch.cat([move[:1] * 0, move, -move]))
@@ -93,18 +109,28 @@ class StressTest:
         return torch.cat([moves[0], moves[1] * parts[:, None]], 1)
 
     def _losses(self, outputs: Tensor) -> Tensor:
-        label, weight = self._rows.label[self._some], self._rows.weight[self._some]
-        losses = self._task.losses(outputs.flatten(0, 1), label.repeat(len(outputs)))
+        target, weight = self._target[self._some], self._rows.weight[self._some]
+        losses = self._task.expected_losses(outputs.flatten(0, 1), target.repeat(len(outputs), 1))
         return losses.view(len(outputs), -1) @ weight / weight.sum()
 
 
-def best_shares(test: StressTest, candidates: int, reach: float, rows: int) -> list[float]:
-    """Return each candidate's share in the blend of least stressed loss.
+def reversed_loss(output: Tensor, rows: Rows, task: Task) -> float:
+    """Return the loss once the tie that the rows' weights cut has moved as far again, and so is reversed."""
+    losses = task.losses(output, rows.label)
+    return float(
+        2 * average(losses, rows.weight) - average(losses, rows.weight if rows.logged is None else rows.logged)
+    )
 
-    It is never above that of the best candidate alone. A blend must gain more than fitting `rows` rows by chance would.
+
+def best_shares(test: StressTest, handicaps: Sequence[float], reach: float, rows: int) -> list[float]:
+    """Return each candidate's share in the blend of least stressed loss. The first candidate is the constant.
+
+    The search starts from the one that is best alone, each with its handicap. To leave that, a blend must gain more
+    than fitting `rows` rows by chance would.
     """
-    alone = [test(shares, reach) for shares in torch.eye(candidates)]
-    start = [TENTHS * (at == alone.index(min(alone))) for at in range(candidates)]
+    alone = [test(shares, reach) for shares in torch.eye(len(handicaps))]
+    best = min(range(1, len(alone)), key=lambda at: alone[at] + handicaps[at])
+    start = [TENTHS * (at == (0 if alone[0] <= alone[best] else best)) for at in range(len(alone))]
     return _descend(lambda shares: test(shares, reach), start, least_gain=4 * min(alone) / rows)
 
 

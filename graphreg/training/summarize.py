@@ -19,7 +19,6 @@ from graphreg.settings import Settings
 from graphreg.stats import average
 from graphreg.stats.metrics import measure
 from graphreg.training.candidates import Candidate, Recipe
-from graphreg.training.dataset import Dataset
 from graphreg.training.dependence import DependenceTest, ResidualDependence
 from graphreg.training.notices import fit_notes, fit_warnings, skill
 from graphreg.training.sample import Sample
@@ -45,7 +44,7 @@ def summarize(result: FitResult, columns: Sequence[ColumnSummary], refit_rows: i
     nodes = {node for member in plan.members for node in member.objective.graph.features}
     planned = {column.node for column in columns if column.name in plan.inputs}
     unused = (column.name for column in columns if column.fate == "dropped" and column.node in planned)
-    theirs = _metrics(plain, sample) if plain and result.settings.forced != "none" else {}
+    theirs = _metrics(plain.output, chosen, sample) if plain and result.settings.forced != "none" else {}
     stress = _stress_curve(result)
     return PartitionSummary(
         name=sample.name,
@@ -67,22 +66,22 @@ def summarize(result: FitResult, columns: Sequence[ColumnSummary], refit_rows: i
         columns=tuple(columns),
         stress=stress,
         break_even=break_even_of(stress),
-        **_metrics(chosen, sample),
+        **_metrics(chosen.output, chosen, sample),
         **{f"plain_{name}": value for name, value in theirs.items()},
     )
 
 
-def _metrics(choice: Choice, sample: Sample) -> dict[str, Any]:
+def _metrics(output: Tensor, choice: Choice, sample: Sample) -> dict[str, Any]:
     judges, task = _judges(choice, sample), sample.dataset.task
-    rows, output = choice.problem.held_out.take(judges), choice.output[judges]
-    loss = _reported(float(average(task.losses(output, rows.label), rows.weight)), sample.dataset)
+    rows, output = choice.problem.held_out.take(judges), output[judges]
+    loss = sample.dataset.reported(float(average(task.losses(output, rows.label), rows.weight)))
     score = task.score(output, rows.label, rows.weight)
     if task.continuous:
         return {"score": score, "rmse": loss}
     return {
         "score": score,
         "log_loss": loss,
-        "auc": measure(rows.label.numpy(), task.probabilities(output).numpy())["auc"],
+        "auc": measure(rows.label.numpy(), task.probabilities(output).numpy(), rows.weight.numpy())["auc"],
     }
 
 
@@ -92,18 +91,12 @@ def _judges(choice: Choice, sample: Sample) -> Tensor:
     return torch.isin(environment, split.environments) | (not split.by_environment)
 
 
-def _reported(loss: float, dataset: Dataset) -> float:
-    """Turn a loss into the log-loss or the RMSE."""
-    return (2 * loss) ** 0.5 * dataset.scaling[1] if dataset.task.continuous else loss
-
-
 def _stress_curve(result: FitResult) -> tuple[StressPoint, ...]:
     if result.plain is None or not result.plain.problem.probes:
         return ()
     choices, dataset = (result.chosen, result.plain), result.sample.dataset
     return tuple(
-        StressPoint(size, *(_reported(choice.stressed_loss(size), dataset) for choice in choices))
-        for size in SHIFT_SIZES
+        StressPoint(size, *(dataset.reported(choice.stressed_loss(size)) for choice in choices)) for size in SHIFT_SIZES
     )
 
 
@@ -120,6 +113,8 @@ def _constraints(
             how = "; ".join(f"{way or 'nothing'} in {ways[way] / total:.0%} of the model" for way in ranked)
         elif "" not in ways:
             how = next(iter(ways), "predicting the base rate")
+        elif block.optional and not result.settings.schedule:
+            how = "nothing: beside the weights it is optional, and held-out rows gained nothing by it"
         elif result.settings.schedule:
             how = "nothing: the weight is 0"
         else:

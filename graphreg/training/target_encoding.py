@@ -6,6 +6,7 @@ others. New rows get what all rows taught.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import permutations
@@ -13,7 +14,7 @@ from zlib import crc32
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from scipy import sparse
 from torch import Tensor
 
 from graphreg.data.encoding.features import fit_column
@@ -24,17 +25,20 @@ from graphreg.data.encoding.kinds.sentences import fit_sentences
 from graphreg.data.encoding.kinds.text import Text
 from graphreg.data.identity import row_hashes
 from graphreg.data.tables.spelling import fold as folded
+from graphreg.data.variables import read_variable
 from graphreg.settings import Settings
-from graphreg.stats import Codes, Rows, seeded
+from graphreg.stats import Cells, Codes, Rows, seeded, shuffled_rows
 from graphreg.stats.cooccurrence import cooccurrence_embedding
 from graphreg.stats.mixed_model import RandomEffects, RandomSlopes
+from graphreg.stats.propensity import strata_of
 from graphreg.stats.repeats import confined, joined, widened
-from graphreg.stats.solvers import ridge_solution
-from graphreg.stats.splits import HELD_OUT, folds, out_of_fold
+from graphreg.stats.splits import HELD_OUT, folds
+from graphreg.stats.token_weights import cross_fitted_tokens
 from graphreg.training.sample import Sample
 from graphreg.training.split import Split
-from graphreg.tuning import BAG_RIDGE, ID_DROPOUT, MOST_DROPPED
+from graphreg.tuning import BAG_SCALE, ID_DROPOUT, MOST_DROPPED, QUANTILES, STRONG_COLUMN
 
+MOST_STRONG, SCOUTED_ROWS = 3, 5_000
 LEAST_RECURRING = 0.05  # of a column's ids
 LEAST_PATTERNS = 1.5  # different rows to an id: with fewer, keeping equal rows in one fold would keep each id in one
 
@@ -74,13 +78,47 @@ class TargetEncoder:
     def __init__(self, sample: Sample, split: Split, settings: Settings) -> None:
         self._sample, self._split, self._settings = sample, split, settings
         self._fitted: dict[tuple[str, ...], dict[str, OutOfFold]] = {}
+        self._tokens: dict[str, tuple[ColumnEncoding, sparse.csr_array | None]] = {}
         self._names: dict[str, tuple[str, ...]] = {}
         self._codes: dict[str, Tensor] = {}
         for name in (name for name, kind in sample.schema.items() if kind == "id"):
             self._names[name], codes = read_ids(sample.dataset.source.take(sample.positions.numpy(), [name]), name)
             self._codes[name] = torch.from_numpy(codes)
         self._bags = [name for name, kind in sample.schema.items() if kind in ("tags", "text")]
+        self._strong = self._strong_columns() if self._codes and not settings.encoder else []
         self._fold = self._dealt() if self._codes or self._bags else torch.zeros(0)
+
+    def of(self, sample: Sample) -> "TargetEncoder":
+        """Return an encoder of the same rows under other weights, without reading them again."""
+        other = copy(self)
+        other._sample, other._fitted = sample, {}
+        return other
+
+    def _teaching(self, places: Tensor) -> Rows:
+        """Return some of the partition's rows, with no inputs. An offset stands in for the weights where it can."""
+        sample, cutting = self._sample, self._sample.cutting
+        dataset, positions = sample.dataset, sample.positions[places]
+        rows = Rows(positions, dataset.label[positions], sample.weight[places], dataset.environment[positions])
+        if cutting and cutting.offset is not None:
+            return replace(rows, weight=cutting.logged[places], offset=cutting.offset[places])
+        return rows
+
+    def _strong_columns(self) -> list[Tensor]:
+        """Return, for all the rows, the strata of the few kept columns that tell most of the label."""
+        sample, dataset = self._sample, self._sample.dataset
+        some = self._split.training.nonzero()[:, 0]
+        table = sample.table.take(some[shuffled_rows(len(some))[:SCOUTED_ROWS]].numpy())
+        label = dataset.task.indicators(dataset.label[table.positions])
+        shares = {}
+        for name in (name for name in sample.plan.kept if sample.schema[name] in ("number", "category")):
+            strata = strata_of(read_variable(table, [name]), QUANTILES)
+            explained = Cells.of(strata.values).means(label).var(0).sum() / label.var(0).sum()
+            shares[name] = float(explained) - strata.bound / len(table)
+        strong = [name for name in sorted(shares, key=lambda name: -shares[name]) if shares[name] > STRONG_COLUMN]
+        whole = (dataset.source.take(sample.positions.numpy(), [name]) for name in strong[:MOST_STRONG])
+        return [
+            strata_of(read_variable(each.with_kinds(dataset.kinds), each.columns), QUANTILES).values for each in whole
+        ]
 
     def fit(self, columns: Sequence[str]) -> dict[str, OutOfFold]:
         """Encode those of some columns that the label can teach. The ids among them are fitted together."""
@@ -137,20 +175,18 @@ class TargetEncoder:
         if self._settings.encoder:  # it learns the ids for itself
             nothing = torch.zeros(len(positions), 0)
             return {name: OutOfFold(IdCodes(self._names[name]), positions, nothing) for name in names}
-        codes, label, weight = (
-            [self._codes[name] for name in names],
-            dataset.label[positions],
-            dataset.weight[positions],
-        )
-        # The environments get effects too, so that an id is not credited with the base rate of its time or place.
-        effects = RandomEffects([*codes, dataset.environment[positions]], label, weight, dataset.task)
+        codes, rows = [self._codes[name] for name in names], self._teaching(torch.arange(len(positions)))
+        label, weight, offset = rows.label, rows.weight, 0 if rows.offset is None else rows.offset
+        # An id must not be credited with the base rate of its time or place, or with the slot that it was shown in.
+        start = None if rows.offset is None else dataset.task.constant(label, weight) + offset
+        effects = RandomEffects([*codes, rows.environment, *self._strong], label, weight, dataset.task, start)
         whole, crossed = effects.cross_fitted(self._fold)
         axes = {name: torch.zeros(len(self._names[name]), 0) for name in names}
         if len(largest := sorted(names, key=lambda name: -len(axes[name]))[:2]) == 2:
             axes |= zip(largest, cooccurrence_embedding(*(self._codes[name] for name in largest)), strict=True)
             if dataset.task.outputs == 1:
-                output = dataset.task.constant(label, weight * (self._fold != HELD_OUT)) + sum(crossed)
-                rows, slopes = Rows(output, label, weight, dataset.environment[positions]), {}
+                output = dataset.task.constant(label, weight * (self._fold != HELD_OUT)) + sum(crossed) + offset
+                rows, slopes = replace(rows, inputs=output), {}
                 for at, other in permutations(map(names.index, largest)):
                     traits = _traits(codes[other], crossed[other], axes[names[other]])
                     slopes[at] = RandomSlopes.fit(codes[at], traits, rows, self._fold, dataset.task)
@@ -190,22 +226,19 @@ class TargetEncoder:
 
     def _bag(self, name: str) -> OutOfFold:
         table, dataset = self._sample.table, self._sample.dataset
-        bag, positions = fit_column(table, name, self._sample.schema[name], coded=True), torch.tensor(table.positions)
-        if isinstance(bag, Text) and table.detail(name):
-            bag = fit_sentences(bag, table, name)
-        if not isinstance(bag, Bag) or not bag.wants_weights:
+        if name not in self._tokens:
+            bag = fit_column(table, name, self._sample.schema[name], coded=True)
+            bag = fit_sentences(bag, table, name) if isinstance(bag, Text) and table.detail(name) else bag
+            self._tokens[name] = bag, bag.tokens(table, name) if isinstance(bag, Bag) and bag.wants_weights else None
+        (bag, tokens), positions = self._tokens[name], torch.tensor(table.positions)
+        if tokens is None or not isinstance(bag, Bag):
             return OutOfFold(bag, positions, torch.zeros(len(positions), 0))
-        tokens, fold = bag.tokens(table, name), self._fold[self._sample.places(table)]
-        rows = Rows(positions, dataset.label[positions], dataset.weight[positions], positions)
+        fold = self._fold[self._sample.places(table)]
+        rows = self._teaching(self._sample.places(table))
 
-        def weights(teachers: Tensor) -> NDArray[np.float32]:
-            return ridge_solution(tokens[teachers.numpy()], rows.take(teachers), dataset.task, BAG_RIDGE)[0].T.numpy()
-
-        numbers = torch.zeros(len(rows), dataset.task.outputs)
-        for own, teachers in out_of_fold(fold):
-            numbers[own] = torch.from_numpy(tokens[own.numpy()] @ weights(teachers))
-        scale = _scale(numbers[fold != HELD_OUT])
-        whole = weights(torch.ones_like(fold, dtype=torch.bool)) / scale.numpy()
+        whole, numbers = cross_fitted_tokens(tokens, rows, fold, dataset.task)
+        scale = _scale(numbers[fold != HELD_OUT]) / BAG_SCALE
+        whole = whole / scale.numpy()
         return OutOfFold(replace(bag, weights=packed(whole)), positions, numbers / scale)
 
 

@@ -152,12 +152,12 @@
       s: {role: selection}
     edges: [e -> x, e -> r, e -> s, y -> s, x -> y, r -> y]
   expected:
-    status: none_valid
+    status: none_needed
     invariance: null
-    keep: []
-    penalize: [r, x]
+    keep: [r, x]
+    penalize: []
     drop: []
-    constraints: []
+    drifts: true
 - name: fig1 causal all atomic
   graph:
     nodes:
@@ -165,12 +165,11 @@
       x: {atomic: true}
     edges: [e -> x, e -> r, x -> y, r -> y, e <-> y]
   expected:
-    status: no_signal
-    invariance: null
-    keep: []
-    penalize: []
-    drop: [r, x]
-    constraints: []
+    status: none_needed
+    invariance: marginal
+    keep: [r, x]
+    cut: [r, x]
+    drop: []
 - name: fig1 causal + user u
   graph:
     edges: [e -> x, e -> r, x -> y, r -> y, u -> y, e <-> y]
@@ -592,12 +591,11 @@
       c: {atomic: true}
     edges: [e -> a, y -> c, a -> c, y <-> a]
   expected:
-    status: no_signal
-    invariance: null
-    keep: []
-    penalize: []
-    drop: [a, c]
-    constraints: []
+    status: none_needed
+    stable: true
+    keep: [a, c]
+    cut: [a]
+    drop: []
 - name: an irrelevant feature must not cost the signal
   graph:
     nodes:

@@ -41,7 +41,7 @@ def test_environments_that_go_together_do_not_share_their_constraints():
 
 
 def test_a_feature_is_a_culprit_if_one_of_its_nodes_has_no_valid_constraint():
-    objective = derive(graph(f"{TWO}, s: selection", "month -> r, region -> r -> y -> s, region -> s"))
+    objective = derive(graph(f"{TWO}, s: selection", "month -> r, region -> r -> y -> s, region -> s, r -> s"))
     assert (objective.status, objective.culprits) == ("none_valid", ("r",))
 
 

@@ -76,7 +76,7 @@ def test_the_torch_lines_train_a_network_that_ignores_the_shifting_feature(graph
 def test_the_torch_lines_of_every_kind_of_objective_add_its_penalties():
     kinds = {}
     for objective in (graphreg.derive(random_graph(seed, largest=10)) for seed in range(4000)):
-        if objective.trainable:
+        if objective.trainable and not objective.cuts:
             conditional = any("y" in constraint.given for constraint in objective.constraints)
             kinds[min(len(objective.constraints), 2), conditional, bool(objective.context)] = objective
     assert {count for count, _, _ in kinds} == {0, 1, 2} and any(context for _, _, context in kinds)
@@ -108,6 +108,6 @@ def test_the_torch_lines_give_each_penalty_its_node_and_the_weights():
 
 @pytest.mark.parametrize("flag", ["--latex", "--torch"])
 def test_a_refusal_has_no_snippet(tmp_path, flag):
-    (tmp_path / "a.dot").write_text("dag { s [selected]; e -> x -> y; {e y} -> s }")
+    (tmp_path / "a.dot").write_text("dag { s [selected]; e -> x -> y; {e x y} -> s }")
     result = derive_command(tmp_path / "a.dot", flag)
     assert result.exit_code == 2 and "none_valid" in result.stderr and not result.stdout

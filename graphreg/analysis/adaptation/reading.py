@@ -14,7 +14,7 @@ from graphreg.data.tables import Source, Table, find_column
 from graphreg.data.tables.categories import distinct_cells
 from graphreg.data.tables.numeric import GAP_MARKERS
 from graphreg.data.tables.spelling import fold
-from graphreg.data.weights import row_weights, thinned
+from graphreg.data.weights import exposure_weights, thinned
 from graphreg.errors import DataError
 from graphreg.model.faults import Seen, stray_numbers
 from graphreg.model.model import Model
@@ -44,7 +44,7 @@ def unselected(model: Model, table: Table) -> Table:
     exposure = [list(present_columns(table, model.graphs[name].exposure).values()) for name in model.routing.graphs]
     if not any(exposure):
         return table
-    return table.take(thinned(row_weights(table, None, model.routing.assign(table), exposure)[0]).numpy())
+    return table.take(thinned(exposure_weights(table, None, model.routing.assign(table), exposure)[0]).numpy())
 
 
 def by_predictor(model: Model, table: Table) -> Iterator[tuple[int, Table]]:

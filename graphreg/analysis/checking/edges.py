@@ -8,7 +8,7 @@ from functools import cache
 from graphreg.analysis.checking.report import MissingEdge
 from graphreg.errors import GraphFileError
 from graphreg.graph import CausalGraph
-from graphreg.objective import Objective, derive
+from graphreg.objective import Objective, derive, is_derivable
 from graphreg.objective.implications import Independence, LoggedGraph
 
 _MAX_RIVALS = 40
@@ -56,7 +56,7 @@ def missing_edges(
             ),
         )
         edge = MissingEdge(best.edge, None, "")
-        if graph.environment is not None and graph.label is not None:
+        if is_derivable(graph):
             edge = MissingEdge(best.edge, *_change(objective(graph), objective(best.graph)))
         found |= {other: edge for other in (claim, *waiting) if not best.logged.implies(other)}
         waiting = [other for other in waiting if other not in found]

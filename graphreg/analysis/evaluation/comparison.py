@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from graphreg.analysis.evaluation import wording
 from graphreg.analysis.evaluation.contestant import MODELS, Contestant, Fold, VersusPlain
+from graphreg.analysis.evaluation.groups import Groups, WorstGroup
 from graphreg.analysis.evaluation.within_users import WithinUsers
 from graphreg.analysis.evaluation.wording import figure
 from graphreg.errors import Notice
@@ -64,7 +65,9 @@ class Evaluation:
     within_users : WithinUsers or None
         NDCG and AUC within users, if their column was given.
     weight : ndarray of shape (test rows,), or None
-        The inverse of each row's chance of being logged, where that is known. The metrics go by it.
+        What undoes a known exposure, and cuts the nuisances. The metrics go by it.
+    groups : Groups or None
+        Each test row's value of the nuisances, or else its environment.
     """
 
     design: str
@@ -82,6 +85,7 @@ class Evaluation:
     others: Mapping[str, Contestant] = field(default_factory=dict, repr=False)
     within_users: WithinUsers | None = field(default=None, repr=False)
     weight: Scores | None = field(default=None, repr=False)
+    groups: Groups | None = field(default=None, repr=False)
 
     @property
     def loss(self) -> str:
@@ -158,6 +162,15 @@ class Evaluation:
     def worst(self) -> dict[str, Metrics]:
         """Each model's worst value of each metric among the test environments."""
         return self._over_environments(worst=True)
+
+    @cached_property
+    def worst_group(self) -> dict[str, WorstGroup]:
+        """Each model's least accuracy for any class with any value of the nuisances, or else in any environment.
+
+        For a number, it is the largest RMSE.
+        """
+        groups = self.groups or Groups.of_environments(self.environment, self.environment_names)
+        return {model: groups.worst(self.truth, scores, self.classes) for model, scores in self.scores.items()}
 
     @cached_property
     def interval(self) -> dict[str, dict[str, Interval]]:
@@ -240,6 +253,8 @@ class Evaluation:
         yield wording.finding(standing, constrained=any(fit.constraints for fit in fits))
         difference = " (difference {:+.3g} to {:+.3g})".format(*standing.difference) * (not standing.same)
         yield f"Mean {', '.join(f'{name} {self._pair(name)}' for name in quoted)}{difference}."
+        worst = (f"{figure(each.value)} ({each.group})" for each in map(self.worst_group.__getitem__, MODELS))
+        yield f"In its worst group, the {'accuracy' if self.classes else 'rmse'} is {' against '.join(worst)}."
         yield from wording.prospects(standing)
         if standing.outcome in ("wins", "level"):
             for name, (low, high) in self.interval["difference"].items():
@@ -281,6 +296,7 @@ class Evaluation:
             "design": self.design,
             "mean": self.mean,
             "worst": self.worst,
+            "worst_group": {model: each._asdict() for model, each in self.worst_group.items()},
             "interval": {key: {name: list(pair) for name, pair in each.items()} for key, each in self.interval.items()},
             "environments": {row.environment: told(row) for row in self.by_environment},
             "partitions": {
@@ -351,9 +367,13 @@ def _contestants_table(found: Evaluation) -> list[str]:
     if not found.others:
         return []
     names = list(dict.fromkeys([found.headline, found.loss]))
-    table = [["model", *names, f"worst {found.loss}", "price", "break-even", "outcome"]]
+    table = [["model", *names, f"worst {found.loss}", "worst group", "price", "break-even", "outcome"]]
     for model in found.ranking:
-        figures = *(found.mean[model][name] for name in names), found.worst[model][found.loss]
+        figures = (
+            *(found.mean[model][name] for name in names),
+            found.worst[model][found.loss],
+            found.worst_group[model].value,
+        )
         told = wording.cells(found.standings[model]) if model != "plain" else ["", "", ""]
         table.append([found.title(model), *map(figure, figures), *told])
     legend = "Price is the share of plain training's gain over the base rate that a model gives up."

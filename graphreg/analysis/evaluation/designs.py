@@ -1,6 +1,6 @@
 """Which rows each fit of an evaluation trains on, and which it is tested on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,11 +8,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from graphreg.data.identity import table_copies
+from graphreg.data.schema import infer_schema
 from graphreg.data.tables.spelling import shown
 from graphreg.errors import DataError, GraphregError, counted
 from graphreg.settings import Settings
-from graphreg.stats import seeded
-from graphreg.stats.splits import apart
+from graphreg.stats import Codes, seeded, shuffled_rows
+from graphreg.stats.repeats import widened
+from graphreg.stats.splits import FOLDS, apart
 from graphreg.training.dataset import Dataset
 
 Design = tuple[str, list[tuple[Sequence[int], Sequence[int]]]]  # in words; each fold's training and test environments
@@ -31,6 +34,8 @@ class Round(NamedTuple):
 def across_environments(dataset: Dataset, folds: int, least: int, settings: Settings) -> tuple[str, list[Round]]:
     """Return the design in words, and its folds. No group has rows on both sides of one."""
     if len(dataset.environments) < 2:
+        if any(each.objective.cuts or each.objective.exposure for each in dataset.members.values()):
+            return _folds_of_rows(dataset, folds, settings.seed)
         raise DataError(f"{dataset.source.name} has one environment, so none can be left out. Pass --test FILE.")
     words, splits = forward(dataset, folds, least) if dataset.ordered else leave_out(dataset, folds)
     generator, rounds = seeded(settings.seed), []
@@ -56,6 +61,20 @@ def across_environments(dataset: Dataset, folds: int, least: int, settings: Sett
         told = told if lost.any() else "no row"
         words += f" Rows of one {shown(settings.groups)} stayed on one side, which left out {told}."
     return words, rounds
+
+
+def _folds_of_rows(dataset: Dataset, folds: int, seed: int) -> tuple[str, list[Round]]:
+    """Deal the rows to folds. Those of a group go together, and so do the copies of a row."""
+    units = Codes.of(torch.arange(dataset.source.rows) if dataset.group is None else dataset.group)
+    table = dataset.source.take(np.arange(dataset.source.rows), features := list(dict.fromkeys(_features(dataset))))
+    units = widened(
+        units, [table_copies(table, infer_schema(table.with_kinds(dataset.kinds), features), dataset.label)]
+    )
+    if (count := min(folds, FOLDS, units.bound)) < 2:
+        raise GraphregError(f"folds is {folds}, and there are {counted(units.bound, 'group')}. Both must be 2 or more.")
+    fold = (shuffled_rows(units.bound, seed) % count)[units.values].numpy()
+    rounds = [Round(f"fold {at + 1}", dataset.environments, fold != at, fold == at) for at in range(count)]
+    return f"The rows were left out in {count} folds.", rounds
 
 
 def leave_out(dataset: Dataset, folds: int) -> Design:
@@ -90,3 +109,8 @@ def forward(dataset: Dataset, folds: int, least: int) -> Design:
         f"alone, by {counted(folds, 'fit')}."
     )
     return words, [(range(first), range(first, stop)) for first, stop in pairwise(cuts)]
+
+
+def _features(dataset: Dataset) -> Iterator[str]:
+    for member in dataset.members.values():
+        yield from member.columns(member.objective.graph.features)

@@ -16,8 +16,10 @@ from graphreg.analysis.adaptation.reading import MOST_CELLS, MOST_ROWS, present_
 from graphreg.analysis.evaluation.comparison import Evaluation
 from graphreg.analysis.evaluation.contestant import Contestant, Fold
 from graphreg.analysis.evaluation.designs import Round, across_environments
+from graphreg.analysis.evaluation.groups import Groups
 from graphreg.analysis.evaluation.rivals import Rivals, load_rivals
 from graphreg.analysis.evaluation.within_users import Users
+from graphreg.data.cutting import Mechanisms
 from graphreg.data.tables import (
     ReadOptions,
     Routing,
@@ -30,11 +32,12 @@ from graphreg.data.tables import (
     open_source,
 )
 from graphreg.data.tables.spelling import listed, shown
-from graphreg.data.weights import row_weights
+from graphreg.data.weights import exposure_weights
 from graphreg.errors import DataError, GraphregError
 from graphreg.graph.formats import GraphSource, load_graphs
 from graphreg.model.learners import Progress
 from graphreg.model.model import Model
+from graphreg.objective import Objective
 from graphreg.settings import Settings
 from graphreg.stats.metrics import Scores
 from graphreg.torch_state import isolated
@@ -50,6 +53,7 @@ def evaluate(
     test: Any = None,
     folds: int = 10,
     compare: Rivals = (),
+    baselines: bool = False,
     adapt: bool = False,
     user: str | None = None,
     by: str | None = None,
@@ -62,7 +66,8 @@ def evaluate(
 ) -> Evaluation:
     """Leave each environment out in turn, and compare graphreg there with plain training on every feature.
 
-    Where the environments are ordered it goes forward in time: each is predicted from those before it alone.
+    Where the environments are ordered it goes forward in time: each is predicted from those before it alone. With
+    one environment and a cut or a known exposure, it leaves out folds of rows, and weighs them as the objective does.
 
     Parameters
     ----------
@@ -75,6 +80,8 @@ def evaluate(
         With more environments than this, several are tested at a time.
     compare : a list of graphs or paths, or a mapping of names to them
         Other candidates, to be tested on the same rows. Each graph of a folder is one; with `by`, the folder is.
+    baselines : bool
+        Also test ``balanced`` training and ``groupdro``, which weigh the groups of label and nuisance or environment.
     adapt : bool
         Also test graphreg's model once it is adapted to each test environment's rows, without their labels.
     user : str, optional
@@ -95,6 +102,8 @@ def evaluate(
             "with --by. If they are candidates for the same rows, name one, and give the others to --compare."
         )
     rivals = load_rivals(compare, loaded, populations=by is not None)
+    if baselines and (taken := rivals.keys() & {"balanced", "groupdro"}):
+        raise GraphregError(f'a compared graph is called "{min(taken)}", as one of the baselines is. Rename it.')
     routing = make_routing(loaded, by, users, default_graph, read_options)
     opened = partial(open_source, feature_names=feature_names, expected=expected_columns(loaded), options=read_options)
     source = opened(data)
@@ -105,7 +114,7 @@ def evaluate(
             entries[name] = Dataset.read(own, source, routed, settings)
             if not np.array_equal(entries[name].values, entries["graphreg"].values):
                 raise DataError("it predicts another label, so its loss cannot be compared. Give it the same one.")
-    validation = _CrossValidation(entries, settings, progress, adapt, user)
+    validation = _CrossValidation(entries, settings, progress, baselines, adapt, user)
     if test is None:
         return validation.across_environments(folds)
     return validation.test_on(opened(test))
@@ -124,6 +133,7 @@ class _CrossValidation:
     entries: Mapping[str, Dataset]
     settings: Settings
     progress: Progress | None
+    baselines: bool
     adapt: bool
     user: str | None
 
@@ -131,6 +141,11 @@ class _CrossValidation:
     def dataset(self) -> Dataset:
         """The table as the first graph sees it. Its environments make the folds."""
         return self.entries["graphreg"]
+
+    @property
+    def objective(self) -> Objective:
+        """That of the first partition."""
+        return self.dataset.partitions[0].objectives[0]
 
     def across_environments(self, folds: int) -> Evaluation:
         dataset = self.dataset
@@ -148,7 +163,7 @@ class _CrossValidation:
         return 1 + any(objective.constraints for part in parts for objective in part.objectives)
 
     def test_on(self, source: Source) -> Evaluation:
-        objective, known = self.entries["graphreg"].partitions[0].objectives[0], self.dataset.source.rows
+        objective, known = self.objective, self.dataset.source.rows
         columns = list(bind(objective.graph, source, [objective.label])[objective.label])
         places: list[str] = []
         with suppress(DataError):  # one new environment needs no column
@@ -178,6 +193,12 @@ class _CrossValidation:
         weight = self._weight(source)
         if weight is not None:
             design += " Each test row counts by the inverse of its chance of being logged."
+        if source is self.dataset.source and any(each.objective.cuts for each in self.dataset.members.values()):
+            weight = self._cut_weight()
+            design += (
+                f" Test rows are weighed so that {', '.join(self.objective.cut) or 'what is cut'} is set at random."
+            )
+        groups = self._groups(source, Groups.of_environments(environment, names))
         for each in rounds:
             models = self._models(each)
             for name in folds:
@@ -198,8 +219,9 @@ class _CrossValidation:
             found["graphreg"].positions,
             self.dataset.encoding.classes,
         )
-        if self.adapt:
-            contestants["adapted"] = Contestant(ours.partitions, ours.partition)
+        contestants |= {
+            name: Contestant(ours.partitions, ours.partition) for name in found if name not in {*folds, "plain"}
+        }
         scores = {name: prediction.scores for name, prediction in found.items()}
         return Evaluation(
             design,
@@ -217,7 +239,23 @@ class _CrossValidation:
             contestants,
             users.judge(positions, environment[positions], truth[positions], scores) if users else None,
             None if weight is None else weight[positions],
+            Groups(groups.codes[positions], groups.names),
         )
+
+    def _groups(self, source: Source, environments: Groups) -> Groups:
+        """Group the rows by the nuisances, if the table has them."""
+        with suppress(DataError):
+            if self.objective.cuts:
+                return Groups.of_nuisances(self.objective, source)
+        return environments
+
+    def _cut_weight(self) -> Scores:
+        dataset, weight = self.dataset, self.dataset.weight.clone()
+        for member in (each for each in dataset.members.values() if each.objective.cuts):
+            if len(rows := dataset.positions([member])):
+                mechanisms = Mechanisms.read(member.objective, dataset.source, rows.numpy())
+                weight[rows] *= mechanisms.weights(weight[rows], self.settings.seed)[0]
+        return weight.double().numpy()
 
     def _weight(self, source: Source) -> Scores | None:
         """Weigh rows as training does, if they come with their chances. A table without them stands for itself."""
@@ -227,7 +265,7 @@ class _CrossValidation:
             return None
         columns = chain(*exposure, present_columns(source, list(filter(None, [routing.by]))).values())
         keys = source.take(np.arange(source.rows), list(dict.fromkeys(columns)))
-        return row_weights(keys, None, routing.assign(keys), exposure)[0].double().numpy()
+        return exposure_weights(keys, None, routing.assign(keys), exposure)[0].double().numpy()
 
     def _models(self, fold: Round) -> dict[str, Model]:
         """Fit every contestant. Plain training's model comes from graphreg's own search, and serves them all."""
@@ -246,7 +284,28 @@ class _CrossValidation:
             if first:
                 predictors = tuple(each.plain or each.invariant for each in models[name].adaptation_states)
                 models["plain"] = replace(models[name], predictors=predictors)
+        dataset = self.dataset
+        if any(graph.exposure for graph in dataset.graphs.values()):  # which the search's plain model has undone
+            models["plain"] = self._plainly(fold.training)
+        if self.baselines:
+            groups = self._groups(dataset.source, Groups(dataset.environment.numpy(), dataset.environments))
+            models["balanced"] = self._plainly(groups.balanced(dataset.values, fold.training))
+            models["groupdro"] = self._plainly(
+                groups.robust(dataset.values, fold.training, self._trial, self.settings.seed)
+            )
         return models
+
+    def _plainly(self, weight: NDArray[Any]) -> Model:
+        """Train on every feature, with these weights and nothing from the graph."""
+        dataset = replace(self.dataset, weight=torch.tensor(weight).float())
+        return fit_dataset(dataset, replace(self.settings, constraint="none", baseline=False), self.progress)
+
+    def _trial(self, weight: Scores, judges: NDArray[np.bool_]) -> Scores:
+        model, truth = self._plainly(weight), self.dataset.values[judges]
+        scores = _joined(list(_predictions(model, self.dataset.source, judges))).scores
+        if scores.ndim == 1:
+            return np.asarray(((scores - truth) / model.scale) ** 2 / 2)
+        return np.asarray(-np.log(scores[np.arange(len(truth)), truth].clip(1e-15)))
 
 
 @contextmanager

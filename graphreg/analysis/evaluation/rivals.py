@@ -9,7 +9,8 @@ from graphreg.errors import GraphregError
 from graphreg.graph import CausalGraph
 from graphreg.graph.formats import GraphSource, load_graphs
 
-RESERVED = ("graphreg", "plain", "adapted", "difference", "rows", "environments")  # keys among an evaluation's figures
+# Keys among an evaluation's figures.
+RESERVED = ("graphreg", "plain", "adapted", "difference", "rows", "environments")
 
 Graphs = dict[str, CausalGraph]
 Rivals = GraphSource | Mapping[str, GraphSource] | Iterable[GraphSource]

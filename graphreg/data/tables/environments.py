@@ -52,7 +52,7 @@ def environment_codes(
         numbered, names = codes(table, columns, "environment")
         if len(columns) != 1 or table.is_verbatim(columns[0]) or instants(table, columns[0], names) is None:
             return numbered, names, False
-    return *combined([_in_time_order(table, name, name == columns[0]) for name in columns], len(table)), True
+    return *combined([_in_time_order(table, name, len(columns) == 1) for name in columns], len(table)), True
 
 
 def _ranges(table: Table, name: str, ordered: bool) -> tuple[NDArray[np.int64], tuple[str, ...], bool] | None:
@@ -81,7 +81,7 @@ def _ranges(table: Table, name: str, ordered: bool) -> tuple[NDArray[np.int64], 
     return code[value[rows]], tuple(map(" to ".join, names)), timed
 
 
-def _in_time_order(table: Table, name: str, first: bool) -> Categories:
+def _in_time_order(table: Table, name: str, alone: bool) -> Categories:
     found, levels = complete_categories(table, name, "environment"), table.column(name).levels
     order: Sequence[int] | NDArray[np.int64] | None
     if table.detail(name) == "row-order":
@@ -92,7 +92,7 @@ def _in_time_order(table: Table, name: str, first: bool) -> Categories:
         order = range(len(found.names))  # numbers are read in order
     elif (moments := instants(table, name, found.names)) is not None:
         order = moments.argsort()
-    elif (order := _by_fields(found.names, first)) is None:
+    elif (order := _by_fields(found.names, alone)) is None:
         raise DataError(
             f"{table.name}: the values of {shown(name)} leave their order in time open: {listed(found.names)}. Write "
             f"them as numbers, or as dates such as 2019-03-31. Or if they first appear in their order, pass --kind "
@@ -107,10 +107,10 @@ def _are_numbers(names: Sequence[str], written: bool) -> bool:
     return all(map(NUMBER.fullmatch, names)) and not (written and len(widths) > 1)
 
 
-def _by_fields(names: Sequence[str], first: bool) -> list[int] | None:
+def _by_fields(names: Sequence[str], alone: bool) -> list[int] | None:
     """Order values of one pattern, such as ``Q1 2020``, by their year, their month and then their other numbers.
 
-    Return None where another order is as likely. A column that is not the `first` may have its year in another.
+    Return None where another order is as likely. A column that is not `alone` may have its year in another.
     """
     rows = [re.findall(r"[0-9]+|[^\W0-9_]+", fold(name)) for name in names]
     if len(set(map(len, rows))) > 1:
@@ -129,7 +129,7 @@ def _by_fields(names: Sequence[str], first: bool) -> list[int] | None:
     # Which of two numbers counts more is plain only after a year: "Q1 20" and "Jan 20" may mean either.
     sure = len(others if years else months + others) <= 1 or (bool(years) and rows[0][0] == str(years[0][0]))
     sure &= len({key[:-1] for key in keys}) == len(keys)
-    if months and not years and first:  # they must not be one run over New Year
+    if months and not years and alone:  # they must not be one run over New Year
         sure &= not {1, 12} <= set(months[0]) or np.count_nonzero(np.diff(np.unique(months[0])) > 1) != 1
     if all(map(NUMBER.fullmatch, names)) and not any(canonical(name) != name for name in names):
         sure &= keys == sorted(keys)  # without the zero of a 3.10, these may as well be numbers

@@ -54,6 +54,8 @@ class Learner(nn.Module, ABC):
         Whether later environments weigh more in its training, where they are ordered.
     smooth : bool
         Whether a small change of the inputs makes only a small one of the output.
+    takes_offset : bool
+        Whether it can add the rows' offset to its output in training. If not, it gets weights to the same effect.
     calibrated : bool
         Whether training left its outputs on the right scale. If not, held-out rows set that.
     """
@@ -62,6 +64,7 @@ class Learner(nn.Module, ABC):
     prior: ClassVar[float] = 1.0
     follows_drift: ClassVar[bool] = False
     smooth: ClassVar[bool] = True
+    takes_offset: ClassVar[bool] = True
     calibrated = True
 
     def __init__(self, layout: Layout, encoder: EncoderFactory | None = None, **sizes: Any) -> None:

@@ -48,7 +48,7 @@ class Linear(SteppedLearner):
         best, least = None, None
         for ridge in RIDGES:
             learner = cls._solved(layout, training, ridge, job)
-            losses = layout.task.losses(torch.no_grad()(learner)(held_out.inputs), held_out.label)
+            losses = held_out.losses(torch.no_grad()(learner)(held_out.inputs), layout.task)
             if least is not None and not clearly_below(losses, least, held_out.weight, 1.0):
                 break
             best, least = learner, losses

@@ -34,7 +34,7 @@ class Trees(Learner):
         What each code is to the trees; NaN if they never saw it. The last entry is for unknown codes.
     """
 
-    kind, prior, smooth = "trees", 2.0, False
+    kind, prior, smooth, takes_offset = "trees", 2.0, False, False
     leaves: ClassVar[int] = MAX_LEAVES
     share_of_inputs: ClassVar[float] = 0.5  # that each split may choose from
     most_categories: ClassVar[int] = 32

@@ -136,6 +136,8 @@ def legend(panels: Sequence[Panel], width: float, strong: str = "") -> Block:
         keys.append((_arrow(True, "plain"), "hidden common cause"))
     if "strong" in emphases:
         keys.append((_arrow(False, "strong"), strong))
+    if "cut" in emphases:
+        keys.append((_arrow(False, "cut"), "cut by the weights"))
     if "partial" in emphases:
         keys.append((_arrow(False, "partial"), "held by some of its users"))
     return flow([row([mark, text(_words(words, colour=MUTED, size=9))], 6) for mark, words in keys], width, 14, 8)

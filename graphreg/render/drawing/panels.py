@@ -59,6 +59,10 @@ class Panel:
             panel.actions |= dict.fromkeys(objective.keep, "keep")
             panel.actions |= dict.fromkeys(objective.penalize, "penalize")
             panel.actions |= dict.fromkeys(objective.drop, "drop")
+            panel.actions |= dict.fromkeys(objective.cut, "cut")
+            for link in panel.links:
+                if link.head in objective.cut or (link.confounded and link.tail in objective.cut):
+                    panel.links[link] = "cut"
         return panel
 
     def stress(self, links: Iterable[Link]) -> None:

@@ -1,6 +1,6 @@
 """How things look. Roles differ by shape, and actions by a word and an outline as well as by colour.
 
-The colours are Okabe and Ito's blue, orange and reddish purple, which stay apart under colour blindness.
+The colours are Okabe and Ito's blue, orange, green and reddish purple, which stay apart under colour blindness.
 """
 
 import textwrap
@@ -11,10 +11,10 @@ from graphreg.graph.paths import display_name
 from graphreg.objective.parts import Action
 from graphreg.render.drawing.engine import INK, Attributes, Markup, escape
 
-Emphasis = Literal["plain", "strong", "faint", "partial"]
+Emphasis = Literal["plain", "strong", "faint", "partial", "cut"]
 
 MUTED, RULE, ACCENT = "#616e7c", "#d5dae0", "#a8447e"
-ACTION_INK: dict[Action, str] = {"keep": "#005a8d", "penalize": "#8a5700", "drop": MUTED}
+ACTION_INK: dict[Action, str] = {"keep": "#005a8d", "penalize": "#8a5700", "drop": MUTED, "cut": "#00694d"}
 _FAINT = "#b4bcc6"
 _COLUMN_LINES, _COLUMN_WIDTH = 4, 28  # with more lines or characters, a node dwarfs the edges around it
 
@@ -22,6 +22,7 @@ ROLE_LOOKS: dict[Role, Attributes] = {
     Role.ENVIRONMENT: {"shape": "hexagon", "style": "filled", "fillcolor": "#3e4c59", "fontcolor": "#ffffff"},
     Role.LABEL: {"shape": "oval", "style": "filled", "peripheries": 2},
     Role.FEATURE: {"shape": "box", "style": "rounded,filled"},
+    Role.NUISANCE: {"shape": "octagon", "style": "filled"},
     Role.UNSEEN: {"shape": "cylinder", "style": "filled"},
     Role.LATENT: {"shape": "ellipse", "style": "dashed,filled", "color": MUTED, "fontcolor": MUTED},
     Role.SELECTION: {"shape": "invtrapezium", "style": "filled"},
@@ -30,12 +31,14 @@ ACTION_LOOKS: dict[Action, Attributes] = {
     "keep": {"fillcolor": "#d9ecf8", "color": "#0072b2", "penwidth": 1.3},
     "penalize": {"fillcolor": "#fdeecb", "color": "#e69f00", "penwidth": 2.6},
     "drop": {"fillcolor": "#f0f2f4", "color": "#9aa5b1", "penwidth": 0.8, "fontcolor": MUTED},
+    "cut": {"fillcolor": "#d6f2e9", "color": "#009e73", "penwidth": 1.9},
 }
 _EDGE_LOOKS: dict[Emphasis, Attributes] = {
     "plain": {"color": "#52606d", "penwidth": 1.1},
     "strong": {"color": ACCENT, "penwidth": 2.6},
     "faint": {"color": _FAINT, "penwidth": 0.9},
     "partial": {"color": MUTED, "penwidth": 1.3, "style": "dotted"},
+    "cut": {"color": "#009e73", "penwidth": 1.1, "arrowhead": "teenormal", "arrowtail": "teenormal"},
 }
 
 

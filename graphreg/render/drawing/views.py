@@ -8,7 +8,7 @@ from graphreg.errors import GraphregError
 from graphreg.files import StrPath
 from graphreg.graph import CausalGraph
 from graphreg.graph.formats import GraphSource, load_graphs
-from graphreg.objective import Objective, Partition, Reason, data_graph, derive, partition_graphs
+from graphreg.objective import Objective, Partition, Reason, data_graph, derive, is_derivable, partition_graphs
 from graphreg.render.drawing import captions
 from graphreg.render.drawing.blocks import Block, centred, column
 from graphreg.render.drawing.panels import Panel, lay_out
@@ -47,8 +47,8 @@ def draw(subject: Subject, path: StrPath | None = None, *, view: str | None = No
     graphs, partitions = _resolve(subject)
     if view == "population" or (view is None and (partitions or len(graphs) > 1)):
         if partitions is None:
-            partitions = partition_graphs({name: graph for name, graph in graphs.items() if derivable(graph)})
-        picture = population_picture(partitions, [graph for graph in graphs.values() if not derivable(graph)], why)
+            partitions = partition_graphs({name: graph for name, graph in graphs.items() if is_derivable(graph)})
+        picture = population_picture(partitions, [graph for graph in graphs.values() if not is_derivable(graph)], why)
     elif len(graphs) > 1:
         raise GraphregError(f"The view {view} shows one graph, and here are {len(graphs)}. Name one of them.")
     else:
@@ -62,11 +62,6 @@ def draw(subject: Subject, path: StrPath | None = None, *, view: str | None = No
 def to_graphviz(subject: Subject, *, view: str | None = None, why: str | None = None) -> graphviz.Digraph:
     """Return the picture that `draw` makes as a ``graphviz.Digraph``, to restyle. Everything is pinned in its place."""
     return draw(subject, view=view, why=why).digraph
-
-
-def derivable(graph: CausalGraph) -> bool:
-    """Say whether a graph has the environment and the label that an objective needs."""
-    return graph.environment is not None and graph.label is not None
 
 
 def figure(objective: Objective) -> Picture:
@@ -90,7 +85,7 @@ def _resolve(subject: Subject) -> tuple[dict[str, CausalGraph], Sequence[Partiti
 
 
 def _traced(graph: CausalGraph, why: str | None) -> tuple[Panel, Objective | None, Reason | None]:
-    objective = derive(graph) if why is not None or derivable(graph) else None
+    objective = derive(graph) if why is not None or is_derivable(graph) else None
     panel, reason = Panel.of(graph, objective), None
     if objective and why is not None:
         if (reason := reason_for(objective, why)) is None:

@@ -35,7 +35,10 @@ def _applied(function: str, arguments: str) -> str:
 _MATHML = Notation(
     names=_mathml_names,
     comma="<mo>,</mo>",
-    loss=_applied("<mi>loss</mi>", _applied("<mi>f</mi>", "{inputs}") + "<mo>,</mo>{label}"),
+    loss=_applied("<mi>loss</mi>", _applied("<mi>f</mi>", "{inputs}") + "{intercept}<mo>,</mo>{label}"),
+    intercept="<mo>+</mo><msub><mi>b</mi><mrow>{names}</mrow></msub>",
+    weighed="<mo>/</mo>{name}",
+    cut=f"<mo>·</mo><mfrac>{_applied('<mi>q</mi>', '{name}')}{_applied('<mi>P</mi>', '{name}{given}')}</mfrac>",
     encoder=_applied("<mi>φ</mi>", "{features}"),
     numbered_encoder=_applied("<msub><mi>φ</mi><mn>{number}</mn></msub>", "{features}"),
     total="<msub><mo>∑</mo><mrow>{name}</mrow></msub>",

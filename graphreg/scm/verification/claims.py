@@ -12,7 +12,8 @@ from graphreg.scm.files.yaml_scm import load_scm
 from graphreg.scm.model import SCM
 from graphreg.scm.verification.cores import Binding, bind, shared_cause
 from graphreg.scm.verification.counterfactuals import Predictor, as_rule, change_rate
-from graphreg.scm.verification.evidence import DEFAULT_ROWS, Evidence, Method, weighed
+from graphreg.scm.verification.cuts import cut_claim, set_at_random
+from graphreg.scm.verification.evidence import DEFAULT_ROWS, Evidence, Method, weighed, with_environment
 from graphreg.scm.verification.predictors import Rule, best_predictor, best_under_penalty
 from graphreg.scm.verification.report import Claim, Performance, Verification
 from graphreg.scm.verification.subclasses import compare
@@ -61,17 +62,17 @@ def verify(
     if believed is not None:
         model, believed = _share_roles(model, believed)
     declared = believed or model.graph
-    model = weighed(model, declared)
-    evidence = Evidence(model, method, rows, seed)
-    binding = bind(model, declared)
+    model = weighed(with_environment(model, declared), declared)
+    logged, binding = Evidence(model, method, rows, seed), bind(model, declared)
+    evidence = set_at_random(logged, binding)
     own = binding if believed is None else bind(model, model.graph)
 
     claims = _Claims(evidence, binding)
     # The conditional claim comes first: it leaves a joint from which most later figures are sums.
     conditional, marginal = claims.independence(conditional=True), claims.independence(conditional=False)
-    allowed = {"plain": binding.features, "invariant": binding.inputs}
-    allowed |= {} if believed is None else {"true_invariant": own.inputs}
-    best = {name: best_predictor(evidence, inputs) for name, inputs in allowed.items()}
+    allowed = {"plain": (binding.features, logged), "invariant": (binding.inputs, evidence)}
+    allowed |= {} if believed is None else {"true_invariant": (own.inputs, set_at_random(logged, own))}
+    best = {name: best_predictor(logged, *each) for name, each in allowed.items()}
     rules = {name: best[name][0] for name in ("plain", "invariant")}
     rules |= {} if predictor is None else {"given": as_rule(model, predictor)}
 
@@ -79,7 +80,7 @@ def verify(
     if other is not None:
         rival = load_scm(other, environment=environment, label=label)
         second = Evidence(weighed(rival, rival.graph), method, rows, (seed, 1, 1))
-        comparison = compare(evidence, *best.get("true_invariant", best["invariant"]), second)
+        comparison = compare(logged, *best.get("true_invariant", best["invariant"]), second)
         evidence.obstacles += second.obstacles
 
     return Verification(
@@ -99,6 +100,7 @@ def verify(
         test_environments=model.test_environments,
         rows=rows,
         sampled_because=tuple(dict.fromkeys(evidence.obstacles)),
+        cut=cut_claim(logged, evidence, binding) if binding.objective.cuts else None,
         impossible=tuple(level for level in model.environments if level not in evidence.environments),
     )
 
@@ -131,7 +133,7 @@ class _Claims:
 
     def constraint(self, constraint: Constraint) -> Claim:
         cores = [name for node in constraint.features for name in self.binding.usable[node]]
-        given = [name for node in constraint.given for name in self.binding.members.get(node, [self.label])]
+        given = self.binding.variables(constraint.given)
         against = self._against(constraint.environment) if self.several else self
         statement = against._statement(cores, given)
         if reason := against._void(cores):
@@ -142,9 +144,7 @@ class _Claims:
         """Return the claims on the same SCM, with the rows compared across one of its environment variables."""
         own = self.evidence
         scm = SCM(data_graph(own.scm.variables).with_roles(environment=environment), own.scm.mechanisms)
-        evidence = Evidence(scm, own.method, own.rows, own.seed)
-        evidence.obstacles = own.obstacles
-        return _Claims(evidence, self.binding)
+        return _Claims(own.of(scm), self.binding)
 
     def stability(self) -> Claim:
         statement = self._statement([self.label], self.inputs)

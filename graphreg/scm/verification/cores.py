@@ -1,5 +1,6 @@
 """Which variables of an SCM an objective's features are, and which of those are their true cores."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -16,7 +17,7 @@ class Binding:
     Attributes
     ----------
     members : dict
-        The variables of each feature.
+        The variables of each logged node but the unseen ones.
     usable : dict
         For each input, what the objective allows of it: all of a kept feature, the true core of a penalized one.
     counterfactually_invariant : bool
@@ -31,7 +32,11 @@ class Binding:
     @property
     def features(self) -> tuple[str, ...]:
         """The variables that a plain predictor reads."""
-        return tuple(sorted(name for names in self.members.values() for name in names))
+        return tuple(sorted(self.variables(self.objective.graph.features)))
+
+    def variables(self, nodes: Iterable[str]) -> list[str]:
+        """Return the variables of some nodes."""
+        return [name for node in nodes for name in self.members[node]]
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -44,7 +49,11 @@ def bind(scm: SCM, graph: CausalGraph) -> Binding:
     objective = derive(graph)
     environment, label = scm._role(Role.ENVIRONMENT), scm._role(Role.LABEL)
     for node, variable in ((objective.environment, environment), (objective.label, label)):
-        if (node in scm.variables or graph.node(node).columns) and variable not in _matches(scm, graph, node) != ():
+        if (
+            node
+            and (node in scm.variables or graph.node(node).columns)
+            and variable not in _matches(scm, graph, node) != ()
+        ):
             cause = f"the {graph.role(node)} is {node} here, and {variable} in the SCM. Make the two agree."
             raise GraphFileError(cause, graph.source, graph.node(node).line)
     environments = scm.variables.environments
@@ -55,7 +64,8 @@ def bind(scm: SCM, graph: CausalGraph) -> Binding:
         raise GraphFileError(f"{cause} Give them the same names.", graph.source)
     members = _members(scm, graph)
 
-    data = objective.data_graph.dag
+    data = objective._witnesses.fixing.graph.dag
+    cut = {name for node in objective.cut for name in members[node]}
     shifted = objective._witnesses.targets.shifted
     # In a stable graph the shift stops at some features, which are used whole although the environment moves them.
     stops = {node for node in members if node not in shifted and any(p in shifted for p in data.parents[node])}
@@ -64,11 +74,15 @@ def bind(scm: SCM, graph: CausalGraph) -> Binding:
     # By the graph, a shifted atomic node has no part that a core could rest on.
     coreless = [node.name for node in graph.nodes if node.atomic and node.name in shifted]
     lost = [name for node in coreless for name in members.get(node, [node]) if name in scm.variables]
-    moved = scm._dag.descendants([*sources, *lost], lambda name: name != label and name not in stopping)
+    moved = scm._dag.descendants([*sources, *lost], lambda name: name not in {label, *stopping, *cut})
 
     usable = {node: members[node] for node in objective.keep}
     usable |= {node: tuple(name for name in members[node] if name not in moved) for node in objective.penalize}
     leaking = data.descendants(stops, lambda node: node != objective.label)
+    several = len(objective.environments) > 1
+    members |= {node: (node if several else environment,) for node in objective.environments} | {
+        objective.label: (label,)
+    }
     return Binding(objective, members, usable, leaking.keys().isdisjoint(objective.inputs))
 
 
@@ -85,17 +99,17 @@ def shared_cause(scm: SCM, binding: Binding, node: str) -> str | None:
 
 def _members(scm: SCM, graph: CausalGraph) -> dict[str, tuple[str, ...]]:
     owners = {name: f"the {role}" for role in (Role.ENVIRONMENT, Role.LABEL) for name in scm.variables.with_role(role)}
-    members = {node: _matches(scm, graph, node) for node in graph.features}
+    members = {node: _matches(scm, graph, node) for node in (*graph.features, *graph.nuisances)}
     for node, names in members.items():
         line = graph.node(node).line
         if not names:
             known = sorted({*scm._columns, *scm.blocks})
             hint = did_you_mean(node, known) or f" Those are {', '.join(known[:20])}."
-            cause = f"the feature {node} is none of the blocks and logged variables of {scm.name}.{hint}"
+            cause = f"the {graph.role(node)} {node} is none of the blocks and logged variables of {scm.name}.{hint}"
             raise GraphFileError(cause, graph.source, line)
         for name in names:
             if (owner := owners.setdefault(name, node)) != node:
-                cause = f"the feature {node} claims the variable {name}, and so does {owner}. Narrow its columns."
+                cause = f"the {graph.role(node)} {node} claims {name}, and so does {owner}. Narrow its columns."
                 raise GraphFileError(cause, graph.source, line)
     return members
 

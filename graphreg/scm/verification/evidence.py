@@ -11,10 +11,11 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from graphreg.errors import GraphregError
-from graphreg.graph import CausalGraph, Role
+from graphreg.graph import CausalGraph, Node, Role
+from graphreg.objective import is_derivable
 from graphreg.objective.integration import reweighed
 from graphreg.scm.exact import Network, NotEnumerable
-from graphreg.scm.mechanisms import Array, Levels
+from graphreg.scm.mechanisms import Array, Levels, Table
 from graphreg.scm.model import SCM
 from graphreg.scm.sampling import chance
 from graphreg.scm.verification.estimates import UNKNOWN, Estimate, boosted, design, discrete, sampled_gap
@@ -47,6 +48,15 @@ def weighed(scm: SCM, graph: CausalGraph) -> SCM:
     return whole
 
 
+def with_environment(scm: SCM, graph: CausalGraph) -> SCM:
+    """Give an SCM one environment, if it has none and the graph needs none."""
+    if scm.variables.environments or graph.environments or not is_derivable(graph):
+        return scm
+    name = "(environment)"
+    variables = scm.variables.replace(Node(name, Role.ENVIRONMENT))
+    return SCM(variables, scm.mechanisms | {name: Table([1.0], values=["all rows"])}, blocks=scm.blocks)
+
+
 class Evidence:
     """Answers questions about the logged rows of an SCM, and remembers why any answer had to be sampled."""
 
@@ -61,6 +71,12 @@ class Evidence:
         self.network = Network.of(scm)
         self.obstacles: list[str] = []
         self._samples: dict[tuple[Levels, int], dict[str, Array]] = {}
+
+    def of(self, scm: SCM) -> "Evidence":
+        """Return the evidence of a related SCM. It notes its obstacles here."""
+        other = Evidence(scm, self.method, self.rows, self.seed)
+        other.obstacles = self.obstacles
+        return other
 
     @cached_property
     def environments(self) -> Levels:

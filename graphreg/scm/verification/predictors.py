@@ -25,10 +25,16 @@ class Rule:
     predict: Callable[[Columns, int], Array]
 
 
-def best_predictor(evidence: Evidence, allowed: Sequence[str]) -> tuple[Rule, Performance]:
-    """Return the predictor from `allowed` that is best on the pooled training environments, with its scores."""
-    inputs = _informative(evidence, allowed)
-    rule, score = evidence.either(lambda: _bayes(evidence, inputs), lambda: _fitted(evidence, inputs))
+def best_predictor(
+    evidence: Evidence, allowed: Sequence[str], trained_on: Evidence | None = None
+) -> tuple[Rule, Performance]:
+    """Return the predictor from `allowed` that is best on the pooled training environments, with its scores.
+
+    It may be `trained_on` the same SCM with other weights.
+    """
+    teacher = trained_on or evidence
+    inputs = _informative(teacher, allowed)
+    rule, score = evidence.either(lambda: _bayes(teacher, evidence, inputs), lambda: _fitted(teacher, evidence, inputs))
     return rule, _performance(evidence, allowed, score)
 
 
@@ -87,9 +93,9 @@ def _informative(evidence: Evidence, allowed: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in allowed if name in connected)
 
 
-def _bayes(evidence: Evidence, inputs: tuple[str, ...]) -> tuple[Rule, Callable[[Levels], Estimate]]:
+def _bayes(teacher: Evidence, evidence: Evidence, inputs: tuple[str, ...]) -> tuple[Rule, Callable[[Levels], Estimate]]:
     table, levels = evidence.joint([*inputs, evidence.label]), evidence.network.levels
-    train = evidence.pooled(table, evidence.scm.train_environments)
+    train = evidence.pooled(teacher.joint([*inputs, evidence.label]), evidence.scm.train_environments)
     mass = train.sum(axis=-1, keepdims=True)
     prior = train.reshape(-1, train.shape[-1]).sum(axis=0)
     # Inputs that training never shows get the prior. Rounding settles ties alike everywhere, for the first class.
@@ -105,10 +111,12 @@ def _bayes(evidence: Evidence, inputs: tuple[str, ...]) -> tuple[Rule, Callable[
     return Rule(inputs, predict), accuracy
 
 
-def _fitted(evidence: Evidence, inputs: tuple[str, ...]) -> tuple[Rule, Callable[[Levels], Estimate]]:
+def _fitted(
+    teacher: Evidence, evidence: Evidence, inputs: tuple[str, ...]
+) -> tuple[Rule, Callable[[Levels], Estimate]]:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-    train, classify = evidence.sample(evidence.scm.train_environments, stream=1), evidence.discrete_label
+    train, classify = teacher.sample(evidence.scm.train_environments, stream=1), evidence.discrete_label
     names = {name: np.unique(train[name]) for name in inputs if train[name].dtype.kind not in "fiu"}
 
     def matrix(columns: Columns, rows: int) -> Array:

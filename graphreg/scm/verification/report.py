@@ -125,6 +125,8 @@ class Verification:
     adaptation : dict
         What adapting without labels rests on, as far as the objective speaks of it: ``base_rate``, ``anchor``,
         ``relearn`` and ``blocked``.
+    cut : Claim or None
+        That the objective's weights set what it cuts at random. The other claims are then of the weighed rows.
     impossible : tuple
         The values of the environment that have probability 0, which every figure leaves out.
     """
@@ -143,6 +145,7 @@ class Verification:
     rows: int
     sampled_because: tuple[str, ...]
     adaptation: Mapping[str, Claim] = field(default_factory=dict)
+    cut: Claim | None = None
     impossible: tuple[Level, ...] = ()
 
     @property
@@ -172,6 +175,7 @@ class Verification:
             "inputs": {node: list(names) for node, names in self.inputs.items()},
             "test_environments": list(map(str, self.test_environments)),
             "impossible": list(map(str, self.impossible)),
+            "cut": self.cut and self.cut.to_dict(),
             "independences": {name: claim.to_dict() for name, claim in self.independences.items()},
             "constraints": [claim.to_dict() for claim in self.constraints],
             "stability": self.stability.to_dict(),
@@ -202,6 +206,7 @@ class Verification:
 
     def _sections(self) -> list[tuple[str, list[Claim]]]:
         return [
+            ("The cut: the largest gap in a probability", [self.cut] if self.cut else []),
             ("Proposition 1: the largest gap between two environments", list(self.independences.values())),
             ("Each constraint", list(self.constraints)),
             ("Stability", [self.stability]),
@@ -223,6 +228,9 @@ class Verification:
             yield f"Left out, as {objective.environment} never takes them: {', '.join(map(str, self.impossible))}."
         if objective.exposure:
             yield f"Every figure is for rows weighed by 1 / {' / '.join(objective.exposure)}."
+        if objective.cuts:
+            weights = " · ".join(map(str, objective.cuts))
+            yield f"The claims, and the invariant predictor's training, are for rows weighed by {weights}."
         if len(objective.environments) > 1:
             yield f"But for the constraints, every figure compares the values of {objective.environment}."
         rows = [["keep", _listed(objective.keep)]] if objective.keep else []

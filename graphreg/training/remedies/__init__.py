@@ -8,6 +8,7 @@ from graphreg.training.candidates import Candidate, Recipe
 from graphreg.training.encode import Problem
 from graphreg.training.remedies.balance import balance
 from graphreg.training.remedies.drop import drop
+from graphreg.training.remedies.offset import offset
 from graphreg.training.remedies.penalize import penalize
 from graphreg.training.remedies.project import project
 from graphreg.training.shifts import Shifts
@@ -27,4 +28,4 @@ class Remedy(Protocol):
 
 
 #: In the order in which they are asked.
-REMEDIES: tuple[Remedy, ...] = (project, drop, balance, penalize)
+REMEDIES: tuple[Remedy, ...] = (project, drop, balance, penalize, offset)

@@ -29,7 +29,7 @@ PRIOR_ROWS = 1.0  # are added to each cell
 
 def balance(problem: Problem, shifts: Shifts, tried: Sequence[Candidate], settings: Settings) -> Iterator[Recipe]:
     """Train again on balanced rows wherever a candidate still reads what its projection took out of measurements."""
-    if not problem.continuous or len(problem.rows.cells) != 1:
+    if not (problem.continuous and problem.constrained) or len(problem.rows.cells) != 1:
         return
     projected = {each.recipe: each for each in reversed(tried) if len(each.recipe.removal.writes)}  # each one's blend
     for recipe, candidate in reversed(projected.items()):

@@ -11,7 +11,7 @@ from graphreg.training.shifts import Shifts
 
 def drop(problem: Problem, shifts: Shifts, tried: Sequence[Candidate], settings: Settings) -> Iterator[Recipe]:
     """For each size of shift that may matter, drop the columns that shift more. Last, drop all that are constrained."""
-    if settings.removes:
+    if settings.removes and problem.constrained:
         layout, center = problem.layout, shifts.strictest.center
         for least in shifts.projections:
             yield Recipe(

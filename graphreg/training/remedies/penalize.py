@@ -42,7 +42,8 @@ def _without_loose_categories(problem: Problem, shifts: Shifts, settings: Settin
 
 
 def _suits_network(problem: Problem, settings: Settings) -> bool:
-    return bool(settings.encoder) or (problem.continuous and len(problem.rows) >= LEAST_ROWS_FOR_NETWORK)
+    large = problem.continuous and len(problem.rows) >= LEAST_ROWS_FOR_NETWORK
+    return problem.constrained and (bool(settings.encoder) or large)
 
 
 def _raising_weights(removal: Removal, tried: Sequence[Candidate]) -> Iterator[Recipe]:

@@ -187,4 +187,4 @@ def fit_sentences(text: Text, table: Table, name: str) -> Sentences:
     mean = vectors.mean(0)
     spread = max(float(np.sqrt(vectors.var(0).sum())), 1e-3)  # less is rounding
     topics, probes = topics_of((vectors - mean) / spread), packed([encoder.probe, mean])
-    return Sentences("", text.terms, topics, encoder.place, probes, spread, signs=text.signs)
+    return Sentences("", text.terms, topics, encoder.place, probes, spread, revised=text.revised)

@@ -1,8 +1,10 @@
 """Free text, with no pretrained model."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -11,10 +13,11 @@ from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.utils.extmath import randomized_svd
 
-from graphreg.data.encoding.kinds.bags import Bag, commonest, flags
+from graphreg.data.encoding.kinds.bags import Bag, commonest
 from graphreg.data.encoding.kinds.base import Constant, Matrix, packed, unpacked
 from graphreg.data.tables.categories import distinct_cells
 from graphreg.data.tables.table import Table
+from graphreg.tuning import TOPIC_SCALE
 
 SLOTS = 2**20
 MOST_TERMS, TOPIC_TERMS, TOPICS = 50_000, 4_000, 24  # these bound the model's size, and the matrix's width
@@ -23,15 +26,28 @@ TOPIC_ROWS = 20_000  # more would hardly turn the topics
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = f"[{_UNSPACED}!?\u2600-\u27bf\U0001f300-\U0001faff]|(?:[^\\W{_UNSPACED}]|[\u0900-\u0dff])+"
 _SIGN = r"[^\w\s.,'\"]"  # with the pairs, these tell :) from :(, and C++ from C#
-_HASHERS = [
-    HashingVectorizer(n_features=SLOTS, token_pattern=pattern, ngram_range=(1, 2), alternate_sign=False, norm=None)
-    for pattern in (_WORD, f"{_WORD}|{_SIGN}")
-]
+_WORDS = re.compile(f"{_WORD}|{_SIGN}")
+STEM = 5  # letters: in any language with endings, the forms of a word mostly share so many
+
+
+def _terms(text: str) -> list[str]:
+    """Return a text's words, their stems, and the pairs of stems.
+
+    >>> _terms("Friendly staff!")
+    ['friendly', 'staff', '!', 'frien', 'staff', '!', 'frien staff', 'staff !']
+    """
+    words = _WORDS.findall(unicodedata.normalize("NFKC", text).replace("’", "'").lower())
+    stems = [word[:STEM] for word in words]
+    return [*words, *stems, *map(" ".join, pairwise(stems))]
+
+
+_hasher = partial(HashingVectorizer, n_features=SLOTS, alternate_sign=False, norm=None)
+_HASHERS = _hasher(token_pattern=_WORD, ngram_range=(1, 2)), _hasher(analyzer=_terms)
 
 
 @dataclass(frozen=True)
 class Text(Bag):
-    """Words and pairs of words, hashed and weighed by their rarity (tf-idf), then summed up as a few topics.
+    """Words, stems and pairs of those, hashed and weighed by their rarity (tf-idf), then summed up as a few topics.
 
     The topics are the leading singular vectors. They let a constraint take out one part of what a text says.
 
@@ -41,15 +57,16 @@ class Text(Bag):
         Two packed rows: each known term's hash, the commonest first, and its weight for being rare.
     topics : str
         A packed row for each of the commonest terms, and a last one that is added.
-    signs : bool
-        Whether signs are words too, and accents are composed first. Models of format 2 were fitted without.
+    revised : bool
+        Models of format 2 were fitted without: they know no stems or signs, compose no accents, count a term once, and
+        measure a row's length by its known terms alone.
     """
 
     kind: ClassVar[str] = "text"
     watched_as: ClassVar[str] = "the number of common words"
     terms: str
     topics: str
-    signs: bool = field(default=False, kw_only=True)
+    revised: bool = field(default=False, kw_only=True)
 
     @property
     def vocabulary(self) -> int:
@@ -64,7 +81,7 @@ class Text(Bag):
         return True
 
     def tokens(self, table: Table, name: str) -> sparse.csr_array:
-        rows, hashed = _hashed(table, name, self.signs)
+        rows, hashed = _hashed(table, name, self.revised)
         return self._weighed(hashed)[rows]
 
     def blanks(self, table: Table, name: str) -> NDArray[np.bool_]:
@@ -82,11 +99,16 @@ class Text(Bag):
         return f"text of {self.vocabulary:,} terms"
 
     def _weighed(self, hashed: sparse.coo_array) -> sparse.csr_array:
-        """Keep the known terms, and give each row a length of 1."""
-        tokens = flags(hashed.row, self._places[hashed.col], (hashed.shape[0], self.vocabulary))
-        tokens.data = self._terms[1, tokens.indices]
-        tokens.data /= np.repeat(np.sqrt((tokens * tokens).sum(1)), np.diff(tokens.indptr))
-        return tokens
+        """Give each row a length of 1, and then keep its known terms.
+
+        New rows have fewer known terms than those that made them known, and must not weigh each the more for that.
+        """
+        known = (places := self._places[hashed.col]) >= 0
+        values = np.append(self._terms[1], self._terms[1].max() * self.revised)[places]
+        values *= 1 + np.log(hashed.data) * self.revised
+        values /= np.sqrt(np.bincount(hashed.row, values**2)).clip(1e-9)[hashed.row]
+        shape = hashed.shape[0], self.vocabulary
+        return sparse.csr_array((values[known], (hashed.row[known], places[known])), shape, dtype=np.float32)
 
     @cached_property
     def _terms(self) -> Matrix:
@@ -109,17 +131,17 @@ def fit_text(table: Table, name: str) -> Text | Constant:
     used = hashed.tocsr()[rows].indices
     if hashed.shape[0] < 2 or not len(slots := commonest(used, MOST_TERMS)):
         return Constant()
-    text = Text("", packed([slots, 1 + np.log(len(rows) / np.bincount(used)[slots])]), "", signs=True)
+    text = Text("", packed([slots, 1 + np.log(len(rows) / np.bincount(used)[slots])]), "", revised=True)
     tokens = text._weighed(hashed)[rows[:: 1 + len(rows) // TOPIC_ROWS]][:, :TOPIC_TERMS]
-    return replace(text, topics=topics_of(tokens))
+    return replace(text, topics=topics_of(tokens, TOPIC_SCALE))
 
 
-def topics_of(tokens: sparse.csr_array | Matrix) -> str:
-    """Pack the map from some rows' tokens to their standardized topics."""
+def topics_of(tokens: sparse.csr_array | Matrix, deviation: float = 1.0) -> str:
+    """Pack the map from some rows' tokens to their centered topics."""
     axes = randomized_svd(tokens, min(TOPICS, *tokens.shape), n_iter=4, random_state=0)[2].T
     topics = tokens @ axes
     scale = np.where(topics.std(0) > 1e-4, topics.std(0), np.inf)
-    return packed(np.vstack([axes, -topics.mean(0)]) / scale)
+    return packed(np.vstack([axes, -topics.mean(0)]) / scale * deviation)
 
 
 def distinct_texts(table: Table, name: str) -> tuple[NDArray[np.int64], list[str]]:
@@ -128,8 +150,7 @@ def distinct_texts(table: Table, name: str) -> tuple[NDArray[np.int64], list[str
     return rows, ["" if text in table.options.missing else text for text in map(str.strip, cells.to_pylist())]
 
 
-def _hashed(table: Table, name: str, signs: bool) -> tuple[NDArray[np.int64], sparse.coo_array]:
+def _hashed(table: Table, name: str, revised: bool) -> tuple[NDArray[np.int64], sparse.coo_array]:
     """Return each row's index among a column's different cells, and the hashes of their terms."""
     rows, texts = distinct_texts(table, name)
-    composed = [unicodedata.normalize("NFKC", text).replace("’", "'") for text in texts] if signs else texts
-    return rows, sparse.coo_array(_HASHERS[signs].transform(composed or [""]))
+    return rows, sparse.coo_array(_HASHERS[revised].transform(texts or [""]))

@@ -112,7 +112,7 @@ class Descent:
             layers = [stack.enter_context(recording(*modules * watched)) for modules in self.network.encoders()]
             output, hidden, codes = self.network.parts(batch.inputs)
         share = workers.size / workers.total(batch.weight.sum()).clamp_min(1e-12)
-        value = (self.task.losses(output.to(batch.weight.dtype), batch.label) * batch.weight).sum() * share
+        value = (batch.losses(output.to(batch.weight.dtype), self.task) * batch.weight).sum() * share
         if not weight:
             return value
         penalized = codes if settings.penalize == "output" else hidden
@@ -218,5 +218,5 @@ class _EarlyStopping:
         return self.waited == PATIENCE
 
     def _loss(self) -> Tensor:
-        inputs, label, weight = self.held_out.inputs, self.held_out.label, self.held_out.weight
-        return average(self.network.layout.task.losses(self.smoothed(inputs), label), weight)
+        rows = self.held_out
+        return average(rows.losses(self.smoothed(rows.inputs), self.network.layout.task), rows.weight)

@@ -1,0 +1,192 @@
+"""Fits and weights with a nuisance, against direct formulas and known truths."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from scipy.stats import spearmanr
+
+import graphreg
+from graphreg import DataError, GraphRegClassifier, GraphRegRegressor, ObjectiveError, parse_graph, row_weights
+
+SHORTCUT = parse_graph("nodes: {z: nuisance, x: {columns: [core, mark]}}\nedges: [y -> x, z -> x, z <-> y]")
+POSITIONS = "nodes: {slot: nuisance}\nedges: [item -> y, item -> slot -> y]\nkinds: {item: id}"
+
+
+def shortcut(rows=3000, agree=0.9, seed=0):
+    random = np.random.default_rng(seed)
+    y = random.integers(2, size=rows)
+    z = np.where(random.random(rows) < agree, y, 1 - y)
+    core, mark = random.normal(size=(2, rows)) + np.array([2 * y - 1, 2 * (2 * z - 1)])
+    return pd.DataFrame({"core": core, "mark": mark, "z": np.array(["land", "water"])[z], "y": y})
+
+
+def clicks(lists=1500, items=60):
+    random = np.random.default_rng(0)
+    appeal, liked = random.uniform(0.1, 0.7, items), random.normal(size=items)
+    shown = random.random((lists, items)).argsort(1)[:, :8]
+    shown = np.take_along_axis(shown, (liked[shown] + random.normal(0, 0.4, shown.shape)).argsort(1), 1)
+    log = pd.DataFrame({"item": shown.ravel(), "slot": np.tile(np.arange(1, 9), lists)})
+    return log.assign(y=(random.random(len(log)) < appeal[log.item] / log.slot) * 1), appeal
+
+
+def correlation(first, second, weights):
+    covariance = np.cov(first, second, aweights=weights)
+    return covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
+
+
+@pytest.fixture(scope="module")
+def model():
+    return GraphRegClassifier(SHORTCUT, model="linear").fit(shortcut())
+
+
+def test_weights_are_the_formula():
+    rows = shortcut()
+    direct = rows.groupby("y").y.transform("size") * rows.groupby("z").y.transform("size")
+    direct = direct / rows.groupby(["y", "z"]).y.transform("size") / len(rows)
+    weights = row_weights(SHORTCUT, rows[["y", "z"]])
+    assert weights.mean() == pytest.approx(1) and weights == pytest.approx(direct, rel=0.12)
+
+
+@pytest.mark.parametrize("label", ["two", "many", "number"])
+@pytest.mark.parametrize("nuisance", [["kind"], ["amount"], ["kind", "amount", "other"]])
+def test_weights_untie_any_nuisance_from_any_label(label, nuisance):
+    random = np.random.default_rng(1)
+    cause, kind, amount, other, y = random.normal(size=(5, 4000))
+    y += cause
+    rows = pd.DataFrame(
+        {"kind": np.digitize(kind + cause, [-1, 0, 1]), "amount": amount + cause, "other": other - cause}
+    )
+    rows["y"] = {"two": y > 0, "many": np.digitize(y, [-1, 0, 1]), "number": y}[label]
+    graph = parse_graph(f"nodes: {{z: {{role: nuisance, columns: {nuisance}}}}}\nedges: [y -> x, z -> x, z <-> y]")
+    weights = row_weights(graph, rows)
+    for name in nuisance:
+        assert abs(correlation(rows[name], rows.y, None)) > 0.35
+        assert abs(correlation(rows[name], rows.y, weights)) < (0.25 if label == "number" and nuisance[1:] else 0.1)
+
+
+def test_weights_undo_a_known_exposure():
+    graph = parse_graph("nodes: {s: {role: selection, probability: chance}}\nedges: [x -> y -> s]")
+    assert row_weights(graph, {"chance": [0.5, 0.25, 1.0, 0.5]}) == pytest.approx(np.array([2, 4, 1, 2]) / 2.25)
+
+
+def test_a_fit_leaves_the_shortcut_and_never_asks_for_the_nuisance(model, tmp_path):
+    later = shortcut(agree=0.1, seed=1)
+    inputs = later[["core", "mark"]]
+    assert (model.predict(inputs) == later.y).mean() > 0.81  # the core alone allows 0.84
+    assert (GraphRegClassifier(SHORTCUT, model="linear", constraint="none").fit(shortcut()).score(later, later.y)) < 0.7
+    model.save(tmp_path / "model")
+    assert np.array_equal(graphreg.load_model(tmp_path / "model").predict_proba(inputs), model.predict_proba(inputs))
+    assert "q(z) / P(z | y)" in str(model.summary_) and "mark" in str(model.explain())
+    assert not any(change.matters for change in model.monitor(shortcut(seed=2)[["core", "mark"]]).batches[0].changes)
+    assert model.summary_.partitions[0].score > model.summary_.partitions[0].plain_score + 0.02
+
+
+def test_onnx_takes_no_nuisance(model, tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    model.to_onnx(tmp_path / "model.onnx")
+    assert {each.name for each in runtime.InferenceSession(tmp_path / "model.onnx").get_inputs()} == {"core", "mark"}
+
+
+@pytest.mark.parametrize("options", [{"model": "trees"}, {"model": "mlp", "epochs": 10}, {"weight": 10, "epochs": 10}])
+def test_every_learner_and_the_penalty_respect_the_cut(options):
+    later = shortcut(agree=0.1, seed=1)
+    assert GraphRegClassifier(SHORTCUT, **options).fit(shortcut()).score(later, later.y) > 0.77
+
+
+def test_rows_beyond_the_sample_are_weighed_too(monkeypatch):
+    for name, value in {"SEARCH_ROWS": 1000, "LEAST_SEARCH_ROWS": 1000}.items():
+        monkeypatch.setattr(f"graphreg.training.sample.{name}", value)
+    monkeypatch.setattr("graphreg.training.finish.REFIT_ROWS", 1000)
+    model = GraphRegClassifier(SHORTCUT, model="linear").fit(shortcut(8000))
+    later = shortcut(agree=0.1, seed=1)
+    assert "went on over all" in str(model.summary_) and model.score(later, later.y) > 0.8
+
+
+def test_items_are_ranked_by_appeal_and_predicted_for_a_random_slot():
+    log, appeal = clicks()
+    predicted = (
+        GraphRegClassifier(parse_graph(POSITIONS)).fit(log).predict_proba({"item": np.arange(len(appeal))})[:, 1]
+    )
+    assert spearmanr(predicted, appeal)[0] > 0.8 > 0.7 > spearmanr(log.groupby("item").y.mean(), appeal)[0]
+    assert predicted.mean() == pytest.approx(appeal.mean() * np.mean(1 / np.arange(1, 9)), rel=0.1)
+
+
+def test_an_id_is_not_credited_with_a_slot_that_is_a_feature():
+    log, appeal = clicks()
+    graph = parse_graph("edges: [e -> item -> y, item -> slot -> y]\nkinds: {item: id}")
+    model = GraphRegClassifier(graph, model="linear").fit(log.assign(e=log.index % 2))
+    assert spearmanr(model.predict_proba({"item": np.arange(60), "slot": [1] * 60})[:, 1], appeal)[0] > 0.75
+
+
+def test_a_number_is_predicted_for_a_random_treatment():
+    x, noise, error = np.random.default_rng(0).normal(size=(3, 3000))
+    rows = pd.DataFrame({"x": x, "dose": (dose := x + noise), "y": x + 2 * dose + error})
+    model = GraphRegRegressor(parse_graph("nodes: {dose: nuisance}\nedges: [x -> y, x -> dose -> y]"), model="linear")
+    assert model.fit(rows).predict({"x": [-1.0, 1.0]}) == pytest.approx([-1, 1], abs=0.2)
+
+
+def test_surgery_is_stable_where_plain_training_is_not():
+    def draw(slopes, seed):
+        random = np.random.default_rng(seed)
+        e, k = random.integers(len(slopes), size=4000), random.choice([-1, 1], 4000)
+        y, a = (random.random((2, 4000)) < expit([1.5 * k, np.array(slopes)[e] * k])) * 1
+        return pd.DataFrame({"e": e, "a": a, "c": y - a + random.normal(0, 0.5, 4000), "y": y})
+
+    graph = parse_graph(
+        "nodes: {k: latent, a: {atomic: true}, c: {atomic: true}}\nedges: [k -> y, k -> a, e -> a -> c, y -> c]"
+    )
+    ours, plain = (GraphRegClassifier(graph, model="linear", constraint=each) for each in (None, "none"))
+    later = draw([-3], 1)
+    assert ours.fit(draw([2, 3], 0)).score(later, later.y) > 0.81 > plain.fit(draw([2, 3], 0)).score(later, later.y)
+
+
+def test_a_constraint_is_met_given_another_environment_node():
+    random = np.random.default_rng(0)
+    site, y = random.integers(2, size=(2, 3000))
+    a = np.where(random.random(3000) < 0.7 + 0.2 * site, y, 1 - y)
+    rows = pd.DataFrame({"site": site, "a": a, "y": y, "core": random.normal(2 * y), "mark": random.normal(4 * a)})
+    nodes = "nodes: {xc: latent, a: environment, site: environment, x: {columns: [core, mark]}}"
+    graph = parse_graph(f"{nodes}\nedges: [xc -> y -> a -> x, xc -> x, site -> a, site <-> xc]")
+    assert GraphRegClassifier(graph, model="linear").fit(rows).score(rows.assign(mark=4 - rows.mark), rows.y) > 0.8
+
+
+def test_no_overlap_is_refused_with_the_values():
+    rows = shortcut()
+    for broken in (shortcut(agree=1), rows[(rows.z == "land") | (rows.y == 1)]):
+        with pytest.raises(DataError, match=r'no overlap with y: .*z = "water" never occurs with y = "0"'):
+            GraphRegClassifier(SHORTCUT).fit(broken)
+    log = clicks()[0]
+    with pytest.raises(DataError, match="slot cannot be cut, since it has no overlap with item"):
+        GraphRegClassifier(parse_graph(POSITIONS)).fit(log.assign(slot=log.item % 8))
+
+
+def test_a_missing_or_uncuttable_nuisance_is_an_error():
+    with pytest.raises(DataError, match='node z names the column "z"'):
+        GraphRegClassifier(SHORTCUT).fit(shortcut().drop(columns="z"))
+    tangled = SHORTCUT.replace(edges=[*SHORTCUT.edges, ("z", "y")])
+    for call in (lambda: GraphRegClassifier(tangled).fit(shortcut()), lambda: row_weights(tangled, shortcut())):
+        with pytest.raises(ObjectiveError, match=r"(?s)z cannot be cut.*remove the edge"):
+            call()
+
+
+def test_evaluate_shows_the_worst_group_and_the_baselines():
+    found = graphreg.evaluate(SHORTCUT, shortcut(1500), folds=2, baselines=True, model="linear")
+    worst = {name: each.value for name, each in found.worst_group.items()}
+    assert min(worst["graphreg"], worst["balanced"], worst["groupdro"]) > worst["plain"] + 0.15
+    assert found.standings["graphreg"].outcome == "wins" and f"{worst['plain']:.3f}" in str(found)
+    later = shortcut(agree=0.5, seed=1)
+    found = graphreg.evaluate(SHORTCUT, shortcut(), test=later, model="linear")
+    right = later.y == found.scores["plain"].argmax(1)
+    assert found.worst_group["plain"].value == pytest.approx(right.groupby([later.y, later.z]).mean().min())
+
+
+def test_plain_training_gets_no_weights_from_a_known_exposure():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": random.normal(size=4000)})
+    rows["y"] = (rows.x + random.normal(size=4000) > 1) * 1
+    logged = rows.assign(chance=0.1 + 0.8 * rows.y).loc[lambda each: random.random(4000) < each.chance]
+    graph = parse_graph("nodes: {s: {role: selection, probability: chance}}\nedges: [x -> y -> s]")
+    found = graphreg.evaluate(graph, logged, test=rows, model="linear")
+    assert found.scores["plain"][:, 1].mean() > rows.y.mean() + 0.2
+    assert found.scores["graphreg"][:, 1].mean() == pytest.approx(rows.y.mean(), abs=0.04)
