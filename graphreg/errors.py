@@ -77,7 +77,7 @@ class ModelWarning(GraphregWarning):
 #: The category of each warning, by its code. The reference says what each means.
 WARNING_CODES: dict[str, type[GraphregWarning]] = {
     **dict.fromkeys(("cells-guarded", "default-graph", "empty-row", "few-rows", "label-copy"), DataWarning),
-    **dict.fromkeys(("seen-unmatched", "unlike-training"), DataWarning),
+    **dict.fromkeys(("poor-overlap", "seen-unmatched", "unlike-training"), DataWarning),
     **dict.fromkeys(("forgotten-edge", "graph-file", "refuted"), GraphWarning),
     **dict.fromkeys(("collapsed", "costly", "layers-unwatched", "no-shift-seen", "penalty-idle"), ModelWarning),
     **dict.fromkeys(("penalty-short", "violated"), ModelWarning),

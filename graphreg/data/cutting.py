@@ -14,7 +14,7 @@ from graphreg.data.tables.binding import declared_kinds
 from graphreg.data.tables.spelling import listed, shown
 from graphreg.data.variables import read_variable
 from graphreg.data.weights import exposure_weights, weight_cap
-from graphreg.errors import DataError, ObjectiveError, counted
+from graphreg.errors import DataError, ObjectiveError, counted, warn
 from graphreg.graph.formats import GraphSource, load_graphs
 from graphreg.objective import Cut, Objective, derive
 from graphreg.objective.fixing import logged_parents
@@ -69,7 +69,10 @@ def row_weights(
     every = np.arange(source.rows)
     weight = exposure_weights(source.take(every, chances or source.columns[:1]), None, 0 * every, [chances])[0]
     if objective.cuts:
-        weight = weight * Mechanisms.read(objective, source, every).weights(weight, seed, alone=True)[0]
+        factor, notes = Mechanisms.read(objective, source, every).weights(weight, seed)
+        weight = weight * factor
+        for note in notes[1:]:
+            warn("poor-overlap", note, stacklevel=2)
     return np.asarray((weight.double() / weight.double().mean()).numpy())
 
 
@@ -108,10 +111,10 @@ class Mechanisms:
         causes = logged_parents(self.objective.data_graph, self.objective.label)
         return causes.intersection(self.objective.graph.nuisances).issuperset(self.objective.cut)
 
-    def weights(self, weight: Tensor, seed: int, alone: bool = False) -> tuple[Tensor, list[str]]:
-        """Return by how much the cuts multiply each row's weight, and what the user should know of that.
+    def weights(self, weight: Tensor, seed: int) -> tuple[Tensor, list[str]]:
+        """Return by how much the cuts multiply each row's weight, and notes: the formula, and then any flaws.
 
-        Unless the weights stand `alone`, an offset makes up for pairs of values that never occur, where there is one.
+        Where the nuisances cause the label, an offset makes up for pairs of values that never occur.
         """
         factor, notes = torch.ones(len(weight)), []
         for cut in self.objective.cuts:
@@ -122,7 +125,7 @@ class Mechanisms:
                 )
             ratio, left = independence_weights(*sides, weight * factor, seed)
             share, pairs = self._unseen_pairs(cut)
-            if left < DETERMINED or (share > UNSEEN_PAIRS and (alone or not self.causes_label)):
+            if left < DETERMINED or (share > UNSEEN_PAIRS and not self.causes_label):
                 cause = f"it has no overlap with {', '.join(cut.blanket)}: {pairs or 'one all but decides the other'}"
                 raise self._error(cut, cause, "Add rows in which they part, or merge some of its values")
             if pairs:

@@ -41,7 +41,7 @@ class RowEncoder:
             torch.searchsorted(self.sample.environments, dataset.environment[positions]),
             tuple(placement.of(table, self.sample) for placement in self.placements),
             tuple(node.codes[positions] for node in dataset.nodes if self.drifts),
-            cutting and cutting.logged[places] * self.distinct,
+            cutting.logged[places] * self.distinct if cutting else None,
             None if not cutting or cutting.offset is None else cutting.offset[places],
         )
 

@@ -183,8 +183,8 @@ class TestCalls:
     @pytest.mark.parametrize(
         "text",
         [
-            "edges: [e -> x, x -> y, e -> y]\nnodes: {x: {atomic: true}}",
-            "edges: [e -> x -> y, e -> s, y -> s]\nnodes: {s: selection}",
+            "edges: [e -> x, y -> x]\nnodes: {x: {atomic: true}}",
+            "edges: [e -> x -> y, e -> s, x -> s, y -> s]\nnodes: {s: selection}",
         ],
     )
     def test_a_refused_objective_gives_no_penalty(self, text):

@@ -72,7 +72,7 @@ def change_in_the_posterior(truth, names, others=()):
 
 def check_adaptation(graph, seed, tally):
     objective = derive(graph)
-    if not objective.trainable:
+    if not objective.trainable or objective.cuts or objective.drifts != graph.drifts:
         return
     adaptation, scm = objective.adaptation, with_independent_parts(graph, seed)
     truth = Enumeration(scm)

@@ -77,6 +77,8 @@ class Log:
 def check_derivation(seed, tally, drifts=False):
     graph = random_graph(seed, drifts)
     objective, scm = derive(graph), random_scm(graph, seed=seed)
+    if objective.cuts or objective.drifts != drifts:  # those are checked in tests/objective/test_cuts.py
+        return
     log, environments = Log(scm), list(graph.environments)
 
     def whole(nodes):

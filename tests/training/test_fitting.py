@@ -111,8 +111,8 @@ def test_rows_that_cannot_meet_a_constraint_are_refused(anticausal, traces, chan
 
 
 def test_a_refusal_offers_mends_and_a_forced_constraint_passes_it(traces):
-    graph = graphreg.parse_graph(BLOCK + "  s: selection\nedges: [e -> x -> y, e -> s, y -> s]")
-    with pytest.raises(ObjectiveError, match=r"(?s)none_valid.*remove the edge e -> s.*--constraint"):
+    graph = graphreg.parse_graph(BLOCK + "  s: selection\nedges: [e -> x -> y, e -> s, x -> s, y -> s]")
+    with pytest.raises(ObjectiveError, match=r"(?s)none_valid.*remove the edge x -> s.*--constraint"):
         linear(graph).fit(traces([2, 1]))
     assert linear(graph, constraint="conditional").fit(traces([2, 1])).summary_.partitions[0].constraints
 

@@ -35,7 +35,7 @@ def stress_test(candidates, **options):
 
 def shares(candidates, reach):
     test = stress_test(candidates, exact=reach == np.inf)
-    return best_shares(test, len(candidates), reach, ROWS)
+    return best_shares(test, [0] * len(candidates), reach, ROWS)
 
 
 CONSTANT, INVARIANT = evidence(SIGN * 0), evidence(2 * (SIGN + CORE))

@@ -305,7 +305,7 @@ class _CrossValidation:
         scores = _joined(list(_predictions(model, self.dataset.source, judges))).scores
         if scores.ndim == 1:
             return np.asarray(((scores - truth) / model.scale) ** 2 / 2)
-        return np.asarray(-np.log(scores[np.arange(len(truth)), truth].clip(1e-15)))
+        return np.asarray(-np.log(scores[np.arange(len(truth)), truth.astype(int)].clip(1e-15)))
 
 
 @contextmanager

@@ -25,7 +25,9 @@ def outcomes(feed: Feed, table: Table) -> tuple[list[Change], list[str]]:
     label = torch.full([len(table)], torch.nan, dtype=torch.float64)
     try:
         readable = _readable(model.label, table, columns[0])
-        label[readable] = torch.from_numpy(known_labels(model, table.select(columns).take(readable)))
+        label[torch.from_numpy(readable.copy())] = torch.from_numpy(
+            known_labels(model, table.select(columns).take(readable))
+        )
     except DataError as error:  # prediction does not read the label, so this is no fault of the feed
         return [], [f"the labels were not used. {error}"]
     notes = [f"{len(table) - readable.sum():,} labels are not like training's, and were not used."] * (

@@ -89,7 +89,9 @@ def read_dataset(source: Source, nodes: Sequence[Node], seed: int) -> Dataset:
 def distinct_rows(dataset: Dataset, table: Table, columns: Mapping[str, Reading], seed: int) -> ProposalRows:
     """Find what recurs, as a fit does, and keep one of each set of copies."""
     schema, plan = {name: each.kind for name, each in columns.items()}, make_plan([*dataset.members.values()], None)
-    sample = Sample("graph", plan, dataset, torch.arange(len(table)), dataset.environment.unique(), table, schema)
+    sample = Sample(
+        "graph", plan, dataset, torch.arange(len(table)), dataset.environment.unique(), table, schema, dataset.weight
+    )
     copy, _, groups = recurring(sample, seed)
     places = copy.cross(Codes.of(dataset.environment))  # a row that two environments share tells of both
     kept = torch.from_numpy(np.sort(np.unique(places.values, return_index=True)[1]))

@@ -66,7 +66,7 @@ class IdIndex:
             found[at] = self.places.find(key := id_key(cells[at], table.options.missing))
             if found[at] < 0 and (known := self.respelled(key)) is not None:
                 found[at] = self.places[known] if id_key(known) == key else -1
-                doubted |= {at: known} if found[at] < 0 else {}
+                doubted |= {int(at): known} if found[at] < 0 else {}
         sure = [
             at for at, known in doubted.items() if known.isdecimal() or len(known) >= _LONG or len(doubted) >= _SEVERAL
         ]

@@ -137,7 +137,7 @@ def test_graphs_without_an_objective_still_draw(shopper):
     assert {"a", "b"} <= set(texts(draw(bare))) & set(texts(draw(bare, view="beliefs"))) & set(
         texts(draw([bare, shopper]))
     )
-    refused = graphreg.parse_graph("dag { s [selected]; e -> x -> y; {e y} -> s }")
+    refused = graphreg.parse_graph("dag { s [selected]; e -> x -> y; {e x y} -> s }")
     assert "causal · no valid penalty" in texts(draw(refused))
 
 

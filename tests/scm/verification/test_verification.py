@@ -236,7 +236,7 @@ def test_a_state_space_too_large_is_sampled_or_refused():
     [
         ("edges: [e -> x_sq, y -> x_sq]", 'Did you mean "x_sp"'),
         ("nodes: {x_ac: label}\nedges: [e -> x_ac]", "the label is x_ac here, and y in the SCM"),
-        ("nodes: {x: {columns: ['x_*']}}\nedges: [e -> x, y -> x, y -> x_ac]", "claims the variable x_ac"),
+        ("nodes: {x: {columns: ['x_*']}}\nedges: [e -> x, y -> x, y -> x_ac]", "claims x_ac"),
     ],
 )
 def test_a_believed_graph_must_speak_of_the_scm(shipped, believed, message):
