@@ -31,7 +31,8 @@ from .graph.formats.graph_files import (
 )
 from .graph.formats.networkx_graphs import from_networkx as from_networkx, to_networkx as to_networkx
 from .graph.nodes import Node as Node, Role as Role
-from .objective.derivation import derive as derive
+from .graph.unsure import Unsure as Unsure
+from .objective.completions import derive as derive
 from .objective.objective import Objective as Objective
 from .objective.partitions import Partition as Partition
 from .objective.parts import Constraint as Constraint

@@ -48,7 +48,10 @@ def init_command(data: str, output: str | None, as_json: bool, **settings: Any) 
 
 @click.command("check")
 @click.argument("graph")
-@click.argument("data")
+@click.argument("data", required=False)
+@click.option(
+    "-o", "--output", metavar="FILE", help="Write the graph, less the unsure edges' options that are refuted."
+)
 @click.option("--groups", metavar="COLUMN", help="The users' ids, where each has many rows and habits of their own.")
 @click.option(
     "--level",
@@ -67,13 +70,21 @@ def init_command(data: str, output: str | None, as_json: bool, **settings: Any) 
 @loaded_graph
 @table_options
 @json_option
-def check_command(graph: CausalGraph, data: str, read_options: Any, as_json: bool, **settings: Any) -> None:
-    """Test the independences that GRAPH implies on the table DATA. The exit status is 1 if it is refuted."""
+def check_command(
+    graph: CausalGraph, data: str | None, output: str | None, read_options: Any, as_json: bool, **settings: Any
+) -> None:
+    """Test the independences that GRAPH implies on the table DATA, or without one list them.
+
+    The exit status is 1 if it is refuted.
+    """
     from graphreg.analysis.checking.check import check
 
+    spare_inputs(output, data, graph.source)
     with progress_bar() as progress:
         report = check(graph, data, options=read_options, progress=progress, **settings)
     show(report, as_json)
+    if output:
+        save_graph(report.narrowed, output)
     if report.refuted:
         raise click.exceptions.Exit(1)
 

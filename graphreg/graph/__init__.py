@@ -5,3 +5,4 @@ from graphreg.graph.dag import Dag
 from graphreg.graph.nodes import Node, Role, clean_name, default_role
 from graphreg.graph.paths import GraphPath, Separation
 from graphreg.graph.searches import Routes, Separator
+from graphreg.graph.unsure import Unsure

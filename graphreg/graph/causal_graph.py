@@ -1,14 +1,16 @@
 """The causal graph that a user declares."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from graphreg import notebook
 from graphreg.errors import GraphFileError, GraphregError, did_you_mean, place
 from graphreg.graph.dag import Dag, Edge
 from graphreg.graph.nodes import ROLE_KEYS, Node, Role, checked_kinds, clean_name, default_role, is_number
 from graphreg.graph.paths import CONFOUNDED, GraphPath, Separation
+from graphreg.graph.unsure import Answers, Completer, Unsure, edges_of
 
 # Nodes that graphreg adds start with a space, which no user's name does; it also sorts them first.
 _CONFOUNDER = " confounder "
@@ -56,6 +58,12 @@ class CausalGraph:
         The file that error messages should name.
     kinds : mapping, optional
         How to read some feature columns, by name or pattern: "number", "category", "id", "time", "tags" or "text".
+    unsure : iterable of Unsure
+        Edges that are each one of several.
+    equivalence_class : bool
+        Whether the graph is the output of PC or FCI, whose completions all imply the same independences.
+    positions : mapping, optional
+        Where to draw some nodes, as (x, y) in points, with y downwards. They mean nothing else.
 
     Examples
     --------
@@ -70,6 +78,9 @@ class CausalGraph:
     name: str = field(compare=False)
     source: str | None = field(compare=False, repr=False)
     kinds: Mapping[str, str] = field(hash=False, repr=False)
+    unsure: tuple[Unsure, ...] = ()
+    equivalence_class: bool = field(default=False, repr=False)
+    positions: Mapping[str, tuple[float, float]] | None = field(default=None, compare=False, repr=False)
 
     def __init__(
         self,
@@ -80,13 +91,20 @@ class CausalGraph:
         name: str = "graph",
         source: str | None = None,
         kinds: Mapping[str, str] | None = None,
+        unsure: Iterable[Unsure] = (),
+        equivalence_class: bool = False,
+        positions: Mapping[str, tuple[float, float]] | None = None,
     ) -> None:
+        doubts = tuple(
+            sorted({Unsure(clean_name(each.a), each.arrow, clean_name(each.b), each.maybe) for each in unsure})
+        )
         directed = set(map(_pair, edges))
         mutual = {tuple(sorted(_pair(pair))) for pair in confounded}
         listed = list(nodes)
         known = {node.name: node for node in listed if isinstance(node, Node)}
         declared = {node.role for node in known.values()}
         named = {clean_name(node) for node in listed if isinstance(node, str)}.union(*directed, *mutual)
+        named.update(end for each in doubts for end in (each.a, each.b))
         known |= {other: Node(other, default_role(other, declared)) for other in named - known.keys()}
         object.__setattr__(self, "edges", tuple(sorted(directed)))
         object.__setattr__(self, "confounded", tuple(sorted(mutual)))
@@ -94,6 +112,11 @@ class CausalGraph:
         object.__setattr__(self, "name", clean_name(name))
         object.__setattr__(self, "source", source)
         object.__setattr__(self, "kinds", checked_kinds(kinds or {}, lambda cause: GraphFileError(cause, source)))
+        object.__setattr__(self, "unsure", doubts)
+        object.__setattr__(self, "equivalence_class", equivalence_class and bool(doubts))
+        object.__setattr__(
+            self, "positions", {key: at for key, at in (positions or {}).items() if key in known} or None
+        )
         self._validate()
 
     def _validate(self) -> None:
@@ -105,7 +128,7 @@ class CausalGraph:
         for a, b in self.confounded:
             if a == b:
                 raise refuse(a, f"{a} <-> {b} joins a node to itself. Remove that edge.")
-        if cycle := self.dag.cycle():
+        if cycle := self._sure.cycle():
             raise CycleError(cycle, self.source)
         if len(labels := self.with_role(Role.LABEL)) > 1:
             raise refuse(
@@ -122,7 +145,8 @@ class CausalGraph:
                     )
         weighed: dict[str, str] = {}
         for name in self.with_role(Role.SELECTION):
-            if children := self.dag.children[name]:
+            possible = edges_of((each, option) for each in self.unsure for option in each.options)[0]
+            if children := self._sure.children[name] + [head for tail, head in possible if tail == name]:
                 raise refuse(
                     name,
                     f"the selection node {name} has the child {children[0]}. Being logged causes nothing: "
@@ -149,11 +173,67 @@ class CausalGraph:
     def _by_name(self) -> dict[str, Node]:
         return {node.name: node for node in self.nodes}
 
-    @cached_property
+    @property
+    def all_edges(self) -> list[tuple[str, str, str, bool]]:
+        """Every edge as its first node, its arrow, its second node, and whether it may be absent."""
+        sure = [
+            (a, arrow, b, False) for arrow, edges in (("->", self.edges), ("<->", self.confounded)) for a, b in edges
+        ]
+        return sure + [(each.a, each.arrow, each.b, each.maybe) for each in self.unsure]
+
+    @property
     def dag(self) -> Dag:
-        """The graph with each ``a <-> b`` replaced by a latent parent of both."""
+        """The graph with each ``a <-> b`` replaced by a latent parent of both. It must have no unsure edge."""
+        self.require_sure("this")
+        return self._sure
+
+    @cached_property
+    def _sure(self) -> Dag:
         hidden = {_CONFOUNDER + "\n".join(pair): pair for pair in self.confounded}
         return Dag([*self._by_name, *hidden], [*self.edges, *((c, end) for c, pair in hidden.items() for end in pair)])
+
+    def require_sure(self, user: str) -> None:
+        """Refuse a graph with unsure edges, for a `user` that cannot hold them."""
+        if self.unsure:
+            raise GraphFileError(
+                f"{user} needs a graph without unsure edges, such as {self.unsure[0]}. Settle them, or take each of "
+                "graph.completions().",
+                self.source or self.name,
+            )
+
+    def completions(self) -> Iterator["CausalGraph"]:
+        """Yield each acyclic graph without unsure edges that this one could be.
+
+        >>> [each.edges for each in CausalGraph(unsure=[Unsure("x", "--", "y")]).completions()]
+        [(('x', 'y'),), (('y', 'x'),)]
+        """
+        seen = set()
+        for graph in map(self.settled, self._completer.answers(self.unsure)):
+            if graph not in seen:
+                seen.add(graph)
+                yield graph
+
+    @cached_property
+    def _completer(self) -> Completer:
+        """A finite sample can give a pattern that no graph fits. Then any acyclic one will do."""
+        strict = Completer(self.edges, self.confounded, self.unsure, self.equivalence_class)
+        fits = not self.equivalence_class or next(strict.answers(self.unsure), None) is not None
+        return strict if fits else Completer(self.edges, self.confounded, self.unsure, False)
+
+    def settled(self, answers: Answers) -> "CausalGraph":
+        """Return the graph in which some unsure edges are each one of their options."""
+        edges, confounded = edges_of(answers.items())
+        left = [each for each in self.unsure if each not in answers]
+        return self.replace(edges=[*self.edges, *edges], confounded=[*self.confounded, *confounded], unsure=left)
+
+    def _cover(self, answers: Answers | None = None) -> "CausalGraph":
+        """Return the graph with all options at once, but for some answers. What it separates, each completion does."""
+        if not self.unsure:
+            return self
+        every = [(each, option) for each in self.unsure if each not in (answers or {}) for option in each.options]
+        edges, confounded = edges_of([*every, *(answers or {}).items()])
+        sure = self.replace(unsure=())._rest()
+        return _Cover([*self.edges, *edges], confounded=[*self.confounded, *confounded], **sure)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and clean_name(name) in self._by_name
@@ -221,16 +301,29 @@ class CausalGraph:
         edges: Iterable[Edge] | None = None,
         confounded: Iterable[Edge] | None = None,
         name: str | None = None,
+        **others: Any,
     ) -> "CausalGraph":
-        """Return a copy in which `nodes` replace their namesakes, with other edges or another name if given."""
-        return CausalGraph(
+        """Return a copy in which `nodes` replace their namesakes, with any other of the class's parameters if given."""
+        others = {"nodes": [*self.nodes, *nodes], "name": self.name if name is None else name} | others
+        return (_Cover if isinstance(self, _Cover) else CausalGraph)(
             self.edges if edges is None else edges,
             confounded=self.confounded if confounded is None else confounded,
-            nodes=[*self.nodes, *nodes],
-            name=self.name if name is None else name,
-            source=self.source,
-            kinds=self.kinds,
+            **self._rest() | others,
         )
+
+    def without(self, names: Set[str]) -> "CausalGraph":
+        """Return a copy that lacks some nodes, and their edges."""
+        left: dict[str, Any] = {
+            "nodes": [node for node in self.nodes if node.name not in names],
+            "unsure": [each for each in self.unsure if names.isdisjoint((each.a, each.b))],
+        }
+        return self.replace(
+            edges=filter(names.isdisjoint, self.edges), confounded=filter(names.isdisjoint, self.confounded), **left
+        )
+
+    def _rest(self) -> dict[str, Any]:
+        keys = "nodes", "name", "source", "kinds", "unsure", "equivalence_class", "positions"
+        return {key: getattr(self, key) for key in keys}
 
     def with_roles(self, *, environment: str | None = None, label: str | None = None) -> "CausalGraph":
         """Return a copy with these nodes as environment and label. Those that held the roles become features."""
@@ -255,14 +348,16 @@ class CausalGraph:
         Returns
         -------
         Separation
-            True if they are d-separated. Otherwise false, with an open path in ``.path``.
+            True if they are d-separated, in every completion. Otherwise false, with an open path in ``.path``.
         """
         left, right, known = (
             {self.node(name).name for name in ([side] if isinstance(side, str) else side)} for side in (a, b, given)
         )
         if twice := (left & right) | (left & known) | (right & known):
             raise GraphregError(f"{', '.join(sorted(twice))} stands in two places of one d-separation query. Keep one.")
-        path = self.dag.open_path(left, right, known)
+        paths = (each.dag.open_path(left, right, known) for each in (self.completions() if self.unsure else [self]))
+        apart = self.unsure and self._cover().dag.open_path(left, right, known) is None
+        path = None if apart else next(filter(None, paths), None)
         return Separation(None if path is None else self.as_declared(path))
 
     def as_declared(self, path: GraphPath) -> GraphPath:
@@ -273,6 +368,13 @@ class CausalGraph:
                 nodes.append(end)
                 arrows.append(CONFOUNDED if start.startswith(_CONFOUNDER) else arrow)
         return GraphPath(tuple(nodes), tuple(arrows))
+
+
+class _Cover(CausalGraph):
+    """A graph that may have cycles, since it holds both directions of an unsure edge."""
+
+    def _validate(self) -> None:
+        """The graph that it covers was valid."""
 
 
 def as_graph(subject: object) -> CausalGraph:

@@ -52,8 +52,12 @@ class Dag:
     def order(self) -> list[str]:
         """Return the topological order that always takes the ready node with the smallest name.
 
-        Nodes on or below a cycle never become ready, and are left out.
+        Nodes on or below a cycle never become ready, and come last.
         """
+        order = self._ready()
+        return order + sorted(self.parents.keys() - set(order)) if len(order) < len(self.parents) else order
+
+    def _ready(self) -> list[str]:
         waiting = {node: len(parents) for node, parents in self.parents.items()}
         ready = sorted(node for node, count in waiting.items() if not count)
         order = []
@@ -67,7 +71,7 @@ class Dag:
 
     def cycle(self) -> list[str]:
         """Return the nodes of one directed cycle in order, from its smallest name; empty if there is none."""
-        stuck = set(self.parents) - set(self.order())
+        stuck = set(self.parents) - set(self._ready())
         if not stuck:
             return []
         seen: dict[str, int] = {}

@@ -1,7 +1,7 @@
 """Deriving the objective that a graph implies."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -16,46 +16,25 @@ from graphreg.objective.targets import Targets, find_targets, whole
 from graphreg.objective.witnesses import Witnesses
 
 _Given = tuple[str, ...]
-_Givens = dict[str, dict[str, _Given | None]]  # by feature, then by environment node; None where none is valid
+Givens = dict[str, dict[str, _Given | None]]  # by feature, then by environment node; None where none is valid
 
 
-def derive(graph: CausalGraph, *, environment: str | None = None, label: str | None = None) -> Objective:
-    """Read off a graph which features to keep, penalize and drop, and which penalty is valid.
-
-    This extends proposition 1 of Feder et al. from causal and anti-causal users to any graph.
-
-    Parameters
-    ----------
-    graph : CausalGraph
-    environment, label : str, optional
-        Nodes to take as the environment and the label, in place of those that the graph declares.
-
-    Raises
-    ------
-    ObjectiveError
-        If the graph has no label, or none of an environment, a nuisance and a known exposure. A graph with no valid
-        objective raises nothing: see `status`.
-
-    Examples
-    --------
-    >>> derive(CausalGraph([("e", "x"), ("y", "x")], confounded=[("e", "y")])).invariance
-    'conditional'
-    """
-    if not isinstance(graph, CausalGraph):
-        raise TypeError(f"derive takes a CausalGraph, not {type(graph).__name__}. Get one from load_graph(path).")
-    graph = graph.with_roles(environment=environment, label=label)
-    objective = _derived(graph, graph, ())
+def derive_sure(graph: CausalGraph) -> Objective:
+    """Derive the objective of a graph without unsure edges."""
+    objective = derived_as(graph, graph, ())
     if not objective.trainable and (drifting := _drifting_by_selection(graph)):
-        shifted = _derived(graph, drifting, ())
+        shifted = derived_as(graph, drifting, ())
         objective = shifted if shifted.trainable and shifted._witnesses.targets.stable else objective
     return _with_surgery(objective)
 
 
-def _derived(graph: CausalGraph, read_as: CausalGraph, features: Iterable[str]) -> Objective:
+def derived_as(
+    graph: CausalGraph, read_as: CausalGraph, features: Iterable[str], unused: Container[str] = ()
+) -> Objective:
     """Derive the objective of a graph that is `read_as` another, with its nuisances and some `features` cut."""
-    label, integration = _required_label(graph), integrate(reweighed(read_as))
+    label, integration = required_label(graph), integrate(reweighed(read_as))
     fixing = fix(integration.data, [*graph.nuisances, *features])
-    targets = find_targets(fixing.graph, label)
+    targets = find_targets(fixing.graph, label, unused)
     cores = [target for target in targets.chosen if target != whole(target)]
     invariance, givens = _choose_givens(fixing.graph, targets, cores, label)
     used = set(map(whole, targets.chosen))
@@ -69,7 +48,7 @@ def _derived(graph: CausalGraph, read_as: CausalGraph, features: Iterable[str]) 
         keep=tuple(sorted(used.difference(penalize))),
         penalize=tuple(penalize),
         drop=tuple(sorted({*graph.features, *graph.with_role(Role.UNSEEN)} - used)),
-        constraints=_constraints(givens, label, several=len(graph.environments) > 1),
+        constraints=grouped_constraints(givens, label, several=len(graph.environments) > 1),
         environment=graph.environment,
         label=label,
         graph=graph,
@@ -86,7 +65,7 @@ def _derived(graph: CausalGraph, read_as: CausalGraph, features: Iterable[str]) 
 
 def _drifting_by_selection(graph: CausalGraph) -> CausalGraph | None:
     """Mark the label as drifting, if rows are logged by it and the environment alone: that only shifts its log-odds."""
-    label = _required_label(graph)
+    label = required_label(graph)
     causes = (set(graph.dag.parents[name]) for name in reweighed(graph).with_role(Role.SELECTION))
     if graph.drifts or not any({label} < each <= {label, *graph.environments} for each in causes):
         return None
@@ -105,7 +84,7 @@ def _with_surgery(objective: Objective) -> Objective:
     features = {name for name in lost.difference(objective.inputs) if graph.node(name).atomic}
     while features:
         read_as = graph.replace(replace(graph.node(objective.label), drifts=objective.drifts))
-        cut = _derived(graph, read_as, features)
+        cut = derived_as(graph, read_as, features)
         if features <= (useful := set(cut.cut).intersection(cut.keep)):
             gains = set(cut.inputs) > set(objective.inputs) and (
                 cut._witnesses.targets.stable or not objective.trainable
@@ -119,11 +98,11 @@ def against_nuisances(objective: Objective) -> Objective:
     """Take the nuisances of the weighed rows for environments. That gives the constraints of Makar et al. (2022)."""
     graph = objective._witnesses.fixing.graph
     graph = graph.replace(*(replace(graph.node(name), role=Role.ENVIRONMENT) for name in graph.nuisances))
-    return _derived(graph, graph, ())
+    return derived_as(graph, graph, ())
 
 
 def _status(graph: CausalGraph) -> Status:
-    return derive(graph).status if is_derivable(graph) else "none_valid"
+    return derive_sure(graph).status if is_derivable(graph) else "none_valid"
 
 
 def is_derivable(graph: CausalGraph) -> bool:
@@ -131,7 +110,7 @@ def is_derivable(graph: CausalGraph) -> bool:
     return graph.label is not None and bool(graph.environments or graph.nuisances or graph.exposure)
 
 
-def _required_label(graph: CausalGraph) -> str:
+def required_label(graph: CausalGraph) -> str:
     if graph.label is not None and is_derivable(graph):
         return graph.label
     shifts = graph.environments or graph.nuisances or graph.exposure
@@ -146,7 +125,7 @@ def _required_label(graph: CausalGraph) -> str:
 
 def _choose_givens(
     graph: CausalGraph, targets: Targets, cores: list[str], label: str
-) -> tuple[Invariance | None, _Givens]:
+) -> tuple[Invariance | None, Givens]:
     """Return the invariance of all targets together, and the `given` of each feature for each node that moves it."""
     if not targets.chosen:
         return None, {}
@@ -207,7 +186,7 @@ def _separators(dag: Dag, environment: str, included: set[str], allowed: set[str
     return separator
 
 
-def _constraints(givens: _Givens, label: str, *, several: bool) -> tuple[Constraint, ...]:
+def grouped_constraints(givens: Givens, label: str, *, several: bool) -> tuple[Constraint, ...]:
     """Group the features that need the same of every node, so that any two constraints share all features or none."""
     grouped = defaultdict(list)
     for feature, needs in sorted(givens.items()):

@@ -12,7 +12,9 @@ def headline(objective: Findings) -> str:
     name, kind = objective.graph.name, objective.user_class
     opening = f"{name} is {kind}." if kind else f"{name}:"
     if objective.status == "no_signal":
-        return f"{opening} There is nothing to train (no_signal): no feature keeps a lasting tie to {objective.label}."
+        sure = "surely " * bool(objective.questions)
+        cause = f"no feature {sure}keeps a lasting tie to {objective.label}"
+        return f"{opening} There is nothing to train (no_signal): {cause}."
     if objective.uncut:
         return f"{opening} There is no valid weight (none_valid): {', '.join(objective.uncut)} cannot be cut."
     if objective.status == "none_valid":
@@ -43,6 +45,9 @@ def _node_lines(objective: Findings) -> Iterator[str]:
 
 def remarks(objective: Findings) -> Iterator[str]:
     """Yield the sentences that follow the nodes: wrong penalties, limits, adapting, mends and warnings."""
+    if objective.questions:
+        yield "This is what holds however the unsure edges go. The answers to these questions would change it:"
+        yield from (f"  - {question}" for question in objective.questions)
     yield from (_refutation(rejection, objective) for rejection in objective.rejected)
     if objective.exposure:
         yield (
@@ -65,7 +70,11 @@ def remarks(objective: Findings) -> Iterator[str]:
         yield f"Training conditions on {', '.join(objective.context)}, so it needs those columns."
     if objective.stable and objective.keep and objective.invariance is None and objective.environments:
         yield f"P({objective.label} | inputs) is the same in every environment, though the inputs themselves may move."
-    if objective.status == "none_needed" and not objective._witnesses.targets.stable and objective.invariance is None:
+    if (
+        objective.status == "none_needed"
+        and not (objective.stable or objective.drifts)
+        and objective.invariance is None
+    ):
         yield f"No penalty applies to these inputs, but P({objective.label} | inputs) may still shift."
     if objective.trainable and objective.environments:
         yield from objective.adaptation.reasons[:2]  # the base rate, and the first word on the shifting parts
@@ -74,6 +83,10 @@ def remarks(objective: Findings) -> Iterator[str]:
     if objective.mends:
         yield "Any one of these changes gives a valid objective. Make one only if it is true of your users:"
         yield from (f"  - {mend.change}" for mend in objective.mends)
+    elif not objective.trainable and objective.graph.unsure:
+        yield from ["No way to settle the unsure edges mends it. Settle them to see what would."] * (
+            not objective.questions
+        )
     elif not objective.trainable:
         yield f"No single change mends it. Add a feature that bears on {objective.label} and does not shift."
     yield from (f"Warning: {warning}" for warning in objective.warnings)

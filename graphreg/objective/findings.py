@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from typing import Protocol
 
 from graphreg.graph import CausalGraph, GraphPath, Role
 from graphreg.objective.adaptation import NO_MODEL, ONLY_LABELS, find_adaptation
@@ -14,6 +15,7 @@ from graphreg.objective.parts import (
     Cut,
     Invariance,
     Mend,
+    Question,
     Reason,
     Rejection,
     Status,
@@ -64,6 +66,24 @@ def _single_changes(graph: CausalGraph, culprits: Sequence[str], suspects: set[s
         yield f"remove the edge {a} -> {b}", graph.replace(edges=set(graph.edges) - {(a, b)})
 
 
+class Unsettled(Protocol):
+    """What the completions of a graph with unsure edges have in common."""
+
+    @property
+    def agree(self) -> bool:
+        """Whether all ask for the same training."""
+
+    @property
+    def questions(self) -> tuple[Question, ...]:
+        """The edges on which that depends."""
+
+    def reasons(self) -> Iterator[Reason]:
+        """Say why each node is treated as it is."""
+
+    def adaptation(self) -> Adaptation:
+        """Say what can be adapted in all of them."""
+
+
 @dataclass(frozen=True)
 class Findings:
     """The facts of an `Objective`, which documents them."""
@@ -85,6 +105,17 @@ class Findings:
     exposure: tuple[str, ...] = ()
     drifts: bool = False
     cuts: tuple[Cut, ...] = ()
+    _doubts: Unsettled | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def questions(self) -> tuple[Question, ...]:
+        """The unsure edges whose answer changes the objective, the most decisive first."""
+        return self._doubts.questions if self._doubts else ()
+
+    @property
+    def _has_witnesses(self) -> bool:
+        """Whether the paths of one completion speak for all."""
+        return not self._doubts or self._doubts.agree
 
     @property
     def cut(self) -> tuple[str, ...]:
@@ -126,12 +157,12 @@ class Findings:
         """Each feature with an environment node that moves it, and against which no constraint holds it."""
         met = {(name, constraint.environment) for constraint in self.constraints for name in constraint.features}
         needed = ((name, environment) for name in self.penalize for environment in self._witnesses.movers(name))
-        return [pair for pair in needed if pair not in met]
+        return [pair for pair in needed if pair not in met and self._has_witnesses]
 
     @cached_property
     def reasons(self) -> tuple[Reason, ...]:
         """Why each feature, nuisance and unseen node is kept, penalized, dropped or cut."""
-        return tuple(self._witnesses.reasons())
+        return tuple((self._doubts or self._witnesses).reasons())
 
     def reason(self, node: str) -> Reason | None:
         """Return the reason for one node; None if `reasons` has none."""
@@ -141,6 +172,8 @@ class Findings:
     @cached_property
     def rejected(self) -> tuple[Rejection, ...]:
         """The marginal and label-conditional constraints that would be wrong, each with its open path."""
+        if not self._has_witnesses:
+            return ()
         groups = [(self.inputs, environment) for environment in self.environments if self.inputs]
         if self.invariance is None and self.penalize:
             groups = [((name,), environment) for name, environment in self._unmet]
@@ -157,12 +190,14 @@ class Findings:
         """What can be adapted to a new environment without its labels."""
         if not self.trainable:
             return NO_MODEL
+        if self._doubts:
+            return self._doubts.adaptation()
         return ONLY_LABELS if self.cuts or not self.environments else find_adaptation(self._witnesses)
 
     @cached_property
     def mends(self) -> tuple[Mend, ...]:
-        """For a refusal, the changes to the graph that would give a valid objective."""
-        if self.trainable:
+        """For a refusal, the changes to the graph that would give a valid objective. Unsure edges come first."""
+        if self.trainable or self._doubts:
             return ()
         paths = [rejection.path for rejection in self.rejected] or [reason.path for reason in self.reasons]
         paths += [reason.path for reason in self.reasons if reason.node in self.uncut]
@@ -173,7 +208,7 @@ class Findings:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Signs of a forgotten edge."""
-        dag = self.graph.dag
+        dag = self.graph._cover().dag
         idle = "nothing shifts" if len(self.environments) == 1 else "it moves nothing"
         environments = () if self.drifts else self.environments  # a drift needs no edge
         return tuple(

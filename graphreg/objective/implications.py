@@ -39,8 +39,9 @@ class LoggedGraph:
 
     @classmethod
     def of(cls, graph: CausalGraph, logged: Iterable[str]) -> "LoggedGraph":
-        """Take the data graph of a declared one, under its selection."""
-        return cls(data_graph(graph).dag, frozenset(logged), frozenset(graph.with_role(Role.SELECTION)))
+        """Take the data graph of a declared one, under its selection. It implies what all its completions do."""
+        sure = next(graph.completions()) if graph.equivalence_class else graph._cover()
+        return cls(data_graph(sure).dag, frozenset(logged), frozenset(graph.with_role(Role.SELECTION)))
 
     def implies(self, claim: Independence) -> bool:
         return self.dag.connected([claim.node], {*claim.given, *self.fixed}).isdisjoint(claim.others)

@@ -104,16 +104,7 @@ def integrate(graph: CausalGraph) -> Integration:
 def reweighed(graph: CausalGraph) -> CausalGraph:
     """Return the graph of the rows once each is weighed by its inverse chance: without the selections that name it."""
     known = {node.name for node in graph.nodes if node.probability}
-    if not known:
-        return graph
-    return CausalGraph(
-        filter(known.isdisjoint, graph.edges),
-        confounded=filter(known.isdisjoint, graph.confounded),
-        nodes=(node for node in graph.nodes if node.name not in known),
-        name=graph.name,
-        source=graph.source,
-        kinds=graph.kinds,
-    )
+    return graph.without(known) if known else graph
 
 
 def data_graph(graph: CausalGraph) -> CausalGraph:

@@ -101,5 +101,6 @@ class Objective(Findings):
             "adaptation": self.adaptation.to_dict(),
             "culprits": list(self.culprits),
             "mends": [mend.to_dict() for mend in self.mends],
+            "questions": [question.to_dict() for question in self.questions],
             "warnings": list(self.warnings),
         }

@@ -12,7 +12,7 @@ from typing import Any
 from graphreg import notebook
 from graphreg.errors import DataError, GraphregError, counted, did_you_mean
 from graphreg.graph import CausalGraph, Role, clean_name
-from graphreg.objective.derivation import derive
+from graphreg.objective.completions import derive
 from graphreg.objective.integration import data_graph
 from graphreg.objective.objective import Objective
 
@@ -69,6 +69,9 @@ def representatives(graphs: Iterable[CausalGraph]) -> dict[CausalGraph, CausalGr
     firsts: defaultdict[Hashable, list[tuple[_Coloured, CausalGraph]]] = defaultdict(list)
     found = {}
     for graph in dict.fromkeys(graphs):
+        if graph.unsure:
+            found[graph] = graph
+            continue
         coloured = _colour(graph)
         alike = firsts[coloured.signature]
         found[graph] = next((first for other, first in alike if _isomorphic(coloured, other)), graph)
@@ -186,6 +189,8 @@ def partition_graphs(
     derived = {graph: derive(graph) for graph in dict.fromkeys(first.values())}
     numbers: dict[Hashable, int] = {}
     group = {graph: numbers.setdefault(GROUPINGS[grouping](derived[graph]), len(numbers)) for graph in derived}
+    if grouping == "graph":
+        group |= _joined_where_doubts_are_idle(derived, group)
     placed = {key: (group[first[graph]], derived[first[graph]]) for key, graph in distinct.items()}
 
     names, members = defaultdict(list), defaultdict(list)
@@ -203,6 +208,30 @@ def partition_graphs(
         )
 
     return Partitions(map(build, names))
+
+
+def _joined_where_doubts_are_idle(
+    derived: Mapping[CausalGraph, Objective], group: Mapping[CausalGraph, int]
+) -> dict[CausalGraph, int]:
+    """Put each unsure graph with the first that differs from it only in edges whose doubts change nothing."""
+
+    def idle(graph: CausalGraph) -> set[frozenset[str]]:
+        asked = {question.edge for question in derived[graph].questions}
+        return {frozenset((each.a, each.b)) for each in graph.unsure if str(each) not in asked}
+
+    def alike(one: CausalGraph, other: CausalGraph) -> bool:
+        if one.nodes != other.nodes or objective_key(derived[one]) != objective_key(derived[other]):
+            return False
+        differing = set(one.all_edges) ^ set(other.all_edges)
+        return {frozenset((a, b)) for a, _, b, _ in differing} <= idle(one) | idle(other)
+
+    firsts, joined = [graph for graph in derived if not graph.unsure], {}
+    for graph in (graph for graph in derived if graph.unsure):
+        if (first := next((other for other in firsts if alike(graph, other)), None)) is None:
+            firsts.append(graph)
+        else:
+            joined[graph] = group[first]
+    return joined
 
 
 def _held_graphs(users: Mapping[str, str], graphs: Mapping[str, CausalGraph], default: str | None) -> dict[str, str]:

@@ -118,6 +118,57 @@ class Mend:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """One way to settle an unsure edge.
+
+    Attributes
+    ----------
+    edge : str
+        As a graph file writes it, or after "no".
+    change : str
+        What would become of the objective, in words.
+    gains, costs : tuple of str
+        The features that would become inputs, and those that would cease to be.
+    graph : CausalGraph
+        The graph with that answer.
+    """
+
+    edge: str
+    change: str
+    gains: tuple[str, ...]
+    costs: tuple[str, ...]
+    graph: CausalGraph = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Question:
+    """An unsure edge between two `nodes` whose answer changes the objective. It prints in plain words."""
+
+    nodes: tuple[str, str]
+    edge: str
+    text: str
+    answers: tuple[Answer, ...]
+    meanwhile: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the question as plain JSON values."""
+        answers = [
+            {"edge": a.edge, "change": a.change, "gains": list(a.gains), "costs": list(a.costs)} for a in self.answers
+        ]
+        return {
+            "nodes": list(self.nodes),
+            "edge": self.edge,
+            "text": self.text,
+            "answers": answers,
+            "meanwhile": self.meanwhile,
+        }
+
+    def __str__(self) -> str:
+        outcomes = (f"If {each.edge}, {each.change}." for each in self.answers)
+        return " ".join([self.text, *outcomes, *[f"Until then, {self.meanwhile}."] * bool(self.meanwhile)])
+
+
+@dataclass(frozen=True)
 class Adaptation:
     """What unlabelled rows of a new environment can teach the invariant model.
 

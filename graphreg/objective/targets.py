@@ -1,6 +1,6 @@
 """What the predictor may use: whole features, and the cores of those that the environment moves."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Container, Iterable, Set
 from dataclasses import dataclass
 
 from graphreg.graph import CausalGraph, Dag, Role, Separator
@@ -52,10 +52,13 @@ class Targets:
     pruning: Dag
 
 
-def find_targets(graph: CausalGraph, label: str) -> Targets:
-    """Find the stable set of a data graph, split what shifts, and prune what says nothing about the label."""
+def find_targets(graph: CausalGraph, label: str, unused: Container[str] = ()) -> Targets:
+    """Find the stable set of a data graph, split what shifts, and prune what says nothing about the label.
+
+    The features that are `unused` cannot be inputs.
+    """
     dag, selection = graph.dag, set(graph.with_role(Role.SELECTION))
-    features = [node for node in dag.order() if graph.role(node) is Role.FEATURE]
+    features = [node for node in dag.order() if graph.role(node) is Role.FEATURE and node not in unused]
     environments, carriers = set(graph.environments), drift_carriers(graph)
     sources = sources_of(graph, environments)
 

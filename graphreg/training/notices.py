@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -84,9 +85,15 @@ def fit_warnings(
 
 def skill(output: Tensor, choice: Choice) -> float:
     """Return how far the held-out loss of an output is below the constant's, or 0 if that may be chance."""
-    rows, constant = choice.problem.held_out, choice.candidates[0]
-    losses, base = (choice.problem.layout.task.losses(each, rows.label) for each in (output, constant.output))
-    gain = constant.loss - float(average(losses, rows.weight))
+    rows, constant, cutting = choice.problem.held_out, choice.candidates[0], choice.problem.encoder.sample.cutting
+    # An offset says as much as the weights, with far less noise.
+    rows = (
+        replace(rows, weight=rows.logged)
+        if cutting and cutting.averaged and rows.logged is not None
+        else replace(rows, offset=None)
+    )
+    losses, base = (rows.losses(each, choice.problem.layout.task) for each in (output, constant.output))
+    gain = float(average(base - losses, rows.weight))
     return gain if gain > PLAIN_GAIN * constant.loss or clearly_below(losses, base, rows.weight, 1.0) else 0.0
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from graphreg.settings import Settings
-from graphreg.stats import weighted_sum
+from graphreg.stats import average, weighted_sum
 from graphreg.training.candidates import Blend, Candidate, Trained
 from graphreg.training.encode import Problem
 from graphreg.training.sample import Sample
@@ -46,18 +46,14 @@ def select(problem: Problem, candidates: Sequence[Candidate], reach: float) -> C
     required = [each for each in candidates if each.recipe.required]
     eligible = [candidates[0], *required] if required else candidates
 
-    cutting, task = problem.encoder.sample.cutting, problem.layout.task
+    cutting = problem.encoder.sample.cutting
     averaged = cutting is not None and cutting.averaged
     modelled = next((each.output for each in candidates if averaged and each.recipe.offset), None)
 
     def test_of(some: Sequence[Candidate]) -> StressTest:
         return StressTest.of(problem, [each.output for each in some], [each.shifts for each in some], reach, modelled)
 
-    # A tie that was cut may yet move, as far as reversed.
-    handicaps = [
-        abs(reversed_loss(each.output, problem.held_out, task) - each.loss) if cutting and not averaged else 0
-        for each in eligible
-    ]
+    handicaps = [_handicap(each.output, problem, modelled) for each in eligible]
     found = best_shares(test_of(eligible), handicaps, 0 if required else reach, len(problem.held_out))
     chosen = {each: share for each, share in zip(eligible, found, strict=True) if share}
     blend: dict[Trained, float] = defaultdict(float)
@@ -73,6 +69,16 @@ def select(problem: Problem, candidates: Sequence[Candidate], reach: float) -> C
         [weighted_sum((share, each.parts[at]) for each, share in chosen.items()) for at in range(len(problem.probes))],
         test_of(list(chosen)),
     )
+
+
+def _handicap(output: Tensor, problem: Problem, modelled: Tensor | None) -> float:
+    """Return what a candidate may lose beyond what the weighed rows show. `modelled` is as for `StressTest.of`."""
+    rows, task = problem.held_out, problem.layout.task
+    if modelled is not None:  # a few heavy rows can flatter it, so it has to beat the offset beyond their noise
+        differences = task.losses(output, rows.label) - task.losses(modelled, rows.label)
+        return 2 * float((differences * rows.weight).norm() / rows.weight.sum())
+    # A tie that was cut may yet move, as far as reversed.
+    return abs(reversed_loss(output, rows, task) - float(average(task.losses(output, rows.label), rows.weight)))
 
 
 @dataclass(frozen=True)

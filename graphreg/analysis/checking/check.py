@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphreg.analysis.checking.edges import missing_edges, reversed_edges
+from graphreg.analysis.checking.narrowing import Narrowing, narrowed
 from graphreg.analysis.checking.report import CheckReport, TestedClaim
 from graphreg.data.claims import ClaimTester
 from graphreg.data.identity import logged_ids, table_copies
@@ -34,7 +35,7 @@ _MAX_REVERSALS = 3
 @isolated()
 def check(
     graph: CausalGraph | StrPath,
-    table: Any,
+    table: Any = None,
     *,
     groups: str | None = None,
     level: float = 0.05,
@@ -49,8 +50,10 @@ def check(
     Parameters
     ----------
     graph : CausalGraph or path
-        It needs no environment or label. Its unseen nodes are tested where the table holds them.
-    table : DataFrame, mapping of arrays, or path
+        It needs no environment or label. Its unseen nodes are tested where the table holds them. If edges are
+        unsure, each completion is tested too, and the report has the graph that they are `narrowed` to.
+    table : DataFrame, mapping of arrays, or path, optional
+        Without one, the report only lists the independences.
     groups : str, optional
         The column of users' ids, where a user has many rows. A user's own habits are then no dependence. By default
         it is a column that is named as ids are, and is no node, if the table has one. Copies of a row count once.
@@ -71,6 +74,10 @@ def check(
     if not isinstance(groups, str | None):
         raise GraphregError('groups names a column. Put the ids in the table, and pass its name, as groups="user".')
     graph = graph if isinstance(graph, CausalGraph) else load_graph(graph)
+    if table is None:
+        claims = LoggedGraph.of(graph, (node.name for node in graph.nodes if node.role.logged)).local_claims()
+        listed = tuple(TestedClaim(claim, None, None, "untested") for claim in claims)
+        return CheckReport(graph.name, None, 0, 0, level, min_effect, listed, Narrowing(graph, graph))
     source = open_source(table, expected=[*filter(None, [groups]), *expected_columns(graph)], options=options)
     bound = bind(graph, source, [node.name for node in graph.nodes if node.role.logged])
     columns = {node: names for node, names in bound.items() if names}
@@ -91,9 +98,12 @@ def check(
             for edge, turned in islice(reversed_edges(graph, logged, violated), _MAX_REVERSALS)
             if not any(test.violated for test in _test(turned, tester, level, min_effect / 2, None))
         )
+    narrowing = narrowed(
+        graph, logged, lambda each: any(test.violated for test in _test(each, tester, level, min_effect, None))
+    )
     sizes = source.rows, len(rows)
     count = None if group is None else int(group.max(initial=-1)) + 1
-    return CheckReport(graph.name, source.name, *sizes, level, min_effect, tuple(tests), reversals, count)
+    return CheckReport(graph.name, source.name, *sizes, level, min_effect, tuple(tests), narrowing, reversals, count)
 
 
 def _draw(

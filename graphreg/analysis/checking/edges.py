@@ -10,6 +10,7 @@ from graphreg.errors import GraphFileError
 from graphreg.graph import CausalGraph
 from graphreg.objective import Objective, derive, is_derivable
 from graphreg.objective.implications import Independence, LoggedGraph
+from graphreg.objective.questions import difference
 
 _MAX_RIVALS = 40
 
@@ -78,7 +79,7 @@ def reversed_edges(
 def _joining(graph: CausalGraph, logged: Set[str], a: str, b: str) -> Iterator[_Candidate]:
     """Yield the edges that may join two nodes, the most natural first. Nothing is made a cause of the environment."""
     for tail, head in ((b, a), (a, b)) if b == graph.label and a not in graph.environments else ((a, b), (b, a)):
-        if head not in graph.environments and tail not in graph.dag.descendants([head]):
+        if head not in graph.environments and tail not in graph._sure.descendants([head]):
             extended = graph.replace(edges=[*graph.edges, (tail, head)])
             yield _Candidate(f"{tail} -> {head}", extended, LoggedGraph.of(extended, logged))
     extended = graph.replace(confounded=[*graph.confounded, (a, b)])
@@ -88,27 +89,5 @@ def _joining(graph: CausalGraph, logged: Set[str], a: str, b: str) -> Iterator[_
 def _change(before: Objective, after: Objective) -> tuple[bool, str]:
     if before == after:
         return False, "The objective would stay the same."
-    if not after.trainable and after.status != before.status:
-        return True, f"It would change the objective: none could be trained ({after.status})."
-    changes = [
-        f"{feature} would be {_treatment(after, feature)}, not {_treatment(before, feature)}"
-        for feature in before.graph.features
-        if _treatment(before, feature) != _treatment(after, feature)
-    ]
-    told = "; ".join(changes[:4]) + (f"; and {len(changes) - 4} more" if len(changes) > 4 else "")
-    told = told or f"its invariance would be {after.invariance or 'none'}, not {before.invariance or 'none'}"
-    return True, f"It would change the objective: {told}."
-
-
-def _treatment(objective: Objective, feature: str) -> str:
-    penalties = [
-        (f"against {each.environment} " if each.one_of_several else "")
-        + (f"given {', '.join(each.given)}" if each.given else "marginally")
-        for each in objective.constraints
-        if feature in each.features
-    ]
-    if penalties and feature not in objective.culprits:
-        return f"penalized {' and '.join(penalties)}"
-    return (
-        "kept" if feature in objective.keep else "dropped" if feature in objective.drop else "without a valid penalty"
-    )
+    invariance = f"its invariance would be {after.invariance or 'none'}, not {before.invariance or 'none'}"
+    return True, f"It would change the objective: {difference(before, after) or invariance}."

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from graphreg.analysis.checking.narrowing import Narrowing
+from graphreg.graph import CausalGraph
 from graphreg.objective.implications import Independence
 from graphreg.stats.independence import FEW_GROUPS, Dependence
 from graphreg.training.assumptions import told_p_value
@@ -83,10 +85,13 @@ class CheckReport:
     Attributes
     ----------
     graph, table : str
-        Their names.
+        Their names. The table's is None if there was none.
     rows, rows_used : int
     level, min_effect : float
     tests : tuple of TestedClaim
+        Of what every completion implies.
+    narrowing : Narrowing
+        The completions that are `refuted`, and the edges that this has `settled`.
     reversals : tuple of str
         Edges of the graph such that, with any one of them reversed, nothing is violated.
     groups : int or None
@@ -94,12 +99,13 @@ class CheckReport:
     """
 
     graph: str
-    table: str
+    table: str | None
     rows: int
     rows_used: int
     level: float
     min_effect: float
     tests: tuple[TestedClaim, ...]
+    narrowing: Narrowing
     reversals: tuple[str, ...] = ()
     groups: int | None = None
 
@@ -108,13 +114,18 @@ class CheckReport:
         return tuple(test for test in self.tests if test.violated)
 
     @property
+    def narrowed(self) -> CausalGraph:
+        """The graph without the options of its unsure edges that the table refutes."""
+        return self.narrowing.after
+
+    @property
     def refuted(self) -> bool:
-        return bool(self.violations)
+        return bool(self.violations) or self.narrowing.hopeless
 
     @property
     def testable(self) -> bool:
         """Whether the graph implies anything that these rows could have refuted."""
-        return any(test.dependence for test in self.tests)
+        return any(test.dependence for test in self.tests) or bool(self.narrowing.refuted)
 
     @property
     def verdict(self) -> str:
@@ -135,15 +146,27 @@ class CheckReport:
             "min_effect": self.min_effect,
             "tests": [test.to_dict() for test in self.tests],
             "reversals": list(self.reversals),
+            **self.narrowing.to_dict(),
         }
 
     def __str__(self) -> str:
+        doubts = list(self.narrowing.lines())
+        if not self.tests and doubts:
+            return "\n".join(
+                [f"{self.graph} is {self.verdict}: no independence holds in all its completions.", *doubts]
+            )
         if not self.tests:
             return (
                 f"{self.graph} implies nothing testable: no two of its logged nodes are independent, whatever else is "
                 "given. No table can refute it, and none is evidence for it."
             )
-        return "\n".join([self._headline(), "", *self._table(), *self._mends(), *self._notes()])
+        if self.table is None:
+            return "\n  ".join(
+                [f"{self.graph} implies, for a table to test:", *(str(test.claim) for test in self.tests)]
+            )
+        return "\n".join(
+            [self._headline(), "", *self._table(), *self._mends(), *[""] * bool(doubts), *doubts, *self._notes()]
+        )
 
     def _headline(self) -> str:
         rows = f"{self.rows:,} rows" if self.rows == self.rows_used else f"{self.rows_used:,} of {self.rows:,} rows"

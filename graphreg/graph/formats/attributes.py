@@ -8,8 +8,9 @@ from functools import lru_cache
 from io import StringIO
 
 from graphreg.graph import CausalGraph, Node, Role
-from graphreg.graph.formats.draft import FLAG_KEYS, UNDIRECTED, Draft, NodeDraft, stated
+from graphreg.graph.formats.draft import FLAG_KEYS, Draft, NodeDraft, stated
 from graphreg.graph.nodes import is_number
+from graphreg.graph.unsure import OPTIONS
 
 _ROLE_FLAGS = {role.value: role for role in Role} | {
     "outcome": Role.LABEL,
@@ -21,13 +22,9 @@ _IGNORED_FLAGS = ("exposure", "adjusted", "source")  # dagitty's marks for effec
 _DAGITTY_LETTERS = {"e": "exposure", "o": "outcome", "a": "adjusted", "s": "selected", "l": "latent", "u": "latent"}
 _PYTHON_TEXT = r"""(?:'[^'\\]*'|"[^"\\]*")"""
 _PYTHON_LIST = rf"\[{_PYTHON_TEXT}(?:, {_PYTHON_TEXT})*\]"  # how networkx and igraph write a list into DOT
-MARK_KEYS = ("dir", "arrowtail", "arrowhead", "style", "color", "type")
+MARK_KEYS = ("dir", "arrowtail", "arrowhead", "style", "color", "type", "maybe")
 DIRECTIONS = ("forward", "back", "both", "none")
 _POINTED = re.compile(r"(none)*(o?[lr]?(normal|vee|curve)|(half)?open|empty)+(none)*")
-_CIRCLE = (
-    "an edge ends in a circle, which leaves its direction open. "
-    "Write a -> b for a cause, or a <-> b for a hidden common cause."
-)
 
 
 @lru_cache(maxsize=1024)
@@ -74,8 +71,10 @@ def apply_attribute(draft: Draft, node: NodeDraft, written: str, value: str | No
 
 
 def apply_setting(draft: Draft, written: str, value: str | None, line: int | None) -> None:
-    """Give the graph itself one attribute. Only ``kinds="user=id, day=time"`` means anything."""
+    """Give the graph itself one attribute. Only ``kinds="user=id, day=time"`` and ``equivalence_class`` count."""
     refuse_misplaced(draft, written, "the graph", line)
+    if written == "equivalence_class":
+        draft.equivalence_class = draft.flag(written, value or "", line)
     for entry in _split_columns(value or "", draft, line) if written.casefold() == "kinds" else ():
         column, _, kind = entry.rpartition("=")
         if not column:
@@ -85,7 +84,10 @@ def apply_setting(draft: Draft, written: str, value: str | None, line: int | Non
 
 def graph_attributes(graph: CausalGraph) -> dict[str, str]:
     """Return what a file must say of the graph itself."""
-    return {"kinds": join_columns([f"{column}={kind}" for column, kind in graph.kinds.items()])} if graph.kinds else {}
+    kinds = [f"{column}={kind}" for column, kind in graph.kinds.items()]
+    return ({"kinds": join_columns(kinds)} if kinds else {}) | (
+        {"equivalence_class": "true"} if graph.equivalence_class else {}
+    )
 
 
 def refuse_misplaced(draft: Draft, written: str, owner: str, line: int | None) -> None:
@@ -136,17 +138,20 @@ def drawn_arrow(draft: Draft, written: str, marks: Mapping[str, str], line: int 
     if invisible(marks) or marks.get("color") in ("invis", "transparent"):
         return None
     direction = marks.get("dir", "").strip().casefold()
-    if written == "--" or direction == "none":
-        raise draft.error(UNDIRECTED, line)
+    if len(OPTIONS[written]) > 1 or direction == "none":
+        return "--" if direction == "none" else written
     if written == "<->" or marks.get("type") == "bidirected":  # pgmpy's ADMG
         direction = "both"
     shown = {"arrowtail": direction in ("back", "both"), "arrowhead": direction != "back"}
     shapes = {end: marks.get(end) or "normal" for end in shown if shown[end]}
     shapes = {end: shape for end, shape in shapes.items() if shape.replace("none", "")}
     if not shapes:
-        raise draft.error(UNDIRECTED, line)
-    if any("odot" in shape for shape in shapes.values()):
-        raise draft.error(_CIRCLE, line)
+        return "--"
+    if circles := [end for end, shape in shapes.items() if "odot" in shape]:
+        if len(shapes) == 1:
+            cause = "an edge has a circle and a bare end, which allows for a selection that the graph does not name."
+            raise draft.error(f"{cause} Write a -> b for a cause, or add a selection node.", line)
+        return "o-o" if circles[1:] else "o->" if (written == "<-") != ("arrowtail" in circles) else "<-o"
     if len(shapes) == 1:
         return "->" if (written == "<-") == ("arrowtail" in shapes) else "<-"
     for end, shape in shapes.items():

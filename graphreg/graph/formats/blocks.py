@@ -29,6 +29,7 @@ def group_blocks(variables: CausalGraph, blocks: Blocks, lines: Mapping[str, int
     >>> group_blocks(parts, {"x": ["x_core", "x_sp"]}).edges
     (('e', 'x'), ('y', 'x'))
     """
+    variables.require_sure("an SCM")
     lines = lines or {}
     owners: dict[str, str] = {}
     nodes = [_block_node(variables, name, members, owners, lines.get(name)) for name, members in blocks.items()]
@@ -46,6 +47,7 @@ def group_blocks(variables: CausalGraph, blocks: Blocks, lines: Mapping[str, int
             name=variables.name,
             source=variables.source,
             kinds=variables.kinds,
+            positions=variables.positions,
         )
     except CycleError as cycle:
         block = next(start for start, _ in cycle.edges if start in blocks)

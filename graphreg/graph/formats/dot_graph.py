@@ -10,8 +10,8 @@ from typing import Any
 from graphreg.errors import did_you_mean
 from graphreg.graph import CausalGraph, clean_name
 from graphreg.graph.formats.attributes import DIRECTIONS, MARK_KEYS, apply_setting, refuse_misplaced
-from graphreg.graph.formats.dot_syntax import ANNOTATIONS, GRAPH_NAME, PLACEHOLDERS, parse, unquote
-from graphreg.graph.formats.draft import ARROWS, Draft
+from graphreg.graph.formats.dot_syntax import ANNOTATIONS, GRAPH_NAME, PATTERNS, PLACEHOLDERS, parse, unquote
+from graphreg.graph.formats.draft import ARROWS, Draft, point_in
 from graphreg.graph.formats.limits import MAX_ATTRIBUTES, MAX_EDGES, TOO_MANY_EDGES
 from graphreg.graph.formats.sketch import Attributes, Sketch, SketchedEdge
 
@@ -35,7 +35,11 @@ def read_dot(text: str, source: str | None, default_name: str) -> CausalGraph:
     _Reader(sketch, strict).body(body, _Scope())
     # A file that gives its numbered nodes roles or columns was written for graphreg, and its labels are captions.
     ours = any(node.text("role") or node.text("columns") for node in sketch.nodes.values())
-    sketch.transfer(sketch.names() if ours and not sketch.by_causal_learn else sketch.names("label"))
+    sketch.transfer(names := sketch.names() if ours and not sketch.by_causal_learn else sketch.names("label"))
+    draft.equivalence_class |= kind.lower() in PATTERNS
+    points = {key: point_in(node.text("pos").rstrip("!")) for key, node in sketch.nodes.items()}
+    flip = -1 if kind.lower() == "digraph" else 1  # Graphviz's y points up, and dagitty's down
+    draft.positions = {names.get(key, key): (point[0], flip * point[1]) for key, point in points.items() if point}
     if kind.lower() == "dag" and (spaced := _SPACED_EDGE.search(text)):  # pgmpy puts no quotes around a name
         cause = f'each word of "{spaced[0][:60]}" would be a node. Put double quotes around a name with spaces'
         raise draft.error(f"{cause}, or ; between statements.", text.count("\n", 0, spaced.start()) + 1)

@@ -13,12 +13,21 @@ from graphreg.graph.formats.attributes import graph_attributes, node_attributes
 from graphreg.graph.formats.limits import MAX_NESTING, TOO_DEEP
 
 KEYWORDS = ("node", "edge", "graph", "digraph", "subgraph", "strict")
+PATTERNS = ("pdag", "pag")  # dagitty's headers for an equivalence class
 PLACEHOLDERS = ("G", "g")  # by Graphviz's custom, these name no graph
 ANNOTATIONS = "graphreg_annotations"  # the subgraph that holds a picture's captions and legend
 GRAPH_NAME = "graph_name"  # the attribute for a name that dagitty's header cannot hold
 _OPENING = re.compile(r"(?:\s+|//[^\n]*|#[^\n]*|/\*.*?\*/)*+(?:strict\s+)?(\w*)", re.S | re.I)
 _HEADER = "Put the edges inside a header:  digraph { ... }  or, for dagitty,  dag { ... }"
 _OTHERS = "  The other formats that graphreg reads are YAML, GML, GraphML and Tetrad's text."
+_DOT_EDGES = {
+    "->": ("->", ""),
+    "<->": ("->", "dir=both, style=dashed"),
+    "--": ("->", "dir=none"),
+    "o->": ("->", "dir=both, arrowtail=odot"),
+    "o-o": ("->", "dir=both, arrowtail=odot, arrowhead=odot"),
+}
+_DAGITTY_EDGES = {arrow: (arrow.replace("o", "@"), "") for arrow in _DOT_EDGES}
 _DAGITTY_MARKS = {
     Role.ENVIRONMENT: "exposure",
     Role.LABEL: "outcome",
@@ -69,10 +78,10 @@ def _check_header(text: str, source: str | None) -> None:
     opening = _OPENING.match(text)
     assert opening is not None, "the pattern also matches nothing"
     word, line = opening[1].lower(), text.count("\n", 0, opening.end()) + 1
-    if word in ("digraph", "dag"):
+    if word in ("digraph", "dag", *PATTERNS):
         return
-    if word in ("graph", "pdag", "mag", "pag"):
-        cause = f'a "{opening[1]}" may have edges without a direction. Direct each with -> or <->. {_HEADER}'
+    if word in ("graph", "mag"):
+        cause = f'in a "{opening[1]}", an edge without a direction is no cause. Direct those that you can. {_HEADER}'
     elif not word and opening.end() == len(text):
         cause = f"the file holds no graph. {_HEADER}"
     else:
@@ -112,7 +121,7 @@ def unquote(quoted: str) -> str:
 
 def write_dot(graph: CausalGraph) -> str:
     """Write a graph as DOT that Graphviz reads too."""
-    return _write(graph, f"digraph {quote(graph.name)}", {}, {}, "{} -> {} [dir=both, style=dashed]")
+    return _write(graph, f"digraph {quote(graph.name)}", {}, {}, _DOT_EDGES)
 
 
 def write_dagitty(graph: CausalGraph) -> str:
@@ -123,23 +132,36 @@ def write_dagitty(graph: CausalGraph) -> str:
     names = [graph.name, *graph.kinds, *(name for node in graph.nodes for name in (node.name, *node.columns))]
     if odd := [name for name in (*names, *graph.exposure) if re.search(r"[\\\n\t]", name)]:
         _warn(f"dagitty cannot escape a backslash, a tab or a line break, as in {odd[0]!r}. Rename it.")
+    if doubted := [each for each in graph.unsure if each.maybe]:
+        raise GraphFileError(f"dagitty cannot say {doubted[0]}. Write YAML or DOT, or settle that edge.", graph.source)
+    kind = PATTERNS[any("o" in each.arrow for each in graph.unsure)] if graph.equivalence_class else "dag"
     # With any other name in its header, dagitty takes the word "dag" for a node.
     if re.fullmatch(r"\w+", graph.name, re.ASCII) and graph.name not in PLACEHOLDERS:
-        return _write(graph, f"dag {graph.name}", {}, _DAGITTY_MARKS, "{} <-> {}")
-    return _write(graph, "dag", {GRAPH_NAME: graph.name}, _DAGITTY_MARKS, "{} <-> {}")
+        return _write(graph, f"{kind} {graph.name}", {}, _DAGITTY_MARKS, _DAGITTY_EDGES)
+    return _write(graph, kind, {GRAPH_NAME: graph.name}, _DAGITTY_MARKS, _DAGITTY_EDGES)
 
 
 def _warn(cause: str) -> None:
     warn("graph-file", f"{cause} graphreg itself reads the file as it is.", stacklevel=4)
 
 
-def _write(graph: CausalGraph, header: str, settings: dict[str, str], marks: dict[Role, str], confounded: str) -> str:
+def _write(
+    graph: CausalGraph,
+    header: str,
+    settings: dict[str, str],
+    marks: dict[Role, str],
+    spellings: dict[str, tuple[str, str]],
+) -> str:
     lines = [f"{key}={quote(value)}" for key, value in (settings | graph_attributes(graph)).items()]
     environments = graph.environments
     for node in graph.nodes:
         fields = [marks[node.role]] if node.role in marks else []
         fields += [f"{key}={quote(value)}" for key, value in node_attributes(node, environments).items()]
+        if point := (graph.positions or {}).get(node.name):
+            fields.append(f'pos="{point[0]:g},{point[1] if marks else -point[1]:g}"')  # Graphviz's y points up
         lines.append(quote(node.name) + (f" [{', '.join(fields)}]" if fields else ""))
-    lines += [f"{quote(a)} -> {quote(b)}" for a, b in graph.edges]
-    lines += [confounded.format(quote(a), quote(b)) for a, b in graph.confounded]
+    for a, arrow, b, maybe in graph.all_edges:
+        written, attributes = spellings[arrow]
+        attributes = ", ".join(filter(None, [attributes, "maybe=true, color=grey" * maybe]))
+        lines.append(f"{quote(a)} {written} {quote(b)}" + f" [{attributes}]" * bool(attributes))
     return "\n  ".join([f"{header} {{", *lines]) + "\n}\n"

@@ -1,18 +1,22 @@
 """A graph as a reader collects it, with the line of each part for messages."""
 
+import math
 from collections.abc import Iterable, Sized
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 
-from graphreg.errors import GraphFileError
+from graphreg.errors import GraphFileError, warn
 from graphreg.graph import CausalGraph, CycleError, Node, Role, clean_name, default_role
 from graphreg.graph.dag import Edge
 from graphreg.graph.formats.limits import MAX_EDGES, MAX_NAME, MAX_NODES, MAX_VALUES, TOO_MANY_EDGES, TOO_MANY_NODES
 from graphreg.graph.nodes import checked_kinds, flaw_in, role_named
+from graphreg.graph.unsure import OPTIONS, Unsure
 
-ARROWS = {"->": "->", "→": "->", "⟶": "->", "<-": "<-", "←": "<-", "⟵": "<-", "<->": "<->", "↔": "<->", "⟷": "<->"}
-UNDIRECTED = "an edge has no direction. Write a -> b for a cause, or a <-> b for a hidden common cause."
+ARROWS = {"→": "->", "⟶": "->", "←": "<-", "⟵": "<-", "↔": "<->", "⟷": "<->"} | {arrow: arrow for arrow in OPTIONS}
+ARROWS |= {"---": "--", "@->": "o->", "<-@": "<-o", "@-@": "o-o"}  # as Tetrad and dagitty write them
 FLAG_KEYS = ("atomic", "ordered", "drifts")  # the keys of a node that are true or false
+_FARTHEST = 1e6  # points
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -39,6 +43,9 @@ class Draft:
         self.nodes: dict[str, NodeDraft] = {}
         self.edges: dict[Edge, int | None] = {}
         self.confounded: dict[Edge, int | None] = {}
+        self.unsure: list[Unsure] = []
+        self.equivalence_class = False
+        self.positions: dict[str, tuple[float, float]] = {}
         self.kinds: dict[str, str] = {}
         self._edges_written = 0
         self._values = 0
@@ -72,7 +79,9 @@ class Draft:
             self.nodes[name] = NodeDraft(name, line)
         return self.nodes[name]
 
-    def connect(self, left: Iterable[str], arrow: str, right: Iterable[str], line: int | None) -> None:
+    def connect(
+        self, left: Iterable[str], arrow: str, right: Iterable[str], line: int | None, maybe: bool = False
+    ) -> None:
         """Add an edge between each name on the left and each on the right. `arrow` is a key of `ARROWS`."""
         starts, ends = ([self.node(name, line).name for name in side] for side in (left, right))
         self._edges_written += len(starts) * len(ends)
@@ -81,6 +90,9 @@ class Draft:
         for a, b in product(starts, ends):
             if a == b:
                 raise self.error(f"{a} {arrow} {b} is a cycle: it joins a node to itself. Remove that edge.", line)
+            if maybe or len(OPTIONS[ARROWS[arrow]]) > 1:
+                self.unsure.append(Unsure(a, ARROWS[arrow], b, maybe))
+                continue
             kind = self.confounded if ARROWS[arrow] == "<->" else self.edges
             kind.setdefault((b, a) if ARROWS[arrow] == "<-" else (a, b), line)
 
@@ -129,15 +141,43 @@ class Draft:
         try:
             name = self.name or default_name
             return CausalGraph(
-                self.edges, confounded=self.confounded, nodes=nodes, name=name, source=self.source, kinds=self.kinds
+                self.edges,
+                confounded=self.confounded,
+                nodes=nodes,
+                name=name,
+                source=self.source,
+                kinds=self.kinds,
+                unsure=self.unsure,
+                equivalence_class=self.equivalence_class,
+                positions=self.positions,
             )
         except CycleError as cycle:
+            if self.equivalence_class and self.unsure:
+                return self._with_open(cycle).build(default_name)
             raise self.error(cycle.cause, max(self.edges[edge] or 0 for edge in cycle.edges) or None) from None
+
+    def _with_open(self, cycle: CycleError) -> "Draft":
+        """A search on a finite sample may contradict itself. Then it does not know those edges' directions."""
+        told = " -> ".join([*(tail for tail, _ in cycle.edges), cycle.edges[0][0]])
+        warn("graph-file", f"{self.source or 'the graph'} has the cycle {told}, so those edges count as unsure.")
+        for tail, head in cycle.edges:
+            del self.edges[tail, head]
+            self.unsure.append(Unsure(tail, "--", head))
+        return self
 
 
 def is_no(written: str) -> bool:
     """Say whether a flag's value is one of the spellings of false."""
     return _FLAGS.get(written.strip().casefold()) is False
+
+
+def point_in(written: str) -> tuple[float, float] | None:
+    """Read a position such as ``120,40``, or return None."""
+    with suppress(ValueError):
+        x, y = map(float, written.split(","))
+        if math.hypot(x, y) < _FARTHEST:
+            return round(x) if x.is_integer() else x, round(y) if y.is_integer() else y
+    return None
 
 
 def stated(node: Node, environments: Sized) -> dict[str, str | list[str] | bool]:

@@ -8,7 +8,7 @@ from graphreg.errors import GraphFileError
 from graphreg.graph import CausalGraph, Role, clean_name
 from graphreg.graph.formats.attributes import MARK_KEYS, apply_setting, graph_attributes, join_columns
 from graphreg.graph.formats.dot_syntax import unquote
-from graphreg.graph.formats.draft import FLAG_KEYS, UNDIRECTED, Draft, stated
+from graphreg.graph.formats.draft import FLAG_KEYS, Draft, stated
 from graphreg.graph.formats.sketch import (
     CONFOUNDER,
     NAME_KEYS,
@@ -74,7 +74,7 @@ def from_networkx(graph: "nx.DiGraph", *, environment: str | None = None, label:
     if not hasattr(graph, "is_directed"):
         raise TypeError(f"expected a graph of networkx or pgmpy, not {type(graph).__name__}.")
     if not graph.is_directed() or getattr(graph, "undirected_edges", None):
-        raise Draft(None).error(UNDIRECTED, None)
+        raise Draft(None).error("the graph's edges have no direction. Give a DiGraph.", None)
     (node_known, node_loose), (edge_known, edge_loose) = (_defaults(graph, kind) for kind in ("node", "edge"))
     if node_loose or edge_loose:
         plain = _outcome(graph, node_known, edge_known)

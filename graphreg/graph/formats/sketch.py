@@ -25,6 +25,7 @@ PGMPY_ROLES = re.compile(r"\{('\w+'(, )?)*\}|set\(\)")
 
 def with_confounders(graph: CausalGraph) -> tuple[CausalGraph, set[str]]:
     """Return the graph with a new latent in place of each ``a <-> b``, and the names of those latents."""
+    graph.require_sure("this format")
     free = (name for number in count(1) if (name := f"U{number}") not in graph)
     hidden = dict(zip(free, graph.confounded, strict=False))
     edges = [*graph.edges, *((name, end) for name, pair in hidden.items() for end in pair)]
@@ -164,7 +165,11 @@ class Sketch:
             outcomes[0].role = outcomes[0].role or Role.LABEL
         for edge, arrow in arrows:
             if arrow:
-                draft.connect([names.get(edge.tail, edge.tail)], arrow, [names.get(edge.head, edge.head)], edge.line)
+                maybe = "maybe" in edge.marks and draft.flag("maybe", edge.marks["maybe"] or "true", edge.line)
+                draft.connect(
+                    [names.get(edge.tail, edge.tail)], arrow, [names.get(edge.head, edge.head)], edge.line, maybe
+                )
+        draft.equivalence_class |= self.by_causal_learn
         return confounders
 
     def _refuse_all_unobserved(self) -> None:

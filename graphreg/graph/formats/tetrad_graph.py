@@ -8,7 +8,7 @@ from graphreg.graph.formats.draft import Draft
 
 _BRACKETS = {"()": Role.LATENT, "[]": Role.SELECTION}
 _ARROW = re.compile(r"\s([<o-]-[>o-]|\.\.\.)\s")
-_ARROWS = {"-->": "->", "<--": "<-", "<->": "<->"}
+_ARROWS = {"-->": "->", "<--": "<-", "<->": "<->", "---": "--", "o->": "o->", "<-o": "<-o", "o-o": "o-o"}
 _LEFT_OUT = "..."  # an edge that some bootstrap samples had, and the result has not
 _PROPERTIES = (" dd", " nl", " pd", " pl")
 
@@ -16,6 +16,7 @@ _PROPERTIES = (" dd", " nl", " pd", " pl")
 def read_tetrad(text: str, source: str | None, default_name: str) -> CausalGraph:
     """Read the sections ``Graph Nodes:`` and ``Graph Edges:``. The others hold scores and settings."""
     draft, section, seen = Draft(source), "", set[str]()
+    draft.equivalence_class = True
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line.endswith(":") and not _ARROW.search(line):
             section = line
@@ -53,5 +54,5 @@ def _read_edge(line: str, draft: Draft, number: int) -> None:
     if arrow in _ARROWS:
         draft.connect([tail], _ARROWS[arrow], [head], number)
     elif arrow != _LEFT_OUT:
-        cause = f"{tail} {arrow} {head} leaves the direction open."
-        raise draft.error(f"{cause} Write --> for a cause, or <-> for a hidden common cause.", number)
+        cause = f"{tail} {arrow} {head} allows for a selection that the graph does not name."
+        raise draft.error(f"{cause} Write --> for a cause, or add a selection node.", number)

@@ -10,18 +10,22 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
-from graphreg.graph import CausalGraph
+from graphreg.graph import CausalGraph, clean_name
 from graphreg.graph.formats.blocks import group_blocks, read_blocks
-from graphreg.graph.formats.draft import ARROWS, FLAG_KEYS, UNDIRECTED, Draft, stated
+from graphreg.graph.formats.draft import ARROWS, FLAG_KEYS, Draft, point_in, stated
 from graphreg.graph.formats.limits import MAX_EDGES, MAX_NODES, TOO_MANY_EDGES, TOO_MANY_NODES
 from graphreg.graph.formats.yaml_tree import Value, read_tree
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
-_ARROW = "|".join(sorted(ARROWS, key=len, reverse=True))
+# An arrow with a letter or without a head needs spaces around it, since a name may hold such signs.
+_ARROW = "|".join(
+    r"(?<=\s)" * (arrow[0] == "o" or arrow[:2] == "--") + arrow + r"(?=\s)" * (arrow[-1] == "o" or arrow[:2] == "--")
+    for arrow in sorted(ARROWS, key=len, reverse=True)
+)
 _TOKEN = re.compile(rf"((?<!\\){_QUOTED}|{_ARROW}|[{{}},;\n])")
-_BROKEN_ARROW = re.compile(r'[<>"“”⇒➔➜]|^[-–—=]|[-–—=]$|\s[-–—]\s|--')
+_BROKEN_ARROW = re.compile(r'[<>"“”⇒➔➜]|^[-–—=]|[-–—=]$|\s[o@]-|-[o@]\s|\s[-–—]\s|--')
 FORMAT = 1
-GRAPH_KEYS = ("name", "nodes", "edges", "kinds", "format")
+GRAPH_KEYS = ("name", "nodes", "edges", "maybe", "equivalence_class", "kinds", "positions", "format")
 SCM_KEYS = ("blocks", "environments", "mechanisms")
 
 
@@ -30,19 +34,19 @@ def write_name(name: str) -> str:
     return name if re.fullmatch(r"\w([\w.\u0300-\u036f]|-\w)*", name) else json.dumps(name, ensure_ascii=False)
 
 
-def read_edges(entries: list[Value], draft: Draft) -> None:
-    """Add every entry of `edges` to the draft."""
+def read_edges(entries: list[Value], draft: Draft, maybe: bool = False) -> None:
+    """Add every entry of `edges`, or of `maybe`, to the draft."""
     declared = set(draft.nodes)
     spaced: dict[str, Value] = {}
     for entry in entries:
         if isinstance(entry.content, list) and len(entry.content) == 2:
             a, b = (end.text("each end of an edge") for end in entry.content)
-            draft.connect([a], "->", [b], entry.line)
+            draft.connect([a], "->", [b], entry.line, maybe)
             continue
         statement: list[str] = []
         for token in [*_TOKEN.split(entry.text("an edge, such as a -> b,")), ";"]:
             if token in (";", "\n") and statement:
-                spaced |= dict.fromkeys(_read_chain(statement, entry, draft, declared), entry)
+                spaced |= dict.fromkeys(_read_chain(statement, entry, draft, declared, maybe), entry)
                 statement = []
             elif token.strip(" \t;\n"):
                 statement.append(token.strip())
@@ -55,12 +59,12 @@ def read_edges(entries: list[Value], draft: Draft) -> None:
             )
 
 
-def _read_chain(tokens: list[str], entry: Value, draft: Draft, declared: Container[str]) -> list[str]:
+def _read_chain(tokens: list[str], entry: Value, draft: Draft, declared: Container[str], maybe: bool) -> list[str]:
     """Add one chain. Return its undeclared, unquoted names that hold spaces, which may be two names run together."""
     groups: list[list[str]] = [[]]
     arrows, spaced, braced, commas = [], [], False, "," in tokens
     for token in tokens:
-        if token in ARROWS:
+        if token in ARROWS and token not in declared:
             arrows.append(token)
             groups.append([])
         elif token in "{},":
@@ -70,7 +74,7 @@ def _read_chain(tokens: list[str], entry: Value, draft: Draft, declared: Contain
         elif token in declared:
             groups[-1].append(token)
         elif re.search(r"--(?!$)|\s-\s", token) and ">" not in token:
-            raise entry.error(UNDIRECTED)
+            raise entry.error("an edge has no direction. Write a -> b for a cause, or a -- b, with spaces, if unsure.")
         elif _BROKEN_ARROW.search(token):
             raise entry.error(
                 f'"{token[:60]}" holds part of an arrow or a stray quote. Write ->, <- or <->; '
@@ -84,7 +88,7 @@ def _read_chain(tokens: list[str], entry: Value, draft: Draft, declared: Contain
     if not arrows or not all(groups):
         raise entry.error(f'"{" ".join(tokens)}" is not an edge. Write a -> b, with a name on each side of the arrow.')
     for left, arrow, right in zip(groups, arrows, groups[1:], strict=False):
-        draft.connect(left, arrow, right, entry.line)
+        draft.connect(left, arrow, right, entry.line, maybe)
     return spaced
 
 
@@ -124,7 +128,7 @@ def _sections(tree: Value, keys: tuple[str, ...]) -> dict[str, Value]:
 
 
 def graph_from_sections(sections: dict[str, Value], source: str | None, default_name: str) -> CausalGraph:
-    """Build the graph from the entries `name`, `nodes`, `edges` and `kinds`."""
+    """Build the graph from the entries that are `GRAPH_KEYS`."""
     draft = Draft(source)
     if "name" in sections:
         draft.name = sections["name"].text("name").strip()
@@ -137,6 +141,15 @@ def graph_from_sections(sections: dict[str, Value], source: str | None, default_
                 _read_node(name, value, draft)
     if "edges" in sections:
         read_edges(sections["edges"].items("edges"), draft)
+    if "maybe" in sections:
+        read_edges(sections["maybe"].items("maybe"), draft, maybe=True)
+    if flag := sections.get("equivalence_class"):
+        draft.equivalence_class = draft.flag("equivalence_class", flag.text("equivalence_class"), flag.line)
+    for name, place in sections["positions"].mapping("positions").items() if "positions" in sections else ():
+        written = ",".join(each.text("a coordinate") for each in place.items("a position"))
+        if (point := point_in(written)) is None:
+            raise place.error(f"the position of {name} is {written[:40]}. Write two numbers, as in [120, 40].")
+        draft.positions[clean_name(name)] = point
     for column, kind in sections["kinds"].mapping("kinds").items() if "kinds" in sections else ():
         draft.kind(column, kind.text(f"the kind of {column}"), kind.line)
     return draft.build(default_name)
@@ -160,21 +173,35 @@ def _read_node(name: str, value: Value, draft: Draft) -> None:
             draft.columns(node, [column.text("a column") for column in field.items(key)], field.line)
 
 
+def written_edges(graph: CausalGraph) -> dict[str, list[str]]:
+    """Return the entries of `edges` and of `maybe`."""
+    return {
+        key: [
+            f"{write_name(a)} {arrow} {write_name(b)}"
+            for a, arrow, b, maybe in graph.all_edges
+            if maybe == (key == "maybe")
+        ]
+        for key in ("edges", "maybe")
+    }
+
+
 def write_yaml(graph: CausalGraph) -> str:
     """Write a graph as YAML text."""
-    joined = {name for edge in graph.edges + graph.confounded for name in edge}
+    lists = written_edges(graph)
+    joined = {name for a, _, b, _ in graph.all_edges for name in (a, b)}
     said = {node.name: stated(node, graph.environments) for node in graph.nodes}
     nodes = {name: CommentedMap(fields) for name, fields in said.items() if fields or name not in joined}
     for fields in nodes.values():
         fields.fa.set_flow_style()
     document: dict[str, Any] = {"name": graph.name, **({"nodes": nodes} if nodes else {})}
-    document["edges"] = [
-        f"{write_name(a)} {arrow} {write_name(b)}"
-        for arrow, edges in (("->", graph.edges), ("<->", graph.confounded))
-        for a, b in edges
-    ]
+    document |= {key: edges for key, edges in lists.items() if edges or key == "edges"}
+    if graph.equivalence_class:
+        document["equivalence_class"] = True
     if graph.kinds:
         document["kinds"] = dict(graph.kinds)
+    if graph.positions:
+        document["positions"] = CommentedMap({name: list(point) for name, point in graph.positions.items()})
+        document["positions"].fa.set_flow_style()
     writer, text = YAML(), StringIO()
     writer.width = 1 << 30
     writer.indent(sequence=4, offset=2)

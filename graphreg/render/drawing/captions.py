@@ -11,7 +11,7 @@ from graphreg.objective.explanation import by_action
 from graphreg.objective.notation import Notation
 from graphreg.render.drawing.blocks import Block, Curve, box, centred, flow, row, text
 from graphreg.render.drawing.engine import INK, escape
-from graphreg.render.drawing.panels import Panel
+from graphreg.render.drawing.panels import Link, Panel
 from graphreg.render.drawing.style import (
     ACCENT,
     ACTION_INK,
@@ -42,6 +42,12 @@ def told(path: GraphPath) -> str:
     return str(GraphPath(tuple(map(display_name, path.nodes)), path.arrows))
 
 
+_ARROWS = {
+    "<->": "hidden common cause",
+    "--": "either way",
+    "o->": "cause, or hidden cause",
+    "o-o": "either way, or hidden cause",
+}
 _SUB = '<sub><font point-size="9">{}</font></sub>'.format
 _SIGMA = f'<font color="{INK}">Σ</font>'  # a span of its own stays beside its subscript in a viewer's narrower font
 _SUMS = "λ · {totals}" + _SIGMA + _SUB("{k}")
@@ -122,24 +128,25 @@ def reasons(objective: Objective, only: Reason | None = None, columns: int = 68)
 
 def legend(panels: Sequence[Panel], width: float, strong: str = "") -> Block:
     """Return a key to the marks that these panels use. `strong` says what a bold edge means."""
-    roles, actions, edges = set[Role](), set[str](), set[tuple[bool, Emphasis]]()
+    roles, actions, edges = set[Role](), set[str](), dict[Link, Emphasis]()
     for panel in panels:
         roles |= {node.role for node in panel.nodes.values()}
         actions |= set(panel.actions.values())
-        edges |= {(link.confounded, emphasis) for link, emphasis in panel.links.items()}
-    emphases = {emphasis for _, emphasis in edges}
+        edges |= panel.links
+    emphases = {emphasis for panel in panels for emphasis in panel.links.values()}
     keys = [(_swatch(role), role.value) for role in Role if role in roles]
     keys += [(box(20, 13, outline(Role.FEATURE, action)), action) for action in ACTION_INK if action in actions]
     if any(column_lines(node) for panel in panels for node in panel.nodes.values()):
         keys.append((text(italic("abc")), "column"))
-    if any(confounded for confounded, _ in edges):
-        keys.append((_arrow(True, "plain"), "hidden common cause"))
+    keys += [(_arrow(arrow), words) for arrow, words in _ARROWS.items() if any(link.arrow == arrow for link in edges)]
+    if any(link.maybe for link in edges):
+        keys.append((_arrow("->", maybe=True), "may be absent"))
     if "strong" in emphases:
-        keys.append((_arrow(False, "strong"), strong))
+        keys.append((_arrow("->", "strong"), strong))
     if "cut" in emphases:
-        keys.append((_arrow(False, "cut"), "cut by the weights"))
+        keys.append((_arrow("->", "cut"), "cut by the weights"))
     if "partial" in emphases:
-        keys.append((_arrow(False, "partial"), "held by some of its users"))
+        keys.append((_arrow("->", "partial"), "held by some of its users"))
     return flow([row([mark, text(_words(words, colour=MUTED, size=9))], 6) for mark, words in keys], width, 14, 8)
 
 
@@ -149,7 +156,7 @@ def _swatch(role: Role) -> Block:
     return box(20, 13, outline(role))
 
 
-def _arrow(confounded: bool, emphasis: Emphasis) -> Block:
-    start, end, tips = (8, 28, {"s": 6j, "e": 36 + 6j}) if confounded else (0, 18, {"e": 27 + 6j})
+def _arrow(arrow: str, emphasis: Emphasis = "plain", maybe: bool = False) -> Block:
+    start, end, tips = {"->": (0, 18, {"e": 27 + 6j}), "--": (0, 27, {})}.get(arrow, (8, 28, {"s": 6j, "e": 36 + 6j}))
     points = tuple(complex(x, 6) for x in (start, start, end, end))
-    return Block(tips["e"].real, 12, curves=(Curve(points, tips, edge_look(confounded, emphasis)),))
+    return Block(tips.get("e", end).real, 12, curves=(Curve(points, tips, edge_look(arrow, maybe, emphasis)),))

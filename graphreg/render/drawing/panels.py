@@ -1,43 +1,51 @@
 """Graphs laid out together, so that each node has the same place in every panel."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations, starmap
 from typing import Any, NamedTuple
 
 from graphreg.errors import GraphregError
 from graphreg.graph import CausalGraph, GraphPath, Node, Role
 from graphreg.graph.formats.attributes import node_attributes
-from graphreg.graph.paths import BACKWARD, CONFOUNDED
+from graphreg.graph.paths import BACKWARD, CONFOUNDED, FORWARD
 from graphreg.objective import Objective
 from graphreg.objective.parts import Action
 from graphreg.render.drawing.blocks import Block, Curve, Point, Shape, sized
-from graphreg.render.drawing.engine import Attributes, blank, measure, parsed, spell
+from graphreg.render.drawing.engine import POINTS_PER_INCH, Attributes, blank, measure, parsed, spell
 from graphreg.render.drawing.style import Emphasis, edge_look, node_look
 
 MAX_LINKS = 2_000
+_GAP, _WIDEST = 24, 10_000  # points: between nodes that have positions, and across them all
 _CAREFUL_LINKS = 250  # past this, untangling edges takes minutes and no longer shows
 
 
 class Link(NamedTuple):
-    """An edge of either kind."""
+    """An edge of any kind, as in `CausalGraph.all_edges`."""
 
     tail: str
+    arrow: str
     head: str
-    confounded: bool = False
+    maybe: bool = False
 
     def __str__(self) -> str:
-        return f"{self.tail} {'↔' if self.confounded else '→'} {self.head}"
+        arrow = {"->": FORWARD, "<->": CONFOUNDED}.get(self.arrow, self.arrow)
+        return f"{'maybe ' * self.maybe}{self.tail} {arrow} {self.head}"
 
 
 def links_of(graph: CausalGraph) -> list[Link]:
     """Return every edge of a graph."""
-    return [*(Link(a, b) for a, b in graph.edges), *(Link(a, b, True) for a, b in graph.confounded)]
+    return list(starmap(Link, graph.all_edges))
 
 
 def links_along(path: GraphPath) -> list[Link]:
     """Return the edges that a path walks."""
     return [
-        Link(min(a, b), max(a, b), True) if arrow == CONFOUNDED else Link(b, a) if arrow == BACKWARD else Link(a, b)
+        Link(min(a, b), "<->", max(a, b))
+        if arrow == CONFOUNDED
+        else Link(b, "->", a)
+        if arrow == BACKWARD
+        else Link(a, "->", b)
         for a, arrow, b in path.steps
     ]
 
@@ -50,24 +58,32 @@ class Panel:
     links: dict[Link, Emphasis]
     actions: dict[str, Action] = field(default_factory=dict)
     emphasis: dict[str, Emphasis] = field(default_factory=dict)
+    positions: Mapping[str, tuple[float, float]] | None = None
 
     @classmethod
     def of(cls, graph: CausalGraph, objective: Objective | None) -> "Panel":
         """Show a graph, with what the objective does to each node."""
-        panel = cls({node.name: node for node in graph.nodes}, dict.fromkeys(links_of(graph), "plain"))
+        panel = cls(
+            {node.name: node for node in graph.nodes},
+            dict.fromkeys(links_of(graph), "plain"),
+            positions=graph.positions,
+        )
         if objective:
             panel.actions |= dict.fromkeys(objective.keep, "keep")
             panel.actions |= dict.fromkeys(objective.penalize, "penalize")
             panel.actions |= dict.fromkeys(objective.drop, "drop")
             panel.actions |= dict.fromkeys(objective.cut, "cut")
             for link in panel.links:
-                if link.head in objective.cut or (link.confounded and link.tail in objective.cut):
+                ends = {"->": {link.head}, "<->": {link.tail, link.head}}.get(link.arrow, set())
+                if not ends.isdisjoint(objective.cut):
                     panel.links[link] = "cut"
         return panel
 
     def stress(self, links: Iterable[Link]) -> None:
-        """Draw these edges boldly."""
-        self.links |= dict.fromkeys(links, "strong")
+        """Draw these edges boldly, or the unsure ones that they are options of."""
+        asked = set(links)
+        pairs = {frozenset((link.tail, link.head)) for link in asked - self.links.keys()}
+        self.links |= {each: "strong" for each in self.links if each in asked or {each.tail, each.head} in pairs}
 
     def trace(self, node: str, path: GraphPath) -> None:
         """Stress a node and the path that decides it, and fade all else."""
@@ -96,7 +112,7 @@ def lay_out(panels: Sequence[Panel]) -> list[Block]:
         raise GraphregError("The graph has no nodes, so there is nothing to draw.")
     looks = [panel.looks() for panel in panels]
     room = _room(looks)
-    centres, routes, corner = _arrange(room, links)
+    centres, routes, corner = _arrange(room, links, panels[0].positions or {})
 
     def block(number: int, panel: Panel) -> Block:
         def key(name: str) -> str:
@@ -108,7 +124,7 @@ def lay_out(panels: Sequence[Panel]) -> list[Block]:
             for name, look in looks[number].items()
         )
         curves = (
-            Curve(*routes[link], edge_look(link.confounded, emphasis), (key(link.tail), key(link.head)))
+            Curve(*routes[link], edge_look(link.arrow, link.maybe, emphasis), (key(link.tail), key(link.head)))
             for link, emphasis in panel.links.items()
         )
         return Block(corner.real, corner.imag, tuple(shapes), tuple(curves))
@@ -132,23 +148,32 @@ def _room(looks: list[dict[str, Attributes]]) -> dict[str, Attributes]:
 Route = tuple[tuple[Point, ...], dict[str, Point]]
 
 
-def _arrange(room: dict[str, Attributes], links: list[Link]) -> tuple[dict[str, Point], dict[Link, Route], Point]:
-    """Return the centre of each node, the route of each edge, and the far corner of them all."""
+def _arrange(
+    room: dict[str, Attributes], links: list[Link], positions: Mapping[str, tuple[float, float]]
+) -> tuple[dict[str, Point], dict[Link, Route], Point]:
+    """Return the centre of each node, the route of each edge, and the far corner of them all.
+
+    `positions` are used if every node has one of its own.
+    """
+    pinned = _spread_out(room, positions)
     keys = {name: f"n{number}" for number, name in enumerate(sorted(room))}
     settings: Attributes = {"rankdir": "LR", "nodesep": 0.36, "ranksep": 0.6}
     if len(links) > _CAREFUL_LINKS:
         settings = {**settings, "nslimit": 0.5, "nslimit1": 2, "mclimit": 0.1, "splines": "line"}
-    digraph = blank(settings)
+    digraph = blank({"splines": "true", **settings} if pinned else settings)
     for name, key in keys.items():
         # A thick pen keeps arrows off the outline. With fixedsize=shape, a sideways layout swaps width and height.
         rings = 2 if room[name]["shape"] == "oval" else 1
-        digraph.node(key, **spell({**room[name], "fixedsize": "true", "peripheries": rings, "penwidth": 3}))
+        digraph.node(
+            key,
+            **spell({**room[name], "fixedsize": "true", "peripheries": rings, "penwidth": 3, **pinned.get(name, {})}),
+        )
     for number, link in enumerate(links):
-        free: Attributes = {"constraint": "false", "minlen": 2} if link.confounded else {}
-        look = spell({**edge_look(link.confounded, "plain"), **free})
+        free: Attributes = {"constraint": "false", "minlen": 2} if link.arrow == "<->" else {}
+        look = spell({**edge_look(link.arrow, link.maybe, "plain"), **free})
         digraph.edge(keys[link.tail], keys[link.head], id=f"link{number}", **look)
     graph = parsed(digraph.source)
-    graph.layout("dot")
+    graph.layout("nop" if pinned else "dot")
     left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
 
     def point(pair: str) -> Point:
@@ -163,3 +188,22 @@ def _arrange(room: dict[str, Attributes], links: list[Link]) -> tuple[dict[str, 
     centres = {name: point(graph.get_node(key).attr["pos"]) for name, key in keys.items()}
     routes = {links[int(edge.attr["id"].removeprefix("link"))]: route(edge) for edge in graph.edges()}
     return centres, routes, complex(right - left, top - bottom)
+
+
+def _spread_out(room: dict[str, Attributes], positions: Mapping[str, tuple[float, float]]) -> dict[str, Attributes]:
+    """Scale positions up until no nodes overlap, since dagitty's have no unit."""
+    if not positions.keys() >= room.keys() or len({positions[name] for name in room}) < len(room):
+        return {}
+
+    def needed(a: str, b: str) -> float:
+        sizes = (
+            POINTS_PER_INCH * (float(room[a][key]) + float(room[b][key])) / 2 + _GAP for key in ("width", "height")
+        )
+        gaps = (abs(own - other) for own, other in zip(positions[a], positions[b], strict=True))
+        return min(size / gap for size, gap in zip(sizes, gaps, strict=True) if gap)
+
+    scale = max([1.0, *starmap(needed, combinations(room, 2))])
+    extent = max(max(axis) - min(axis) for axis in zip(*map(positions.__getitem__, room), strict=True))
+    if scale * extent > _WIDEST:  # two nodes all but coincide
+        return {}
+    return {name: {"pos": f"{scale * positions[name][0]},{-scale * positions[name][1]}"} for name in room}

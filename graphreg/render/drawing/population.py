@@ -54,7 +54,9 @@ def population_picture(
 def _partition_panel(partition: Partition, declared: bool) -> Panel:
     """Show the graph of a partition. Under a coarse grouping it has several, whose unshared edges are dotted."""
     objectives = partition.objectives[: 1 if declared else None]
-    graphs = list(dict.fromkeys(objective.graph if declared else objective.data_graph for objective in objectives))
+    graphs = list(
+        dict.fromkeys(each.graph if declared or each.graph.unsure else each.data_graph for each in objectives)
+    )
     panel = Panel.of(graphs[0], partition.objective)
     shared = set(panel.links).intersection(*map(links_of, graphs))
     for graph in graphs:

@@ -62,5 +62,5 @@ def undecided(why: str, objectives: Iterable[Objective]) -> GraphregError:
 
 def spelt(links: Iterable[Link]) -> str:
     """List edges for a reader."""
-    shown = (Link(display_name(link.tail), display_name(link.head), link.confounded) for link in links)
+    shown = (link._replace(tail=display_name(link.tail), head=display_name(link.head)) for link in links)
     return captions.listed([str(link) for link in shown], 44)

@@ -71,10 +71,16 @@ def node_look(node: Node, action: Action | None, emphasis: Emphasis) -> Attribut
     return {**look, "label": Markup(table([[line] for line in lines], align="center")), "margin": margin}
 
 
-def edge_look(confounded: bool, emphasis: Emphasis) -> Attributes:
-    """Return the stroke of an edge. Confounding is dashed, with two heads."""
-    kind: Attributes = {"dir": "both", "style": "dashed"} if confounded else {}
-    return {"arrowsize": 0.6 if emphasis == "strong" else 0.75, **kind, **_EDGE_LOOKS[emphasis]}
+def edge_look(arrow: str, maybe: bool, emphasis: Emphasis) -> Attributes:
+    """Return the stroke of an edge. Confounding is dashed, an open end is a circle, and a `maybe` is dotted."""
+    kinds: dict[str, Attributes] = {
+        "<->": {"dir": "both", "style": "dashed"},
+        "--": {"dir": "none"},
+        "o->": {"dir": "both", "arrowtail": "odot"},
+        "o-o": {"dir": "both", "arrowtail": "odot", "arrowhead": "odot"},
+    }
+    look = {"arrowsize": 0.6 if emphasis == "strong" else 0.75, **kinds.get(arrow, {}), **_EDGE_LOOKS[emphasis]}
+    return look | ({"style": "dotted"} if maybe else {})
 
 
 def table(rows: list[list[str]], *, align: str = "left", padding: int = 0, gutter: int = 0) -> str:

@@ -17,6 +17,7 @@ from graphreg.render.drawing.population import population_picture
 from graphreg.render.drawing.sheets import DECIDING_PATH, cards_of, finished, reason_for, sheet, spelt, undecided
 
 Subject = GraphSource | Objective | Partition | Iterable[Partition]
+_MOST_QUESTIONS = 3
 VIEWS = ("graph", "beliefs", "population")
 
 
@@ -99,6 +100,7 @@ def _explained(graph: CausalGraph, objective: Objective | None, reason: Reason |
         advice = "Name the environment and the label to see the objective."
         return captions.heading(graph.name, ""), [captions.note(advice)]
     words = [captions.formula(objective), *captions.reasons(objective, reason)]
+    words += [captions.note(str(question)) for question in objective.questions[:_MOST_QUESTIONS]]
     return captions.heading(graph.name, captions.summary(objective)), words
 
 

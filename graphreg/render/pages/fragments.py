@@ -53,7 +53,7 @@ _MATHML = Notation(
 
 def drawable(graph: CausalGraph) -> bool:
     """Say whether a graph is small enough to draw unasked."""
-    return max(len(graph.nodes), len(graph.edges) + len(graph.confounded)) <= _MOST_DRAWN
+    return max(len(graph.nodes), len(graph.all_edges)) <= _MOST_DRAWN
 
 
 def markup(subject: CausalGraph | Objective | Sequence[Partition]) -> str | None:
