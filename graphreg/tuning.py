@@ -119,6 +119,10 @@ EXACT_TOLERANCE = 0.05
 #: The ridge beside each environment's intercept, which leaves a column little credit for following the base rate.
 DRIFT_RIDGE = 10.0
 
+#: The share of the loss by which a partition's own model must beat that of all. Its held-out rows are those of a few
+#: users, and so noisier than their number says.
+OWN_MODEL = 0.02
+
 # Proposing a graph
 
 #: A tie may move by this share of itself: ten times as much, the default reach, would just reverse it.
@@ -129,6 +133,11 @@ SUPPORT_EXCUSE = 3
 INEXCUSABLE = 0.06
 #: A column that explains a smaller share of the label's variance does little harm even when its tie is reversed.
 WEAK_TIE = 0.015
+#: A column shifts beside the others if it accounts for this much heterogeneity, as a share of a constant's loss; for
+#: the second share of what it adds to the fit; and for the third of all heterogeneity. Real tables spread that out.
+JOINT_MOVE, JOINT_PRICE, JOINT_SHARE = 0.004, 0.03, 0.7
+#: The share of such a column's variance that the others must explain. With less, its own tie would show the move.
+FOLLOWS = 0.6
 #: The label drifts only if the intercepts spread this far, in log-odds. Less is worth about 1% of the loss.
 LEAST_DRIFT = 0.15
 #: Of the intercepts' variance: columns stand in for the base rate from the first share on. Beyond the second, the

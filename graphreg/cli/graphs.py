@@ -74,7 +74,7 @@ def convert_command(graph: CausalGraph, target: str) -> None:
     spare_inputs(target, graph.source)
     save_graph(graph, target)
     click.echo(
-        f"wrote {target} with every edge, role, column and flag. Comments, positions, an SCM's mechanisms and "
-        "dagitty's marks exposure and adjusted are not carried over.",
+        f"wrote {target} with every edge, role, column and flag. Comments, an SCM's mechanisms and dagitty's marks "
+        "exposure and adjusted are not carried over, and positions only into YAML, DOT and dagitty.",
         err=True,
     )

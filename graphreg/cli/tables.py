@@ -94,6 +94,7 @@ def check_command(
 @click.argument("data")
 @click.option("--by", required=True, metavar="COLUMN", help="The column of users' ids.")
 @click.option("-o", "--output", metavar="FILE", help="Write the users table here, for `fit --users`.")
+@click.option("--undecided", metavar="FILE", help="Write the unsure graph that covers the users who get none.")
 @click.option(
     "--min-probability",
     type=click.FloatRange(0.5, 1, min_open=True),
@@ -106,16 +107,27 @@ def check_command(
 @table_options
 @json_option
 def infer_command(
-    graphs: dict[str, CausalGraph], data: str, output: str | None, read_options: Any, as_json: bool, **settings: Any
+    graphs: dict[str, CausalGraph],
+    data: str,
+    output: str | None,
+    undecided: str | None,
+    read_options: Any,
+    as_json: bool,
+    **settings: Any,
 ) -> None:
     """Find which of GRAPHS, a folder of candidates, each user of the table DATA holds."""
     from graphreg.analysis.inference.infer import infer_graphs
 
-    spare_inputs(output, data, *(graph.source for graph in graphs.values()))
+    for written in (output, undecided):
+        spare_inputs(written, data, *(graph.source for graph in graphs.values()))
     with progress_bar() as progress:
         report = infer_graphs(graphs, data, options=read_options, progress=progress, **settings)
     if output is not None:
         report.save(output)
+    if undecided and report.undecided:
+        save_graph(report.undecided, undecided)
+    elif undecided:
+        click.echo(f"{undecided} is not written: every user has a graph, or the candidates' nodes differ.", err=True)
     show(report, as_json)
 
 

@@ -12,15 +12,20 @@ from graphreg.stats.independence.dependence import MIN_EFFECT, ConditionalTest, 
 from graphreg.stats.independence.variables import Variable
 
 
+def read_nodes(graph: CausalGraph, table: Table, columns: Mapping[str, Sequence[str]]) -> dict[str, Variable]:
+    """Read some nodes from their columns."""
+    return {
+        node: read_variable(table.with_kinds(graph.kinds), names, graph.role(node)) for node, names in columns.items()
+    }
+
+
 class ClaimTester:
     """A table's rows, read as a graph's nodes. Each claim is tested once, however often it is asked about.
 
     Parameters
     ----------
-    graph : CausalGraph
-    table : Table
-    columns : mapping
-        The columns of each node to read.
+    variables : mapping
+        Those of some nodes, in the same rows.
     min_effect : float
         The least effect that matters.
     groups
@@ -28,15 +33,9 @@ class ClaimTester:
     """
 
     def __init__(
-        self,
-        graph: CausalGraph,
-        table: Table,
-        columns: Mapping[str, Sequence[str]],
-        min_effect: float = MIN_EFFECT,
-        groups: Ints | None = None,
+        self, variables: Mapping[str, Variable], min_effect: float = MIN_EFFECT, groups: Ints | None = None
     ) -> None:
-        self.rows, table = len(table), table.with_kinds(graph.kinds)
-        self.variables = {node: read_variable(table, names, graph.role(node)) for node, names in columns.items()}
+        self.variables, self.rows = variables, max((len(each.complete) for each in variables.values()), default=0)
         self._min_effect, self._groups = min_effect, groups
         self._found: dict[Independence, Dependence | None] = {}
         self._confirmed: dict[Independence, Dependence | None] = {}

@@ -6,12 +6,13 @@ from itertools import product
 
 import numpy as np
 
-from graphreg.data.claims import ClaimTester
+from graphreg.data.claims import ClaimTester, read_nodes
 from graphreg.data.tables import Table, bind, open_source
 from graphreg.errors import DataError
 from graphreg.objective import Objective
 from graphreg.objective.implications import Independence, LoggedGraph
 from graphreg.stats import Ints
+from graphreg.stats.independence import Variable
 from graphreg.stats.independence.dependence import MIN_EFFECT, MIN_ROWS, Dependence
 from graphreg.stats.independence.variables import crossed, draw_groups
 from graphreg.tuning import LEVEL
@@ -41,11 +42,12 @@ def refuted_assumptions(objective: Objective, table: Table, *, groups: Ints | No
     source, limit = open_source(table), min(_MAX_ROWS, max(500, _MAX_CELLS // table.cells_per_row))
 
     def read(rows: Table, among: Iterable[Independence], group: Ints | None) -> tuple[ClaimTester, list[Independence]]:
-        sample = ClaimTester(graph, rows, {}, groups=group)
+        variables: dict[str, Variable] = {}
         for node, names in needed.items():
             with suppress(DataError):
-                sample.variables |= ClaimTester(graph, rows, {node: names}).variables
-        return sample, [one for one in among if sample.variables.keys() >= {one.node, *one.others, *one.given}]
+                variables |= read_nodes(graph, rows, {node: names})
+        readable = [one for one in among if variables.keys() >= {one.node, *one.others, *one.given}]
+        return ClaimTester(variables, groups=group), readable
 
     sample, readable = read(source.sample(limit, seed), claims, None)
     suspects = [claim for claim in readable if (found := sample.test(claim)) and _matters(found, len(claims))]

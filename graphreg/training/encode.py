@@ -98,9 +98,11 @@ class Problem:
         return not all(probe.optional for probe in self.probes)
 
 
-def encode(sample: Sample, split: Split, settings: Settings) -> tuple[Problem, Problem | None]:
+def encode(
+    sample: Sample, split: Split, settings: Settings, shared: TargetEncoder | None = None
+) -> tuple[Problem, Problem | None]:
     """Return the problem that the graph sets, and that of plain training if it is wanted. They may be the same."""
-    plan, targets = sample.plan, TargetEncoder(sample, split, settings)
+    plan, targets = sample.plan, TargetEncoder(sample, split, settings, shared)
     placements = [place(block, sample) for block in plan.constraints]
     if not settings.schedule or settings.penalized:
         check_comparable(sample, placements)

@@ -1,4 +1,4 @@
-"""A fit, from the graphs and the table to the model. `fit_partition` holds its nine steps."""
+"""A fit, from the graphs and the table to the model. `_Fitter.add` and `search` hold its nine steps."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -27,10 +27,12 @@ from graphreg.training.encode import encode
 from graphreg.training.finish import FittedPartition, finish
 from graphreg.training.placement import NothingToCompareError
 from graphreg.training.plan import BoundGraph, make_plan
-from graphreg.training.sample import read_sample
+from graphreg.training.sample import Sample, read_sample
 from graphreg.training.select import FitResult, select
+from graphreg.training.sharing import Pool, find_pools, serves_better
 from graphreg.training.shifts import Shifts, find_shifts
-from graphreg.training.split import split_sample
+from graphreg.training.split import Split, split_sample
+from graphreg.training.target_encoding import TargetEncoder
 from graphreg.training.train import train
 from graphreg.training.weigh import weigh
 
@@ -74,11 +76,15 @@ def _fit_partitions(dataset: Dataset, job: Job, finish_plain: bool) -> Model:
     rows = {part.name: sum(counts[dataset.members[name].index] for name in part.graphs) for part in partitions}
     keys = {part.name: frozenset(map(objective_key, part.distinct_objectives)) for part in partitions}
     alike: dict[Hashable, list[Partition]] = defaultdict(list)
+    plans = {}
     for part in (part for part in partitions if rows[part.name]):
         alike[keys[part.name]].append(part)
-        make_plan([dataset.members[name] for name in part.graphs], settings.forced)  # refuses before any training
+        # This refuses a graph before any training.
+        plans[part.name] = make_plan([dataset.members[name] for name in part.graphs], settings.forced)
+    pools = find_pools({name: plans[name] for name in plans if rows[name] >= settings.min_rows}, dataset, settings)
+    fitter = _Fitter(dataset, job, finish_plain)
 
-    fits: list[FittedPartition] = []
+    fits = fitter.fits
     served_by: dict[tuple[str, ...], int] = {}  # by the partitions whose rows trained a fit
     records, summaries = [], list[PartitionSummary]()
     for part in partitions:
@@ -89,8 +95,7 @@ def _fit_partitions(dataset: Dataset, job: Job, finish_plain: bool) -> Model:
             members = [dataset.members[name] for other in donors for name in other.graphs]
             title = names[0] if len(names) == 1 else f"{part.name} and those like it"
             try:
-                fits.append(fit_partition(title, members, dataset, job, finish_plain))
-                served_by[names] = len(fits) - 1
+                served_by[names] = fitter.add(title, members, pools.get(title))
             except NothingToCompareError:
                 if not small or not sum(rows[name] for name in names) < FEW_ROWS <= max(rows.values()):
                     raise
@@ -98,6 +103,11 @@ def _fit_partitions(dataset: Dataset, job: Job, finish_plain: bool) -> Model:
         at = served_by.get(names)
         summary = PartitionSummary(part.name, part.graphs, 0) if at is None else fits[at].summary
         summary = replace(summary, name=part.name, graphs=part.graphs, rows=rows[part.name])
+        if not small and summary.trained_on > summary.rows:
+            note = (
+                f"it did no better alone than with the other partitions' rows, so its model saw {summary.trained_on:,}."
+            )
+            summary = replace(summary, notes=(note, *summary.notes))
         summaries.append(_with_small_rule(summary, names, settings.min_rows) if small else summary)
         objectives = tuple(each.to_dict() for each in part.distinct_objectives)
         records.append(PartitionRecord(part.name, part.graphs, objectives, at))
@@ -117,24 +127,44 @@ def _fit_partitions(dataset: Dataset, job: Job, finish_plain: bool) -> Model:
     )
 
 
-def fit_partition(
-    name: str, members: Sequence[BoundGraph], dataset: Dataset, job: Job, finish_plain: bool
-) -> FittedPartition:
-    """Fit one model to the rows of some graphs. Each step is a module of this package."""
+class _Fitter:
+    """Collects the fits. That of a pool is made once, and serves each partition that does no better alone."""
+
+    def __init__(self, dataset: Dataset, job: Job, finish_plain: bool) -> None:
+        self._dataset, self._job, self._finish_plain = dataset, job, finish_plain
+        self.fits: list[FittedPartition] = []
+        self._pooled: dict[Pool, FitResult] = {}
+        self._places: dict[Pool, int] = {}
+
+    def add(self, name: str, members: Sequence[BoundGraph], pool: Pool | None) -> int:
+        """Fit a model to the rows of some graphs, and return its place among the fits."""
+        settings = self._job.settings
+        sample = read_sample(name, make_plan(members, settings.forced), self._dataset, settings)
+        with threads_for(sample.table, settings):
+            sample = weigh(sample, settings)
+            result = search(sample, split_sample(sample, settings), self._job, pool.encoder if pool else None)
+            if pool and pool.alike:
+                if pool not in self._pooled:
+                    self._pooled[pool] = search(pool.sample, pool.split, self._job)
+                if not serves_better(result, self._pooled[pool]):
+                    if pool in self._places:
+                        return self._places[pool]
+                    result, self._places[pool] = self._pooled[pool], len(self.fits)
+            self.fits.append(finish(result, self._job, self._finish_plain))
+        return len(self.fits) - 1
+
+
+def search(sample: Sample, split: Split, job: Job, shared: TargetEncoder | None = None) -> FitResult:
+    """Take steps 5 to 8, from a split sample to the chosen blend. Each step is a module of this package."""
     settings = job.settings
-    plan = make_plan(members, settings.forced)
-    sample = read_sample(name, plan, dataset, settings)
-    with threads_for(sample.table, settings):
-        sample = weigh(sample, settings)
-        split = split_sample(sample, settings)
-        problem, plain_problem = encode(sample, split, settings)
-        shifts = find_shifts(problem.layout, problem.rows, split.group, settings, problem.constrained)
-        candidates = train(problem, shifts, job)
-        chosen, plain = select(problem, candidates, 0 if settings.schedule else settings.reach), None
-        if plain_problem is not None:  # to say what the graph costs
-            unconstrained = candidates[:2] if plain_problem is problem else train(plain_problem, Shifts(), job)
-            plain = select(plain_problem, unconstrained, 0)
-        return finish(FitResult(sample, settings, shifts, chosen, plain), job, finish_plain)
+    problem, plain_problem = encode(sample, split, settings, shared)
+    shifts = find_shifts(problem.layout, problem.rows, split.group, settings, problem.constrained)
+    candidates = train(problem, shifts, job)
+    chosen, plain = select(problem, candidates, 0 if settings.schedule else settings.reach), None
+    if plain_problem is not None:  # to say what the graph costs
+        unconstrained = candidates[:2] if plain_problem is problem else train(plain_problem, Shifts(), job)
+        plain = select(plain_problem, unconstrained, 0)
+    return FitResult(sample, settings, shifts, chosen, plain)
 
 
 def _with_small_rule(summary: PartitionSummary, donors: tuple[str, ...], least: int) -> PartitionSummary:

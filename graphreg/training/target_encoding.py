@@ -5,6 +5,7 @@ into folds, and each row gets what the other folds taught. The held-out side is 
 others. New rows get what all rows taught.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -27,18 +28,20 @@ from graphreg.data.identity import row_hashes
 from graphreg.data.tables.spelling import fold as folded
 from graphreg.data.variables import read_variable
 from graphreg.settings import Settings
-from graphreg.stats import Cells, Codes, Rows, seeded, shuffled_rows
+from graphreg.stats import Cells, Codes, Rows, average, seeded, shuffled_rows
 from graphreg.stats.cooccurrence import cooccurrence_embedding
 from graphreg.stats.mixed_model import RandomEffects, RandomSlopes
 from graphreg.stats.propensity import strata_of
 from graphreg.stats.repeats import confined, joined, widened
+from graphreg.stats.solvers import ridge_solution
 from graphreg.stats.splits import HELD_OUT, folds
 from graphreg.stats.token_weights import cross_fitted_tokens
 from graphreg.training.sample import Sample
 from graphreg.training.split import Split
-from graphreg.tuning import BAG_SCALE, ID_DROPOUT, MOST_DROPPED, QUANTILES, STRONG_COLUMN
+from graphreg.tuning import BAG_SCALE, ID_DROPOUT, MOST_DROPPED, QUANTILES, RIDGES, STRONG_COLUMN
 
 MOST_STRONG, SCOUTED_ROWS = 3, 5_000
+TAUGHT_KINDS = ("id", "tags", "text")
 LEAST_RECURRING = 0.05  # of a column's ids
 LEAST_PATTERNS = 1.5  # different rows to an id: with fewer, keeping equal rows in one fold would keep each id in one
 
@@ -73,10 +76,13 @@ class OutOfFold:
 
 
 class TargetEncoder:
-    """Learns ids from all of a partition's rows, and words and tags from its sample."""
+    """Learns ids from all of a partition's rows, and words and tags from its sample.
 
-    def __init__(self, sample: Sample, split: Split, settings: Settings) -> None:
-        self._sample, self._split, self._settings = sample, split, settings
+    What a `shared` encoder learned from other partitions too is used instead, where it predicts better.
+    """
+
+    def __init__(self, sample: Sample, split: Split, settings: Settings, shared: "TargetEncoder | None" = None) -> None:
+        self._sample, self._split, self._settings, self._shared = sample, split, settings, shared
         self._fitted: dict[tuple[str, ...], dict[str, OutOfFold]] = {}
         self._tokens: dict[str, tuple[ColumnEncoding, sparse.csr_array | None]] = {}
         self._names: dict[str, tuple[str, ...]] = {}
@@ -126,8 +132,31 @@ class TargetEncoder:
         for names in filter(None, [ids, *((name,) for name in columns if name in self._bags)]):
             if names not in self._fitted:
                 self._fitted[names] = self._ids(names) if names is ids else {names[0]: self._bag(names[0])}
+                if self._shared and (theirs := self._shared.fit(names)).keys() == set(names):
+                    self._fitted[names] = min(self._fitted[names], self._without_strangers(theirs), key=self._loss)
             found |= self._fitted[names]
         return found
+
+    def _loss(self, taught: dict[str, OutOfFold]) -> float:
+        """Return the training side's loss under a line on some columns' out-of-fold numbers."""
+        sample, task = self._sample, self._sample.dataset.task
+        rows = self._teaching(sample.places(sample.table)[self._split.training])
+        numbers = torch.cat(
+            [each.numbers[torch.searchsorted(each.positions, rows.inputs)] for each in taught.values()], 1
+        )
+        if not numbers.shape[1]:
+            return math.inf
+        weights, bias = ridge_solution(numbers.numpy(), rows, task, RIDGES[0])
+        return float(average(task.losses(numbers @ weights.T + bias, rows.label), rows.weight))
+
+    def _without_strangers(self, taught: dict[str, OutOfFold]) -> dict[str, OutOfFold]:
+        """Leave out the ids of other partitions' users, which this one will never be asked about."""
+        assert self._shared is not None
+        graph, kept = self._sample.dataset.graph[self._shared._sample.positions], dict(taught)
+        for name, each in taught.items():
+            if isinstance(each.encoding, Id) and confined(Codes.of(self._shared._codes[name]), graph).all():
+                kept[name] = replace(each, encoding=each.encoding.only(set(self._names[name])))
+        return kept
 
     def _dealt(self) -> Tensor:
         """Give each of the partition's rows its fold. That is `HELD_OUT` if it could tell of a held-out row."""

@@ -10,7 +10,7 @@ import numpy as np
 from graphreg.analysis.checking.edges import missing_edges, reversed_edges
 from graphreg.analysis.checking.narrowing import Narrowing, narrowed
 from graphreg.analysis.checking.report import CheckReport, TestedClaim
-from graphreg.data.claims import ClaimTester
+from graphreg.data.claims import ClaimTester, read_nodes
 from graphreg.data.identity import logged_ids, table_copies
 from graphreg.data.schema import infer_schema
 from graphreg.data.tables import ReadOptions, Source, Table, bind, expected_columns, find_column, open_source
@@ -84,7 +84,7 @@ def check(
     rows, group = _draw(
         source, [name for names in columns.values() for name in names], graph.kinds, groups, max_rows, seed
     )
-    tester, logged = ClaimTester(graph, rows, columns, min_effect, group), columns.keys()
+    tester, logged = ClaimTester(read_nodes(graph, rows, columns), min_effect, group), columns.keys()
 
     tests = _test(LoggedGraph.of(graph, logged), tester, level, min_effect, progress)
     violated = [test.claim for test in tests if test.violated]
@@ -96,14 +96,17 @@ def check(
         reversals = tuple(  # a suggestion must clear a higher bar than the user's own graph
             edge
             for edge, turned in islice(reversed_edges(graph, logged, violated), _MAX_REVERSALS)
-            if not any(test.violated for test in _test(turned, tester, level, min_effect / 2, None))
+            if not refutes(tester, turned, level, min_effect / 2)
         )
-    narrowing = narrowed(
-        graph, logged, lambda each: any(test.violated for test in _test(each, tester, level, min_effect, None))
-    )
+    narrowing = narrowed(graph, logged, lambda each: refutes(tester, each, level, min_effect))
     sizes = source.rows, len(rows)
     count = None if group is None else int(group.max(initial=-1)) + 1
     return CheckReport(graph.name, source.name, *sizes, level, min_effect, tuple(tests), narrowing, reversals, count)
+
+
+def refutes(tester: ClaimTester, graph: LoggedGraph, level: float, min_effect: float = MIN_EFFECT) -> bool:
+    """Tell whether some rows violate an independence of a graph."""
+    return any(test.violated for test in _test(graph, tester, level, min_effect, None))
 
 
 def _draw(

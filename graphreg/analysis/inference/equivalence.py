@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreg.graph import Dag
+from graphreg.graph import CausalGraph, Dag, Unsure
 from graphreg.objective.implications import Independence, LoggedGraph
 
 Family = tuple[str, tuple[str, ...]]  # a node, and those given which it is modelled
@@ -43,6 +43,23 @@ def factorization(graph: LoggedGraph, order: Sequence[str]) -> frozenset[Family]
 def markov_equivalent(a: LoggedGraph, b: LoggedGraph) -> bool:
     """Tell whether two graphs imply the same independences among the logged nodes."""
     return a.entails(b) and b.entails(a)
+
+
+def covering(graphs: Sequence[CausalGraph]) -> CausalGraph | None:
+    """Return the graph that is unsure wherever some graphs differ, or None unless they have the same nodes."""
+    if not graphs or any(graph.nodes != graphs[0].nodes for graph in graphs):
+        return None
+    completions = [each for graph in graphs for each in graph.completions()]
+    edges, confounded = (
+        set.intersection(*({*getattr(each, kind)} for each in completions)) for kind in ("edges", "confounded")
+    )
+    unsure = [Unsure(a, "<->", b, True) for each in completions for a, b in set(each.confounded) - confounded]
+    for a, b in {edge for each in completions for edge in each.edges} - edges:
+        arrow = "--" if any((b, a) in each.edges for each in completions) else "->"
+        unsure.append(Unsure(a, arrow, b, any({(a, b), (b, a)}.isdisjoint(each.edges) for each in completions)))
+    return CausalGraph(
+        edges, confounded=confounded, nodes=graphs[0].nodes, name="undecided", kinds=graphs[0].kinds, unsure=unsure
+    )
 
 
 def nesting(graphs: Sequence[LoggedGraph]) -> NDArray[np.bool_]:

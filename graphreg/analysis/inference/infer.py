@@ -1,22 +1,26 @@
 """Finding which of some candidate graphs each user holds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from graphreg import errors
+from graphreg.analysis.inference.confirmation import Confirmation, confirm
 from graphreg.analysis.inference.equivalence import (
     Family,
+    covering,
     factorization,
     markov_equivalent,
     nesting,
     separating_intervention,
 )
 from graphreg.analysis.inference.habits import habitual_nodes, personal_nodes
-from graphreg.analysis.inference.mixture import Candidates, posterior
+from graphreg.analysis.inference.mixture import Candidates, Posterior, posterior
 from graphreg.analysis.inference.report import Indistinguishable, InferenceReport
 from graphreg.data.tables import ReadOptions, Source, Table, bind, expected_columns, find_column, open_source, user_ids
 from graphreg.data.tables.binding import declared_kinds
@@ -27,12 +31,13 @@ from graphreg.errors import DataError, GraphregError
 from graphreg.graph import CausalGraph, Dag, Role
 from graphreg.graph.formats import GraphSource, load_graphs
 from graphreg.objective.implications import LoggedGraph
-from graphreg.stats import Floats, Ints
+from graphreg.stats import Ints
 from graphreg.stats.independence import Variable
 from graphreg.torch_state import isolated
 
 MIN_PROBABILITY = 0.9
 MIN_ROWS = 5
+_ENOUGH_ROWS = 2_000  # with fewer, that no difference between users shows does not outweigh their own rows
 
 
 @isolated()
@@ -50,8 +55,8 @@ def infer_graphs(
     """Estimate each user's probability of holding each candidate graph.
 
     Users who hold one graph are taken to share its mechanisms, so all of their rows go into estimating those. Where
-    they turn out to have habits of their own, only what varies within a user counts. The probabilities assume
-    that one of the candidates is right; `check` tests that.
+    they turn out to have habits of their own, only what varies within a user counts. Held-out rows then say
+    whether the users differ at all. A user gets a graph only if the rows of those like them refute its rivals alone.
 
     Parameters
     ----------
@@ -115,9 +120,20 @@ def infer_graphs(
     if left_out := len(rows) - counted.sum():
         notes.append(f"{left_out:,} rows were left out for a missing cell.")
     group_of = {name: (index, len(names)) for index, names in enumerate(groups.values()) for name in names}
-    probabilities = np.stack([found.chances[:, group_of[name][0]] / group_of[name][1] for name in candidates], axis=1)
-    sure = (probabilities.max(axis=1) >= min_probability) & (counted >= min_rows)
-    named = np.where(sure, np.array(list(candidates), dtype=object)[probabilities.argmax(axis=1)], "")
+    probabilities = np.stack(
+        [found.posterior.chances[:, group_of[name][0]] / group_of[name][1] for name in candidates], axis=1
+    )
+    confirmed = found.confirmed(variables, users, bool(habitual))
+    fitting = confirmed.fitting[:, [group_of[name][0] for name in candidates]]
+    if not confirmed.differ and fitting.any() and counted.sum() >= _ENOUGH_ROWS:
+        probabilities = fitting / fitting.sum(1, keepdims=True)
+    best = probabilities.argmax(axis=1)
+    alone = fitting[np.arange(len(best)), best] & (fitting.sum(1) == 1)
+    sure = alone & (probabilities.max(axis=1) >= min_probability) & (counted >= min_rows)
+    named = np.where(sure, np.array(list(candidates), dtype=object)[best], "")
+    notes[:0] = _findings(list(candidates), fitting, confirmed.differ) if len(groups) > 1 else ()
+    # Where the rows leave a user's graph open, it may be any that they do not rule out.
+    possible = (fitting | (probabilities > 1 - min_probability))[~sure].any(0)
     return InferenceReport(
         graphs=tuple(candidates),
         assignments=dict(zip(ids, named.tolist(), strict=True)),
@@ -131,7 +147,22 @@ def infer_graphs(
             for pair in (combinations(names, 2) if len(names) <= 4 else ((names[0], other) for other in names[1:]))
         ),
         notes=tuple(notes),
+        differ=confirmed.differ,
+        undecided=covering([graph for graph, may in zip(candidates.values(), possible, strict=True) if may]),
     )
+
+
+def _findings(names: list[str], fitting: NDArray[np.bool_], differ: bool) -> Iterator[str]:
+    """Say whether the users differ, and which of them the tests leave without a graph."""
+    left = [name for name, fits in zip(names, fitting[0], strict=True) if fits]
+    if not differ and left:
+        whole = f"{' and '.join(left)} {'each fit' if left[1:] else 'fits'} them all"
+        yield f"On held-out rows, these users show no difference in their graphs: {whole}. One model can serve them."
+        return
+    if refuted := int((~fitting.any(1)).sum()):
+        yield f"The rows of {errors.counted(refuted, 'user')} refute their nearest graph. Is a candidate missing?"
+    if level := int((fitting.sum(1) > 1).sum()):
+        yield f"For {errors.counted(level, 'user')}, the rows refute too few of the candidates to leave just one."
 
 
 def _shared_nodes(
@@ -177,12 +208,18 @@ class _Estimate:
     logged: Mapping[str, LoggedGraph]
     order: list[str]
     groups: Mapping[frozenset[Family], list[str]]
-    chances: Floats
+    posterior: Posterior
+    guessing: NDArray[np.bool_]
     counted: Ints
+
+    def confirmed(self, variables: Mapping[str, Variable], users: Ints, habits: bool) -> Confirmation:
+        """Test the groups that the mixture found."""
+        graphs = [self.logged[names[0]] for names in self.groups.values()]
+        return confirm(graphs, variables, users, self.posterior, ~self.guessing, habits)
 
     def habitual(self, variables: Mapping[str, Variable], users: Ints, seed: int) -> set[str]:
         """Return the nodes in which the users who lean to one graph differ among themselves."""
-        common, leaning, nodes = frozenset.intersection(*self.groups), self.chances.argmax(axis=1), set()
+        common, leaning, nodes = frozenset.intersection(*self.groups), self.posterior.chances.argmax(axis=1), set()
         for index, families in enumerate(self.groups):
             nodes |= habitual_nodes(families - common, variables, users, np.flatnonzero(leaning == index), seed)
         return nodes
@@ -207,14 +244,17 @@ def _estimate(
     rows = np.flatnonzero(np.all([np.ones(len(users), bool), *(variables[name].complete for name in needed)], axis=0))
     counted = np.bincount(users[rows], minlength=users.max() + 1)
     chances = np.full((len(counted), len(groups)), 1 / len(groups))
+    everyone = Posterior(chances, np.zeros(len(counted), dtype=np.int64), chances.copy())
+    guessing = np.random.default_rng(seed).random(len(users)) < 0.5
     if len(groups) > 1 and len(rows):
         candidates = Candidates(families, nesting([logged[names[0]] for names in groups.values()]), habits)
         present, members = np.unique(users[rows], return_inverse=True)
         taken = {name: variables[name].take(rows) for name in needed}
-        found = posterior(candidates, taken, members, seed=seed, progress=progress)
-        chances[:] = found.mean(axis=0)
-        chances[present] = found
-    return _Estimate(logged, order, groups, chances, counted)
+        found = posterior(candidates, taken, members, guessing[rows], seed=seed, progress=progress)
+        chances[:] = found.chances.mean(axis=0)
+        for whole, own in zip(everyone, found, strict=True):
+            whole[present] = own
+    return _Estimate(logged, order, groups, everyone, guessing, counted)
 
 
 def _indistinguishable(pair: dict[str, LoggedGraph], order: list[str]) -> Indistinguishable:

@@ -8,6 +8,7 @@ differ in their mechanisms alone become components of one graph, where their row
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,15 +54,33 @@ class Candidates:
     habits: bool = False
 
 
+class Posterior(NamedTuple):
+    """What the mixture makes of each user.
+
+    Attributes
+    ----------
+    chances : ndarray of shape (users, models)
+    component : ndarray of shape (users,)
+        The likeliest one.
+    guess : ndarray of shape (users, models)
+        The chances by some of the user's rows alone, so that the others can test them.
+    """
+
+    chances: Floats
+    component: Ints
+    guess: Floats
+
+
 def posterior(
     candidates: Candidates,
     variables: Mapping[str, Variable],
     users: Ints,
+    guessing: NDArray[np.bool_],
     *,
     seed: int,
     progress: Callable[[str, int, int], None],
-) -> Floats:
-    """Return each user's probability of each model, as (users, models). `users` numbers the rows' users from 0."""
+) -> Posterior:
+    """Weigh the models for each user. `users` numbers the rows' users from 0. The `guessing` rows make the guess."""
     rng = np.random.default_rng(seed)
     sizes = np.bincount(users)
     # The model is fitted on the rows of some users, and on no more than a share of any one user's.
@@ -86,8 +105,8 @@ def posterior(
             break
         best = split
 
-    scores = np.zeros((len(sizes), len(best.models)))
-    np.add.at(scores, users[rows], mixture.held_out_scores(best, rng))
+    scores, side = np.zeros((2, len(sizes), len(best.models))), guessing.astype(int)
+    np.add.at(scores, (side[rows], users[rows]), mixture.held_out_scores(best, rng))
     rest = np.setdiff1d(np.arange(len(users)), rows)
     rest = rest[np.argsort(users[rest], kind="stable")]  # a user's habits show only where their rows are together
     for start in range(0, len(rest), _SCORE_ROWS):
@@ -95,8 +114,10 @@ def posterior(
         more = rest[start : start + _SCORE_ROWS]
         wider = _Mixture(candidates, variables, np.r_[rows, more], users)
         weights = np.vstack([best.shares[members], np.zeros((len(more), len(best.models)))])
-        np.add.at(scores, users[more], _bounded(wider.row_scores(best.models, weights)[len(rows) :]))
-    return np.asarray(softmax(scores + np.log(_prior(best.shares)), axis=1) @ mixture.model_chances(best.shares))
+        np.add.at(scores, (side[more], users[more]), _bounded(wider.row_scores(best.models, weights)[len(rows) :]))
+    whole, guess = (softmax(each + np.log(_prior(best.shares)), axis=1) for each in (scores.sum(0), scores[1]))
+    held = mixture.model_chances(best.shares)
+    return Posterior(whole @ held, whole.argmax(1), guess @ held)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from graphreg.data.tables import write_table
 from graphreg.files import StrPath
+from graphreg.graph import CausalGraph
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class InferenceReport:
         How many of each user's rows counted.
     indistinguishable : tuple of Indistinguishable
     notes : tuple of str
+    differ : bool
+        Whether held-out rows show that the users hold different graphs.
+    undecided : CausalGraph or None
+        The unsure graph that covers every candidate which the users without a graph may hold.
     """
 
     graphs: tuple[str, ...]
@@ -59,6 +64,8 @@ class InferenceReport:
     min_rows: int
     indistinguishable: tuple[Indistinguishable, ...] = ()
     notes: tuple[str, ...] = ()
+    differ: bool = True
+    undecided: CausalGraph | None = None
 
     def to_frame(self) -> pd.DataFrame:
         """Return the users table: ``user``, ``graph``, the highest ``probability``, and then each candidate's."""
@@ -81,6 +88,7 @@ class InferenceReport:
         users = zip(self.assignments.items(), self.probabilities.tolist(), self.rows.tolist(), strict=True)
         return {
             "graphs": {name: {"users": counts[name], "share": share} for name, share in shares},
+            "differ": self.differ,
             "unassigned": counts[""],
             "min_probability": self.min_probability,
             "min_rows": self.min_rows,
@@ -105,8 +113,8 @@ class InferenceReport:
         lines += [f"  {name:<{width}}  {counts[name]:>7,}" for name in self.graphs]
         if counts[""]:
             lines.append(
-                f"  {'no graph':<{width}}  {counts['']:>7,}  fewer than {self.min_rows} rows, or no candidate reaches "
-                f"probability {self.min_probability:g}; `fit --default-graph NAME` serves them"
+                f"  {'no graph':<{width}}  {counts['']:>7,}  fewer than {self.min_rows} rows, or no candidate is left "
+                f"with probability {self.min_probability:g}; `fit --default-graph NAME` serves them"
             )
         told = [*(pair.explanation for pair in self.indistinguishable), *self.notes]
         return "\n".join([*lines, *[""] * bool(told), *told])

@@ -11,6 +11,7 @@ from scipy import special
 
 from graphreg.analysis.proposal.columns import Reading
 from graphreg.analysis.proposal.drift import DriftEvidence, find_drift
+from graphreg.analysis.proposal.joint import jointly_shifting
 from graphreg.analysis.proposal.mixtures import find_mixture
 from graphreg.analysis.proposal.sample import ProposalRows
 from graphreg.analysis.proposal.support import Support
@@ -89,6 +90,10 @@ def weigh(rows: ProposalRows, seed: int) -> Findings:
             for name in mixture.columns:
                 found[name] = replace(found[name], verdict="shifting", reason=f"part of a mixture {how}")
             proxies = not moves and all(found[name].verdict == "steady" for name in others)
+    trusted = {name: tie.scores for name, tie in measured.items() if found[name].verdict == "steady"}
+    for name, fall in jointly_shifting(trusted, rows):
+        reason = f"beside the other columns its tie moves, which costs {fall:.1%} of a constant's loss"
+        found[name] = replace(found[name], verdict="shifting", reason=reason)
     steady = [name for name in measured if found[name].verdict == "steady"]
     quiet = {name for name in steady if measured[name].strength <= _trifle(rows)}
     return Findings(found, find_drift(steady, quiet, len(steady) < len(measured), rows), proxies)

@@ -88,13 +88,13 @@ def test_habits_do_not_pass_for_an_edge(choices, rng):
     if choices:
         table["r"] = table.r > 1
     right, wrong = scores(NESTED, table)
-    assert right >= (0.5 if choices else 0.95)
+    assert right >= (0.3 if choices else 0.95)
     assert wrong <= 0.02
 
 
 def test_habits_draw_a_note(rng):
     assert "differ among themselves in r" in str(infer_graphs(NESTED, nested(["sparse"], 30, 30, rng, 1), by="user"))
-    assert not infer_graphs(NESTED, nested(["sparse"], 30, 30, rng), by="user").notes
+    assert "differ among" not in str(infer_graphs(NESTED, nested(["sparse"], 30, 30, rng), by="user"))
 
 
 def test_an_environment_that_each_user_stays_in_is_not_told_from_a_habit(rng):
@@ -160,3 +160,27 @@ def test_the_command_writes_what_fit_reads(tmp_path, rng):
     users = read_users(tmp_path / "users.csv")
     assert users == {entry["user"]: entry["graph"] or "" for entry in json.loads(result.stdout)["users"]}
     assert [users[user] for user in ("007", "7", "=1+1", "NA")] == ["believer", "skeptic"] * 2
+
+
+def test_users_who_differ_only_in_their_mechanisms_keep_the_populations_graph(rng):
+    user, e = np.repeat(np.arange(60), 60), rng.integers(2, size=3600)
+    y = rng.integers(2, size=3600)
+    x = rng.normal(y * (1 + user % 2) + e, 1 + user % 2 * y)
+    table = pd.DataFrame({"user": user, "e": e, "y": y, "x": x, "r": rng.normal(y)})
+    graphs = {
+        name: parse_graph(f"edges: [e -> x, y -> x, y -> r{more}]") for name, more in {"a": "", "b": ", r -> x"}.items()
+    }
+    report = infer_graphs(graphs, table, by="user")
+    assert not report.differ and set(report.assignments.values()) == {"a"} and "no difference" in str(report)
+
+
+def test_no_user_gets_a_graph_that_their_rows_refute(rng):
+    table = nested(["sparse", "dense", "shifted"], 90, 60, rng)
+    found = infer_graphs({name: NESTED[name] for name in ("sparse", "dense")}, table, by="user").assignments
+    assert np.mean([found[str(user)] == "" for user in table.user[table.kind == "shifted"]]) >= 0.85
+
+
+def test_the_undecided_get_the_unsure_graph_that_covers_their_candidates(rng):
+    table = population(binary, 100, 50, rng)
+    table.loc[0, "user"] = 999
+    assert set(FIGURE_8.values()) <= set(infer_graphs(FIGURE_8, table, by="user").undecided.completions())

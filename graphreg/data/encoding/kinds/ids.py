@@ -1,7 +1,7 @@
 """Ids: users, items and anything else with up to millions of values."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -90,6 +90,11 @@ class Id(Vocabulary):
             for at, cell in zip(places, cells, strict=True)
         )
         return self._numbers[places] if all(sure) else None
+
+    def only(self, ids: Container[str]) -> "Id":
+        """Forget all other ids."""
+        places = [at for at, value in enumerate(self.values) if value in ids]
+        return Id(tuple(self.values[at] for at in places), self.outputs, packed(self._numbers[[*places, -1]]))
 
     def with_offsets(self, ids: Sequence[str], offsets: Matrix) -> "Id":
         """Give some ids, known or new, further numbers after their own. All other ids get zeros there."""
