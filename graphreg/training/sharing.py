@@ -63,7 +63,7 @@ def find_pools(plans: Mapping[str, Plan], dataset: Dataset, settings: Settings) 
         taught = {column: kind for column, kind in sample.kinds_of(plan.inputs).items() if kind in TAUGHT_KINDS}
         if taught and taught.keys() <= set(plan.kept) and (room := room - len(sample.table)) >= 0:
             alike[frozenset(taught.items())].append((sample, split_sample(sample, settings)))
-    pools = {}
+    pools: dict[str, Pool] = {}
     for group in (group for group in alike.values() if len(group) > 1):
         pools |= dict.fromkeys((sample.name for sample, _ in group), Pool(group, settings))
     return pools
