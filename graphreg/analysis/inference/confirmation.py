@@ -52,15 +52,16 @@ def confirm(
     """First ask whether the users differ at all, on the rows that did not group them. Then test each group's graph."""
     nested, every = nesting(graphs), range(len(graphs))
 
-    def fit(rows: NDArray[np.bool_], among: Sequence[int] = every) -> NDArray[np.bool_]:
+    def fit(rows: NDArray[np.bool_], among: Sequence[int] = every, tests: int = TESTS) -> NDArray[np.bool_]:
         drawn = np.flatnonzero(rows)[draw_groups(crossed(users[rows]), MAX_ROWS, np.random.default_rng(0))]
         taken = {node: variable.take(drawn) for node, variable in variables.items()}
         tester = ClaimTester(taken, groups=crossed(users[drawn]) if habits else None)
-        fits = np.array([at in among and not refutes(tester, graphs[at], LEVEL / TESTS) for at in every])
+        fits = np.array([at in among and not refutes(tester, graphs[at], LEVEL / tests) for at in every])
         return np.asarray(fits & ~(nested & fits[:, None]).any(0))
 
     guessed = np.where(found.guess.max(1) >= SURE_GUESS, found.guess.argmax(1), -1)[users]
-    groups = [fit(rows) for model in every if (rows := held_out & (guessed == model)).any()]
+    # A false alarm needs the users' one graph to be refuted in some group, so only the groups count as tests.
+    groups = [fit(rows, tests=len(graphs)) for model in every if (rows := held_out & (guessed == model)).any()]
     if len(groups) < 2 or np.all(groups, 0).any():
         return Confirmation(np.tile(fit(np.ones_like(held_out)), (len(found.chances), 1)), False)
     leaning, fitting = found.chances.argmax(1), np.zeros(found.chances.shape, dtype=bool)

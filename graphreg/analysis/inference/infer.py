@@ -126,7 +126,9 @@ def infer_graphs(
     confirmed = found.confirmed(variables, users, bool(habitual))
     fitting = confirmed.fitting[:, [group_of[name][0] for name in candidates]]
     if not confirmed.differ and fitting.any() and counted.sum() >= _ENOUGH_ROWS:
-        probabilities = fitting / fitting.sum(1, keepdims=True)
+        # The tests may only lack power, so the population's graph goes to no user whose own rows speak against it.
+        agreeing = (probabilities * fitting).sum(1, keepdims=True) > 0.5
+        probabilities = np.where(agreeing, fitting / fitting.sum(1, keepdims=True), probabilities)
     best = probabilities.argmax(axis=1)
     alone = fitting[np.arange(len(best)), best] & (fitting.sum(1) == 1)
     sure = alone & (probabilities.max(axis=1) >= min_probability) & (counted >= min_rows)
@@ -157,7 +159,7 @@ def _findings(names: list[str], fitting: NDArray[np.bool_], differ: bool) -> Ite
     left = [name for name, fits in zip(names, fitting[0], strict=True) if fits]
     if not differ and left:
         whole = f"{' and '.join(left)} {'each fit' if left[1:] else 'fits'} them all"
-        yield f"On held-out rows, these users show no difference in their graphs: {whole}. One model can serve them."
+        yield f"On held-out rows, these users show no difference in their graphs: {whole}, as far as the tests see."
         return
     if refuted := int((~fitting.any(1)).sum()):
         yield f"The rows of {errors.counted(refuted, 'user')} refute their nearest graph. Is a candidate missing?"

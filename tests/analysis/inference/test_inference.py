@@ -88,7 +88,7 @@ def test_habits_do_not_pass_for_an_edge(choices, rng):
     if choices:
         table["r"] = table.r > 1
     right, wrong = scores(NESTED, table)
-    assert right >= (0.3 if choices else 0.95)
+    assert right >= (0.5 if choices else 0.95)
     assert wrong <= 0.02
 
 
