@@ -5,7 +5,7 @@ import networkx as nx
 
 from graphreg import CausalGraph
 from graphreg.graph import Routes, Separator
-from graphreg.scm.exact import pgmpy
+from graphreg.scm.files.pgmpy_models import pgmpy
 from tests.graph.oracles import expanded, is_declared, is_open, random_graph
 
 

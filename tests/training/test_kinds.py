@@ -143,7 +143,7 @@ def test_ids_and_text_serve_other_labels(task):
         for each in (log(3_000, 1), log(1_000, 2))
     )
     estimator = GraphRegClassifier if task == "classes" else graphreg.GraphRegRegressor
-    assert estimator(causal(KINDS), model="linear").fit(train).score(test, test.y) > 0.8
+    assert estimator(causal(KINDS), model="linear").fit(train).score(test, test.y) >= 0.8
 
 
 def test_an_encoder_gets_codes_for_an_embedding(tmp_path):

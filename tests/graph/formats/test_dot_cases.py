@@ -16,6 +16,7 @@ def test_file_gives_its_graph(name):
     # Both Unicode spellings of an accented name are one node, which takes the composed spelling.
     assert list(graph.edges) == sorted((normalize("NFC", a), normalize("NFC", b)) for a, b in expected["edges"])
     assert sorted(map(list, graph.confounded)) == expected.get("confounded", [])
+    assert list(map(str, graph.unsure)) == expected.get("unsure", [])
     if "latent" in expected:
         assert list(graph.with_role("latent")) == expected["latent"]
 

@@ -6,7 +6,7 @@ import pytest
 import graphreg
 from graphreg import CausalGraph, GraphFileError, Node, from_networkx, parse_graph
 from graphreg.render.drawing.engine import parsed
-from graphreg.scm.exact import pgmpy
+from graphreg.scm.files.pgmpy_models import pgmpy
 from tests.graph.oracles import random_graph
 
 EDGES = [("e", "my photo"), ("y", "my photo"), ("mood", "y"), ("mood", "e")]
@@ -141,19 +141,15 @@ def graphml(body, default="directed"):
 @pytest.mark.parametrize(
     ("text", "line", "message"),
     [
-        ("digraph {\n a -> b [dir=both, arrowtail=none, arrowhead=none] }", 2, "no direction"),
         ("digraph {\n a -> b [arrowtail=none, arrowhead=odot] }", 2, "circle"),
-        ("digraph {\n a -> b [dir=both, arrowtail=odot] }", 2, "circle"),
         ("digraph {\n a -> b [dir=both, arrowtail=diamond] }", 2, "arrowtail=none"),
         ("digraph {\n a [roles=latent] }", 2, 'Did you mean "role"'),
-        *((f"Graph Nodes:\na;b\nGraph Edges:\n1. a {arrow} b", 4, "direction") for arrow in ("---", "o->", "o-o")),
         ("Graph Nodes:\nage;b\nGraph Edges:\n1. b --> aeg", 4, 'Did you mean "age"'),
         ("Graph Nodes:\na;b\nGraph Edges:\n1. a -> b", 4, "not an edge"),
         ("Graph Nodes:\na;b\n1. a --> b", None, "Graph Edges:"),
         ("Graph Nodes:\na\nGraph Edges:\nGraph Nodes:\nb", 4, "second graph"),
         (graphml('<edge source="a" target="b"/>', "undirected"), 2, "no direction"),
         (graphml('<edge source="a" target="b" directed="false"/>'), 2, "no direction"),
-        (graphml(YED_EDGE.format("a", "b", "none", "none")), 2, "no direction"),
         (graphml('<edge source="a" target="c"/>'), 2, 'no node has the id "c"'),
         (graphml('<edge source="a"/>'), 2, "no target"),
         (graphml('<egde source="a" target="b"/>'), 2, 'Did you mean "edge"'),

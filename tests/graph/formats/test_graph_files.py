@@ -58,7 +58,7 @@ def test_yaml_names_stay_text():
         ("yaml", "nodes:\n  x: {atomic: maybe}", 2, "true or false"),
         ("yaml", "nodes:\n  x: {columns: [*_id]}", 2, "alias"),
         ("yaml", 'nodes:\n  x: {columns: ["\\ud800"]}', 2, "U+D800"),
-        ("yaml", "edges:\n  - e -> x\n  - x -- y", 3, "no direction"),
+        ("yaml", "edges:\n  - e -> x\n  - x - y", 3, "no direction"),
         ("yaml", "edges:\n  - e -> x\n  - x => y", 3, "part of an arrow"),
         ("yaml", "edges:\n  - e -> x\n  - x ->", 3, "not an edge"),
         ("yaml", "edges:\n  - e -> x\n    x -> y", 2, "ran together"),

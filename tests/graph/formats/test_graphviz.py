@@ -45,7 +45,7 @@ def random_dot(rng):
 
 
 def as_drawn(text):
-    """The graph that a reader of Graphviz's picture sees, or None if that is no causal graph."""
+    """The graph that a reader of Graphviz's picture sees, or None if that is no causal graph, or an unsure one."""
     picture = parsed(parsed(text).draw(format="xdot", prog="dot").decode())
     edges, confounded = [], []
     for edge in picture.edges():
@@ -62,9 +62,10 @@ def as_drawn(text):
 
 def read(reader, *arguments):
     try:
-        return reader(*arguments)
+        graph = reader(*arguments)
     except graphreg.GraphFileError:
         return None
+    return None if graph.unsure else graph
 
 
 def test_random_dot_is_read_as_graphviz_draws_it():

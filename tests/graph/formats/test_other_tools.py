@@ -28,9 +28,9 @@ def test_dagitty_s_separation_cases(shared):
         assert bool(graph.d_separated(case["x"], case["y"], case["z"])) != case["connected"]
 
 
-def test_dagitty_s_undirected_graph_is_refused_at_its_line(shared):
-    with pytest.raises(graphreg.GraphFileError, match=r"test_small_mixed.dagitty:8: an edge has no direction"):
-        graphreg.load_graph(shared / "cases" / "dagitty" / "test_small_mixed.dagitty")
+def test_dagitty_s_undirected_edges_are_unsure(shared):
+    graph = graphreg.load_graph(shared / "cases" / "dagitty" / "test_small_mixed.dagitty")
+    assert "--" in {edge.arrow for edge in graph.unsure}
 
 
 def test_dagitty_s_marks_in_full_and_by_letter():

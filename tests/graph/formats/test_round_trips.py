@@ -10,8 +10,7 @@ import graphreg
 from graphreg import CausalGraph, Node
 from graphreg.cli import main
 from graphreg.graph.formats import from_networkx, to_networkx
-from graphreg.scm.exact import pgmpy
-from graphreg.scm.files.pgmpy_models import from_pgmpy, to_pgmpy
+from graphreg.scm.files.pgmpy_models import from_pgmpy, pgmpy, to_pgmpy
 from tests.codes import warned
 from tests.graph.oracles import AWKWARD_NAMES, awkward_graph, expanded, random_graph
 
