@@ -36,6 +36,7 @@ lint: .venv/.dev
 
 picture: .venv/.base
 	$(BIN)/graphreg draw graphs/shopper.yaml -o docs/img/shopper.svg
+	$(BIN)/graphreg draw graphs/scms/cursed_user.yaml --view beliefs -o docs/img/cursed_user.svg
 
 # torch goes first, so that no other package chooses its version.
 .venv/.base: pyproject.toml constraints.txt

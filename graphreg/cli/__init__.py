@@ -19,7 +19,7 @@ _MODULES = {
     "graphs": ("derive", "partition", "draw", "convert"),
     "tables": ("init", "fit", "evaluate", "check", "infer"),
     "models": ("predict", "recommend", "explain", "export", "adapt", "monitor"),
-    "scms": ("simulate", "verify"),
+    "scms": ("simulate", "verify", "prove"),
 }
 COMMANDS = {command: module for module, commands in _MODULES.items() for command in commands}
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True}

@@ -41,8 +41,9 @@ def simulate_command(scm: str, output: str, only: tuple[str, ...], settings: tup
 @click.command("verify")
 @click.argument("scm")
 @click.argument("other", required=False)
+@click.option("--claim", "claims", multiple=True, metavar="TEXT", help="Such as 'x _||_ e | y'. May be repeated.")
 @click.option("--graph", metavar="FILE", help="Check this believed graph in place of the SCM's own.")
-@click.option("--model", metavar="MODEL", help="Check definition 1 on this saved model too.")
+@click.option("--model", metavar="MODEL", help="Score this saved model too, and check definition 1 on it.")
 @role_options
 @click.option(
     "--method",
@@ -54,11 +55,37 @@ def simulate_command(scm: str, output: str, only: tuple[str, ...], settings: tup
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="The seed, where it samples.")
 @json_option
 def verify_command(model: str | None, as_json: bool, **options: Any) -> None:
-    """Check the paper's claims on SCM, a YAML or BIF file; with OTHER, a second one, also proposition 2.
+    """Check your claims and the paper's on SCM, a YAML or BIF file; with OTHER, a second one, also proposition 2.
 
-    The exit status is 1 if the graph implies a claim that the numbers deny.
+    The exit status is 1 if the numbers deny a claim that you make or the graph implies.
     """
     report = graphreg.verify(predictor=None if model is None else graphreg.load_model(model).predict, **options)
     show(report, as_json)
     if report.denied:
         raise click.exceptions.Exit(1)
+
+
+@click.command("prove")
+@click.argument("graph")
+@click.argument("claim")
+@click.option("-o", "--output", metavar="FILE", help="Write a counterexample to this SCM file.")
+@role_options
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Where the search for a counterexample starts.")
+@json_option
+def prove_command(graph: str, claim: str, output: str | None, as_json: bool, **options: Any) -> None:
+    """Say whether CLAIM holds in every SCM of GRAPH, with a derivation or a counterexample.
+
+    The exit status is 0 if it is proved, 1 if it is refuted, and 3 if it is open.
+    """
+    from graphreg.scm import prove, save_scm
+    from graphreg.scm.files.yaml_scm import write_scm
+
+    spare_inputs(output, graph)
+    proof = prove(graph, claim, **options)
+    if proof.counterexample and output:
+        save_scm(proof.counterexample, output)
+        click.echo(f"wrote {output}", err=True)
+    show(proof, as_json)
+    if proof.counterexample and not (output or as_json):
+        click.echo(f"\n{write_scm(proof.counterexample)}", nl=False)
+    raise click.exceptions.Exit({"proved": 0, "refuted": 1, "open": 3}[proof.verdict])

@@ -64,6 +64,8 @@ class CausalGraph:
         Whether the graph is the output of PC or FCI, whose completions all imply the same independences.
     positions : mapping, optional
         Where to draw some nodes, as (x, y) in points, with y downwards. They mean nothing else.
+    worldview : pair of CausalGraph, optional
+        For the graph of an SCM whose user `believes` another: theirs, and the true one. Only pictures use it.
 
     Examples
     --------
@@ -81,6 +83,7 @@ class CausalGraph:
     unsure: tuple[Unsure, ...] = ()
     equivalence_class: bool = field(default=False, repr=False)
     positions: Mapping[str, tuple[float, float]] | None = field(default=None, compare=False, repr=False)
+    worldview: "tuple[CausalGraph, CausalGraph] | None" = field(default=None, compare=False, repr=False)
 
     def __init__(
         self,
@@ -94,6 +97,7 @@ class CausalGraph:
         unsure: Iterable[Unsure] = (),
         equivalence_class: bool = False,
         positions: Mapping[str, tuple[float, float]] | None = None,
+        worldview: "tuple[CausalGraph, CausalGraph] | None" = None,
     ) -> None:
         doubts = tuple(
             sorted({Unsure(clean_name(each.a), each.arrow, clean_name(each.b), each.maybe) for each in unsure})
@@ -117,6 +121,7 @@ class CausalGraph:
         object.__setattr__(
             self, "positions", {key: at for key, at in (positions or {}).items() if key in known} or None
         )
+        object.__setattr__(self, "worldview", worldview)
         self._validate()
 
     def _validate(self) -> None:
@@ -322,7 +327,7 @@ class CausalGraph:
         )
 
     def _rest(self) -> dict[str, Any]:
-        keys = "nodes", "name", "source", "kinds", "unsure", "equivalence_class", "positions"
+        keys = "nodes", "name", "source", "kinds", "unsure", "equivalence_class", "positions", "worldview"
         return {key: getattr(self, key) for key in keys}
 
     def with_roles(self, *, environment: str | None = None, label: str | None = None) -> "CausalGraph":

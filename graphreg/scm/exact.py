@@ -1,28 +1,23 @@
-"""Exact distributions of a few variables, by pgmpy's variable elimination. The full joint is never built."""
+"""Exact distributions of a few variables, by variable elimination. The full joint is never built."""
 
 import math
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
-from importlib import import_module
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from graphreg.graph import Dag, Role
-from graphreg.scm.mechanisms import MAX_TABLE_CELLS, Array, Discrete, Levels
-from graphreg.scm.model import SCM
+from graphreg.scm.claims.terms import Expectation, met
+from graphreg.scm.mechanisms import MAX_TABLE_CELLS, Array, Discrete, Level, Levels, Mechanism
+
+if TYPE_CHECKING:
+    from graphreg.scm.model import SCM
 
 MAX_CELLS = 1 << 22  # of any one array during elimination: 32 MB, and a fraction of a second
-_MAX_AXES = 32
-
-
-@cache
-def pgmpy(module: str) -> Any:
-    """Import a module of pgmpy, which takes seconds and warns about its own deprecations."""
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        return import_module(f"pgmpy.{module}")
+_MAX_AXES = 31
+Factor = tuple[Sequence[str], Array]  # a table, after the names of its last axes
 
 
 class NotEnumerable(Exception):
@@ -41,27 +36,47 @@ class Network:
         The values of each discrete variable.
     tables : dict
         For each discrete variable, what builds its table.
-    selection : tuple of str
-        The variables that every query takes to be 1.
+    selection : dict
+        The values that every query takes some variables to have.
+    xp : module
+        NumPy or torch, whichever the tables are of. Leading axes of the tables hold several SCMs at once.
     """
 
     parents: dict[str, tuple[str, ...]]
     levels: dict[str, Levels]
     tables: dict[str, Callable[[], Array]]
-    selection: tuple[str, ...]
-    _known: list[tuple[list[str], Array]] = field(default_factory=list, init=False)
+    selection: Mapping[str, Level]
+    xp: Any = np
+    _known: list[Factor] = field(default_factory=list, init=False)
 
     @classmethod
-    def of(cls, scm: SCM) -> "Network":
-        """Return the network of an SCM."""
-        discrete = {name: mechanism for name, mechanism in scm.mechanisms.items() if isinstance(mechanism, Discrete)}
+    def of(cls, scm: "SCM") -> "Network":
+        """Return the network of an SCM's logged rows."""
+        return cls.of_mechanisms(scm.mechanisms).where(dict.fromkeys(scm.variables.with_role(Role.SELECTION), 1))
+
+    @classmethod
+    def of_mechanisms(cls, mechanisms: Mapping[str, Mechanism]) -> "Network":
+        """Return the network of all rows, logged or not."""
+        discrete = {name: mechanism for name, mechanism in mechanisms.items() if isinstance(mechanism, Discrete)}
         levels = {name: mechanism.values for name, mechanism in discrete.items()}
-        return cls(
-            {name: mechanism.parents for name, mechanism in scm.mechanisms.items()},
-            levels,
-            {name: partial(_tabulate, mechanism, levels) for name, mechanism in discrete.items()},
-            scm.variables.with_role(Role.SELECTION),
-        )
+        tables: dict[str, Callable[[], Array]] = {
+            name: partial(_tabulate, each, levels) for name, each in discrete.items()
+        }
+        return cls({name: mechanism.parents for name, mechanism in mechanisms.items()}, levels, tables, {})
+
+    def where(self, values: Mapping[str, Level]) -> "Network":
+        """Return the network of the rows that also have some values."""
+        return replace(self, selection={**self.selection, **values}) if values else self
+
+    def drawing(self, chances: Mapping[str, Array]) -> "Network":
+        """Return the network in which some variables are cut from their parents, and drawn with these chances."""
+        tables = {name: partial(self.xp.add, each, 0) for name, each in chances.items()}
+        return replace(self, parents=self.parents | dict.fromkeys(chances, ()), tables={**self.tables, **tables})
+
+    def marks(self, name: str, value: Level) -> Array:
+        """Return 1 for one value of a variable, and 0 for its others."""
+        marked: Array = self.xp.asarray(np.array([level == value for level in self.levels[name]], dtype=float))
+        return marked
 
     def conditional(self, name: str) -> tuple[tuple[str, ...], Array]:
         """Return the parents of a variable, and its table: an axis for each parent, then its own."""
@@ -70,59 +85,84 @@ class Network:
 
     def joint(self, names: Sequence[str]) -> Array:
         """Return P(names, the row is logged), with an axis for each name."""
-        for known, table in self._known:
-            if set(names) <= set(known):
-                others = [axis for axis, name in enumerate(known) if name not in names]
-                return np.asarray(table.transpose([*others, *map(known.index, names)]).sum(tuple(range(len(others)))))
-        table = self._query([*self.selection, *names])
-        for name in self.selection:
-            table = table[np.asarray(self.levels[name]) == 1].sum(axis=0)
-        self._known.append((list(names), table))
+        for known in self._known:
+            if set(names) <= set(known[0]):
+                return self._product([known], names)
+        self._known.append((names, table := self._query(names)))
         return table
+
+    def grouped(self, *groups: Sequence[str]) -> Array:
+        """Return a `joint` with one axis for each group of names."""
+        table = self.joint(names := [name for group in groups for name in group])
+        return table.reshape(*table.shape[: table.ndim - len(names)], *map(self._cells, groups))
+
+    def expectation(self, term: Expectation) -> Array:
+        """Return a probability or a mean, with no regard to its `do`; NaN if what it is given has no chance."""
+        table = self.grouped(term.names)
+        rows = table.shape[-1]
+        cells = self.grid(term.names, np.arange(rows))
+        given = met(term.given, cells, rows).astype(float)
+        with np.errstate(invalid="ignore"):
+            mean: Array = table @ self.xp.asarray(given * term.averaged(cells, rows)) / (table @ self.xp.asarray(given))
+        return mean
+
+    def largest_step(self, names: Sequence[str]) -> int:
+        """Return the most cells that a `joint` could need at once."""
+        return max(map(self._cells, [names, *(family for _, family in self._eliminations(self.parents, names))]))
 
     def grid(self, names: Sequence[str], cells: Array) -> dict[str, Array]:
         """Return the columns of some cells of a joint, which are given by their flat positions."""
         return _grid({name: self.levels[name] for name in names}, cells)
 
-    def _query(self, names: list[str]) -> Array:
+    def _query(self, names: Sequence[str]) -> Array:
         dag = Dag(self.parents, ((parent, name) for name, parents in self.parents.items() for parent in parents))
-        needed = dag.ancestors(names)
+        needed = dag.ancestors([*names, *self.selection])
         self._check(names, MAX_CELLS, f"the joint of {len(names)} variables")
         for name in needed:
             self._check([*self.parents[name], name], MAX_TABLE_CELLS, f"the table of {name}")
-        order = self._elimination_order(needed, names)
+        order = []
+        for name, family in self._eliminations(needed, names):
+            self._check(family, MAX_CELLS, f"summing out {name}")
+            order.append(name)
 
-        model = pgmpy("models").DiscreteBayesianNetwork()
-        model.add_nodes_from(needed)
-        model.add_edges_from(edge for edge in dag.edges if edge[1] in needed)
-        for name in needed:
-            parents, table = self.conditional(name)
-            size = table.shape[-1]
-            cpd = pgmpy("factors.discrete").TabularCPD(name, size, table.reshape(-1, size).T, parents, table.shape[:-1])
-            model.add_cpds(cpd)
-        factor = (
-            pgmpy("inference").VariableElimination(model).query(names, elimination_order=order, show_progress=False)
-        )
-        return np.asarray(factor.values, dtype=float).transpose([factor.variables.index(name) for name in names])
+        factors: list[Factor] = [([*self.parents[name], name], self.tables[name]()) for name in needed]
+        factors += [([name], self.marks(name, value)) for name, value in self.selection.items()]
+        for name in order:
+            near = [factor for factor in factors if name in factor[0]]
+            kept = sorted({other for factor in near for other in factor[0]} - {name})
+            factors = [*(factor for factor in factors if name not in factor[0]), (kept, self._product(near, kept))]
+        return self._product(factors, names)
 
-    def _elimination_order(self, needed: Iterable[str], kept: Sequence[str]) -> list[str]:
-        """Always sum out the variable whose factor is smallest. This also finds a blow-up before it happens."""
+    def _product(self, factors: Sequence[Factor], kept: Sequence[str]) -> Array:
+        """Multiply tables, and sum out what is not `kept`."""
+        every = sorted({name for names, _ in factors for name in names})
+
+        def axes(names: Iterable[str]) -> list[Any]:
+            return [..., *map(every.index, names)]
+
+        own, table = factors[0] if factors else ([], self.xp.asarray(np.ones(())))
+        for names, other in factors[1:]:
+            union = sorted({*own, *names})
+            own, table = union, self.xp.einsum(table, axes(own), other, axes(names), axes(union))
+        summed: Array = self.xp.einsum(table, axes(own), axes(kept))
+        return summed
+
+    def _eliminations(self, needed: Iterable[str], kept: Sequence[str]) -> Iterator[tuple[str, set[str]]]:
+        """Yield each variable to sum out, with those of its factor, always the smallest next."""
         neighbours: dict[str, set[str]] = {name: set() for name in needed}
         for name in neighbours:
             family = {name, *self.parents[name]}
             for member in family:
                 neighbours[member] |= family
         costs = {name: self._cells(neighbours[name]) for name in neighbours if name not in kept}
-        order = []
         while costs:
-            order.append(name := min(costs, key=costs.__getitem__))
-            self._check(neighbours[name], MAX_CELLS, f"summing out {name}")
+            name = min(costs, key=costs.__getitem__)
+            yield name, neighbours[name]
             del costs[name]
             for other in neighbours[name] - {name}:
                 neighbours[other] = (neighbours[other] | neighbours[name]) - {name}
                 if other in costs:
                     costs[other] = self._cells(neighbours[other])
-        return order
 
     def _cells(self, names: Iterable[str]) -> int:
         return math.prod(len(self.levels[name]) for name in names)
@@ -135,6 +175,22 @@ class Network:
         if self._cells(names) > limit or len(names) > _MAX_AXES:
             size = f"about 10^{math.log10(self._cells(names)):.0f}"
             raise NotEnumerable(f"{what} takes {size} states, too many to enumerate (the limit is {limit:,})")
+
+
+def normalized(table: Array, xp: Any = np) -> Array:
+    """Scale the last axis to a sum of 1, where it holds anything."""
+    mass = table.sum(-1)[..., None]
+    scaled: Array = table / xp.where(mass > 0, mass, 1)
+    return scaled
+
+
+def largest_difference(table: Array, xp: Any = np) -> Array:
+    """Compare P(target | given) between groups, in a joint whose last axes are (group, given, target)."""
+    chances = normalized(table, xp)
+    # A group that never shows a value of `given` has nothing to compare there.
+    spread = xp.amax(chances, -3) - xp.amin(xp.where(table.sum(-1)[..., None] > 0, chances, 1), -3)
+    largest: Array = xp.amax(spread, (-2, -1)).clip(0)
+    return largest
 
 
 def _grid(levels: Mapping[str, Levels], cells: Array) -> dict[str, Array]:

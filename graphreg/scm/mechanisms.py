@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, ndtr
 
 from graphreg.errors import GraphregError
+from graphreg.graph import CausalGraph
 
 Array = NDArray[Any]
 Columns = Mapping[str, Array]
@@ -193,7 +194,9 @@ class Choice(Discrete):
     value : callable
         From a mapping of columns, those of `sees` and of `beliefs`, to the value v(x, x̄, r) of each row.
     beliefs : mapping
-        For each unseen variable, a `Table` of p(x̄ | x, r, e). Beliefs about several are independent.
+        For each unseen variable, a `Table` of p(x̄ | x, r, e). It may be given unseen variables that come before it.
+    believes : CausalGraph, optional
+        The user's own graph, from which the SCM computes the beliefs if there are none.
     sees : iterable of str
         The variables that `value` reads beside the unseen ones.
     noise : float, default 0
@@ -205,27 +208,29 @@ class Choice(Discrete):
     def __init__(
         self,
         value: Callable[[Columns], ArrayLike],
-        beliefs: Mapping[str, Discrete],
+        beliefs: Mapping[str, Discrete] | None = None,
         *,
+        believes: CausalGraph | None = None,
         sees: Iterable[str] = (),
         noise: float = 0.0,
         values: Sequence[Level] = BINARY,
     ) -> None:
-        self.value, self.beliefs, self.noise, self.values = value, dict(beliefs), noise, tuple(values)
-        self.parents = _distinct(sees, *(belief.parents for belief in self.beliefs.values()))
+        self.value, self.beliefs, self.noise, self.values = value, dict(beliefs or {}), noise, tuple(values)
+        self.believes, self.sees = believes, tuple(sees)
+        read = _distinct(self.sees, *(belief.parents for belief in self.beliefs.values()))
+        self.parents = tuple(name for name in read if name not in self.beliefs)
         if np.prod([float(len(belief.values)) for belief in self.beliefs.values()]) > 1024:
             raise GraphregError("the beliefs span over 1,024 cases, too many to average. Merge some unseen variables.")
 
     def perceived_value(self, parents: Columns) -> Array:
         """Return the value that the user expects of each row, ṽ(x, r | e)."""
         rows = max(map(len, parents.values()), default=1)
-        believed = {name: belief.probabilities(parents) for name, belief in self.beliefs.items()}
         expected = np.zeros(rows)
         for case in product(*(enumerate(belief.values) for belief in self.beliefs.values())):
             columns, chance = dict(parents), np.ones(rows)
-            for name, (position, level) in zip(self.beliefs, case, strict=True):
+            for (name, belief), (position, level) in zip(self.beliefs.items(), case, strict=True):
+                chance *= belief.probabilities(columns)[..., position]
                 columns[name] = np.full(rows, level)
-                chance *= believed[name][..., position]
             expected += chance * np.asarray(self.value(columns))
         return expected
 

@@ -12,7 +12,8 @@ from graphreg.errors import GraphFileError, GraphregError, did_you_mean
 from graphreg.graph import CausalGraph, Dag, Role
 from graphreg.graph.formats.blocks import Blocks, group_blocks
 from graphreg.objective import data_graph
-from graphreg.scm.mechanisms import Array, Columns, Function, Level, Levels, Mechanism, Table
+from graphreg.scm.beliefs import as_read, with_beliefs
+from graphreg.scm.mechanisms import Array, Choice, Columns, Function, Level, Levels, Mechanism, Table
 from graphreg.scm.sampling import Sampler, chance, known_chances, model_error
 
 Split = Literal["train", "test", "all"]
@@ -33,11 +34,14 @@ class SCM:
         Groups of variables that the learner sees as one node.
     test_environments : iterable
         The values of the environment that training never sees.
+    claims : iterable of str
+        Claims for `verify` to check.
 
     Attributes
     ----------
     graph : CausalGraph
-        What the learner sees: the blocks, and each other variable as an atomic node.
+        What the learner sees: the blocks, and each other variable as an atomic node. Where a choice reads less
+        or more than the edges suggest, its edges are those that it reads.
     environments : tuple
         The values of the environment, those for training and those for testing. Of several environment variables, these
         and `test_environments` belong to the first by name, and the others vary by their mechanisms.
@@ -59,15 +63,20 @@ class SCM:
         *,
         blocks: Blocks | None = None,
         test_environments: Iterable[Level] = (),
+        claims: Iterable[str] = (),
     ) -> None:
         check_variables(variables, mechanisms)
         self.variables = variables
         self.blocks = {name: tuple(members) for name, members in (blocks or {}).items()}
-        self.graph = group_blocks(variables, self.blocks)
+        self.claims = tuple(claims)
+        variables.require_sure("an SCM")
         data = data_graph(variables)
         check_variables(data, mechanisms)  # a drift may imply a hidden cause
-        allowed = data.dag
-        self.mechanisms = {name: self._bound(name, mechanisms[name], allowed) for name in allowed.order()}
+        bound = {name: self._bound(name, mechanisms[name], data.dag) for name in data.dag.order()}
+        bound, worldview = with_beliefs(variables, self.blocks, bound)
+        self._data = data_graph(read := as_read(variables, bound))
+        self.graph = group_blocks(variables if self._data == data else read, self.blocks).replace(worldview=worldview)
+        self.mechanisms = {name: bound[name] for name in self._data.dag.order()}
         self._dag = Dag(self.mechanisms, ((p, name) for name, m in self.mechanisms.items() for p in m.parents))
         self._sampler = Sampler(variables, self.mechanisms, self._dag)
         self._columns = self._logged_columns()
@@ -135,14 +144,26 @@ class SCM:
         """Return the SCM in which each variable of `settings` is set to its value, and cut from its parents."""
         levels = {self.variables.node(name).name: value for name, value in settings.items()}
         levels = {name: self._level(name, value) for name, value in levels.items()}
-        # The data graph, because a user's beliefs stay as they were when an unseen variable is set.
-        edges = [(a, b) for a, b in data_graph(self.variables).edges if b not in levels]
-        return SCM(
-            self.variables.replace(edges=edges),
-            self.mechanisms | {name: Table([1.0], values=[level]) for name, level in levels.items()},
-            blocks=self.blocks,
-            test_environments=() if self.variables.environment in levels else self.test_environments,
-        )
+        return self._drawing({name: Table([1.0], values=[level]) for name, level in levels.items()})
+
+    def probability(
+        self,
+        event: Mapping[str, Level],
+        given: Mapping[str, Level] | None = None,
+        do: Mapping[str, Level] | None = None,
+    ) -> float:
+        """Return the probability of some values, among the logged rows of all environments.
+
+        It is exact for a discrete SCM, and otherwise may be sampled; `verify` gives a claim's interval too.
+
+        >>> tables = {"x": Table([0.5, 0.5]), "y": Table([[1, 0], [0.2, 0.8]], given={"x": [0, 1]})}
+        >>> scm = SCM(CausalGraph([("x", "y")]), tables)
+        >>> scm.probability({"x": 1}, given={"y": 1}), scm.probability({"x": 1}, do={"y": 1})
+        (1.0, 0.5)
+        """
+        from graphreg.scm.claims.checking import Checker  # it is built on this module
+
+        return Checker(self).probability(event, given, do)
 
     def with_roles(self, *, environment: str | None = None, label: str | None = None) -> "SCM":
         """Return the SCM with these variables as its environment and label."""
@@ -156,7 +177,19 @@ class SCM:
             self.mechanisms,
             blocks={name: members for name, members in blocks.items() if members},
             test_environments=self.test_environments if variables.environment == self.variables.environment else (),
+            claims=self.claims,
         )
+
+    def _with(self, variables: CausalGraph, changed: Mapping[str, Mechanism] | None = None) -> "SCM":
+        """Return the SCM with another graph, and some other mechanisms. Test environments stay while they exist."""
+        mechanisms = {name: each for name, each in (self.mechanisms | dict(changed or {})).items() if name in variables}
+        first = mechanisms.get(self.variables.environment or "")
+        tests = self.test_environments if first and len(first.values or self.environments) > 1 else ()
+        return SCM(variables, mechanisms, blocks=self.blocks, test_environments=tests)
+
+    def _drawing(self, mechanisms: Mapping[str, Mechanism]) -> "SCM":
+        """Return the SCM in which some variables are cut from their parents. A user's beliefs stay as they were."""
+        return self._with(self._data.replace(edges=[e for e in self._data.edges if e[1] not in mechanisms]), mechanisms)
 
     def _error(self, cause: str, variable: str | None = None) -> GraphFileError:
         return model_error(self.variables, cause, variable)
@@ -173,7 +206,7 @@ class SCM:
         if isinstance(mechanism, Function):
             mechanism = copy(mechanism)
             mechanism.parents = tuple(allowed.parents[name])
-        for parent in mechanism.parents:
+        for parent in mechanism.sees if isinstance(mechanism, Choice) and mechanism.believes else mechanism.parents:
             if parent not in allowed.parents[name]:
                 raise self._error(foreign_parent(self.variables, name, parent), name)
         if self.variables.role(name) is Role.SELECTION and not set(mechanism.values or ()) <= {0, 1}:

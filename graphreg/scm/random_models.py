@@ -45,7 +45,7 @@ def random_scm(
     if environments < 1 or test_environments < 0:
         raise GraphregError("a random SCM needs 1 or more environments for training, and 0 or more for testing.")
     graph = graph if isinstance(graph, CausalGraph) else load_graph(graph)
-    variables, blocks = _split(_direct_drift(data_graph(graph)))
+    variables, blocks = variables_of(graph)
     dag, random = variables.dag, np.random.default_rng(seed)
     levels = dict.fromkeys(dag.parents, BINARY)
     tests = range(environments, environments + test_environments)
@@ -71,8 +71,9 @@ def _direct_drift(graph: CausalGraph) -> CausalGraph:
     )
 
 
-def _split(graph: CausalGraph) -> tuple[CausalGraph, dict[str, tuple[str, str]]]:
-    """Return the graph of the variables, and the core and the rest of each block."""
+def variables_of(graph: CausalGraph) -> tuple[CausalGraph, dict[str, tuple[str, str]]]:
+    """Return the graph of the variables of an SCM that obeys a graph, and the core and the rest of each block."""
+    graph = _direct_drift(data_graph(graph))
     shifted: Container[str] = ()
     sources: Container[str] = ()
     if graph.environment and graph.label:

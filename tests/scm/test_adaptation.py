@@ -163,6 +163,7 @@ def test_a_continuous_part_is_sampled_or_said_to_be_unchecked(written):
           b: {logistic: {weights: {e: 1, y: 2}}}
           noise: {linear: {noise: 1}}
         """)
+    scm = SCM(scm.variables, scm.mechanisms | {"noise": lambda parents, noise: noise})
     graph = parse_graph("{nodes: {x: {columns: [b, noise], atomic: true}}, edges: [e -> y -> a, y -> x, e -> x]}")
     sampled = verify(scm, graph=graph, rows=2000).adaptation["relearn"]
     assert (sampled.verdict, sampled.estimate.method) == ("holds", "sampling")

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Container
 from functools import partial
+from importlib import import_module
 from io import StringIO
 from typing import Any
 
@@ -11,6 +12,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
 from graphreg.graph import CausalGraph, clean_name
+from graphreg.graph.causal_graph import as_graph
 from graphreg.graph.formats.blocks import group_blocks, read_blocks
 from graphreg.graph.formats.draft import ARROWS, FLAG_KEYS, Draft, point_in, stated
 from graphreg.graph.formats.limits import MAX_EDGES, MAX_NODES, TOO_MANY_EDGES, TOO_MANY_NODES
@@ -26,7 +28,7 @@ _TOKEN = re.compile(rf"((?<!\\){_QUOTED}|{_ARROW}|[{{}},;\n])")
 _BROKEN_ARROW = re.compile(r'[<>"“”⇒➔➜]|^[-–—=]|[-–—=]$|\s[o@]-|-[o@]\s|\s[-–—]\s|--')
 FORMAT = 1
 GRAPH_KEYS = ("name", "nodes", "edges", "maybe", "equivalence_class", "kinds", "positions", "format")
-SCM_KEYS = ("blocks", "environments", "mechanisms")
+SCM_KEYS = ("blocks", "environments", "mechanisms", "claims")
 
 
 def write_name(name: str) -> str:
@@ -100,10 +102,18 @@ def _unquote(token: str, entry: Value) -> str:
 
 
 def read_yaml(text: str, source: str | None, default_name: str) -> CausalGraph:
-    """Read a graph from YAML text. An SCM gives the graph that its learner sees; its mechanisms are not read."""
+    """Read a graph from YAML text. An SCM gives the graph that its learner sees."""
     sections = read_sections(text, source, GRAPH_KEYS + SCM_KEYS)
+    mechanisms = sections["mechanisms"].content if "mechanisms" in sections else None
+    if isinstance(mechanisms, dict) and any(_is_choice(entry) for entry in mechanisms.values()):
+        # Only the numbers tell what a user's beliefs read. Any other SCM is left unread, which spares loading pandas.
+        return as_graph(import_module("graphreg.scm.files.yaml_scm").read_scm(text, source, default_name))
     graph = graph_from_sections(sections, source, default_name)
     return graph if sections.keys().isdisjoint(SCM_KEYS) else group_blocks(graph, *read_blocks(sections.get("blocks")))
+
+
+def _is_choice(mechanism: Value) -> bool:
+    return isinstance(mechanism.content, dict) and "choice" in mechanism.content
 
 
 def read_sections(text: str, source: str | None, keys: tuple[str, ...]) -> dict[str, Value]:

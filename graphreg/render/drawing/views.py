@@ -32,7 +32,8 @@ def draw(subject: Subject, path: StrPath | None = None, *, view: str | None = No
         A file to write. Its suffix is ``.svg``, ``.png``, ``.pdf`` or ``.dot``.
     view : {"graph", "beliefs", "population"}, optional
         ``beliefs`` sets the graph that the user holds beside the one that their data obeys, as in figure 2 of Feder
-        et al. The default is ``graph`` for one graph and ``population`` for several.
+        et al., and beside the true one if an SCM has `believes`. The default is ``graph`` for one graph and
+        ``population`` for several.
     why : str, optional
         A feature or unseen node. The path that decides whether it is kept, penalized or dropped stands out.
 
@@ -111,7 +112,18 @@ def _single(graph: CausalGraph, why: str | None) -> Block:
 
 
 def _beliefs(graph: CausalGraph, why: str | None) -> Block:
-    believed, objective, reason = _traced(graph, why)
+    panel, objective, reason = _traced(graph, why)
+    headings, panels = (
+        _mistaken(*graph.worldview, panel) if graph.worldview else _obeyed(graph, panel, objective, reason)
+    )
+    cards = cards_of(headings, lay_out(panels), [[] for _ in panels], across=len(panels))
+    title, words = _explained(graph, objective, reason)
+    return sheet(title, cards, words, panels, DECIDING_PATH if reason else "differs between the two")
+
+
+def _obeyed(
+    graph: CausalGraph, believed: Panel, objective: Objective | None, reason: Reason | None
+) -> tuple[list[Block], list[Panel]]:
     obeyed = Panel.of(data_graph(graph), objective)
     lost, gained = (sorted(a.links.keys() - b.links.keys()) for a, b in ((believed, obeyed), (obeyed, believed)))
     if reason is None:
@@ -124,6 +136,17 @@ def _beliefs(graph: CausalGraph, why: str | None) -> Block:
         captions.heading("What the user believes", "the graph as declared", 12),
         captions.heading("What their data obeys", change, 12),
     ]
-    cards = cards_of(headings, lay_out([believed, obeyed]), [[], []], across=2)
-    title, words = _explained(graph, objective, reason)
-    return sheet(title, cards, words, [believed, obeyed], DECIDING_PATH if reason else "differs between the two")
+    return headings, [believed, obeyed]
+
+
+def _mistaken(own: CausalGraph, true: CausalGraph, obeyed: Panel) -> tuple[list[Block], list[Panel]]:
+    panels = [Panel.of(own, None), Panel.of(true, None)]
+    added, missed = (sorted(a.links.keys() - b.links.keys()) for a, b in (panels, panels[::-1]))
+    panels[0].stress(added)
+    panels[1].stress(missed)
+    headings = [
+        captions.heading("What the user believes", f"wrongly {spelt(added)}" if added else "no false edge", 12),
+        captions.heading("What is true", f"they miss {spelt(missed)}" if missed else "they miss no edge", 12),
+        captions.heading("What their data obeys", "with the edges that the choice reads", 12),
+    ]
+    return headings, [*panels, obeyed]

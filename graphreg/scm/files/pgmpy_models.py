@@ -2,7 +2,10 @@
 
 import gzip
 import re
+import warnings
 import zlib
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +15,18 @@ from graphreg.errors import GraphFileError, GraphregError
 from graphreg.graph import CausalGraph, Node, Role, clean_name, default_role
 from graphreg.graph.causal_graph import as_graph
 from graphreg.graph.formats import from_networkx, to_networkx
-from graphreg.scm.exact import pgmpy
 from graphreg.scm.mechanisms import Levels, Linear, Lookup, Mechanism, Score, Table
 from graphreg.scm.model import SCM
 
 _MAX_BIF_CHARACTERS = 20_000_000
 _ROUNDING = 0.01  # published networks round their probabilities, and pgmpy allows this much
+
+
+@cache
+def pgmpy(module: str) -> Any:
+    """Import a module of pgmpy, which takes seconds and warns about its own deprecations."""
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        return import_module(f"pgmpy.{module}")
 
 
 def to_pgmpy(graph: CausalGraph) -> Any:

@@ -1,9 +1,12 @@
 """The mechanisms of an SCM file. Nothing in one is ever run as code."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from pathlib import Path
 
 from graphreg.errors import GraphregError
 from graphreg.graph import CausalGraph, Role, clean_name
+from graphreg.graph.formats.graph_files import SUFFIXES, load_graph, read_text
+from graphreg.graph.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, graph_from_sections, read_sections
 from graphreg.graph.formats.yaml_tree import Value
 from graphreg.objective import data_graph
 from graphreg.scm.files.yaml_numbers import read_levels, read_number, read_probabilities, read_rows
@@ -43,7 +46,9 @@ class MechanismReader:
         """Return the mechanism of a variable, which must read exactly its parents."""
         entry, declared = self.entries[name], self.variables.dag.parents[name]
         mechanism = self._mechanism(name, entry, declared)
-        believed = mechanism.beliefs if isinstance(mechanism, Choice) else {}
+        believed: Container[str] = ()
+        if isinstance(mechanism, Choice):
+            believed = self._unseen(name) if mechanism.believes else mechanism.beliefs
         for parent in mechanism.parents:
             if parent not in self.allowed[name]:
                 raise entry.error(foreign_parent(self.variables, name, parent))
@@ -81,12 +86,14 @@ class MechanismReader:
         return self._choice(name, body, levels)
 
     def _choice(self, name: str, body: Value, levels: Levels) -> Choice:
-        parts = body.mapping(f"the choice of {name}", ("value", "beliefs", "noise"))
-        if "value" not in parts or "beliefs" not in parts:
-            raise body.error(f"the choice of {name} needs both `value` and `beliefs`. Add what is missing.")
-        beliefs = {
-            other: self._belief(name, other, entry) for other, entry in parts["beliefs"].mapping("beliefs").items()
-        }
+        parts = body.mapping(f"the choice of {name}", ("value", "beliefs", "believes", "noise"))
+        if "value" not in parts or ("beliefs" in parts) == ("believes" in parts):
+            raise body.error(
+                f"the choice of {name} needs a `value`, and either `beliefs` or `believes`. Give it those."
+            )
+        typed = parts["beliefs"].mapping("beliefs") if "beliefs" in parts else {}
+        beliefs = {other: self._belief(name, other, entry) for other, entry in typed.items()}
+        believes = _believed_graph(parts["believes"], self.variables.source) if "believes" in parts else None
         fields = parts["value"].mapping("value", (*_SCORE_KEYS, "given", "table"))
         value = self._score(name, fields)
         if "table" in fields:
@@ -96,11 +103,13 @@ class MechanismReader:
         if (noise := read_number(parts["noise"], "noise") if "noise" in parts else 0.0) < 0:
             raise parts["noise"].error(f"the noise of {name} is a standard deviation. Make it 0 or more.")
         try:
-            return Choice(
-                value, beliefs, sees=[p for p in value.parents if p not in beliefs], noise=noise, values=levels
-            )
+            sees = [parent for parent in value.parents if parent not in (self._unseen(name) if believes else beliefs)]
+            return Choice(value, beliefs, believes=believes, sees=sees, noise=noise, values=levels)
         except GraphregError as error:
             raise body.error(str(error)) from None
+
+    def _unseen(self, name: str) -> list[str]:
+        return [parent for parent in self.variables.dag.parents[name] if self.variables.role(parent) is Role.UNSEEN]
 
     def _belief(self, name: str, unseen: str, entry: Value) -> Discrete:
         if (unseen, name) not in self.variables.edges or self.variables.role(unseen) is not Role.UNSEEN:
@@ -169,6 +178,16 @@ class MechanismReader:
         if environment is None or not (levels := self.levels[environment]):
             raise entry.error(f"{what} differs by environment, and there is no discrete environment. Give one number.")
         return _by_value(entry, what, environment, levels)
+
+
+def _believed_graph(entry: Value, source: str | None) -> CausalGraph:
+    """Read edges, or the graph file that is named, beside the SCM's. Mechanisms in that file are not read."""
+    if not isinstance(entry.content, str) or (format := SUFFIXES.get(Path(entry.content).suffix.lower())) is None:
+        return CausalGraph() if entry.content == [] else graph_from_sections({"edges": entry}, source, "beliefs")
+    file = Path(source or "").parent / entry.content
+    if format != "yaml":
+        return load_graph(file)
+    return graph_from_sections(read_sections(read_text(file), str(file), GRAPH_KEYS + SCM_KEYS), str(file), file.stem)
 
 
 def _by_value(entry: Value, what: str, name: str, levels: Levels) -> Lookup:

@@ -9,13 +9,16 @@ import numpy as np
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from graphreg.errors import GraphFileError
+from graphreg.errors import GraphFileError, GraphregError
 from graphreg.files import StrPath, replacing
 from graphreg.graph import CausalGraph
 from graphreg.graph.formats.blocks import group_blocks, read_blocks
 from graphreg.graph.formats.graph_files import SUFFIXES, read_text
 from graphreg.graph.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, graph_from_sections, read_sections, write_yaml
 from graphreg.graph.formats.yaml_tree import Value
+from graphreg.scm.claims.meaning import Reader
+from graphreg.scm.claims.syntax import parse
+from graphreg.scm.claims.terms import Expectation, Independence
 from graphreg.scm.exact import Network, NotEnumerable
 from graphreg.scm.files.pgmpy_models import from_network, read_bif
 from graphreg.scm.files.yaml_mechanisms import MechanismReader
@@ -42,7 +45,16 @@ def read_scm(text: str, source: str | None, default_name: str, environment: str 
     check_variables(variables, [*mechanisms, *entries], {name: entry.line for name, entry in entries.items()})
     reader = MechanismReader(variables, entries, environments)
     mechanisms |= {name: reader.read(name) for name in entries}
-    return SCM(variables, mechanisms, blocks=blocks, test_environments=tests)
+    claims = sections["claims"].items("claims") if "claims" in sections else []
+    scm = SCM(variables, mechanisms, blocks=blocks, test_environments=tests, claims=[c.text("a claim") for c in claims])
+    for claim, text in zip(claims, scm.claims, strict=True):
+        try:  # the roles may still change, so what rests on them waits for `verify`
+            statement = parse(text)
+            if isinstance(statement, Independence) or all(isinstance(term, Expectation) for term in statement.terms):
+                Reader(text, scm, tuple).statement()
+        except GraphregError as error:
+            raise claim.error(str(error)) from None
+    return scm
 
 
 def _read_environments(section: Value | None, variables: CausalGraph) -> tuple[Levels | None, Levels]:
@@ -78,6 +90,7 @@ def write_scm(scm: SCM) -> str:
         fields = {"values": _inline(network.levels[name])} if network.levels[name] != (0, 1) else {}
         fields |= {"given": _inline(given)} if parents else {}
         document["mechanisms"][name] = fields | {"table": _rows(table, [network.levels[parent] for parent in given])}
+    document |= {"claims": list(scm.claims)} if scm.claims else {}
     writer, text = YAML(), StringIO()
     writer.width = 1 << 30
     writer.dump(document, text)

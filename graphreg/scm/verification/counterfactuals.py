@@ -18,12 +18,11 @@ from graphreg.scm.model import SCM
 from graphreg.scm.verification import estimates
 from graphreg.scm.verification.estimates import Estimate
 from graphreg.scm.verification.evidence import Evidence
-from graphreg.scm.verification.predictors import Rule
+from graphreg.scm.verification.predictors import MAX_PREDICTED, Rule
 
 Predictor = Callable[[pd.DataFrame], ArrayLike]
 
 _TWIN = " twin of "  # no user's name starts with a space
-_MAX_PAIRS = 200_000  # a user's predictor may be slow
 
 
 def as_rule(scm: SCM, predictor: Predictor) -> Rule:
@@ -84,8 +83,10 @@ def _exact_rate(evidence: Evidence, rule: Rule) -> Estimate:
 
     names = [*rule.inputs, *(_TWIN + name for name in changing)]
     chances = double.joint(names).ravel()
-    if len(possible := np.flatnonzero(chances)) > _MAX_PAIRS:
-        raise NotEnumerable(f"twins take {len(possible):,} states, too many to enumerate (the limit is {_MAX_PAIRS:,})")
+    if len(possible := np.flatnonzero(chances)) > MAX_PREDICTED:
+        raise NotEnumerable(
+            f"twins take {len(possible):,} states, too many to enumerate (the limit is {MAX_PREDICTED:,})"
+        )
     units = double.grid(names, possible)
     twins = units | {name: units[_TWIN + name] for name in changing}
     changed = differs(rule.predict(units, len(possible)), rule.predict(twins, len(possible)))

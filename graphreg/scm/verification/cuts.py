@@ -6,10 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from graphreg.objective import data_graph
 from graphreg.scm.exact import NotEnumerable
 from graphreg.scm.mechanisms import Array, Columns, Function, Mechanism, Table
-from graphreg.scm.model import SCM
 from graphreg.scm.verification.cores import Binding
 from graphreg.scm.verification.estimates import Estimate
 from graphreg.scm.verification.evidence import Evidence
@@ -35,9 +33,7 @@ def set_at_random(evidence: Evidence, binding: Binding) -> Evidence:
         return Function(drawn, noise="uniform")
 
     mechanisms = {name: evidence.either(partial(exact, name), partial(sampled, name)) for name in names}
-    variables = scm.variables.replace(edges=[edge for edge in data_graph(scm.variables).edges if edge[1] not in names])
-    cut = SCM(variables, scm.mechanisms | mechanisms, blocks=scm.blocks, test_environments=scm.test_environments)
-    return evidence.of(cut)
+    return evidence.of(scm._drawing(mechanisms))
 
 
 def cut_claim(evidence: Evidence, cut: Evidence, binding: Binding) -> Claim:

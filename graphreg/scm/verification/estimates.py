@@ -10,7 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphreg.scm.mechanisms import Array
+from graphreg.scm.model import MAX_ENVIRONMENTS
 
+EXACT_TOLERANCE = 1e-9
+STANDARD_ERRORS = 4  # by which a sample must miss a claim to deny it
 _MAX_CELLS = 256
 _MAX_STRATA = 32
 _REGRESSION_SLACK = 0.01  # for the bias that is left when two regressions stand in for exact conditioning
@@ -31,12 +34,18 @@ class Estimate:
 
     value: float
     error: float | None = None
-    tolerance: float = 1e-9
+    tolerance: float = EXACT_TOLERANCE
 
     @property
     def zero(self) -> bool:
         """Whether the figure agrees with 0."""
         return self.value <= self.tolerance
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The values that the figure does not rule out."""
+        reach = STANDARD_ERRORS * (self.error or 0)
+        return self.value - reach, self.value + reach
 
     @property
     def method(self) -> str:
@@ -48,8 +57,8 @@ UNKNOWN = Estimate(0.0, 1.0)  # where no two environments have rows to compare
 
 
 def difference(value: float, error: float, slack: float = 0.0) -> Estimate:
-    """Return a sampled difference of probabilities, which agrees with 0 up to 4 standard errors."""
-    return Estimate(min(1.0, max(0.0, float(value))), float(error), 4 * float(error) + slack)
+    """Return a sampled difference of probabilities, which agrees with 0 up to `STANDARD_ERRORS`."""
+    return Estimate(min(1.0, max(0.0, float(value))), float(error), STANDARD_ERRORS * float(error) + slack)
 
 
 def mean(column: Array) -> Estimate:
@@ -79,7 +88,7 @@ def design(columns: Sequence[Array], rows: int) -> Array:
 
 
 def boosted(inputs: Array, target: Array, *, classify: bool) -> Callable[[Array], Array]:
-    """Fit gradient-boosted trees, and return their prediction as a function."""
+    """Fit gradient-boosted trees, and return their prediction as a function: a mean, or each class's probability."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
     from threadpoolctl import ThreadpoolController
 
@@ -89,18 +98,23 @@ def boosted(inputs: Array, target: Array, *, classify: bool) -> Callable[[Array]
     # These fits are small, and on a busy machine OpenMP's threads wait for each other ten times longer than they work.
     one_thread = ThreadpoolController().wrap(limits=1, user_api="openmp")
     one_thread(model.fit)(inputs, target)
-    return one_thread(model.predict)
+    return one_thread(model.predict_proba if classify else model.predict)
 
 
-def sampled_gap(environment: Array, targets: Sequence[Array], given: Sequence[Array]) -> Estimate:
-    """Estimate the largest difference between environments in the probability of an event of `targets`.
+def sampled_gap(against: Sequence[Array], targets: Sequence[Array], given: Sequence[Array]) -> Estimate:
+    """Estimate the largest difference between the values of `against` in the probability of an event of `targets`.
 
     The event is one value where the targets have few, and otherwise a region that a decision tree finds.
     """
-    rows, environment = len(environment), _codes(environment)
+    rows = len(against[0])
     choosing = np.arange(rows) % 2 == 0
-    if (strata := cells(given, rows, _MAX_STRATA)) is None:
-        return _residual_gap(environment, targets, design(given, rows), choosing)
+    environment, strata = cells(against, rows, MAX_ENVIRONMENTS), cells(given, rows, _MAX_STRATA)
+    if environment is None and len(against) == 1 and len(np.unique(against[0])) <= MAX_ENVIRONMENTS:
+        environment = _codes(against[0])  # numbered environments are no amount
+    if environment is None and cells(targets, rows, _MAX_STRATA) is not None:
+        return sampled_gap(targets, against, given)
+    if environment is None or strata is None:
+        return _residual_gap(against, targets, design(given, rows), choosing)
     values, inputs = cells(targets, rows), design(targets, rows)
     best, found = -np.inf, UNKNOWN
     for stratum in range(strata.max() + 1):
@@ -133,8 +147,8 @@ def _regions(inputs: Array, environment: Array, choosing: Array) -> Array:
     return np.asarray(tree.predict_proba(inputs) > 1 / len(tree.classes_))
 
 
-def _residual_gap(environment: Array, targets: Sequence[Array], given: Array, choosing: Array) -> Estimate:
-    """Given continuous variables, relate what they leave unexplained of an event and of the environment.
+def _residual_gap(against: Sequence[Array], targets: Sequence[Array], given: Array, choosing: Array) -> Estimate:
+    """Given continuous variables, relate what they leave unexplained of an event and of one of `against`.
 
     This is the generalised covariance measure of Shah and Peters, with signs that a small tree chooses, and scaled
     to a difference in probability between one environment and the rest.
@@ -144,7 +158,7 @@ def _residual_gap(environment: Array, targets: Sequence[Array], given: Array, ch
     def residual(event: Array) -> Array:
         return np.asarray(event - boosted(given[choosing], event[choosing], classify=False)(given))
 
-    where = [residual(event) for event in _events(environment)]
+    where = [residual(event) for column in against for event in _events(column)]
     best, found = -np.inf, UNKNOWN
     for what in (residual(event) for target in targets for event in _events(target)):
         for place in where:

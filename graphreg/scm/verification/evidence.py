@@ -3,27 +3,34 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
-from functools import cached_property
-from itertools import compress
+from functools import cached_property, partial
+from itertools import compress, starmap
 from typing import Literal, TypeVar
 
 import numpy as np
 
-from graphreg.errors import GraphregError
+from graphreg.errors import GraphFileError, GraphregError
 from graphreg.graph import CausalGraph, Node, Role
-from graphreg.objective import is_derivable
 from graphreg.objective.integration import reweighed
-from graphreg.scm.exact import Network, NotEnumerable
-from graphreg.scm.mechanisms import Array, Levels, Table
+from graphreg.scm.claims.terms import Condition, Expectation, Independence, met, settings
+from graphreg.scm.exact import Network, NotEnumerable, largest_difference
+from graphreg.scm.gaussian import Mixture
+from graphreg.scm.mechanisms import Array, Levels, Linear, Table, positions
 from graphreg.scm.model import SCM
 from graphreg.scm.sampling import chance
-from graphreg.scm.verification.estimates import UNKNOWN, Estimate, boosted, design, discrete, sampled_gap
+from graphreg.scm.verification.estimates import UNKNOWN, Estimate, discrete, sampled_gap
 
 _TRIAL_ROWS = 1 << 16  # shows any case that is commoner than one in ten thousand
+_FEWEST_GIVEN = 30  # sampled rows that meet a condition: with fewer, a standard error means little
 Method = Literal["auto", "exact", "sampling"]
 Answer = TypeVar("Answer")
 MIN_ROWS, DEFAULT_ROWS = 1000, 20_000
+
+
+class NotExact(GraphFileError):
+    """An exact figure was asked for, and is out of reach."""
 
 
 def weighed(scm: SCM, graph: CausalGraph) -> SCM:
@@ -35,9 +42,7 @@ def weighed(scm: SCM, graph: CausalGraph) -> SCM:
             f"{graph.name} weighs rows by {', '.join(graph.exposure)}, and the SCM's selections have the probability "
             f"{', '.join(scm.variables.exposure) or 'of no column'}. Make the two agree."
         )
-    variables = reweighed(scm.variables)
-    mechanisms = {name: mechanism for name, mechanism in scm.mechanisms.items() if name in variables}
-    whole = SCM(variables, mechanisms, blocks=scm.blocks, test_environments=scm.test_environments)
+    whole = scm._with(reweighed(scm.variables))
     rows = whole._sampler.draw(_TRIAL_ROWS, 0, None)[0]
     for column, selection in scm._chances.items():
         if share := np.mean(chance(selection, rows) == 0):
@@ -48,13 +53,12 @@ def weighed(scm: SCM, graph: CausalGraph) -> SCM:
     return whole
 
 
-def with_environment(scm: SCM, graph: CausalGraph) -> SCM:
-    """Give an SCM one environment, if it has none and the graph needs none."""
-    if scm.variables.environments or graph.environments or not is_derivable(graph):
+def with_environment(scm: SCM) -> SCM:
+    """Give an SCM one environment, if it has none."""
+    if scm.variables.environments:
         return scm
     name = "(environment)"
-    variables = scm.variables.replace(Node(name, Role.ENVIRONMENT))
-    return SCM(variables, scm.mechanisms | {name: Table([1.0], values=["all rows"])}, blocks=scm.blocks)
+    return scm._with(scm.variables.replace(Node(name, Role.ENVIRONMENT)), {name: Table([1.0], values=["all rows"])})
 
 
 class Evidence:
@@ -67,7 +71,6 @@ class Evidence:
             raise GraphregError(f"{rows} rows are too few for error bars. Ask for {MIN_ROWS:,} or more.")
         self.scm, self.method, self.rows = scm, method, rows
         self.seed = seed if isinstance(seed, tuple) else (seed,)
-        self.environment, self.label = scm._role(Role.ENVIRONMENT), scm._role(Role.LABEL)
         self.network = Network.of(scm)
         self.obstacles: list[str] = []
         self._samples: dict[tuple[Levels, int], dict[str, Array]] = {}
@@ -78,6 +81,16 @@ class Evidence:
         other.obstacles = self.obstacles
         return other
 
+    @property
+    def environment(self) -> str:
+        """The variable that is the environment."""
+        return self.scm._role(Role.ENVIRONMENT)
+
+    @property
+    def label(self) -> str:
+        """The variable that is the label."""
+        return self.scm._role(Role.LABEL)
+
     @cached_property
     def environments(self) -> Levels:
         """The values to compare: all but those of probability 0. One that was named for testing is never left out."""
@@ -85,7 +98,7 @@ class Evidence:
         possible = set(scm._sampler.values_seen(self.environment))
         if len(possible) < len(scm.environments):
             with suppress(NotEnumerable):
-                chances = replace(self.network, selection=()).joint([self.environment])
+                chances = replace(self.network, selection={}).joint([self.environment])
                 possible = set(compress(scm.environments, chances))
         if possible.isdisjoint(scm.train_environments):
             raise scm._sampler.never_logged(scm.train_environments, "the probability of a row is 0")
@@ -104,7 +117,8 @@ class Evidence:
             except NotEnumerable as obstacle:
                 if self.method == "exact":
                     mend = 'Use --method auto (method="auto"), which then samples.'
-                    raise self.scm._error(f"there is no exact answer: {obstacle}. {mend}") from None
+                    source = self.scm.variables.source or self.scm.name
+                    raise NotExact(f"there is no exact answer: {obstacle}. {mend}", source) from obstacle
                 self.obstacles.append(str(obstacle))
         return sampled()
 
@@ -122,10 +136,10 @@ class Evidence:
         return np.asarray(mass / mass.sum())
 
     def sample(self, environments: Levels, stream: int = 0) -> dict[str, Array]:
-        """Return rows of some environments. Samples of different streams are independent."""
+        """Return rows of some environments, or of all if none is named. Different streams are independent."""
         if (environments, stream) not in self._samples:
-            seed = (*self.seed, stream, len(environments), self.scm.environments.index(environments[0]))
-            self._samples[environments, stream] = self.scm._sampler.draw(self.rows, seed, environments)[0]
+            seed = (*self.seed, stream, len(environments), *map(self.scm.environments.index, environments[:1]))
+            self._samples[environments, stream] = self.scm._sampler.draw(self.rows, seed, environments or None)[0]
         return self._samples[environments, stream]
 
     @cached_property
@@ -133,57 +147,80 @@ class Evidence:
         """Whether the label is a class rather than an amount."""
         return self.label in self.network.levels or discrete(self.sample(self.scm.train_environments)[self.label])
 
-    def gap(self, targets: Sequence[str], given: Sequence[str] = (), *, same_prior: bool = False) -> Estimate:
-        """Return the largest difference between two environments in P(a value of `targets` | a value of `given`).
+    def exactly(
+        self, names: Sequence[str], tables: Callable[[], Answer], normal: Callable[[Mixture], Answer]
+    ) -> Answer:
+        """Answer from the tables of some variables, or else from their closed form if the SCM is linear."""
+        try:
+            return tables()
+        except NotEnumerable:
+            if not any(isinstance(self.scm.mechanisms[name], Linear) for name in names):
+                raise
+        return normal(Mixture.of(self.scm, self.network, names))
 
-        With `same_prior`, the target is the label, and each environment is reweighted to the label's prior in training.
-        """
-        return self.either(
-            lambda: self._exact_gap(targets, given, same_prior), lambda: self._sampled_gap(targets, given, same_prior)
-        )
-
-    def dependence(self, targets: Sequence[str], anchor: Sequence[str]) -> Estimate:
-        """Return the most that `anchor` changes P(a value of `targets`), given the label and the environment.
-
-        A sample compares the rows where the anchor predicts a high label with those where it predicts a low one.
-        Where the method is ``exact`` and the figure is out of reach, this raises `NotEnumerable`.
-        """
+    def expectation(self, term: Expectation) -> Estimate:
+        """Return a probability or a mean, with no regard to its `do`; NaN if what it is given does not occur."""
 
         def exact() -> Estimate:
-            table = self.joint([self.label, *anchor, *targets])
-            table = table.reshape(math.prod(table.shape[:2]), math.prod(table.shape[2 : 2 + len(anchor)]), -1)
-            return _largest_difference(table.swapaxes(0, 1))
+            tables = partial(self.network.expectation, term)
+            return Estimate(self.exactly(term.names, lambda: float(tables()), lambda each: each.expectation(term)))
 
         def sampled() -> Estimate:
-            train, parts = self.sample(self.scm.train_environments, 1), self._each_environment()
-            known = design(_columns([train, *parts], anchor), 0)
-            predict = boosted(known[: self.rows], design([train[self.label]], 0)[:, 0], classify=False)
-            score = predict(known[self.rows :])
-            given = _columns(parts, [self.environment, self.label])
-            return sampled_gap(score > score.mean(), _columns(parts, targets), given)
+            rows = self.sample(())
+            values = term.averaged(rows, self.rows)[met(term.given, rows, self.rows)]
+            if len(values) < _FEWEST_GIVEN:
+                return Estimate(math.nan, 0.0)
+            # Two more of each outcome keep an error bar on a share of 0 or 1.
+            spread = (values if term.mean_of else np.append(values, [0, 0, 1, 1])).std()
+            return Estimate(float(values.mean()), float(spread / math.sqrt(len(values))))
 
-        return exact() if self.method == "exact" else self.either(exact, sampled)
+        return self.either(exact, sampled)
 
-    def _each_environment(self) -> list[dict[str, Array]]:
-        return [self.sample((level,)) for level in self.environments]
+    def gap(self, claim: Independence, *, same_prior: bool = False) -> Estimate:
+        """Return the most that the claim's right side changes the probability of an event of its left side.
 
-    def _exact_gap(self, targets: Sequence[str], given: Sequence[str], same_prior: bool) -> Estimate:
-        table = self.joint([*given, *targets])
-        table = table.reshape(len(table), -1, math.prod(table.shape[1 + len(given) :]))  # (environment, given, target)
-        if same_prior:
-            priors = table.sum(axis=1, keepdims=True)
-            shared = self.pooled(priors, self.scm.train_environments) * priors[self.compared].all(axis=0)
-            table = table * shared / np.where(priors > 0, priors, 1)
-        return _largest_difference(table)
+        Its `do` is not regarded. With `same_prior`, each environment is reweighted to the label's prior in training.
+        """
+        groups, where = (claim.right, claim.strata, claim.left), settings(claim.given)
+        names = [name for group in groups for name in group]
+        by_environment = self.scm.variables.environment in (*claim.right, *claim.strata)
+        narrowed = copy(self)
+        narrowed.network = self.network.where(where)
 
-    def _sampled_gap(self, targets: Sequence[str], given: Sequence[str], same_prior: bool) -> Estimate:
-        parts = self._each_environment()
-        if same_prior:
-            parts = self._at_training_prior(parts)
-        [environment] = _columns(parts, [self.environment])
-        if not len(environment):
-            return UNKNOWN
-        return sampled_gap(environment, _columns(parts, targets), _columns(parts, given))
+        def tables() -> float:
+            table = narrowed.network.grouped(*groups)
+            return float(largest_difference(table * self._prior_weights()[:, None] if same_prior else table))
+
+        def normal(mixture: Mixture) -> float:
+            if same_prior:
+                places = (
+                    positions(mixture.cases[n], self.network.levels[n], n) for n in (self.environment, self.label)
+                )
+                mixture = mixture.weighed(self._prior_weights()[tuple(places)])
+            return mixture.gap(claim.left, claim.right, claim.strata)
+
+        def exact() -> Estimate:
+            if by_environment:
+                self.joint([])  # refuses an environment that is never logged
+            return Estimate(narrowed.exactly(names, tables, normal))
+
+        def sampled() -> Estimate:
+            parts = [self.sample((level,)) for level in self.environments] if by_environment else [self.sample(())]
+            parts = self._at_training_prior(parts) if same_prior else parts
+            rows = {name: np.concatenate([part[name] for part in parts]) for name in [*names, *where]}
+            kept = met(tuple(starmap(Condition, where.items())), rows, len(rows[names[0]]))
+            if kept.sum() < _FEWEST_GIVEN:
+                return UNKNOWN
+            against, given, targets = ([rows[name][kept] for name in group] for group in groups)
+            return sampled_gap(against, targets, given)
+
+        return self.either(exact, sampled) if claim.left and claim.right else Estimate(0.0)
+
+    def _prior_weights(self) -> Array:
+        """Return, for each environment and class, the weight that gives the training prior over the shared classes."""
+        priors = self.joint([self.label])
+        shared = self.pooled(priors, self.scm.train_environments) * priors[self.compared].all(axis=0)
+        return np.asarray(shared / np.where(priors > 0, priors, 1))
 
     def _at_training_prior(self, parts: list[dict[str, Array]]) -> list[dict[str, Array]]:
         """Drop rows at random until each part has the label's prior in training, over the classes that all have."""
@@ -196,16 +233,3 @@ class Evidence:
             kept = random.random(len(mark)) * odds.max() < mark @ odds
             thinned.append({name: column[kept] for name, column in part.items()})
         return thinned
-
-
-def _columns(parts: Sequence[dict[str, Array]], names: Sequence[str]) -> list[Array]:
-    return [np.concatenate([part[name] for part in parts]) for name in names]
-
-
-def _largest_difference(table: Array) -> Estimate:
-    """Compare P(target | given) between groups, in a joint with the axes (group, given, target)."""
-    mass = table.sum(axis=2, keepdims=True)
-    chances = table / np.where(mass > 0, mass, 1)
-    # A group that never shows a value of `given` has nothing to compare there.
-    spread = chances.max(axis=0) - np.where(mass > 0, chances, 1).min(axis=0)
-    return Estimate(max(0.0, float(spread.max())))

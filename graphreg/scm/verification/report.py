@@ -1,10 +1,12 @@
 """What `verify` finds."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from graphreg.objective import Objective
+from graphreg.scm.claims.terms import Metric
 from graphreg.scm.mechanisms import Level
 from graphreg.scm.verification.estimates import Estimate
 
@@ -23,12 +25,42 @@ class Claim:
     estimate : Estimate or None
     reason : str
         Why it is not implied, or not applicable.
+    sides : pair of Estimate, or None
+        The two sides of a user's own claim, which counts as implied. Those of an independence are its gap and 0.
+    holds : bool or None
+        The verdict on a comparison, whose gap does not tell ``<`` from ``<=``.
     """
 
     statement: str
     implied: bool | None
     estimate: Estimate | None = None
     reason: str = ""
+    sides: tuple[Estimate, Estimate] | None = None
+    holds: bool | None = None
+
+    @property
+    def left(self) -> float | None:
+        """The value of the left side."""
+        return self.sides[0].value if self.sides else None
+
+    @property
+    def right(self) -> float | None:
+        """The value of the right side."""
+        return self.sides[1].value if self.sides else None
+
+    @property
+    def exact(self) -> bool:
+        """Whether nothing was sampled."""
+        return self.estimate is None or self.estimate.error is None
+
+    @property
+    def figures(self) -> str:
+        """Both sides of a comparison, or else the gap."""
+        return (
+            " against ".join(map(_shown, self.sides))
+            if self.sides and self.holds is not None
+            else _shown(self.estimate)
+        )
 
     @property
     def gap(self) -> float | None:
@@ -40,23 +72,34 @@ class Claim:
         """``holds`` or ``denied`` for a claim that the graph implies; else ``not implied`` or ``not applicable``."""
         if self.estimate is None:
             return "not applicable"
-        return "not implied" if not self.implied else "holds" if self.estimate.zero else "denied"
+        holds = self.estimate.zero if self.holds is None else self.holds
+        return "not implied" if not self.implied else "holds" if holds else "denied"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the claim as plain JSON values."""
         told = {"statement": self.statement, "verdict": self.verdict, "implied": self.implied}
-        return told | _figure("gap", self.estimate) | {"reason": self.reason or None}
+        sides: dict[str, Any] = {"exact": self.exact} if self.sides else {}
+        for name, side in zip(("left", "right"), self.sides or (), strict=False):
+            sides |= {name: _plain(side.value), f"{name}_interval": list(map(_plain, side.interval))}
+        return told | _figure("gap", self.estimate) | sides | {"reason": self.reason or None}
+
+
+_UNCHECKED = Claim("", None, reason="the SCM has no objective")
 
 
 @dataclass(frozen=True)
 class Performance:
-    """The scores of the best predictor from `inputs`: in each environment, and pooled over each split."""
+    """The scores of a predictor from `inputs`: in each environment, and pooled over each split.
+
+    One that is `fitted` to a sample only stands in for the best, and may do far worse where a test leaves its range.
+    """
 
     inputs: tuple[str, ...]
-    metric: Literal["accuracy", "mean_squared_error"]
+    metric: Metric
     environments: Mapping[Level, Estimate]
     train: Estimate
     test: Estimate | None
+    fitted: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """Return the scores as plain JSON values."""
@@ -67,6 +110,7 @@ class Performance:
         return {
             "inputs": list(self.inputs),
             "method": self.train.method,
+            "fitted": self.fitted,
             "environments": {str(level): score(estimate) for level, estimate in self.environments.items()},
             "train": score(self.train),
             "test": self.test and score(self.test),
@@ -104,7 +148,9 @@ class Verification:
     Attributes
     ----------
     scm : str
-    objective : Objective
+    claims : tuple of Claim
+        The user's own. If the SCM has no objective, since it lacks an environment or a label, they are all there is.
+    objective : Objective or None
         Of the SCM's own graph, or of the graph that was believed.
     inputs : dict
         For each input of the objective, the variables that it may use: all of a kept feature, or a true core.
@@ -119,8 +165,9 @@ class Verification:
     definition_1 : dict
         For each predictor, the claim that its output is the same for counterfactual twins. `gap` is how often not.
     predictors : dict
-        The best ``plain`` and ``invariant`` predictors; beside a believed graph also ``true_invariant``; and in a
-        small discrete SCM the best under the rejected ``marginal_penalty`` or ``conditional_penalty``.
+        The best ``plain`` and ``invariant`` predictors, and a user's as ``given``. Beside a believed graph also
+        ``true_invariant``; and in a small discrete SCM the best under the rejected ``marginal_penalty`` or
+        ``conditional_penalty``.
     proposition_2 : Comparison or None
     adaptation : dict
         What adapting without labels rests on, as far as the objective speaks of it: ``base_rate``, ``anchor``,
@@ -132,25 +179,26 @@ class Verification:
     """
 
     scm: str
-    objective: Objective
-    inputs: Mapping[str, tuple[str, ...]]
-    independences: Mapping[str, Claim]
-    constraints: tuple[Claim, ...]
-    stability: Claim
-    lemma_1: Claim
-    definition_1: Mapping[str, Claim]
-    predictors: Mapping[str, Performance]
-    proposition_2: Comparison | None
-    test_environments: tuple[Level, ...]
     rows: int
     sampled_because: tuple[str, ...]
+    claims: tuple[Claim, ...] = ()
+    objective: Objective | None = None
+    inputs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    independences: Mapping[str, Claim] = field(default_factory=dict)
+    constraints: tuple[Claim, ...] = ()
+    stability: Claim = _UNCHECKED
+    lemma_1: Claim = _UNCHECKED
+    definition_1: Mapping[str, Claim] = field(default_factory=dict)
+    predictors: Mapping[str, Performance] = field(default_factory=dict)
+    proposition_2: Comparison | None = None
+    test_environments: tuple[Level, ...] = ()
     adaptation: Mapping[str, Claim] = field(default_factory=dict)
     cut: Claim | None = None
     impossible: tuple[Level, ...] = ()
 
     @property
     def denied(self) -> tuple[Claim, ...]:
-        """The claims that the graph implies and the numbers deny."""
+        """The claims that the numbers deny, of those that the user makes or the graph implies."""
         denied = (claim for _, claims in self._sections() for claim in claims if claim.verdict == "denied")
         return tuple(dict.fromkeys(denied))  # adapting may rest on a claim of another section
 
@@ -161,7 +209,7 @@ class Verification:
         figures += [performance.train for performance in self.predictors.values()]
         figures += [self.proposition_2.pooled_gap, self.proposition_2.disagreement] if self.proposition_2 else []
         methods = {figure.method for figure in figures if figure}
-        return methods.pop() if len(methods) == 1 else "mixed"
+        return "mixed" if len(methods) > 1 else max(methods, default="exact")
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain JSON values."""
@@ -171,7 +219,8 @@ class Verification:
             "rows": None if self.method == "exact" else self.rows,
             "sampled_because": list(self.sampled_because),
             "denied": [claim.statement for claim in self.denied],
-            "objective": self.objective.to_dict(),
+            "claims": [claim.to_dict() for claim in self.claims],
+            "objective": self.objective and self.objective.to_dict(),
             "inputs": {node: list(names) for node, names in self.inputs.items()},
             "test_environments": list(map(str, self.test_environments)),
             "impossible": list(map(str, self.impossible)),
@@ -189,40 +238,52 @@ class Verification:
     def __str__(self) -> str:
         lines = [*self._heading()]
         for title, claims in self._sections():
-            rows = [[c.verdict.replace("denied", "DENIED"), _shown(c.estimate), c.statement, c.reason] for c in claims]
+            rows = [[c.verdict.replace("denied", "DENIED"), c.figures, c.statement, c.reason] for c in claims]
             lines += ["", title, *_aligned(rows)] if rows else []
-        lines += ["", *_score_table(self.predictors, self.test_environments)]
+        lines += ["", *_score_table(self.predictors, self.test_environments)] if self.predictors else []
         if pair := self.proposition_2:
             figures = {"pooled gap": pair.pooled_gap, "predictors disagree on": pair.disagreement}
             lines += ["", f"Proposition 2, with {pair.other}", f"  {pair.verdict}: {pair.reason}"]
             lines += _aligned([[name, _shown(figure)] for name, figure in figures.items() if figure])
             lines += [f"  its invariant predictor reads {_listed(pair.invariant.inputs)}"] if pair.invariant else []
-        ending = "No claim that the graph implies is denied."
-        if count := len(self.denied):
-            ending = (
-                f"The graph {self.objective.graph.name} is wrong for this SCM: the numbers deny {count} of its claims."
-            )
-        return "\n".join([*lines, "", ending])
+        own = sum(claim.verdict == "denied" for claim in self.claims)
+        endings = [f"The numbers deny {own or 'none'} of your claims."] if self.claims else []
+        if self.objective and (count := sum(claim not in self.claims for claim in self.denied)):
+            name = self.objective.graph.name
+            endings.append(f"The graph {name} is wrong for this SCM: the numbers deny {count} of its claims.")
+        elif self.objective:
+            endings.append("No claim that the graph implies is denied.")
+        return "\n".join([*lines, "", *endings])
 
     def _sections(self) -> list[tuple[str, list[Claim]]]:
-        return [
-            ("The cut: the largest gap in a probability", [self.cut] if self.cut else []),
-            ("Proposition 1: the largest gap between two environments", list(self.independences.values())),
-            ("Each constraint", list(self.constraints)),
-            ("Stability", [self.stability]),
-            ("Lemma 1", [self.lemma_1]),
-            ("Definition 1: how often the output differs between counterfactual twins", [*self.definition_1.values()]),
-            ("What adapting without labels rests on", list(dict.fromkeys(self.adaptation.values()))),
-        ]
+        own = [("Your claims", list(self.claims))]
+        return (
+            own
+            if self.objective is None
+            else [
+                *own,
+                ("The cut: the largest gap in a probability", [self.cut] if self.cut else []),
+                ("Proposition 1: the largest gap between two environments", list(self.independences.values())),
+                ("Each constraint", list(self.constraints)),
+                ("Stability", [self.stability]),
+                ("Lemma 1", [self.lemma_1]),
+                (
+                    "Definition 1: how often the output differs between counterfactual twins",
+                    [*self.definition_1.values()],
+                ),
+                ("What adapting without labels rests on", list(dict.fromkeys(self.adaptation.values()))),
+            ]
+        )
 
     def _heading(self) -> Iterator[str]:
         sampled = f"sampled from {self.rows:,} rows an environment, ± a standard error"
-        how = {"exact": "exact, by variable elimination", "sampling": sampled}
+        how = {"exact": "exact", "sampling": sampled}
         because = f", because {self.sampled_because[0]}" if self.sampled_because else ""
         yield (
             f"{self.scm}: " + how.get(self.method, f"exact where no ± stands, and otherwise {sampled}") + f"{because}."
         )
-        objective = self.objective
+        if (objective := self.objective) is None:
+            return
         yield f"The graph {objective.graph.name} has the status {objective.status}."
         if self.impossible:
             yield f"Left out, as {objective.environment} never takes them: {', '.join(map(str, self.impossible))}."
@@ -241,9 +302,11 @@ class Verification:
 
 
 def _score_table(predictors: Mapping[str, Performance], tests: tuple[Level, ...]) -> Iterator[str]:
-    columns = {name.replace("_", " "): performance for name, performance in predictors.items()}
-    first = columns["plain"]
-    yield f"{first.metric.replace('_', ' ').capitalize()} of the predictors that are best in training"
+    columns = {name.replace("_", " ") + " (fitted)" * each.fitted: each for name, each in predictors.items()}
+    first, stand_ins = predictors["plain"], any(each.fitted for each in predictors.values())
+    yield f"{first.metric.replace('_', ' ').capitalize()} of the predictors" + " that are best in training" * (
+        not stand_ins
+    )
     rows = [["", *columns]]
     for level in first.environments:
         name = f"{level} (test)" if level in tests else str(level)
@@ -253,15 +316,20 @@ def _score_table(predictors: Mapping[str, Performance], tests: tuple[Level, ...]
         rows.append(["all test", *(_shown(column.test) for column in columns.values())])
     yield from _aligned(rows)
     for name, column in columns.items():
-        fitted = "; fitted to a sample, so the true best may do better" if column.train.error is not None else ""
+        fitted = "; it is not the best, which may do far better outside the range of training" if column.fitted else ""
         wrong = ", and meets the constraint that the graph rejects" if name.endswith("penalty") else ""
         yield f"  {name} reads {_listed(column.inputs)}{wrong}{fitted}"
+
+
+def _plain(number: float) -> float | str:
+    """JSON has no infinity, which a log-loss can be."""
+    return number if math.isfinite(number) else str(number)
 
 
 def _figure(key: str, estimate: Estimate | None) -> dict[str, Any]:
     if estimate is None:
         return {key: None, "standard_error": None, "method": None}
-    return {key: estimate.value, "standard_error": estimate.error, "method": estimate.method}
+    return {key: _plain(estimate.value), "standard_error": estimate.error, "method": estimate.method}
 
 
 def _shown(estimate: Estimate | None) -> str:
@@ -269,7 +337,8 @@ def _shown(estimate: Estimate | None) -> str:
         return ""
     if estimate.error is not None:
         return f"{estimate.value:.4f} ± {estimate.error:.4f}"
-    return "0" if estimate.zero else f"{estimate.value:.4f}" if estimate.value >= 1e-4 else f"{estimate.value:.1e}"
+    size = abs(estimate.value)
+    return "0" if size <= estimate.tolerance else f"{estimate.value:.4f}" if size >= 1e-4 else f"{estimate.value:.1e}"
 
 
 def _listed(names: tuple[str, ...]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphreg.graph import Role
-from graphreg.scm.exact import NotEnumerable
+from graphreg.scm.exact import NotEnumerable, normalized
 from graphreg.scm.mechanisms import Array, Table
 from graphreg.scm.model import SCM
 from graphreg.scm.verification import estimates
@@ -52,8 +52,7 @@ def believer_from_skeptic(skeptic: SCM, *, r: str = "r", x: str = "x_sp") -> SCM
         raise skeptic._error(f"the construction needs tables, and {obstacle}.") from None
 
     def table(name: str, given: list[str], mass: Array) -> Table:
-        total = mass.sum(axis=-1, keepdims=True)
-        rows = np.where(total > 0, mass / np.where(total > 0, total, 1), 1 / mass.shape[-1])
+        rows = np.where(mass.any(axis=-1, keepdims=True), normalized(mass), 1 / mass.shape[-1])
         return Table(rows, given={parent: levels[parent] for parent in given}, values=levels[name])
 
     tables = {
@@ -115,7 +114,7 @@ def _pooled_gap(first: Evidence, second: Evidence, names: list[str]) -> Estimate
     def sampled() -> Estimate:
         parts = [side.sample(side.scm.train_environments) for side in pair]
         columns = [np.concatenate([part[name] for part in parts]) for name in names]
-        return estimates.sampled_gap(np.repeat([0, 1], first.rows), columns, [])
+        return estimates.sampled_gap([np.repeat([0, 1], first.rows)], columns, [])
 
     return first.either(exact, sampled)
 

@@ -8,7 +8,8 @@ from scipy.special import expit, ndtr
 
 from graphreg import GraphFileError, Node, load_graph
 from graphreg.scm import load_scm, save_scm, verify
-from graphreg.scm.exact import Network, pgmpy
+from graphreg.scm.exact import Network
+from graphreg.scm.files.pgmpy_models import pgmpy
 
 VALID = """\
 edges: [e -> x, y -> x]
@@ -41,7 +42,7 @@ import graphreg.scm
 graphreg.scm.load_scm(sys.argv[1]).sample(5)
 print(sorted({"torch", "pgmpy", "sklearn"} & sys.modules.keys()))
 """
-    command = [sys.executable, "-c", program, graphs / "scms" / "fig2_user.yaml"]
+    command = [sys.executable, "-c", program, graphs / "scms" / "fig7a_causal.yaml"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.split() == ["[]", "[]"]
 
 

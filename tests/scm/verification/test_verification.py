@@ -181,11 +181,11 @@ def test_one_environment_gives_nothing_to_compare(shipped):
 
 def test_a_continuous_scm_is_sampled_and_says_why(shipped):
     report = verify(shipped("gaussian"), rows=5000)
-    assert "x_core is continuous" in str(report) and "±" in str(report)
+    assert "c is continuous" in str(report) and "±" in str(report)
     assert report.independences["conditional"].verdict == report.lemma_1.verdict == "holds"
     assert not report.independences["marginal"].estimate.zero
     assert accuracies(report, "plain")[1] < 0.5 < 0.72 < accuracies(report, "invariant")[1]
-    with pytest.raises(GraphregError, match="no exact answer: x_core is continuous"):
+    with pytest.raises(GraphregError, match="no exact answer: c is continuous"):
         verify(shipped("gaussian"), method="exact")
 
 
