@@ -6,6 +6,7 @@ from .analysis.inference.infer import infer_graphs as infer_graphs
 from .analysis.proposal.propose import propose_graph as propose_graph
 from .data.cutting import row_weights as row_weights
 from .data.tables.options import ReadOptions as ReadOptions
+from .editor.widget import edit as edit
 from .errors import (
     DataError as DataError,
     DataWarning as DataWarning,

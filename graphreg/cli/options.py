@@ -70,7 +70,7 @@ population_options = stacked(
 )
 
 
-def _read_options(
+def read_options_of(
     encoding: str,
     decimal: str | None,
     missing: tuple[str, ...],
@@ -78,6 +78,7 @@ def _read_options(
     kind: tuple[str, ...],
     sheet: str | None,
 ) -> Any:
+    """Return the `ReadOptions` that the values of `table_flags` stand for."""
     from graphreg.data.tables import ReadOptions
 
     for entry in kind:
@@ -89,9 +90,7 @@ def _read_options(
     )
 
 
-table_options = gathered(
-    "read_options",
-    _read_options,
+table_flags = stacked(
     click.option("--encoding", default="utf-8", metavar="NAME", help="The encoding of CSV files."),
     click.option("--sheet", metavar="NAME", help="The sheet to read, where a workbook has several like ones."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where a table leaves it open."),
@@ -109,6 +108,9 @@ table_options = gathered(
         help=f"How to read a feature: {', '.join(KINDS)}. May be a pattern, and may be repeated.",
     ),
 )
+
+
+table_options = gathered("read_options", read_options_of, table_flags)
 
 
 def _option(name: str, help: str, **details: Any) -> Any:

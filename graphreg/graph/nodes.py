@@ -69,6 +69,11 @@ def is_number(written: str) -> bool:
     return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", written.strip()) is not None
 
 
+def pattern(column: str) -> str:
+    """Return what stands for exactly this column in a node. A sign that no graph file may hold becomes a wildcard."""
+    return "".join(sign if sign in "\n\t" or not flaw_in(sign) else "?" for sign in glob.escape(column))
+
+
 def role_named(written: str) -> Role:
     """Read a role, in any letter case."""
     try:

@@ -48,7 +48,22 @@ def remarks(objective: Findings) -> Iterator[str]:
     if objective.questions:
         yield "This is what holds however the unsure edges go. The answers to these questions would change it:"
         yield from (f"  - {question}" for question in objective.questions)
-    yield from (_refutation(rejection, objective) for rejection in objective.rejected)
+    yield from (refutation(rejection, objective) for rejection in objective.rejected)
+    yield from notes(objective)
+    if objective.mends:
+        yield "Any one of these changes gives a valid objective. Make one only if it is true of your users:"
+        yield from (f"  - {mend.change}" for mend in objective.mends)
+    elif not objective.trainable and objective.graph.unsure:
+        yield from ["No way to settle the unsure edges mends it. Settle them to see what would."] * (
+            not objective.questions
+        )
+    elif not objective.trainable:
+        yield f"No single change mends it. Add a feature that bears on {objective.label} and does not shift."
+    yield from (f"Warning: {warning}" for warning in objective.warnings)
+
+
+def notes(objective: Findings) -> Iterator[str]:
+    """Yield the sentences on weights, intercepts, limits and adapting."""
     if objective.exposure:
         yield (
             f"Each row is weighed by 1 / {' / '.join(objective.exposure)}, in the loss and in every penalty. "
@@ -80,19 +95,10 @@ def remarks(objective: Findings) -> Iterator[str]:
         yield from objective.adaptation.reasons[:2]  # the base rate, and the first word on the shifting parts
     if objective.status == "none_valid":
         yield from (f"Still valid:  {constraint}" for constraint in objective.constraints)
-    if objective.mends:
-        yield "Any one of these changes gives a valid objective. Make one only if it is true of your users:"
-        yield from (f"  - {mend.change}" for mend in objective.mends)
-    elif not objective.trainable and objective.graph.unsure:
-        yield from ["No way to settle the unsure edges mends it. Settle them to see what would."] * (
-            not objective.questions
-        )
-    elif not objective.trainable:
-        yield f"No single change mends it. Add a feature that bears on {objective.label} and does not shift."
-    yield from (f"Warning: {warning}" for warning in objective.warnings)
 
 
-def _refutation(rejection: Rejection, objective: Findings) -> str:
+def refutation(rejection: Rejection, objective: Findings) -> str:
+    """Say which path makes a penalty wrong."""
     constraint = rejection.constraint
     kind = "label-conditional" if constraint.given else "marginal"
     on = "" if constraint.features == objective.inputs else f" on {', '.join(constraint.features)}"

@@ -8,13 +8,14 @@ from graphreg.analysis.proposal.columns import Reading, flaw
 from graphreg.analysis.proposal.drift import DriftEvidence
 from graphreg.analysis.proposal.evidence import ColumnEvidence, weigh
 from graphreg.analysis.proposal.sample import ProposalRows, distinct_rows, read_dataset
-from graphreg.analysis.proposal.text import commented_yaml, pattern
+from graphreg.analysis.proposal.text import commented_yaml
 from graphreg.data.schema import infer_schema, names_ids
 from graphreg.data.tables import ReadOptions, Source, Table, as_table, find_columns, open_source
 from graphreg.data.tables.binding import declared_kinds
 from graphreg.data.tables.times import DAY_FIRST, MONTH_FIRST, time_form
 from graphreg.errors import DataError, counted
 from graphreg.graph import CausalGraph, Node, Role
+from graphreg.graph.nodes import pattern
 from graphreg.torch_state import isolated
 from graphreg.training.dataset import Dataset
 

@@ -1,6 +1,5 @@
 """A proposed graph as YAML, with the evidence in its comments."""
 
-import glob
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -12,7 +11,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from graphreg.analysis.proposal.drift import DriftEvidence
 from graphreg.analysis.proposal.evidence import ColumnEvidence
 from graphreg.graph import CausalGraph
-from graphreg.graph.nodes import KINDS, flaw_in
+from graphreg.graph.nodes import KINDS, pattern
 
 _WIDTH = 118
 _MOST_ALIGNED = 40  # one long name must not push every comment aside
@@ -24,11 +23,6 @@ _TO_ADD = {
     "steady": ("To trust a column, move its line here", "e -> steady -> y"),
     "shifting": ("To distrust a column, move its line here", "y -> shifting, e -> shifting"),
 }
-
-
-def pattern(column: str) -> str:
-    """Return what stands for exactly this column in a node. A sign that no graph file may hold becomes a wildcard."""
-    return "".join(sign if sign in "\n\t" or not flaw_in(sign) else "?" for sign in glob.escape(column))
 
 
 def commented_yaml(

@@ -20,6 +20,10 @@ _FARTHEST = 1e6  # points
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
+class EmptyGraph(GraphFileError):
+    """A file names no node."""
+
+
 @dataclass
 class NodeDraft:
     """What a file has said of one node so far."""
@@ -132,7 +136,7 @@ class Draft:
     def build(self, default_name: str) -> CausalGraph:
         """Return the finished graph."""
         if not self.nodes:
-            raise self.error("the graph is empty. Add edges, such as e -> x and x -> y.", None)
+            raise EmptyGraph("the graph is empty. Add edges, such as e -> x and x -> y.", self.source)
         declared = {node.role for node in self.nodes.values() if node.role}
         for name, node in self.nodes.items():
             node.role = node.role or default_role(name, declared)

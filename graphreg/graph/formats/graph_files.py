@@ -144,9 +144,12 @@ def load_graphs(
 def _entries(source: CausalGraph | StrPath | Iterable[CausalGraph | StrPath]) -> Iterable[CausalGraph | StrPath]:
     if not isinstance(source, str | os.PathLike):
         return source if isinstance(source, Iterable) else [source]
-    if not Path(source).is_dir():
-        return [source]
-    visible = (file for file in sorted(Path(source).iterdir()) if not file.name.startswith((".", "~$")))
+    return graph_files_in(Path(source)) if Path(source).is_dir() else [source]
+
+
+def graph_files_in(folder: Path) -> list[Path]:
+    """Return the files of a folder that `load_graphs` reads."""
+    visible = (file for file in sorted(folder.iterdir()) if not file.name.startswith((".", "~$")))
     formats = {file: SUFFIXES[file.suffix.lower()] for file in visible if file.suffix.lower() in SUFFIXES}
     written = {file.stem for file, format in formats.items() if format != "graphml"}
     return [file for file, format in formats.items() if format != "graphml" or file.stem not in written]

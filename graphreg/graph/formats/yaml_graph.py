@@ -183,35 +183,46 @@ def _read_node(name: str, value: Value, draft: Draft) -> None:
             draft.columns(node, [column.text("a column") for column in field.items(key)], field.line)
 
 
+def write_edge(a: str, arrow: str, b: str) -> str:
+    """Spell one edge."""
+    return f"{write_name(a)} {arrow} {write_name(b)}"
+
+
 def written_edges(graph: CausalGraph) -> dict[str, list[str]]:
     """Return the entries of `edges` and of `maybe`."""
     return {
-        key: [
-            f"{write_name(a)} {arrow} {write_name(b)}"
-            for a, arrow, b, maybe in graph.all_edges
-            if maybe == (key == "maybe")
-        ]
+        key: [write_edge(a, arrow, b) for a, arrow, b, maybe in graph.all_edges if maybe == (key == "maybe")]
         for key in ("edges", "maybe")
+    }
+
+
+def written_sections(graph: CausalGraph) -> dict[str, Any]:
+    """Return all that a file says of a graph, in order."""
+    joined = {name for a, _, b, _ in graph.all_edges for name in (a, b)}
+    said = {node.name: stated(node, graph.environments) for node in graph.nodes}
+    return {
+        "name": graph.name,
+        "nodes": {name: fields for name, fields in said.items() if fields or name not in joined},
+        **written_edges(graph),
+        "equivalence_class": graph.equivalence_class,
+        "kinds": dict(graph.kinds),
+        "positions": {name: list(point) for name, point in (graph.positions or {}).items()},
     }
 
 
 def write_yaml(graph: CausalGraph) -> str:
     """Write a graph as YAML text."""
-    lists = written_edges(graph)
-    joined = {name for a, _, b, _ in graph.all_edges for name in (a, b)}
-    said = {node.name: stated(node, graph.environments) for node in graph.nodes}
-    nodes = {name: CommentedMap(fields) for name, fields in said.items() if fields or name not in joined}
-    for fields in nodes.values():
-        fields.fa.set_flow_style()
-    document: dict[str, Any] = {"name": graph.name, **({"nodes": nodes} if nodes else {})}
-    document |= {key: edges for key, edges in lists.items() if edges or key == "edges"}
-    if graph.equivalence_class:
-        document["equivalence_class"] = True
-    if graph.kinds:
-        document["kinds"] = dict(graph.kinds)
-    if graph.positions:
-        document["positions"] = CommentedMap({name: list(point) for name, point in graph.positions.items()})
-        document["positions"].fa.set_flow_style()
+
+    def inline(fields: dict[str, Any]) -> CommentedMap:
+        mapping = CommentedMap(fields)
+        mapping.fa.set_flow_style()
+        return mapping
+
+    document = {key: value for key, value in written_sections(graph).items() if value or key in ("name", "edges")}
+    if "nodes" in document:
+        document["nodes"] = {name: inline(fields) for name, fields in document["nodes"].items()}
+    if "positions" in document:
+        document["positions"] = inline(document["positions"])
     writer, text = YAML(), StringIO()
     writer.width = 1 << 30
     writer.indent(sequence=4, offset=2)
