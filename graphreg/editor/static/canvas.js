@@ -262,9 +262,9 @@ export class Canvas {
     const [across, down] = [this.element.clientWidth, this.element.clientHeight];
     const scale = Math.max(
       0.02,
-      Math.min((across - 32) / width, (down - 130) / height, this.sketch.nodes.length ? 1.25 : 1),
+      Math.min((across - 32) / width, (down - 90) / height, this.sketch.nodes.length ? 1.25 : 1),
     );
-    this.look(across / 2 - (left + width / 2) * scale, down / 2 - 10 - (top + height / 2) * scale, scale);
+    this.look(across / 2 - (left + width / 2) * scale, down / 2 + 15 - (top + height / 2) * scale, scale);
     this.fitted = true;
   }
 

@@ -73,7 +73,11 @@ export const button = (label, onclick, attributes = {}) =>
  */
 export function select(label, options, value, change) {
   const entries = options.map(([each, words]) => h("option", { value: each, selected: each === value }, words));
-  const list = h("select", { "data-id": label, "aria-label": label, onchange: (event) => change(event.target.value) }, ...entries);
+  const list = h(
+    "select",
+    { "data-id": label, "aria-label": label, onchange: (event) => change(event.target.value) },
+    ...entries,
+  );
   return h("label", {}, h("span", {}, label), list);
 }
 

@@ -38,20 +38,12 @@ export class Editor {
       say: (words) => this.say(words),
     });
     this.table = new TablePanel(this.canvas);
-    const stage = h(
-      "div",
-      { class: "gr-stage" },
-      this.tools(),
-      this.canvas.element,
-      this.hint,
-      this.message,
-      this.inspector,
-    );
+    const stage = h("div", { class: "gr-stage" }, this.tools(), this.canvas.element, this.hint, this.message);
     const side = h("aside", { "aria-label": "Objective" }, this.table.element, this.objective);
     this.element = h(
       "div",
       { class: "gr", "data-lm-suppress-shortcuts": "true", onkeydown: (event) => this.shortcut(event) },
-      h("div", { class: "gr-frame" }, this.header, stage, this.users, side, this.source.element),
+      h("div", { class: "gr-frame" }, this.header, stage, this.inspector, this.users, side, this.source.element),
       this.dialogs.element,
     );
   }

@@ -40,7 +40,12 @@ function field(label, value, change, hint) {
 
 /** @param {string} label @param {boolean} checked @param {(checked: boolean) => unknown} change */
 function tick(label, checked, change) {
-  const box = h("input", { type: "checkbox", "data-id": label, checked, onchange: (event) => change(event.target.checked) });
+  const box = h("input", {
+    type: "checkbox",
+    "data-id": label,
+    checked,
+    onchange: (event) => change(event.target.checked),
+  });
   return h("label", { class: "gr-tick" }, box, label);
 }
 

@@ -29,7 +29,7 @@ function outline(role, w) {
     label: oval(w, t + 2) + oval(w - 4, t - 2),
     latent: oval(w, t),
     nuisance: `M${-w},${12 - t}l12,-12H${w - 12}l12,12V${t - 12}l-12,12H${12 - w}l-12,-12z`,
-    unseen: `M${-w},${4 - t}a${w},6 0 0 1 ${2 * w},0V${t - 4}a${w},6 0 0 1 ${-2 * w},0zm0,0a${w},6 0 0 0 ${2 * w},0`,
+    unseen: `M${-w},${4 - t}a${w},6 0 0 1 ${2 * w},0V${t - 4}a${w},6 0 0 1 ${-2 * w},0zm${2 * w},0a${w},6 0 0 1 ${-2 * w},0`,
     selection: `M${-w},${-t}H${w}l-12,${2 * t}H${12 - w}z`,
   };
   const box = `M${10 - w},${-t}H${w - 10}q10,0 10,10V${t - 10}q0,10 -10,10H${10 - w}q-10,0 -10,-10V${10 - t}q0,-10 10,-10z`;
