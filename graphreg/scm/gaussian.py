@@ -97,8 +97,8 @@ class Mixture:
             at = self.names.index(bound.name)
             spreads = np.sqrt(covariances[:, at, at].clip(0))
             steady = spreads <= 1e-6 * np.sqrt(self.covariances[:, at, at])
-            below = ndtr((float(bound.value or 0) - means[:, at]) / np.where(steady, 1, spreads))
-            chances = {"=": 0 * below, "<": below, ">": 1 - below}[bound.sign[0]]
+            margins = (float(bound.value or 0) - means[:, at]) / np.where(steady, 1, spreads)
+            chances = {"=": 0 * margins, "<": ndtr(margins), ">": ndtr(-margins)}[bound.sign[0]]
             values = values * np.where(steady, met((bound,), {bound.name: means[:, at].round(12)}, count), chances)
         return float(weights @ values) if weights.any() else math.nan
 

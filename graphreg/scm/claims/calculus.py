@@ -6,6 +6,7 @@ setting the variable makes no difference. The rules take every row to have some 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -89,6 +90,8 @@ def derivation(dag: Dag, claim: Inequality, weighed: bool) -> list[str] | None:
         return ending(words) if SIGNS[claim.sign.replace("<", ">")](room, 0) else None
     if claim.sign in "<>":
         return None
+    if _is_identity(claim):
+        return ["the two sides are the same once each conditional probability is written as a ratio"]
     if claim.sign == "=" or len(symbols) > _MOST_BOUNDED:
         return None
     chances = (each for term, each in symbols.items() if isinstance(term, Expectation) and term.event)
@@ -117,6 +120,24 @@ def _moves(dag: Dag, term: Expectation) -> Iterator[tuple[Expectation, str]]:
         if not open_path(dag, Independence(asked, (_SWITCH,), term.given, term.do), each.name):
             moved = replace(term, given=less(term.given, each), do=(*term.do, each))
             yield moved, f"rule 2: no back-door path from {each.name} is open"
+
+
+def _is_identity(claim: Inequality) -> bool:
+    """Say whether two sides are equal by the definition of conditional probability alone, as in Bayes' rule."""
+    import sympy
+
+    joints: defaultdict[object, Any] = defaultdict(sympy.Dummy)
+
+    def joint(conditions: Conditions, do: Conditions) -> Any:
+        uncertain = frozenset(conditions) - set(do)
+        return joints[uncertain, frozenset(do)] if uncertain else sympy.Integer(1)
+
+    def ratio(term: Term) -> Any:
+        if isinstance(term, Score) or term.mean_of:
+            return joints[term]
+        return joint(term.event + term.given, term.do) / joint(term.given, term.do)
+
+    return bool(sympy.cancel(value_of((*claim.left, *claim.right, "-"), ratio, sympy.Rational)) == 0)
 
 
 def _sorted(term: Expectation) -> Expectation:

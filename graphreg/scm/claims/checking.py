@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -129,16 +130,27 @@ class Checker:
         if math.isnan(difference.value):
             return Claim(text, None, reason="it divides by 0, or both sides are infinite")
         excess, notes = claim.excess(left.value, right.value), []
-        if difference.error is None:
-            slack = EXACT_TOLERANCE * max(1, min(abs(left.value), abs(right.value)))
+        # Rounding errs in proportion. A mean or a score may be what is left of larger numbers, and a probability not.
+        sizes = [
+            left.value,
+            right.value,
+            *(as_float(item) for item in claim.left + claim.right if isinstance(item, Fraction)),
+        ]
+        sizes += [
+            each.value if isinstance(term, Expectation) and term.event else 1 + abs(each.value)
+            for term, each in terms.items()
+        ]
+        slack = EXACT_TOLERANCE * max((abs(size) for size in sizes if math.isfinite(size)), default=1)
+        left, right = (replace(side, tolerance=slack) for side in (left, right))
+        if not difference.error:
             holds = excess < -slack if claim.sign in "<>" else excess <= slack
         else:
-            holds = excess <= (slack := STANDARD_ERRORS * difference.error + EXACT_TOLERANCE)
+            holds = excess <= (slack := slack + STANDARD_ERRORS * difference.error)
             notes += ["the sample cannot tell the two sides apart"] * (abs(excess) <= slack)
         if any(isinstance(term, Score) and self._performance(text, term).fitted for term in terms):
             notes.append("of predictors fitted to a sample, which may fall short of the best")
         gap = Estimate(max(0.0, excess), difference.error)
-        return Claim(text, True, gap, "; ".join(notes), sides=(left, right), holds=holds)
+        return Claim(text, True, gap, "; ".join(notes), sides=(left, right), holds=bool(holds))
 
     def _measure(self, text: str, term: Term) -> Estimate:
         if isinstance(term, Expectation):

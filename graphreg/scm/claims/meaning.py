@@ -39,7 +39,7 @@ class Reader:
             return self._score(term)
         event, given = (tuple(map(self._condition, part)) for part in (term.event, term.given))
         do = self._settings(term.do)
-        for word, each in zip(term.event + term.given + term.do, event + given + do, strict=True):
+        for word, each in zip(term.event + term.given, event + given, strict=True):
             if each.value is None and self.scm.mechanisms[each.name].values is None:
                 raise self._error(word.name, f"{each.name} has no list of values. Give it one, as in {each.name} > 0.")
         self._once(each.name for each in term.do)
@@ -60,7 +60,9 @@ class Reader:
             mend = f"Write plain, invariant, or a list such as [{score.predictor}]."
             raise self._error(score.predictor, f'there is no predictor "{score.predictor}". {mend}')
         if where == "test" and score.split and not scm.test_environments:
-            raise self._error(where, "the SCM has no test environment. Mark some: `environments: {test: [b], …}`.")
+            raise self._error(
+                where, "there is no test environment. Name an environment; in an SCM, mark some as `test`."
+            )
         if score.metric == "mean_squared_error" and isinstance((scm.mechanisms[label].values or [0])[0], str):
             raise self._error(where, f"{label} is no number, so it has no mse. Use accuracy or log_loss.")
         for word in score.inputs:

@@ -16,9 +16,9 @@ from graphreg.files import StrPath
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.graph.causal_graph import as_graph
 from graphreg.graph.formats import load_graph
+from graphreg.graph.formats.blocks import DIVISIBLE_ROLES
 from graphreg.graph.formats.graph_files import SUFFIXES, read_text
 from graphreg.graph.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, read_sections
-from graphreg.objective.integration import reweighed
 from graphreg.scm.claims import calculus
 from graphreg.scm.claims.checking import Checker
 from graphreg.scm.claims.syntax import parse
@@ -120,9 +120,7 @@ def prove(
         return Proof(
             claim, whole.name, "proved", (*["in each completion, by these steps:"] * bool(whole.unsure), *steps)
         )
-    tried = (
-        "no derivation was found, and no counterexample among SCMs whose variables have few values. That proves nothing"
-    )
+    tried = "no derivation was found, and no counterexample among variables of few values. That proves nothing"
     return Proof(claim, whole.name, "open", (tried,))
 
 
@@ -149,23 +147,23 @@ class _Even(Discrete):
 def _template(graph: CausalGraph, blocks: dict[str, tuple[str, ...]] | None, claim: Statement) -> SCM:
     """Return an SCM of the graph that has the variables and values which a claim speaks of.
 
-    A node is split into its core and the rest only if the claim needs that.
+    Shifted nodes are split into their core and the rest only if the claim names such parts, and then all of them are.
     """
     terms = claim.terms if isinstance(claim, Inequality) else []
     scores = [term for term in terms if isinstance(term, Score)]
     sets = [*claim.left, *claim.right, *claim.strata] if isinstance(claim, Independence) else []
     sets += [name for score in scores for name in (score.predictor, *score.inputs) if name not in ("", "plain")]
-    single = {each.name for each in claim.conditions if each.name not in sets}
-    single |= {term.mean_of for term in terms if not isinstance(term, Score) and term.mean_of}
-    divided = blocks is None and any(name not in graph for name in [*sets, *single])
-    whole = (replace(node, atomic=True) for node in graph.nodes if not divided or node.name in single)
-    graph = graph.replace(*(node for node in whole if node.role in (Role.FEATURE, Role.UNSEEN, Role.LATENT)))
-    variables, parts = variables_of(reweighed(graph) if scores else graph)
+    sets += [each.name for each in claim.conditions]
+    sets += [term.mean_of for term in terms if not isinstance(term, Score) and term.mean_of]
+    if blocks is not None or all(name in graph for name in sets):
+        graph = graph.replace(*(replace(node, atomic=True) for node in graph.nodes if node.role in DIVISIBLE_ROLES))
+    variables, parts = variables_of(graph)
     if scores and not variables.environments:
         variables = variables.replace(Node("(environment)", Role.ENVIRONMENT))
 
     named = [Condition(variables.environment or "", score.environment) for score in scores if not score.split]
     levels = {name: _levels([*claim.conditions, *named], name) for name in variables.dag.parents}
+    levels |= dict.fromkeys(variables.with_role(Role.SELECTION), BINARY)
     tests: Levels = ()
     if scores and (environment := graph.environment):
         last = levels[environment][-1]

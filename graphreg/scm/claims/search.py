@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from graphreg.scm.claims.checking import Checker
 from graphreg.scm.claims.terms import (
     Conditions,
     Independence,
+    Inequality,
     Score,
     Statement,
     Term,
@@ -37,6 +38,20 @@ _VISIBLE = 1e-3  # a smaller gap is offered only once no larger one is found
 Factors = dict[str, list[torch.Tensor]]  # a variable's table is the product of these, normalized
 
 
+class _Grid(NamedTuple):
+    """Probabilities of `least` steps or more. With a step at least, every term of a claim stays defined."""
+
+    steps: int
+    least: int
+
+    def chances(self, logits: torch.Tensor) -> torch.Tensor:
+        return (logits.softmax(-1) * (self.steps - self.least * logits.shape[-1]) + self.least) / self.steps
+
+    def rounded(self, logits: torch.Tensor) -> torch.Tensor:
+        bounds = (self.chances(logits).cumsum(-1) * self.steps + 0.5 + 1e-9).floor()
+        return bounds.diff(prepend=torch.zeros_like(bounds[..., :1])) / self.steps
+
+
 def candidates(checker: Checker, statement: Statement, cells: int, seed: int) -> Iterator[SCM]:
     """Yield SCMs like the checker's, with round numbers, that seem to deny a claim. The last is the nearest miss.
 
@@ -48,11 +63,15 @@ def candidates(checker: Checker, statement: Statement, cells: int, seed: int) ->
     def excess(factors: Factors) -> torch.Tensor:
         tables = {name: partial(_table, each) for name, each in factors.items()}
         found = _excess(checker, statement, replace(network, tables={**tables}))
-        return torch.nan_to_num(found, nan=-math.inf).expand(starts)
+        return torch.nan_to_num(found, nan=-math.inf, posinf=1e6).expand(starts)
 
     largest = max(map(len, network.levels.values()))
     nearest: tuple[float, Factors] = -math.inf, {}
-    for denominator in (each for each in DENOMINATORS if each > largest):
+    grids = [_Grid(denominator, 1) for denominator in DENOMINATORS if denominator > largest]
+    # Last come tables with zeros, unless those could empty an environment, or a row that is a product of two factors.
+    plain = isinstance(statement, Inequality) and not any(isinstance(term, Score) for term in statement.terms)
+    grids += [_Grid(DENOMINATORS[0], 0)] if plain and not scm.variables.drifts else []
+    for grid in grids:
         logits = {
             name: [
                 torch.tensor(random.normal(0, 1.5, (starts, *shape)), requires_grad=True)
@@ -62,7 +81,7 @@ def candidates(checker: Checker, statement: Statement, cells: int, seed: int) ->
         }
         for step in range(1, STEPS + 1):
             with torch.enable_grad():
-                total = excess({name: [_chances(x, denominator) for x in each] for name, each in logits.items()}).sum()
+                total = excess({name: [grid.chances(x) for x in each] for name, each in logits.items()}).sum()
             every = [each for group in logits.values() for each in group]
             slopes = torch.autograd.grad(total, every, materialize_grads=True) if total.requires_grad else ()
             with torch.no_grad():
@@ -70,7 +89,7 @@ def candidates(checker: Checker, statement: Statement, cells: int, seed: int) ->
                     each += _STEP_SIZE * (1 - step / (STEPS + 10)) * slope / (slope.abs() + 1e-12)
                 if step % _LOOK_EVERY:
                     continue
-                rounded = {name: [_rounded(x, denominator) for x in each] for name, each in logits.items()}
+                rounded = {name: [grid.rounded(x) for x in each] for name, each in logits.items()}
                 gap, start = excess(rounded).max(0)
             found = {name: [factor[start] for factor in each] for name, each in rounded.items()}
             if gap > nearest[0] + 1e-9 or not nearest[1]:
@@ -89,16 +108,6 @@ def _shapes(scm: SCM, name: str) -> list[list[int]]:
         drivers = set(family) - set(scm.variables.features) - {name}
         groups = [[*drivers, name], [each for each in family if each not in drivers]]
     return [[len(scm.mechanisms[each].values or ()) if each in group else 1 for each in family] for group in groups]
-
-
-def _chances(logits: torch.Tensor, denominator: int) -> torch.Tensor:
-    """No probability falls below one step, so that every term stays defined."""
-    return (logits.softmax(-1) * (denominator - logits.shape[-1]) + 1) / denominator
-
-
-def _rounded(logits: torch.Tensor, denominator: int) -> torch.Tensor:
-    bounds = (logits.softmax(-1).cumsum(-1) * (denominator - logits.shape[-1])).round()
-    return (bounds.diff(prepend=torch.zeros_like(bounds[..., :1])) + 1) / denominator
 
 
 def _table(factors: list[Any]) -> Any:

@@ -184,3 +184,10 @@ def test_a_claim_changes_nothing_else_in_the_report(graphs):
     scm = random_scm(graphs / "shopper.yaml")
     alone, beside = (verify(scm, claims=claims).to_dict() for claims in ([], ["E(y) >= 0"]))
     assert alone == beside | {"claims": []}
+
+
+def test_a_tiny_probability_is_not_taken_for_none(written):
+    rare = written("edges: [a -> b]\nmechanisms: {a: 0.00001, b: {table: {0: 0, 1: 0.00001}}}")
+    assert [one(rare, f"P(a=1, b=1) {sign} 0").verdict for sign in ">="] == ["holds", "denied"]
+    tail, means = verify(written(LINEAR), claims=["P(y > 20 | x=1) > 0", "E(y | do(x)) = E(y)"], rows=1000).claims
+    assert (tail.left, means.verdict) == (pytest.approx(norm.sf(12), rel=1e-6, abs=0), "denied")

@@ -98,6 +98,9 @@ def test_the_invariant_predictor_can_be_worse_in_the_worst_environment(graphs):
         ("a -> b", "P(b=1) + P(b=0) = 1", "open", "proves nothing"),
         ("a -> z -> b", "P(b=1 | z>0, a=1) = P(b=1 | z>0)", "open", "proves nothing"),
         ("a -> z -> b", "P(b=1 | z<2, a=1) = P(b=1 | z<2)", "refuted", "exactly"),
+        ("a -> b", "P(b=1 | a=1) * P(a=1) = P(a=1 | b=1) * P(b=1)", "proved", "ratio"),
+        ("a -> b", "P(b=1) > 0", "refuted", "exactly"),
+        ("e -> r -> x, y -> r", "P(x_core | y) + 0 * P(r_sp=1) = P(x_core)", "refuted", "exactly"),
         ("e -> y", "E(y | e=winter) < 0.5", "refuted", "exactly"),
         ("e -> x, y -> x", "accuracy(plain, train) >= accuracy(invariant, train)", "proved", "Bayes"),
         ("e -> x, y -> x", "log_loss([x], test) <= log_loss([], test)", "refuted", "exactly"),
@@ -112,6 +115,15 @@ def test_kinds_of_claim(edges, claim, verdict, words):
     assert (proof.verdict, words in proof.reason) == (verdict, True), proof
     if verdict == "refuted":
         assert verify(proof.counterexample).claims[0].verdict == "denied"
+
+
+def test_naming_a_node_does_not_change_what_the_rest_of_a_claim_means():
+    with pytest.raises(GraphregError, match="r is a block"):
+        prove(parse_graph("edges: [e -> r -> x, y -> r]"), "P(x_core | y) + 0 * P(r=1) = P(x_core)")
+    exposed = parse_graph("nodes: {s: {role: selection, probability: p}}\nedges: [e -> x -> y, e -> s, y -> s]")
+    assert (
+        prove(exposed, "P(y | x, e) * accuracy(plain, train) = P(y | x) * accuracy(plain, train)").verdict == "refuted"
+    )
 
 
 def test_a_drifting_label_moves_only_its_intercept():
