@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraint
 unexport PYTHONDONTWRITEBYTECODE
 PYTEST := pytest --quiet --numprocesses 2 --dist worksteal
 
-.PHONY: setup demo test test-all lowest lint picture
+.PHONY: setup demo test test-all lowest lint lint-js picture
 
 setup: .venv/.dev
 
@@ -25,7 +25,7 @@ BOUNDS = $(shell grep -oE '[a-z0-9.-]+>=[0-9.]+' pyproject.toml | grep -vE '^(to
 lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	$(LOWEST)/bin/pip install --quiet torch==2.13.0
-	$(LOWEST)/bin/pip install --quiet $(BOUNDS) build grimp openpyxl polars pytest pytest-xdist --editable .
+	$(LOWEST)/bin/pip install --quiet $(BOUNDS) build grimp openpyxl playwright polars pytest pytest-xdist --editable .
 	OMP_NUM_THREADS=1 $(LOWEST)/bin/$(PYTEST)
 
 lint: .venv/.dev
@@ -34,7 +34,12 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-picture: .venv/.base
+lint-js:
+	npx --yes --package typescript@5.9.3 tsc
+	npx --yes @biomejs/biome@2.6.12 ci
+
+picture: .venv/.dev
+	$(BIN)/python -m experiments.benchmarks.editor --picture docs/img/editor.png
 	$(BIN)/graphreg draw graphs/shopper.yaml -o docs/img/shopper.svg
 	$(BIN)/graphreg draw graphs/scms/cursed_user.yaml --view beliefs -o docs/img/cursed_user.svg
 

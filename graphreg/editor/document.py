@@ -55,6 +55,7 @@ class Document:
     def __init__(self, path: Path, graph: CausalGraph | None = None) -> None:
         self.path, self.revision, self.notice = path, 0, ""
         self._drafted, self._typed, self._places = graph is None, -_PAUSE, Places()
+        self._draft = b""  # as this editor last wrote or read it
         self.history, self.at = [Version(BLANK, CausalGraph(name=path.stem))], 0
         self._on_disk = self._bytes() if graph is None else None
         self.saved = dump_graph(graph) if graph else BLANK if self._on_disk is None else self._opened()
@@ -132,6 +133,8 @@ class Document:
             raise Conflict(f"{name} is an SCM, and saving a graph over it would lose its mechanisms.", False)
         if self.path.suffix.lower() not in SUFFIXES:
             raise Conflict(f"graphreg does not write the format of {name}.", False)
+        if self.saved is BLANK and self._on_disk and not force:
+            raise Conflict(f"{name} could not be read, and saving would replace what it holds.", True)
         if found != self._on_disk and not force:
             raise Conflict(f"{name} has changed on disk since it was opened here.", True)
         if SUFFIXES[self.path.suffix.lower()] != "yaml" and not force:
@@ -163,44 +166,49 @@ class Document:
 
     def _opened(self) -> str:
         """Return the text to edit for what the file holds."""
-        if SUFFIXES.get(self.path.suffix.lower()) != "yaml":
+        try:
+            if SUFFIXES.get(self.path.suffix.lower()) == "yaml" and not self._is_scm():
+                return read_text(self.path)
+            self.notice = "An SCM's graph can be saved as a new file, and never over the mechanisms." * self._is_scm()
             return dump_graph(load_graph(self.path))
-        text = read_text(self.path)
-        with suppress(GraphFileError):
-            if _scm_sections(text):
-                self.notice = (
-                    "This is the graph of an SCM. It can be saved as a new file, and never over the mechanisms."
-                )
-                return dump_graph(load_graph(self.path))
-        return text
-
-    @property
-    def _draft(self) -> Path:
-        return self.path.with_name(f".{self.path.name}.draft")
+        except GraphFileError as error:
+            self.notice = str(error)
+            return BLANK
 
     def _keep_draft(self) -> None:
         """Keep unsaved edits in a hidden file, with the file's content as it was when they began."""
         if not self._drafted:
             return
+        file = draft_of(self.path)
         try:
-            if not self.unsaved:
-                self._draft.unlink(missing_ok=True)
-                return
-            draft = {"text": self.now.text, "on_disk": None if self._on_disk is None else self._on_disk.hex()}
-            with replacing(self._draft, like=self.path) as scratch:
-                scratch.write_text(json.dumps(draft), encoding="utf-8")
+            found = file.read_bytes() if file.is_file() else None
+            if found not in (None, self._draft):
+                self.notice = "Another editor has unsaved edits of this file, so these have no draft. Save them soon."
+            elif self.unsaved:
+                base = None if self._on_disk is None else self._on_disk.hex()
+                self._draft = json.dumps({"text": self.now.text, "on_disk": base}).encode()
+                with replacing(file, like=self.path) as scratch:
+                    scratch.write_bytes(self._draft)
+            else:
+                file.unlink(missing_ok=True)
         except OSError as error:
             self.notice = f"No draft can be kept here ({error.strerror}), so download the graph before you stop."
 
     def _recover(self) -> None:
-        if not (self._drafted and self._draft.is_file()):
+        if not (self._drafted and draft_of(self.path).is_file()):
             return
+        self._draft = draft_of(self.path).read_bytes()
         with suppress(ValueError, KeyError, TypeError):
-            draft = json.loads(self._draft.read_text(encoding="utf-8"))
+            draft = json.loads(self._draft)
             if draft["text"] != self.saved:
                 self._on_disk = draft["on_disk"] and bytes.fromhex(draft["on_disk"])
                 self.write(draft["text"])
                 self.notice = "These edits were not saved last time. Undo goes back to what the file holds."
+
+
+def draft_of(path: Path) -> Path:
+    """Return the hidden file that keeps a file's unsaved edits."""
+    return path.with_name(f".{path.name}.draft")
 
 
 def _scm_sections(text: str) -> list[int]:

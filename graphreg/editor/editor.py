@@ -12,7 +12,7 @@ from threading import RLock
 from typing import Any
 
 from graphreg.editor import changes, views
-from graphreg.editor.document import Conflict, Document
+from graphreg.editor.document import Conflict, Document, draft_of
 from graphreg.editor.layout import laid_out
 from graphreg.editor.table import Table
 from graphreg.editor.views import Json
@@ -140,8 +140,10 @@ class Editor:
 
     def choose(self, choice: int) -> None:
         """Take a mend, or the answer to a question."""
-        if not isinstance(objective := views.objective_of(self._graph), str):
-            self.document.draw(views.choices(objective)[choice].replace(positions=self._graph.positions))
+        offered = [] if isinstance(objective := views.objective_of(self._graph), str) else views.choices(objective)
+        if choice not in range(len(offered)):
+            raise GraphregError("That choice is no longer on offer, since the graph has changed.")
+        self.document.draw(offered[choice].replace(positions=self._graph.positions))
 
     def start(self, example: str) -> None:
         """Begin from a shipped graph."""
@@ -155,7 +157,10 @@ class Editor:
 
     def save(self, name: str | None = None, force: bool = False) -> None:
         """Save the file, or a new one beside it."""
+        first = self.document.path
         self.document.save(name, force=force)
+        if self.folder and name and first.exists():  # it is still one of the folder's graphs
+            self.documents[str(len(self.documents))] = Document(first)
 
     @property
     def _graph(self) -> CausalGraph:
@@ -171,16 +176,21 @@ class Editor:
 
 
 def _documents(graphs: CausalGraph | StrPath | None) -> list[Document]:
-    if graphs is None:
-        names = (f"graph{number if number > 1 else ''}.yaml" for number in count(1))
-        return [Document(next(path for name in names if not (path := Path.cwd() / name).exists()))]
     if not isinstance(graphs, str | os.PathLike):
-        return [Document(Path.cwd() / "graph.yaml", as_graph(graphs))]
+        return [Document(_untitled(graphs is None), None if graphs is None else as_graph(graphs))]
     if (path := Path(graphs).absolute()).is_dir():
         return [Document(file) for file in graph_files_in(path) or [path / "graph.yaml"]]
     if not path.exists() and (path.suffix.lower() not in SUFFIXES or not path.parent.is_dir()):
         raise GraphFileError("there is no such file or folder. A new graph's name must end in .yaml.", str(graphs))
+    if path.exists() and SUFFIXES.get(path.suffix.lower()) != "yaml":
+        load_graph(graphs)  # only YAML can be mended here, so any other fault is told at once
     return [Document(path)]
+
+
+def _untitled(or_drafted: bool) -> Path:
+    """Return the first of graph.yaml, graph2.yaml and so on that is free, or perhaps that has unsaved edits."""
+    paths = (Path.cwd() / f"graph{number if number > 1 else ''}.yaml" for number in count(1))
+    return next(path for path in paths if (or_drafted if draft_of(path).exists() else not path.exists()))
 
 
 @cache

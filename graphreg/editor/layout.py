@@ -13,7 +13,8 @@ def placed(graph: CausalGraph, earlier: Places) -> Places:
     """Return a place for each node: its position, or else where it was, or else a free one."""
     names, given = [node.name for node in graph.nodes], dict(graph.positions or {})
     spans = (max(axis) - min(axis) for axis in zip(*given.values(), strict=True))
-    if len(given) > 1 and max(spans) < _SMALLEST:
+    drawn_here = any(given.get(name) == point for name, point in earlier.items())
+    if len(given) > 1 and max(spans) < _SMALLEST and not drawn_here:
         return earlier if earlier.keys() == set(names) else laid_out(graph)
     places = {name: point for name, point in (earlier | given).items() if name in graph}
     missing = [name for name in names if name not in places]

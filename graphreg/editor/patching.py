@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -80,7 +81,8 @@ class _Patch:
         if root.flow_style:
             self._entries(root, [], _pieces(added))
         else:
-            self._after_line(len(self.text) - 1, "".join(map(_section, added, added.values())))
+            sections = "".join(map(_section, added, added.values()))
+            self._after_line(_end(root) - 1, textwrap.indent(sections, " " * root.start_mark.column))
         pieces, at = [], 0
         for start, end, piece in sorted(self.splices, key=lambda splice: splice[:2]):
             if start < at:

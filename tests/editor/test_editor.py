@@ -35,6 +35,7 @@ kinds: {price: number}
     '{"nodes": {"x": {"atomic": true}}, "edges": ["e -> x", ["x", "y"]], "positions": {"x": [0, 90]}}',
     "edges: |   # a block\n  e -> x\n  x -> y\n# After.\n",
     "nodes:\nedges:\n",
+    "---\n  edges:\n    - e -> x   # indented\n    - x -> y\n...\n",
 ]
 NAMES = ["a b", "on", "null", "1", "é#'", "a: b", "x->y", "o", "*", "n1", "n2", "n3"]
 
@@ -133,6 +134,30 @@ def test_a_recovered_draft_still_conflicts_with_a_newer_file(tmp_path):
     assert "changed on disk" in act(again, "save")["refusal"]["text"]
     assert "z" in act(again, "reload")["state"]["text"]
     assert list(tmp_path.iterdir()) == [file]
+
+
+def test_no_draft_or_file_of_another_editor_is_touched(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second = Editor(), Editor()
+    act(first, "add", at=[100, 100])
+    assert [node["at"] for node in act(first, "add", at=[130, 130])["state"]["nodes"]] == [(100, 100), (130, 130)]
+    assert "Another editor" in act(second, "add", at=[0, 0])["state"]["notice"]
+    act(second, "step", steps=-1)
+    (tmp_path / "graph.yaml").write_text("edges: [a -> b]")
+    assert Editor().document.now.graph == first.document.now.graph
+    assert act(Editor(graphreg.parse_graph("edges: [c -> d]")), "save")["state"]["file"] == "graph2.yaml"
+
+
+def test_a_folder_opens_with_a_broken_file_and_keeps_a_graph_that_is_saved_anew(tmp_path):
+    (tmp_path / "a.yaml").write_text("edges: [e -> zip -> y]\nkinds: {zip: category}")
+    (tmp_path / "b.dot").write_text("digraph { e ->")
+    editor = Editor(tmp_path)
+    assert "b.dot" in editor.documents["1"].notice
+    act(editor, "node", name="zip", fields={"name": "postcode"})
+    act(editor, "save", name="c.yaml")
+    assert graphreg.load_graph(tmp_path / "c.yaml").node("postcode").columns == ("zip",)
+    cards = [card["name"] for part in editor.advice()["advice"]["partitions"] for card in part["members"]]
+    assert sorted(cards) == ["a.yaml", "b.dot", "c.yaml"]
 
 
 def test_an_edit_from_a_window_that_is_behind_is_refused(tmp_path):

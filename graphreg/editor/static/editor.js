@@ -133,7 +133,7 @@ export class Editor {
     /** @param {Card} card */
     const open = (card) => async () => {
       await this.queue;
-      [this.key, this.advice, this.table.check] = [card.key, null, null];
+      [this.key, this.table.file, this.advice, this.table.check] = [card.key, card.key, null, null];
       this.canvas.select(null);
       await this.send("state");
       this.canvas.fit();

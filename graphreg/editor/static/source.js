@@ -50,8 +50,9 @@ export class Source {
     do {
       text = this.area.value;
       reply = await this.send("write", { text, typed: true });
-    } while (reply.state && text !== this.area.value);
+    } while (reply.state && !reply.refusal && text !== this.area.value);
     this.pending = false;
+    if (reply.state) this.draw(reply.state);
   }
 
   /** @param {State} state */

@@ -10,6 +10,7 @@ export class TablePanel {
   /** @type {Check | null} */ check = null;
   /** @type {Job | null} */ job = null;
   /** The graph, less its places, that the check was of. */ checked = "";
+  /** Which of a folder's graphs is open. A job's result is only for the one that started it. */ file = "0";
   chosen = { environment: "", label: "" };
   element = h("section", { class: "gr-table", tabindex: -1 });
   bar = h("progress", { "aria-label": "Progress" });
@@ -34,7 +35,7 @@ export class TablePanel {
 
   /** Start a job, and follow it to its end. @param {string} start */
   async run(start) {
-    const signature = this.signature;
+    const [signature, file] = [this.signature, this.file];
     let reply = await this.canvas.send("job", { start, ...this.chosen });
     for (; reply.job?.running; reply = await this.canvas.send("job")) {
       this.job = reply.job;
@@ -45,9 +46,10 @@ export class TablePanel {
     this.job = reply.job ?? null;
     const { table, check, proposal } = this.job?.result ?? {};
     this.table = table ?? this.table;
-    if (check) [this.check, this.checked] = [check, signature];
-    if (proposal) await this.canvas.send("write", { text: proposal });
-    if (proposal) this.canvas.fit();
+    const stayed = file === this.file;
+    if (check && stayed) [this.check, this.checked] = [check, signature];
+    if (proposal && stayed) await this.canvas.send("write", { text: proposal });
+    if (proposal && stayed) this.canvas.fit();
     this.mark();
     this.canvas.draw();
   }
