@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import graphreg
@@ -61,6 +63,22 @@ def test_torchrun_chooses_a_weight_and_saves_one_model(launch, fit, traces, tmp_
     assert "penalty" in json.loads(out or "{}")["partitions"][0]["constraints"][0]["how"], err
     flipped = traces([-1.5], seed=1)
     assert graphreg.load_model(tmp_path / "model").score(flipped, flipped.y) > 0.75
+
+
+@pytest.mark.slow
+def test_torchrun_cuts_a_nuisance(launch, fit, tmp_path):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 4000)
+    z = np.where(rng.random(4000) < 0.9, y, 1 - y)
+    table = pd.DataFrame({"y": y, "z": z, "core": rng.normal(y), "backdrop": rng.normal(2 * z)})
+    table.to_csv(tmp_path / "log.csv", index=False)
+    (tmp_path / "graph.yaml").write_text(
+        "nodes: {z: nuisance, x: {columns: [core, backdrop]}}\nedges: [y -> x, z -> x, y <-> z]"
+    )
+    assert launch(*fit, "--epochs", "30").wait(timeout=300) == 0
+    rows = pd.DataFrame({"core": [0.5, 0.5, -1, 2], "backdrop": [0, 2, 1, 1]})
+    chances = graphreg.load_model(tmp_path / "model").predict_proba(rows)[:, 1]
+    assert abs(chances[1] - chances[0]) < 0.15 < 0.4 < chances[3] - chances[2]
 
 
 @pytest.mark.slow
