@@ -91,7 +91,7 @@ def _beliefs(
         raise model_error(variables, f"{cause} Remove the edges out of {circular[0]} from `believes`.", choice)
     seen = [name for name in seen if name in dag.connected(unseen, set(seen))]
 
-    true = Network.of_mechanisms(mechanisms)
+    true = Network.of(mechanisms)
     parents = {name: (*environments, *dag.parents[name]) for name in dag.ancestors([*unseen, *seen])}
     parents |= {name: tuple(environments[:at]) for at, name in enumerate(environments)}
     tables = {name: partial(_conditional, true, [*given, name]) for name, given in parents.items()}

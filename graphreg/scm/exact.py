@@ -4,16 +4,13 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from graphreg.graph import Dag, Role
+from graphreg.graph import Dag
 from graphreg.scm.claims.terms import Expectation, met
 from graphreg.scm.mechanisms import MAX_TABLE_CELLS, Array, Discrete, Level, Levels, Mechanism
-
-if TYPE_CHECKING:
-    from graphreg.scm.model import SCM
 
 MAX_CELLS = 1 << 22  # of any one array during elimination: 32 MB, and a fraction of a second
 _MAX_AXES = 31
@@ -50,12 +47,7 @@ class Network:
     _known: list[Factor] = field(default_factory=list, init=False)
 
     @classmethod
-    def of(cls, scm: "SCM") -> "Network":
-        """Return the network of an SCM's logged rows."""
-        return cls.of_mechanisms(scm.mechanisms).where(dict.fromkeys(scm.variables.with_role(Role.SELECTION), 1))
-
-    @classmethod
-    def of_mechanisms(cls, mechanisms: Mapping[str, Mechanism]) -> "Network":
+    def of(cls, mechanisms: Mapping[str, Mechanism]) -> "Network":
         """Return the network of all rows, logged or not."""
         discrete = {name: mechanism for name, mechanism in mechanisms.items() if isinstance(mechanism, Discrete)}
         levels = {name: mechanism.values for name, mechanism in discrete.items()}
@@ -63,6 +55,11 @@ class Network:
             name: partial(_tabulate, each, levels) for name, each in discrete.items()
         }
         return cls({name: mechanism.parents for name, mechanism in mechanisms.items()}, levels, tables, {})
+
+    @property
+    def dag(self) -> Dag:
+        """Which variable reads which."""
+        return Dag(self.parents, ((parent, name) for name, parents in self.parents.items() for parent in parents))
 
     def where(self, values: Mapping[str, Level]) -> "Network":
         """Return the network of the rows that also have some values."""
@@ -115,7 +112,7 @@ class Network:
         return _grid({name: self.levels[name] for name in names}, cells)
 
     def _query(self, names: Sequence[str]) -> Array:
-        dag = Dag(self.parents, ((parent, name) for name, parents in self.parents.items() for parent in parents))
+        dag = self.dag
         needed = dag.ancestors([*names, *self.selection])
         self._check(names, MAX_CELLS, f"the joint of {len(names)} variables")
         for name in needed:

@@ -1,18 +1,19 @@
 """Linear Gaussian SCMs in closed form: given its discrete variables, the rest of such an SCM is jointly normal."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement, product
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import ndtr
 
 from graphreg.scm.claims.terms import Expectation, met
 from graphreg.scm.exact import Network, NotEnumerable, normalized
-from graphreg.scm.mechanisms import Array, Columns, Linear
-from graphreg.scm.model import SCM
+from graphreg.scm.mechanisms import Array, Columns, Linear, Mechanism
 
+Answer = TypeVar("Answer")
 _MAX_SIZE = 512  # components times continuous variables
 _MAX_PROBES = 20_000_000
 _SINGULAR = 1e-10  # the least eigenvalue of a correlation matrix
@@ -39,10 +40,10 @@ class Mixture:
     covariances: Array
 
     @classmethod
-    def of(cls, scm: SCM, network: Network, names: Sequence[str]) -> "Mixture":
+    def of(cls, mechanisms: Mapping[str, Mechanism], network: Network, names: Sequence[str]) -> "Mixture":
         """Return the distribution of some variables. No discrete one that they need may have a continuous parent."""
-        needed = scm._dag.ancestors(names)
-        linear = {name: each for name, each in scm.mechanisms.items() if name in needed and isinstance(each, Linear)}
+        needed = network.dag.ancestors(names)
+        linear = {name: each for name, each in mechanisms.items() if name in needed and isinstance(each, Linear)}
         read = sorted({*names, *(parent for each in linear.values() for parent in each.parents)} - linear.keys())
         chances = network.joint(read).ravel()
         possible, order = np.flatnonzero(chances), list(linear)
@@ -175,3 +176,26 @@ class Mixture:
         rows = [(*case, *point) for case, point in product(sorted(cases), points)]
         keys = [*discrete, *(self.names[each] for each in at)]
         return {name: np.array([row[place] for row in rows]) for place, name in enumerate(keys)}, len(rows)
+
+
+def exactly(
+    mechanisms: Mapping[str, Mechanism],
+    network: Network,
+    names: Sequence[str],
+    tables: Callable[[], Answer],
+    normal: Callable[[Mixture], Answer],
+) -> Answer:
+    """Answer from the tables of some variables, or else from their closed form if the SCM is linear."""
+    try:
+        return tables()
+    except NotEnumerable:
+        if not any(isinstance(mechanisms[name], Linear) for name in names):
+            raise
+    return normal(Mixture.of(mechanisms, network, names))
+
+
+def exact_expectation(mechanisms: Mapping[str, Mechanism], network: Network, term: Expectation) -> float:
+    """Return a probability or a mean, with no regard to its `do`; NaN if what it is given has no chance."""
+    return exactly(
+        mechanisms, network, term.names, lambda: float(network.expectation(term)), lambda each: each.expectation(term)
+    )

@@ -1,7 +1,9 @@
 """A structural causal model: a graph of variables, and a mechanism for each."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
+from itertools import starmap
 from typing import Literal
 
 import numpy as np
@@ -9,15 +11,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from graphreg.errors import GraphFileError, GraphregError, did_you_mean
-from graphreg.graph import CausalGraph, Dag, Role
+from graphreg.graph import CausalGraph, Dag, Node, Role
 from graphreg.graph.formats.blocks import Blocks, group_blocks
 from graphreg.objective import data_graph
 from graphreg.scm.beliefs import as_read, with_beliefs
+from graphreg.scm.claims.terms import Condition, Expectation, met
+from graphreg.scm.exact import Network, NotEnumerable
+from graphreg.scm.gaussian import exact_expectation
 from graphreg.scm.mechanisms import Array, Choice, Columns, Function, Level, Levels, Mechanism, Table
 from graphreg.scm.sampling import Sampler, chance, known_chances, model_error
 
 Split = Literal["train", "test", "all"]
 MAX_ENVIRONMENTS = 100
+DEFAULT_ROWS = 20_000
+FEWEST_GIVEN = 30  # sampled rows that meet a condition: with fewer, a standard error means little
 
 
 class SCM:
@@ -142,9 +149,7 @@ class SCM:
 
     def do(self, settings: Mapping[str, Level]) -> "SCM":
         """Return the SCM in which each variable of `settings` is set to its value, and cut from its parents."""
-        levels = {self.variables.node(name).name: value for name, value in settings.items()}
-        levels = {name: self._level(name, value) for name, value in levels.items()}
-        return self._drawing({name: Table([1.0], values=[level]) for name, level in levels.items()})
+        return self._drawing({name: Table([1.0], values=[level]) for name, level in self._levels(settings).items()})
 
     def probability(
         self,
@@ -161,9 +166,21 @@ class SCM:
         >>> scm.probability({"x": 1}, given={"y": 1}), scm.probability({"x": 1}, do={"y": 1})
         (1.0, 0.5)
         """
-        from graphreg.scm.claims.checking import Checker  # it is built on this module
-
-        return Checker(self).probability(event, given, do)
+        asked, known, set_to = (self._levels(part or {}) for part in (event, given, do))
+        logged = {name: 1 for name in self.variables.with_role(Role.SELECTION) if name not in asked | set_to}
+        term = Expectation(
+            tuple(starmap(Condition, asked.items())), tuple(starmap(Condition, (logged | known).items()))
+        )
+        world = self._unselected().do(set_to)
+        try:
+            share, cause = exact_expectation(world.mechanisms, world._network(), term), "has probability 0"
+        except NotEnumerable:
+            rows = world._sampler.draw(DEFAULT_ROWS, 0, None)[0]
+            values = term.averaged(rows, DEFAULT_ROWS)[met(term.given, rows, DEFAULT_ROWS)]
+            share, cause = values.mean() if len(values) >= FEWEST_GIVEN else math.nan, "is in next to no sampled row"
+        if math.isnan(share):
+            raise self._error(f"{', '.join(map(str, term.given))} {cause}. Ask about a case that occurs, or use do=.")
+        return float(share)
 
     def with_roles(self, *, environment: str | None = None, label: str | None = None) -> "SCM":
         """Return the SCM with these variables as its environment and label."""
@@ -190,6 +207,19 @@ class SCM:
     def _drawing(self, mechanisms: Mapping[str, Mechanism]) -> "SCM":
         """Return the SCM in which some variables are cut from their parents. A user's beliefs stay as they were."""
         return self._with(self._data.replace(edges=[e for e in self._data.edges if e[1] not in mechanisms]), mechanisms)
+
+    def _unselected(self) -> "SCM":
+        """Return the SCM in which every row is logged, and each selection is a hidden variable."""
+        hidden = (Node(name, Role.LATENT) for name in self.variables.with_role(Role.SELECTION))
+        return self._with(self._data.replace(*hidden))
+
+    def _network(self) -> Network:
+        """Return the tables of the logged rows."""
+        return Network.of(self.mechanisms).where(dict.fromkeys(self.variables.with_role(Role.SELECTION), 1))
+
+    def _levels(self, values: Mapping[str, Level]) -> dict[str, Level]:
+        named = {self.variables.node(str(name)).name: value for name, value in values.items()}
+        return {name: self._level(name, value) for name, value in named.items()}
 
     def _error(self, cause: str, variable: str | None = None) -> GraphFileError:
         return model_error(self.variables, cause, variable)

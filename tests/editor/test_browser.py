@@ -64,7 +64,7 @@ def test_from_an_empty_canvas_to_a_file_whose_objective_the_page_showed(page, se
     press(page, "Keep the canvas as it is")
     for name, x, y in (("e", 150, 150), ("y", 550, 150), ("x", 350, 330)):
         page.get_by_label("Canvas").dblclick(position={"x": x, "y": y})
-        expect(page.get_by_label("Name")).to_have_value(name)
+        expect(page.get_by_label("Name", exact=True)).to_have_value(name)
     page.keyboard.type("photo\n")
     expect(item(page, node="photo")).to_be_focused()
     for a, b in (("e", "photo"), ("y", "photo"), ("e", "y")):
@@ -108,7 +108,7 @@ def test_the_keyboard_draws_a_graph_and_a_cycle_is_refused_and_shown(page, opene
     opened("edges: [e -> x]\n")
     page.get_by_label("Canvas").focus()
     page.keyboard.press("n")
-    expect(page.get_by_label("Name")).to_be_focused()
+    expect(page.get_by_label("Name", exact=True)).to_be_focused()
     for key in ("Escape", "[", "c", "]", "c"):
         page.keyboard.press(key)
     expect(item(page, edge=["x", "->", "y", False])).to_be_focused()

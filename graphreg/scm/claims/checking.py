@@ -8,11 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from graphreg.graph import CausalGraph, Node, Role
+from graphreg.graph import CausalGraph
 from graphreg.scm.claims.meaning import QUARTILES, Reader
 from graphreg.scm.claims.syntax import claim_error
 from graphreg.scm.claims.terms import (
-    Condition,
     Conditions,
     Expectation,
     Independence,
@@ -26,12 +25,12 @@ from graphreg.scm.claims.terms import (
     settings,
     value_of,
 )
-from graphreg.scm.mechanisms import Level, Levels
-from graphreg.scm.model import SCM
+from graphreg.scm.mechanisms import Levels
+from graphreg.scm.model import DEFAULT_ROWS, SCM
 from graphreg.scm.verification.cores import Binding, bind
 from graphreg.scm.verification.cuts import set_at_random
 from graphreg.scm.verification.estimates import EXACT_TOLERANCE, STANDARD_ERRORS, Estimate
-from graphreg.scm.verification.evidence import DEFAULT_ROWS, Evidence, Method, weighed, with_environment
+from graphreg.scm.verification.evidence import Evidence, Method, weighed, with_environment
 from graphreg.scm.verification.predictors import Rule, best_predictor
 from graphreg.scm.verification.report import Claim, Performance
 
@@ -48,8 +47,7 @@ class Checker:
         seed: int = 0,
     ) -> None:
         self.scm, self.graph = scm, graph or scm.graph
-        hidden = (Node(name, Role.LATENT) for name in scm.variables.with_role(Role.SELECTION))
-        self.everything = Evidence(scm._with(scm._data.replace(*hidden)), method, rows, seed)
+        self.everything = Evidence(scm._unselected(), method, rows, seed)
         self._worlds: dict[Conditions, Evidence] = {(): self.everything}
         self._predictors: dict[tuple[tuple[str, ...], bool, Metric | None], tuple[Rule, Performance]] = {}
 
@@ -89,16 +87,6 @@ class Checker:
             at = ", ".join(f"{name}={value}" for name, value in values.items())
             found.append(replace(claim, reason="; ".join(filter(None, [at and f"at {at}", claim.reason]))))
         return max(found, key=lambda claim: (claim.verdict == "denied", -1 if claim.gap is None else claim.gap))
-
-    def probability(self, *parts: Mapping[str, Level] | None) -> float:
-        """Return the probability of an event, given some values, under some settings."""
-        event, given, do = (
-            tuple(Condition(str(name), value) for name, value in (part or {}).items()) for part in parts
-        )
-        term = self.reader("").term(Expectation(event, given, do))
-        if math.isnan((estimate := self._measure("", term)).value):
-            raise self.scm._error(f"{_undefined(term, estimate)}. Ask about a case that occurs, or use do=.")
-        return estimate.value
 
     def _levels(self, name: str) -> Levels:
         if levels := self.scm.mechanisms[name].values:

@@ -130,4 +130,4 @@ class Reader:
         return tuple(Condition(name, 1) for name in self.scm.variables.with_role(Role.SELECTION) if name not in named)
 
     def _error(self, word: object, cause: str) -> GraphregError:
-        return claim_error(self.text, getattr(word, "start", 0), cause) if self.text else self.scm._error(cause)
+        return claim_error(self.text, getattr(word, "start", 0), cause)

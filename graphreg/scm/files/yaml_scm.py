@@ -19,7 +19,7 @@ from graphreg.graph.formats.yaml_tree import Value
 from graphreg.scm.claims.meaning import Reader
 from graphreg.scm.claims.syntax import parse
 from graphreg.scm.claims.terms import Expectation, Independence
-from graphreg.scm.exact import Network, NotEnumerable
+from graphreg.scm.exact import NotEnumerable
 from graphreg.scm.files.pgmpy_models import from_network, read_bif
 from graphreg.scm.files.yaml_mechanisms import MechanismReader
 from graphreg.scm.files.yaml_numbers import read_levels
@@ -76,7 +76,7 @@ def _read_environments(section: Value | None, variables: CausalGraph) -> tuple[L
 
 def write_scm(scm: SCM) -> str:
     """Write a discrete SCM as YAML text, with each mechanism as a table."""
-    network, document = Network.of(scm), dict[str, Any]()
+    network, document = scm._network(), dict[str, Any]()
     if scm.blocks:
         document["blocks"] = {name: _inline(members) for name, members in scm.blocks.items()}
     if scm.test_environments:

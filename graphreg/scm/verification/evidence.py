@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import compress, starmap
 from typing import Literal, TypeVar
 
@@ -15,18 +15,17 @@ from graphreg.errors import GraphFileError, GraphregError
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.objective.integration import reweighed
 from graphreg.scm.claims.terms import Condition, Expectation, Independence, met, settings
-from graphreg.scm.exact import Network, NotEnumerable, largest_difference
-from graphreg.scm.gaussian import Mixture
-from graphreg.scm.mechanisms import Array, Levels, Linear, Table, positions
-from graphreg.scm.model import SCM
+from graphreg.scm.exact import NotEnumerable, largest_difference
+from graphreg.scm.gaussian import Mixture, exact_expectation, exactly
+from graphreg.scm.mechanisms import Array, Levels, Table, positions
+from graphreg.scm.model import FEWEST_GIVEN, SCM
 from graphreg.scm.sampling import chance
 from graphreg.scm.verification.estimates import UNKNOWN, Estimate, discrete, sampled_gap
 
 _TRIAL_ROWS = 1 << 16  # shows any case that is commoner than one in ten thousand
-_FEWEST_GIVEN = 30  # sampled rows that meet a condition: with fewer, a standard error means little
 Method = Literal["auto", "exact", "sampling"]
 Answer = TypeVar("Answer")
-MIN_ROWS, DEFAULT_ROWS = 1000, 20_000
+MIN_ROWS = 1000
 
 
 class NotExact(GraphFileError):
@@ -71,7 +70,7 @@ class Evidence:
             raise GraphregError(f"{rows} rows are too few for error bars. Ask for {MIN_ROWS:,} or more.")
         self.scm, self.method, self.rows = scm, method, rows
         self.seed = seed if isinstance(seed, tuple) else (seed,)
-        self.network = Network.of(scm)
+        self.network = scm._network()
         self.obstacles: list[str] = []
         self._samples: dict[tuple[Levels, int], dict[str, Array]] = {}
 
@@ -147,34 +146,19 @@ class Evidence:
         """Whether the label is a class rather than an amount."""
         return self.label in self.network.levels or discrete(self.sample(self.scm.train_environments)[self.label])
 
-    def exactly(
-        self, names: Sequence[str], tables: Callable[[], Answer], normal: Callable[[Mixture], Answer]
-    ) -> Answer:
-        """Answer from the tables of some variables, or else from their closed form if the SCM is linear."""
-        try:
-            return tables()
-        except NotEnumerable:
-            if not any(isinstance(self.scm.mechanisms[name], Linear) for name in names):
-                raise
-        return normal(Mixture.of(self.scm, self.network, names))
-
     def expectation(self, term: Expectation) -> Estimate:
         """Return a probability or a mean, with no regard to its `do`; NaN if what it is given does not occur."""
-
-        def exact() -> Estimate:
-            tables = partial(self.network.expectation, term)
-            return Estimate(self.exactly(term.names, lambda: float(tables()), lambda each: each.expectation(term)))
 
         def sampled() -> Estimate:
             rows = self.sample(())
             values = term.averaged(rows, self.rows)[met(term.given, rows, self.rows)]
-            if len(values) < _FEWEST_GIVEN:
+            if len(values) < FEWEST_GIVEN:
                 return Estimate(math.nan, 0.0)
             # Two more of each outcome keep an error bar on a share of 0 or 1.
             spread = (values if term.mean_of else np.append(values, [0, 0, 1, 1])).std()
             return Estimate(float(values.mean()), float(spread / math.sqrt(len(values))))
 
-        return self.either(exact, sampled)
+        return self.either(lambda: Estimate(exact_expectation(self.scm.mechanisms, self.network, term)), sampled)
 
     def gap(self, claim: Independence, *, same_prior: bool = False) -> Estimate:
         """Return the most that the claim's right side changes the probability of an event of its left side.
@@ -202,14 +186,14 @@ class Evidence:
         def exact() -> Estimate:
             if by_environment:
                 self.joint([])  # refuses an environment that is never logged
-            return Estimate(narrowed.exactly(names, tables, normal))
+            return Estimate(exactly(self.scm.mechanisms, narrowed.network, names, tables, normal))
 
         def sampled() -> Estimate:
             parts = [self.sample((level,)) for level in self.environments] if by_environment else [self.sample(())]
             parts = self._at_training_prior(parts) if same_prior else parts
             rows = {name: np.concatenate([part[name] for part in parts]) for name in [*names, *where]}
             kept = met(tuple(starmap(Condition, where.items())), rows, len(rows[names[0]]))
-            if kept.sum() < _FEWEST_GIVEN:
+            if kept.sum() < FEWEST_GIVEN:
                 return UNKNOWN
             against, given, targets = ([rows[name][kept] for name in group] for group in groups)
             return sampled_gap(against, targets, given)

@@ -10,7 +10,7 @@ import numpy as np
 from graphreg.graph import Dag
 from graphreg.scm.claims.terms import Metric
 from graphreg.scm.exact import NotEnumerable, normalized
-from graphreg.scm.gaussian import Mixture
+from graphreg.scm.gaussian import Mixture, exactly
 from graphreg.scm.mechanisms import Array, Columns, Levels, positions
 from graphreg.scm.verification import estimates
 from graphreg.scm.verification.estimates import Estimate
@@ -49,7 +49,8 @@ def best_predictor(
     def exact() -> tuple[Rule, Scorer, bool]:
         names = [evidence.environment, *inputs, evidence.label]
         tables = partial(_bayes, source, evidence, inputs, chosen)
-        return *source.exactly(names, tables, lambda mixture: _normal(mixture, evidence, inputs, chosen)), False
+        normal = partial(_normal, evidence=evidence, inputs=inputs, metric=chosen)
+        return *exactly(source.scm.mechanisms, source.network, names, tables, normal), False
 
     rule, score, fitted = evidence.either(exact, lambda: (*_fitted(source, evidence, inputs, chosen), True))
     return rule, replace(_performance(evidence, allowed, score, chosen), fitted=fitted)
@@ -243,7 +244,7 @@ def _normal(mixture: Mixture, evidence: Evidence, inputs: tuple[str, ...], metri
     def exact(environments: Levels) -> Estimate:
         if not affine:
             raise NotEnumerable(f"the best predictor of {label} from {', '.join(inputs)} is not linear")
-        whole = Mixture.of(evidence.scm, evidence.network, [environment, *inputs, label])
+        whole = Mixture.of(evidence.scm.mechanisms, evidence.network, [environment, *inputs, label])
         columns, weights = whole.weighed(np.isin(whole.cases[environment], environments)).sigma_points()
         return Estimate(float(weights @ _losses(predict(columns, len(weights)), columns[label], metric)))
 

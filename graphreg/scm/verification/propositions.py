@@ -10,11 +10,11 @@ from graphreg.objective import Constraint, is_derivable
 from graphreg.scm.claims.checking import Checker
 from graphreg.scm.claims.terms import Condition, Independence, named
 from graphreg.scm.files.yaml_scm import load_scm
-from graphreg.scm.model import SCM
+from graphreg.scm.model import DEFAULT_ROWS, SCM
 from graphreg.scm.verification.cores import Binding, bind, shared_cause
 from graphreg.scm.verification.counterfactuals import Predictor, as_rule, change_rate
 from graphreg.scm.verification.cuts import cut_claim, set_at_random
-from graphreg.scm.verification.evidence import DEFAULT_ROWS, Evidence, Method, NotExact, weighed
+from graphreg.scm.verification.evidence import Evidence, Method, NotExact, weighed
 from graphreg.scm.verification.predictors import Rule, best_predictor, best_under_penalty, performance_of
 from graphreg.scm.verification.report import Claim, Performance, Verification
 from graphreg.scm.verification.subclasses import compare

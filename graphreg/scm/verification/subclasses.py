@@ -7,12 +7,12 @@ import numpy as np
 from graphreg.graph import Role
 from graphreg.scm.exact import NotEnumerable, normalized
 from graphreg.scm.mechanisms import Array, Table
-from graphreg.scm.model import SCM
+from graphreg.scm.model import DEFAULT_ROWS, SCM
 from graphreg.scm.verification import estimates
 from graphreg.scm.verification.cores import bind
 from graphreg.scm.verification.counterfactuals import differs
 from graphreg.scm.verification.estimates import Estimate
-from graphreg.scm.verification.evidence import DEFAULT_ROWS, Evidence
+from graphreg.scm.verification.evidence import Evidence
 from graphreg.scm.verification.predictors import Rule, best_predictor
 from graphreg.scm.verification.report import Comparison, Performance
 

@@ -8,7 +8,6 @@ from scipy.special import expit, ndtr
 
 from graphreg import GraphFileError, Node, load_graph
 from graphreg.scm import load_scm, save_scm, verify
-from graphreg.scm.exact import Network
 from graphreg.scm.files.pgmpy_models import pgmpy
 
 VALID = """\
@@ -55,7 +54,7 @@ print(sorted({"torch", "pgmpy", "sklearn"} & sys.modules.keys()))
 )
 def test_a_table_has_several_spellings(written, rows):
     spelled = written(VALID[: VALID.index("a: {")] + rows)
-    np.testing.assert_allclose(*(Network.of(scm).conditional("x")[1] for scm in (spelled, written(VALID))))
+    np.testing.assert_allclose(*(scm._network().conditional("x")[1] for scm in (spelled, written(VALID))))
 
 
 def test_values_stay_as_they_are_written(written):
