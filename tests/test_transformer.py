@@ -40,6 +40,7 @@ def tagged(agreements, seed):
     "last", [LogisticRegression(), RandomForestClassifier(50, min_samples_leaf=20, random_state=0)]
 )
 @pytest.mark.parametrize("flip", ["rotated", "category"])
+@pytest.mark.slow
 def test_a_pipeline_survives_a_flip_that_ruins_its_last_step_alone(anticausal, traces, flip, last):
     past, later = (
         (traces([2, 1, 1.5]).drop(columns="core"), traces([-1.5], seed=1))

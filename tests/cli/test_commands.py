@@ -157,6 +157,7 @@ def test_a_full_disk_ends_with_one_line(clicks):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_stopped_fit_leaves_the_earlier_model(clicks, tmp_path, stop):
     run("fit graph.yaml clicks.csv -o model --model linear")
     before = {file.name: file.read_bytes() for file in (tmp_path / "model").iterdir()}

@@ -53,6 +53,7 @@ def test_latex_compiles(tmp_path):
     assert run.returncode == 0, run.stdout
 
 
+@pytest.mark.slow
 def test_the_torch_lines_train_a_network_that_ignores_the_shifting_feature(graphs):
     loss_of = robust_loss(derive_command(graphs / "shopper.yaml", "--torch").stdout)
     torch.manual_seed(0)

@@ -13,6 +13,7 @@ from tests.penalties.rank import CASES, step
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_two_ranks_get_the_gradients_of_one_process(tmp_path):
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "OMP_NUM_THREADS": "1"}
     command = [sys.executable, "-m", "tests.penalties.rank"]

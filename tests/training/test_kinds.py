@@ -104,6 +104,7 @@ def test_an_event_that_is_logged_again_a_moment_later_does_not_teach_itself():
 
 
 @pytest.mark.parametrize("kind", ["id", "time", "tags", "text"])
+@pytest.mark.slow
 def test_a_column_whose_tie_shifts_is_given_up_and_relearned(kind):
     def rows(agreements, seed):
         rng = np.random.default_rng(seed)
@@ -219,6 +220,7 @@ def test_init_writes_the_kinds_and_the_other_commands_read_them(tmp_path, monkey
     assert graphreg.check(graph, "log.csv").rows == 2_000
 
 
+@pytest.mark.slow
 def test_coats_chosen_by_users_predict_random_ones(shared):
     coat = pd.read_csv(shared / "data" / "coat.csv.gz")
     train, test = (coat[(coat.exposure == "self_selected") == side] for side in (True, False))
@@ -229,6 +231,7 @@ def test_coats_chosen_by_users_predict_random_ones(shared):
     assert abs(adapted.predict_proba(test[900:])[:, 1].mean() - test.liked[900:].mean()) < 0.025
 
 
+@pytest.mark.slow
 def test_every_kind_is_served_alike(model, tmp_path):
     later = log(100, 2, "2024-01-01").assign(user=lambda rows: rows.user + 30)
     expected = model.predict_proba(later)

@@ -25,6 +25,7 @@ FLIPPED = drifting(4000, 1, [(0.1, -1.5)])
 
 
 @pytest.mark.parametrize("rows", [1000, 30_000])
+@pytest.mark.slow
 def test_more_rows_do_not_turn_a_harmless_drift_into_a_reason_to_drop(anticausal, rows):
     assert GraphRegClassifier(anticausal, model="linear").fit(drifting(rows, 0)).score(FLIPPED, FLIPPED.y) > 0.82
 

@@ -30,6 +30,7 @@ def accuracy(model):
 
 
 @pytest.mark.parametrize("options", [{}, {"weight": 100, "epochs": 60}], ids=["defaults", "penalty"])
+@pytest.mark.slow
 def test_a_block_that_two_nodes_move_is_held_against_each(options):
     graph = graphreg.parse_graph(
         BLOCK + "  month: environment\n  region: environment\nedges: [month -> x, region -> x, y -> x]"

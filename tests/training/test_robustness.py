@@ -46,6 +46,7 @@ def test_defaults_reach_the_invariant_optimum(anticausal, traces, flipped, shape
     ],
     ids=["mmd", "coral", "schedule", "automatic weight"],
 )
+@pytest.mark.slow
 def test_the_penalty_alone_beats_plain_training(anticausal, traces, flipped, options):
     table = traces([2, 0.5, 1.2])
     plain = GraphRegClassifier(anticausal, constraint="none", model="linear").fit(table)

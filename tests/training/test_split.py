@@ -73,6 +73,7 @@ def test_copies_are_found_but_not_rows_that_are_alike_by_chance():
 
 
 @pytest.mark.parametrize("model", ["auto", "mlp"])
+@pytest.mark.slow
 def test_noise_that_was_logged_ten_times_is_not_learned(model):
     """Sixty held-out rows are lucky now and then, so one table in four gets a loss near 0.76."""
     fits = [

@@ -46,6 +46,7 @@ def rotated(anticausal, traces):
 
 
 @pytest.mark.parametrize("model", ["linear", "trees", "mlp"])
+@pytest.mark.slow
 def test_a_flipped_direction_is_relearned_up_to_the_bayes_optimum(anticausal, traces, model):
     fitted, new = (
         GraphRegClassifier(anticausal, model=model).fit(traces([2, 0.5], rows=3000)),

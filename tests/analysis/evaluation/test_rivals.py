@@ -43,6 +43,7 @@ def run(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("compare", ["all/b.yaml --compare all/plain.yaml", "all/b.yaml all/plain.yaml", "all"])
+@pytest.mark.slow
 def test_the_command_takes_graphs_in_any_natural_way(run, compare):
     told = json.loads(run(f"all/a.yaml data.csv --compare {compare} --json").stdout)
     assert {name: other["outcome"] for name, other in told["others"].items()} == {"b": "same", "plain 2": "same"}

@@ -83,6 +83,7 @@ def test_little_evidence_gets_no_graph(rng):
 
 
 @pytest.mark.parametrize("choices", [False, True])
+@pytest.mark.slow
 def test_habits_do_not_pass_for_an_edge(choices, rng):
     table = nested(list(NESTED), 60, 60, rng, habit=1)
     if choices:
@@ -104,6 +105,7 @@ def test_an_environment_that_each_user_stays_in_is_not_told_from_a_habit(rng):
     assert "That leaves out e." in str(report)
 
 
+@pytest.mark.slow
 def test_the_work_grows_no_faster_than_the_candidates(rng, monkeypatch):
     extras = ["x -> r", "e -> r", "e -> w", "x -> w", "r -> w"]
     chosen = [compress(extras, bits) for bits in product((0, 1), repeat=5)]

@@ -44,6 +44,7 @@ for file in sys.argv[1:]:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on memory")
+@pytest.mark.slow
 def test_files_past_a_limit_are_refused_under_a_cap_on_memory(tmp_path):
     for name, (text, _) in OVERSIZED.items():
         (tmp_path / name).write_text(text)
@@ -61,6 +62,7 @@ def test_a_long_list_is_refused_before_its_end_is_read(opening, message):
         graphreg.parse_graph(opening + "- a\n" * 21_000 + "]] no YAML")
 
 
+@pytest.mark.slow
 def test_a_graph_at_the_limits_loads():
     graph = graphreg.parse_graph(
         "digraph " + "{" * 49 + f"{{{names(9_990)}}} -> {{{names(10, prefix='m')}}}" + "}" * 49

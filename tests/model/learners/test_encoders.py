@@ -50,6 +50,7 @@ def test_extra_state_that_is_code_is_refused_by_name(anticausal, traces, tmp_pat
 
 
 @pytest.mark.parametrize("distance", ["mmd", "coral"])
+@pytest.mark.slow
 def test_a_huge_weight_neither_collapses_an_encoder_nor_lets_it_saturate(anticausal, traces, distance):
     def encoder(shapes):
         return nn.Sequential(nn.Linear(len(shapes), 16), nn.ReLU(inplace=True), nn.Linear(16, 16), nn.ReLU())

@@ -60,6 +60,7 @@ def test_trees_stand_behind_the_removal(anticausal, traces):
 
 
 @pytest.mark.parametrize("model", ["linear", "trees", "mlp"])
+@pytest.mark.slow
 def test_a_class_that_a_partition_lacks_gets_next_to_no_probability(model):
     table = messy(1200, 0).assign(kind=["a", "b"] * 600)
     table["y"] = np.where((table.kind == "a") & (table.x_price > 1), 0, table.y + 1)

@@ -271,6 +271,7 @@ def test_an_environment_of_probability_0_changes_no_figure(method):
         assert str(three).replace("Left out, as e never takes them: c.\n", "") == str(two)
 
 
+@pytest.mark.slow
 def test_water_is_verified_without_the_values_that_it_never_takes(networks):
     report = verify(networks / "water.bif.gz", environment="CKND_12_30", label="CKNN_12_45")
     assert report.impossible == ("2_MG_L",) and report.independences["marginal"].gap > 0.1 and not report.denied
