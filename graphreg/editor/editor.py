@@ -207,7 +207,6 @@ def _point(at: Sequence[float]) -> tuple[float, float]:
 
 def _refusal(error: Exception) -> Json:
     if isinstance(error, CycleError):
-        told = " → ".join([*(tail for tail, _ in error.edges), error.edges[0][0]])
-        return {"text": f"That edge would close the cycle {told}.", "cycle": error.edges}
+        return {"text": f"That edge would close the cycle {error.told.replace(' -> ', ' → ')}.", "cycle": error.edges}
     text = error.cause if isinstance(error, GraphFileError) else str(error)
     return {"text": text} | ({"conflict": {"forcible": error.forcible}} if isinstance(error, Conflict) else {})

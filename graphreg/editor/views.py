@@ -12,7 +12,6 @@ from graphreg.graph.formats.draft import FLAG_KEYS
 from graphreg.objective import Objective, derive, is_derivable, partition_graphs
 from graphreg.objective.explanation import by_action, headline, notes, refutation
 from graphreg.render.drawing.captions import summary
-from graphreg.render.drawing.panels import links_along
 
 Json = dict[str, Any]
 _MOST_SKETCHES = 60  # of users' graphs; the rest are listed by name
@@ -123,4 +122,4 @@ def population(documents: Mapping[str, Document]) -> list[Json]:
 
 
 def _path(path: GraphPath) -> Json:
-    return {"text": str(path) if path.arrows else "", "nodes": path.nodes, "links": [x[:3] for x in links_along(path)]}
+    return {"text": str(path) if path.arrows else "", "nodes": path.nodes, "links": [x[:3] for x in path.links]}

@@ -3,6 +3,6 @@
 from graphreg.graph.causal_graph import CausalGraph, CycleError
 from graphreg.graph.dag import Dag
 from graphreg.graph.nodes import Node, Role, clean_name, default_role
-from graphreg.graph.paths import GraphPath, Separation
+from graphreg.graph.paths import GraphPath, Link, Separation
 from graphreg.graph.searches import Routes, Separator
 from graphreg.graph.unsure import Unsure

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from graphreg import notebook
 from graphreg.errors import GraphFileError, GraphregError, did_you_mean, place
 from graphreg.graph.dag import Dag, Edge
 from graphreg.graph.nodes import ROLE_KEYS, Node, Role, checked_kinds, clean_name, default_role, is_number
-from graphreg.graph.paths import CONFOUNDED, GraphPath, Separation
+from graphreg.graph.paths import CONFOUNDED, GraphPath, Link, Separation
 from graphreg.graph.unsure import Answers, Completer, Unsure, edges_of
 
 # Nodes that graphreg adds start with a space, which no user's name does; it also sorts them first.
@@ -19,15 +20,12 @@ Names = str | Iterable[str]
 
 
 class CycleError(GraphFileError):
-    """Edges form a directed cycle; `edges` lists them."""
+    """Edges form a directed cycle; `edges` lists them, and `told` is ``a -> b -> a``."""
 
     def __init__(self, cycle: list[str], source: str | None) -> None:
-        told = " -> ".join([*cycle, cycle[0]])
-        super().__init__(
-            f"the edges form a cycle: {told}. Remove or reverse one of them; a hidden common cause is written a <-> b.",
-            source,
-        )
-        self.edges = list(zip(cycle, [*cycle[1:], cycle[0]], strict=True))
+        self.edges, self.told = list(pairwise([*cycle, cycle[0]])), " -> ".join([*cycle, cycle[0]])
+        mend = "Remove or reverse one of them; a hidden common cause is written a <-> b."
+        super().__init__(f"the edges form a cycle: {self.told}. {mend}", source)
 
     def __reduce__(self) -> tuple[type, tuple[list[str], str | None]]:
         return CycleError, ([tail for tail, _ in self.edges], self.source)
@@ -179,12 +177,10 @@ class CausalGraph:
         return {node.name: node for node in self.nodes}
 
     @property
-    def all_edges(self) -> list[tuple[str, str, str, bool]]:
+    def all_edges(self) -> list[Link]:
         """Every edge as its first node, its arrow, its second node, and whether it may be absent."""
-        sure = [
-            (a, arrow, b, False) for arrow, edges in (("->", self.edges), ("<->", self.confounded)) for a, b in edges
-        ]
-        return sure + [(each.a, each.arrow, each.b, each.maybe) for each in self.unsure]
+        sure = [Link(a, "->", b) for a, b in self.edges] + [Link(a, "<->", b) for a, b in self.confounded]
+        return sure + [Link(each.a, each.arrow, each.b, each.maybe) for each in self.unsure]
 
     @property
     def dag(self) -> Dag:

@@ -13,17 +13,20 @@ e → x ← y
 Each query is one search over (node, direction of arrival), so it takes time linear in the edges.
 """
 
+import graphlib
 import heapq
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Container, Iterable, Mapping, Set
+from collections.abc import Callable, Container, Iterable, Set
 from itertools import pairwise
+from typing import TypeVar
 
 from graphreg.graph.paths import BACKWARD, FORWARD, GraphPath
 
 Edge = tuple[str, str]
 Trail = dict[str, str | None]
 State = tuple[str, bool]  # a node on a path, and whether the path came to it from a parent
+_Step = TypeVar("_Step", str, State)
 
 
 class Dag:
@@ -54,10 +57,6 @@ class Dag:
 
         Nodes on or below a cycle never become ready, and come last.
         """
-        order = self._ready()
-        return order + sorted(self.parents.keys() - set(order)) if len(order) < len(self.parents) else order
-
-    def _ready(self) -> list[str]:
         waiting = {node: len(parents) for node, parents in self.parents.items()}
         ready = sorted(node for node, count in waiting.items() if not count)
         order = []
@@ -67,33 +66,29 @@ class Dag:
                 waiting[child] -= 1
                 if not waiting[child]:
                     heapq.heappush(ready, child)
-        return order
+        return order + sorted(self.parents.keys() - set(order))
 
     def cycle(self) -> list[str]:
         """Return the nodes of one directed cycle in order, from its smallest name; empty if there is none."""
-        stuck = set(self.parents) - set(self._ready())
-        if not stuck:
-            return []
-        seen: dict[str, int] = {}
-        node = min(stuck)
-        while node not in seen:
-            seen[node] = len(seen)
-            node = next(parent for parent in self.parents[node] if parent in stuck)
-        cycle = list(seen)[seen[node] :][::-1]
-        first = cycle.index(min(cycle))
-        return cycle[first:] + cycle[:first]
+        try:
+            graphlib.TopologicalSorter(self.parents).prepare()
+        except graphlib.CycleError as error:
+            cycle = error.args[1][:-1]
+            first = cycle.index(min(cycle))
+            return cycle[first:] + cycle[:first]
+        return []
 
     def ancestors(self, nodes: Iterable[str], through: Callable[[str], bool] | None = None) -> Trail:
         """Map `nodes` and their ancestors, stepping only on those that `through` accepts, to the previous step."""
-        return _spread(nodes, self.parents, through)
+        return breadth_first(nodes, self.parents.__getitem__, through)
 
     def descendants(self, nodes: Iterable[str], through: Callable[[str], bool] | None = None) -> Trail:
         """Map `nodes` and their descendants, stepping only on those that `through` accepts, to the previous step."""
-        return _spread(nodes, self.children, through)
+        return breadth_first(nodes, self.children.__getitem__, through)
 
     def adjacent(self, nodes: Iterable[str]) -> Trail:
         """Map everything that edges of either direction join to `nodes` to the previous step."""
-        return _spread(nodes, {node: self.parents[node] + self.children[node] for node in self.parents}, None)
+        return breadth_first(nodes, lambda node: self.parents[node] + self.children[node])
 
     def path(self, nodes: Iterable[str]) -> GraphPath:
         """Return the path that visits `nodes`, each of which has an edge to or from the next."""
@@ -102,61 +97,29 @@ class Dag:
 
     def path_to(self, node: str, trail: Trail) -> GraphPath:
         """Return the path by which a search that left `trail` came to `node`."""
-        visited = [node]
-        while (previous := trail[visited[-1]]) is not None:
-            visited.append(previous)
-        return self.path(reversed(visited))
+        return self.path(_way_to(node, trail))
 
     def connected(self, start: Iterable[str], given: Set[str]) -> set[str]:
         """Return every node v that is d-connected to `start` given the rest of `given`, whether or not v is in it."""
-        from_child, from_parent = set(start), set[str]()
-        rising, falling = list(from_child), list[str]()
-        while rising or falling:
-            if rising:
-                node = rising.pop()
-                up = down = node not in given
-            else:
-                node = falling.pop()
-                up = node in given
-                down = not up
-            if up:
-                for parent in self.parents[node]:
-                    if parent not in from_child:
-                        from_child.add(parent)
-                        rising.append(parent)
-            if down:
-                for child in self.children[node]:
-                    if child not in from_parent:
-                        from_parent.add(child)
-                        falling.append(child)
-        return from_child | from_parent
+        return {node for node, _ in self._open_walks(start, given, given)}
 
-    def open_path(
-        self, start: Iterable[str], goal: Container[str], given: Set[str], colliders: Container[str] | None = None
-    ) -> GraphPath | None:
+    def open_path(self, start: Iterable[str], goal: Container[str], given: Set[str]) -> GraphPath | None:
         """Return a shortest open path from `start` to `goal`, or None if they are d-separated.
 
-        `colliders` are the nodes at which arrows may meet head to head: by default `given` and its ancestors. With
-        that default, cutting a loop out of an open walk leaves it open, so the shortest one repeats no node.
+        Arrows may meet head to head at `given` and its ancestors. So cutting a loop out of an open walk leaves it
+        open, and the shortest one repeats no node.
         """
-        colliders = self.ancestors(given) if colliders is None else colliders
-        previous: dict[State, State | None] = {(node, False): None for node in sorted(start)}
-        queue = deque(previous)
-        while queue:
-            state = queue.popleft()
-            if state[0] in goal:
-                visited = [state]
-                while (step := previous[visited[-1]]) is not None:
-                    visited.append(step)
-                return self.path(name for name, _ in reversed(visited))
-            for step in self.steps(state, given, colliders):
-                if step not in previous:
-                    previous[step] = state
-                    queue.append(step)
-        return None
+        walks = self._open_walks(start, given, self.ancestors(given))
+        end = next((state for state in walks if state[0] in goal), None)
+        return None if end is None else self.path(node for node, _ in _way_to(end, walks))
+
+    def _open_walks(
+        self, start: Iterable[str], given: Set[str], colliders: Container[str]
+    ) -> dict[State, State | None]:
+        return breadth_first([(node, False) for node in start], lambda state: self.steps(state, given, colliders))
 
     def steps(self, state: State, given: Container[str], colliders: Container[str]) -> list[State]:
-        """Return where an open path can go next, parents first."""
+        """Return where an open path can go next, parents first. Arrows may meet head to head at `colliders`."""
         (node, from_parent), steps = state, []
         if node in colliders if from_parent else node not in given:
             steps += [(parent, False) for parent in self.parents[node]]
@@ -195,13 +158,23 @@ class Dag:
         return candidates & (touched(b, candidates) | included)
 
 
-def _spread(start: Iterable[str], onward: Mapping[str, list[str]], through: Callable[[str], bool] | None) -> Trail:
-    trail: Trail = dict.fromkeys(sorted(start))
+def breadth_first(
+    start: Iterable[_Step], onward: Callable[[_Step], Iterable[_Step]], through: Callable[[_Step], bool] | None = None
+) -> dict[_Step, _Step | None]:
+    """Map all that can be reached, nearest first and stepping only on what `through` accepts, to the previous step."""
+    trail: dict[_Step, _Step | None] = dict.fromkeys(sorted(start))
     queue = deque(trail)
     while queue:
-        node = queue.popleft()
-        for neighbour in onward[node]:
-            if neighbour not in trail and (through is None or through(neighbour)):
-                trail[neighbour] = node
-                queue.append(neighbour)
+        here = queue.popleft()
+        for step in onward(here):
+            if step not in trail and (through is None or through(step)):
+                trail[step] = here
+                queue.append(step)
     return trail
+
+
+def _way_to(end: _Step, trail: dict[_Step, _Step | None]) -> list[_Step]:
+    visited = [end]
+    while (previous := trail[visited[-1]]) is not None:
+        visited.append(previous)
+    return visited[::-1]

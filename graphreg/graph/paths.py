@@ -1,6 +1,7 @@
 """Paths, and the verdict of a d-separation query."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 FORWARD, BACKWARD, CONFOUNDED = "→", "←", "↔"
 _REVERSED = {FORWARD: BACKWARD, BACKWARD: FORWARD, CONFOUNDED: CONFOUNDED}
@@ -9,6 +10,15 @@ _REVERSED = {FORWARD: BACKWARD, BACKWARD: FORWARD, CONFOUNDED: CONFOUNDED}
 def display_name(name: str) -> str:
     """Spell a node's name for a reader: ``x_bar`` is x̄."""
     return "x̄" if name in ("x_bar", "xbar") else name
+
+
+class Link(NamedTuple):
+    """An edge of any kind, with its arrow as a graph file writes it, and whether it may be absent."""
+
+    tail: str
+    arrow: str
+    head: str
+    maybe: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,12 @@ class GraphPath:
     def steps(self) -> tuple[tuple[str, str, str], ...]:
         """Each edge as (from, arrow, to), in the order walked."""
         return tuple(zip(self.nodes, self.arrows, self.nodes[1:], strict=False))
+
+    @property
+    def links(self) -> list[Link]:
+        """The edges that it walks, as `CausalGraph.all_edges` has them."""
+        ends = ((b, arrow, a) if arrow == BACKWARD else (a, arrow, b) for a, arrow, b in self.steps)
+        return [Link(min(a, b), "<->", max(a, b)) if arrow == CONFOUNDED else Link(a, "->", b) for a, arrow, b in ends]
 
     @property
     def _colliders(self) -> list[str]:

@@ -12,7 +12,7 @@ from graphreg.graph.paths import GraphPath
 
 
 class Routes:
-    """The paths that ``dag.open_path(start, goal, given, colliders)`` finds, for any start.
+    """The paths that ``dag.open_path(start, goal, given)`` finds, for any start, and perhaps with fewer `colliders`.
 
     A search runs backwards from the goal and notes each distance. A path then always takes the first step that leads
     nearer, which is the one that the forward search prefers.

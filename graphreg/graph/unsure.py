@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from graphreg.errors import GraphFileError
-from graphreg.graph.dag import Edge
+from graphreg.graph.dag import Edge, breadth_first
 
 ABSENT = ""
 #: The edges that each written arrow may be.
@@ -126,11 +126,7 @@ class Completer:
             children[parent].append(child)
 
         def reaches(start: str, goal: str) -> bool:
-            seen, waiting = {start}, [start]
-            while waiting and goal not in seen:
-                waiting += (fresh := [child for child in children[waiting.pop()] if child not in seen])
-                seen.update(fresh)
-            return goal in seen
+            return goal in breadth_first([start], children.__getitem__)
 
         own, mutual = edges_of([(latest, chosen[latest])])
         if any(reaches(head, tail) for tail, head in own):

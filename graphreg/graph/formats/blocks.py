@@ -40,19 +40,10 @@ def group_blocks(variables: CausalGraph, blocks: Blocks, lines: Mapping[str, int
         return [(a, b) for a, b in renamed if a != b]
 
     try:
-        return CausalGraph(
-            merged(variables.edges),
-            confounded=merged(variables.confounded),
-            nodes=nodes,
-            name=variables.name,
-            source=variables.source,
-            kinds=variables.kinds,
-            positions=variables.positions,
-        )
+        return variables.replace(edges=merged(variables.edges), confounded=merged(variables.confounded), nodes=nodes)
     except CycleError as cycle:
         block = next(start for start, _ in cycle.edges if start in blocks)
-        told = " -> ".join([*(start for start, _ in cycle.edges), cycle.edges[0][0]])
-        cause = f"the block {block} makes a cycle: {told}. Put the causes and the effects in blocks of their own."
+        cause = f"the block {block} makes a cycle: {cycle.told}. Put the causes and the effects in blocks of their own."
         raise GraphFileError(cause, variables.source, lines.get(block)) from None
 
 

@@ -162,8 +162,7 @@ class Draft:
 
     def _with_open(self, cycle: CycleError) -> "Draft":
         """A search on a finite sample may contradict itself. Then it does not know those edges' directions."""
-        told = " -> ".join([*(tail for tail, _ in cycle.edges), cycle.edges[0][0]])
-        warn("graph-file", f"{self.source or 'the graph'} has the cycle {told}, so those edges count as unsure.")
+        warn("graph-file", f"{self.source or 'the graph'} has the cycle {cycle.told}, so those edges count as unsure.")
         for tail, head in cycle.edges:
             del self.edges[tail, head]
             self.unsure.append(Unsure(tail, "--", head))

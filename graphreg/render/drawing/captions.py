@@ -4,14 +4,14 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from graphreg.graph import GraphPath, Role
+from graphreg.graph import GraphPath, Link, Role
 from graphreg.graph.paths import display_name
 from graphreg.objective import Objective, Reason
 from graphreg.objective.explanation import by_action
 from graphreg.objective.notation import Notation
 from graphreg.render.drawing.blocks import Block, Curve, box, centred, flow, row, text
 from graphreg.render.drawing.engine import INK, escape
-from graphreg.render.drawing.panels import Link, Panel
+from graphreg.render.drawing.panels import Panel
 from graphreg.render.drawing.style import (
     ACCENT,
     ACTION_INK,

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, starmap
-from typing import Any, NamedTuple
+from typing import Any
 
 from graphreg.errors import GraphregError
-from graphreg.graph import CausalGraph, GraphPath, Node, Role
+from graphreg.graph import CausalGraph, GraphPath, Link, Node, Role
 from graphreg.graph.formats.attributes import node_attributes
-from graphreg.graph.paths import BACKWARD, CONFOUNDED, FORWARD
 from graphreg.objective import Objective
 from graphreg.objective.parts import Action
 from graphreg.render.drawing.blocks import Block, Curve, Point, Shape, sized
@@ -18,36 +17,6 @@ from graphreg.render.drawing.style import Emphasis, edge_look, node_look
 MAX_LINKS = 2_000
 _GAP, _WIDEST = 24, 10_000  # points: between nodes that have positions, and across them all
 _CAREFUL_LINKS = 250  # past this, untangling edges takes minutes and no longer shows
-
-
-class Link(NamedTuple):
-    """An edge of any kind, as in `CausalGraph.all_edges`."""
-
-    tail: str
-    arrow: str
-    head: str
-    maybe: bool = False
-
-    def __str__(self) -> str:
-        arrow = {"->": FORWARD, "<->": CONFOUNDED}.get(self.arrow, self.arrow)
-        return f"{'maybe ' * self.maybe}{self.tail} {arrow} {self.head}"
-
-
-def links_of(graph: CausalGraph) -> list[Link]:
-    """Return every edge of a graph."""
-    return list(starmap(Link, graph.all_edges))
-
-
-def links_along(path: GraphPath) -> list[Link]:
-    """Return the edges that a path walks."""
-    return [
-        Link(min(a, b), "<->", max(a, b))
-        if arrow == CONFOUNDED
-        else Link(b, "->", a)
-        if arrow == BACKWARD
-        else Link(a, "->", b)
-        for a, arrow, b in path.steps
-    ]
 
 
 @dataclass
@@ -63,11 +32,8 @@ class Panel:
     @classmethod
     def of(cls, graph: CausalGraph, objective: Objective | None) -> "Panel":
         """Show a graph, with what the objective does to each node."""
-        panel = cls(
-            {node.name: node for node in graph.nodes},
-            dict.fromkeys(links_of(graph), "plain"),
-            positions=graph.positions,
-        )
+        nodes = {node.name: node for node in graph.nodes}
+        panel = cls(nodes, dict.fromkeys(graph.all_edges, "plain"), positions=graph.positions)
         if objective:
             panel.actions |= dict.fromkeys(objective.keep, "keep")
             panel.actions |= dict.fromkeys(objective.penalize, "penalize")
@@ -88,7 +54,7 @@ class Panel:
     def trace(self, node: str, path: GraphPath) -> None:
         """Stress a node and the path that decides it, and fade all else."""
         self.links = dict.fromkeys(self.links, "faint")
-        self.stress(links_along(path))
+        self.stress(path.links)
         self.emphasis = {name: "faint" for name in self.nodes if name not in path.nodes}
         self.emphasis[node] = "strong"
 

@@ -10,7 +10,7 @@ from graphreg.graph.paths import display_name
 from graphreg.objective import Partition
 from graphreg.render.drawing import captions
 from graphreg.render.drawing.blocks import Block
-from graphreg.render.drawing.panels import Panel, lay_out, links_of
+from graphreg.render.drawing.panels import Panel, lay_out
 from graphreg.render.drawing.picture import Picture
 from graphreg.render.drawing.sheets import DECIDING_PATH, cards_of, finished, reason_for, sheet, spelt, undecided
 from graphreg.render.drawing.style import ACCENT
@@ -58,10 +58,10 @@ def _partition_panel(partition: Partition, declared: bool) -> Panel:
         dict.fromkeys(each.graph if declared or each.graph.unsure else each.data_graph for each in objectives)
     )
     panel = Panel.of(graphs[0], partition.objective)
-    shared = set(panel.links).intersection(*map(links_of, graphs))
+    shared = set(panel.links).intersection(*(graph.all_edges for graph in graphs))
     for graph in graphs:
         panel.nodes = {node.name: node for node in graph.nodes} | panel.nodes
-        panel.links |= {link: "partial" for link in links_of(graph) if link not in shared}
+        panel.links |= {link: "partial" for link in graph.all_edges if link not in shared}
     return panel
 
 

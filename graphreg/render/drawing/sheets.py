@@ -5,18 +5,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from graphreg.errors import GraphregError, did_you_mean
-from graphreg.graph import clean_name
+from graphreg.graph import Link, clean_name
 from graphreg.graph.paths import display_name
 from graphreg.objective import Objective, Reason
 from graphreg.render.drawing import captions
 from graphreg.render.drawing.blocks import Block, Curve, centred, column, flow, framed
-from graphreg.render.drawing.panels import Link, Panel
+from graphreg.render.drawing.panels import Panel
 from graphreg.render.drawing.picture import Picture, picture_of
 from graphreg.render.drawing.style import RULE
 
 DECIDING_PATH = "the deciding path"
 _CARD = {"style": "rounded", "color": RULE}
 _GAP = 14
+_SIGNS = {"->": "→", "<->": "↔"}
 
 
 def sheet(title: Block, body: Block, words: list[Block], panels: list[Panel], strong: str) -> Block:
@@ -62,5 +63,8 @@ def undecided(why: str, objectives: Iterable[Objective]) -> GraphregError:
 
 def spelt(links: Iterable[Link]) -> str:
     """List edges for a reader."""
-    shown = (link._replace(tail=display_name(link.tail), head=display_name(link.head)) for link in links)
-    return captions.listed([str(link) for link in shown], 44)
+    shown = [
+        f"{'maybe ' * maybe}{display_name(tail)} {_SIGNS.get(arrow, arrow)} {display_name(head)}"
+        for tail, arrow, head, maybe in links
+    ]
+    return captions.listed(shown, 44)
