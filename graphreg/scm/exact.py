@@ -14,6 +14,7 @@ from graphreg.scm.mechanisms import MAX_TABLE_CELLS, Array, Discrete, Level, Lev
 
 MAX_CELLS = 1 << 22  # of any one array during elimination: 32 MB, and a fraction of a second
 _MAX_AXES = 31
+_WEIGHT = " weight"  # no user's name starts with a space
 Factor = tuple[Sequence[str], Array]  # a table, after the names of its last axes
 
 
@@ -65,6 +66,12 @@ class Network:
         """Return the network of the rows that also have some values."""
         return replace(self, selection={**self.selection, **values}) if values else self
 
+    def weighed(self, names: Sequence[str], weights: Array) -> "Network":
+        """Return the network of weighed rows. A weight acts as a selection, with an axis for each of `names`."""
+        parents, levels = self.parents | {_WEIGHT: tuple(names)}, self.levels | {_WEIGHT: (1,)}
+        tables = self.tables | {_WEIGHT: lambda: weights[..., None]}
+        return Network(parents, levels, tables, {**self.selection, _WEIGHT: 1}, self.xp)
+
     def drawing(self, chances: Mapping[str, Array]) -> "Network":
         """Return the network in which some variables are cut from their parents, and drawn with these chances."""
         tables = {name: partial(self.xp.add, each, 0) for name, each in chances.items()}
@@ -97,19 +104,30 @@ class Network:
         """Return a probability or a mean, with no regard to its `do`; NaN if what it is given has no chance."""
         table = self.grouped(term.names)
         rows = table.shape[-1]
-        cells = self.grid(term.names, np.arange(rows))
+        cells = _grid(self.levels, term.names, np.arange(rows))
         given = met(term.given, cells, rows).astype(float)
         with np.errstate(invalid="ignore"):
             mean: Array = table @ self.xp.asarray(given * term.averaged(cells, rows)) / (table @ self.xp.asarray(given))
         return mean
 
+    def gap(self, targets: Sequence[str], against: Sequence[str], given: Sequence[str]) -> Array:
+        """Return the most that `against` changes the probability of a value of `targets`, at any value of `given`."""
+        table, xp = self.grouped(against, given, targets), self.xp
+        chances = normalized(table, xp)
+        # A value of `against` that never occurs with one of `given` has nothing to compare there.
+        spread = xp.amax(chances, -3) - xp.amin(xp.where(table.sum(-1)[..., None] > 0, chances, 1), -3)
+        largest: Array = xp.amax(spread, (-2, -1)).clip(0)
+        return largest
+
     def largest_step(self, names: Sequence[str]) -> int:
         """Return the most cells that a `joint` could need at once."""
         return max(map(self._cells, [names, *(family for _, family in self._eliminations(self.parents, names))]))
 
-    def grid(self, names: Sequence[str], cells: Array) -> dict[str, Array]:
-        """Return the columns of some cells of a joint, which are given by their flat positions."""
-        return _grid({name: self.levels[name] for name in names}, cells)
+    def states(self, names: Sequence[str], joint: Array, most: int = MAX_CELLS) -> tuple[dict[str, Array], Array]:
+        """Return the cells of a joint that can occur, as a column for each of its `names`, and their probabilities."""
+        if len(possible := np.flatnonzero(joint)) > most:
+            raise NotEnumerable(f"{len(possible):,} states are too many to enumerate (the limit is {most:,})")
+        return _grid(self.levels, names, possible), normalized(joint.ravel()[possible])
 
     def _query(self, names: Sequence[str]) -> Array:
         dag = self.dag
@@ -181,22 +199,13 @@ def normalized(table: Array, xp: Any = np) -> Array:
     return scaled
 
 
-def largest_difference(table: Array, xp: Any = np) -> Array:
-    """Compare P(target | given) between groups, in a joint whose last axes are (group, given, target)."""
-    chances = normalized(table, xp)
-    # A group that never shows a value of `given` has nothing to compare there.
-    spread = xp.amax(chances, -3) - xp.amin(xp.where(table.sum(-1)[..., None] > 0, chances, 1), -3)
-    largest: Array = xp.amax(spread, (-2, -1)).clip(0)
-    return largest
-
-
-def _grid(levels: Mapping[str, Levels], cells: Array) -> dict[str, Array]:
-    index = np.unravel_index(cells, tuple(map(len, levels.values()))) if levels else ()
-    return {name: np.asarray(values)[at] for (name, values), at in zip(levels.items(), index, strict=True)}
+def _grid(levels: Mapping[str, Levels], names: Sequence[str], cells: Array) -> dict[str, Array]:
+    """Return the columns of some cells of a joint, which are given by their flat positions."""
+    index = np.unravel_index(cells, [len(levels[name]) for name in names]) if names else ()
+    return {name: np.asarray(levels[name])[at] for name, at in zip(names, index, strict=True)}
 
 
 def _tabulate(mechanism: Discrete, levels: Mapping[str, Levels]) -> Array:
-    given = {parent: levels[parent] for parent in mechanism.parents}
-    shape, size = tuple(map(len, given.values())), len(mechanism.values)
-    rows = mechanism.probabilities(_grid(given, np.arange(math.prod(shape))))
+    shape, size = [len(levels[parent]) for parent in mechanism.parents], len(mechanism.values)
+    rows = mechanism.probabilities(_grid(levels, mechanism.parents, np.arange(math.prod(shape))))
     return np.broadcast_to(rows, (math.prod(shape), size)).reshape(*shape, size)

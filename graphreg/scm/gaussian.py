@@ -1,10 +1,9 @@
 """Linear Gaussian SCMs in closed form: given its discrete variables, the rest of such an SCM is jointly normal."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement, product
-from typing import TypeVar
 
 import numpy as np
 from scipy.special import ndtr
@@ -13,7 +12,6 @@ from graphreg.scm.claims.terms import Expectation, met
 from graphreg.scm.exact import Network, NotEnumerable, normalized
 from graphreg.scm.mechanisms import Array, Columns, Linear, Mechanism
 
-Answer = TypeVar("Answer")
 _MAX_SIZE = 512  # components times continuous variables
 _MAX_PROBES = 20_000_000
 _SINGULAR = 1e-10  # the least eigenvalue of a correlation matrix
@@ -45,12 +43,12 @@ class Mixture:
         needed = network.dag.ancestors(names)
         linear = {name: each for name, each in mechanisms.items() if name in needed and isinstance(each, Linear)}
         read = sorted({*names, *(parent for each in linear.values() for parent in each.parents)} - linear.keys())
-        chances = network.joint(read).ravel()
-        possible, order = np.flatnonzero(chances), list(linear)
-        if not 0 < len(possible) * len(order) <= _MAX_SIZE:
-            raise NotEnumerable(f"{len(possible):,} cases of {len(order)} linear variables have no closed form here")
-        cases = network.grid(read, possible)
-        means, loadings = np.zeros((len(possible), len(order))), np.zeros((len(possible), len(order), len(order)))
+        joint, order = network.joint(read), list(linear)
+        count = np.count_nonzero(joint)
+        if not 0 < count * len(order) <= _MAX_SIZE:
+            raise NotEnumerable(f"{count:,} cases of {len(order)} linear variables have no closed form here")
+        cases, weights = network.states(read, joint)
+        means, loadings = np.zeros((count, len(order))), np.zeros((count, len(order), len(order)))
         for at, mechanism in enumerate(linear.values()):
             means[:, at] = mechanism.score(cases | dict(zip(order, means.T, strict=True)))
             for weight, parent in mechanism.score.terms:
@@ -59,7 +57,7 @@ class Mixture:
             loadings[:, at, at] = mechanism.spread(cases)
         kept = [at for at, name in enumerate(order) if name in names]
         covariances = loadings[:, kept] @ loadings[:, kept].mT
-        return cls(cases, normalized(chances[possible]), [order[at] for at in kept], means[:, kept], covariances)
+        return cls(cases, weights, [order[at] for at in kept], means[:, kept], covariances)
 
     def weighed(self, factors: Array) -> "Mixture":
         """Return the mixture with each component's weight multiplied."""
@@ -178,24 +176,8 @@ class Mixture:
         return {name: np.array([row[place] for row in rows]) for place, name in enumerate(keys)}, len(rows)
 
 
-def exactly(
-    mechanisms: Mapping[str, Mechanism],
-    network: Network,
-    names: Sequence[str],
-    tables: Callable[[], Answer],
-    normal: Callable[[Mixture], Answer],
-) -> Answer:
-    """Answer from the tables of some variables, or else from their closed form if the SCM is linear."""
-    try:
-        return tables()
-    except NotEnumerable:
-        if not any(isinstance(mechanisms[name], Linear) for name in names):
-            raise
-    return normal(Mixture.of(mechanisms, network, names))
-
-
-def exact_expectation(mechanisms: Mapping[str, Mechanism], network: Network, term: Expectation) -> float:
-    """Return a probability or a mean, with no regard to its `do`; NaN if what it is given has no chance."""
-    return exactly(
-        mechanisms, network, term.names, lambda: float(network.expectation(term)), lambda each: each.expectation(term)
-    )
+def distribution(mechanisms: Mapping[str, Mechanism], network: Network, names: Sequence[str]) -> Network | Mixture:
+    """Return what answers exactly for some variables: their closed form if one is linear, and else their tables."""
+    if any(isinstance(mechanisms[name], Linear) for name in names):
+        return Mixture.of(mechanisms, network, names)
+    return network

@@ -17,7 +17,7 @@ from graphreg.objective import data_graph
 from graphreg.scm.beliefs import as_read, with_beliefs
 from graphreg.scm.claims.terms import Condition, Expectation, met
 from graphreg.scm.exact import Network, NotEnumerable
-from graphreg.scm.gaussian import exact_expectation
+from graphreg.scm.gaussian import distribution
 from graphreg.scm.mechanisms import Array, Choice, Columns, Function, Level, Levels, Mechanism, Table
 from graphreg.scm.sampling import Sampler, chance, known_chances, model_error
 
@@ -173,7 +173,8 @@ class SCM:
         )
         world = self._unselected().do(set_to)
         try:
-            share, cause = exact_expectation(world.mechanisms, world._network(), term), "has probability 0"
+            share = float(distribution(world.mechanisms, world._network(), term.names).expectation(term))
+            cause = "has probability 0"
         except NotEnumerable:
             rows = world._sampler.draw(DEFAULT_ROWS, 0, None)[0]
             values = term.averaged(rows, DEFAULT_ROWS)[met(term.given, rows, DEFAULT_ROWS)]

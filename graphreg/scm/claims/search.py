@@ -23,7 +23,7 @@ from graphreg.scm.claims.terms import (
     settings,
     value_of,
 )
-from graphreg.scm.exact import Network, largest_difference, normalized
+from graphreg.scm.exact import Network, normalized
 from graphreg.scm.mechanisms import Level, Table
 from graphreg.scm.model import SCM
 from graphreg.scm.verification.predictors import table_score
@@ -138,8 +138,7 @@ def _excess(checker: Checker, statement: Statement, network: Network) -> torch.T
     for values in cases(statement, network.levels.__getitem__):
         claim = statement.at(values)
         if isinstance(claim, Independence):
-            table = world(claim.do).where(settings(claim.given)).grouped(claim.right, claim.strata, claim.left)
-            found.append(largest_difference(table, torch))
+            found.append(world(claim.do).where(settings(claim.given)).gap(claim.left, claim.right, claim.strata))
         else:
             sides = (value_of(side, measure, _tensor) for side in (claim.left, claim.right))
             found.append(claim.excess(*sides))

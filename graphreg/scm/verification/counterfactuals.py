@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from graphreg.errors import GraphregError
-from graphreg.scm.exact import Network, NotEnumerable
+from graphreg.scm.exact import Network
 from graphreg.scm.mechanisms import Array, Columns
 from graphreg.scm.model import SCM
 from graphreg.scm.verification import estimates
@@ -82,15 +82,9 @@ def _exact_rate(evidence: Evidence, rule: Rule) -> Estimate:
             double.tables[twin] = partial(_coupling, single, name, [parent in moved for parent in parents])
 
     names = [*rule.inputs, *(_TWIN + name for name in changing)]
-    chances = double.joint(names).ravel()
-    if len(possible := np.flatnonzero(chances)) > MAX_PREDICTED:
-        raise NotEnumerable(
-            f"twins take {len(possible):,} states, too many to enumerate (the limit is {MAX_PREDICTED:,})"
-        )
-    units = double.grid(names, possible)
+    units, chances = double.states(names, double.joint(names), MAX_PREDICTED)
     twins = units | {name: units[_TWIN + name] for name in changing}
-    changed = differs(rule.predict(units, len(possible)), rule.predict(twins, len(possible)))
-    return Estimate(float(chances[possible][changed].sum() / chances.sum()))
+    return Estimate(float(chances @ differs(rule.predict(units, len(chances)), rule.predict(twins, len(chances)))))
 
 
 def _coupling(network: Network, name: str, moved: list[bool]) -> Array:

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress, starmap
@@ -15,16 +13,17 @@ from graphreg.errors import GraphFileError, GraphregError
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.objective.integration import reweighed
 from graphreg.scm.claims.terms import Condition, Expectation, Independence, met, settings
-from graphreg.scm.exact import NotEnumerable, largest_difference
-from graphreg.scm.gaussian import Mixture, exact_expectation, exactly
-from graphreg.scm.mechanisms import Array, Levels, Table, positions
+from graphreg.scm.exact import MAX_CELLS, NotEnumerable
+from graphreg.scm.gaussian import distribution
+from graphreg.scm.mechanisms import Array, Columns, Levels, Table
 from graphreg.scm.model import FEWEST_GIVEN, SCM
 from graphreg.scm.sampling import chance
-from graphreg.scm.verification.estimates import UNKNOWN, Estimate, discrete, sampled_gap
+from graphreg.scm.verification.estimates import UNKNOWN, Estimate, discrete, mean, sampled_gap
 
 _TRIAL_ROWS = 1 << 16  # shows any case that is commoner than one in ten thousand
 Method = Literal["auto", "exact", "sampling"]
 Answer = TypeVar("Answer")
+Measure = Callable[[Columns, int], Array]  # from some columns and their length to a value for each row
 MIN_ROWS = 1000
 
 
@@ -94,11 +93,10 @@ class Evidence:
     def environments(self) -> Levels:
         """The values to compare: all but those of probability 0. One that was named for testing is never left out."""
         scm = self.scm
-        possible = set(scm._sampler.values_seen(self.environment))
-        if len(possible) < len(scm.environments):
-            with suppress(NotEnumerable):
-                chances = replace(self.network, selection={}).joint([self.environment])
-                possible = set(compress(scm.environments, chances))
+        try:
+            possible = set(compress(scm.environments, replace(self.network, selection={}).joint([self.environment])))
+        except NotEnumerable:
+            possible = set(scm._sampler.values_seen(self.environment))
         if possible.isdisjoint(scm.train_environments):
             raise scm._sampler.never_logged(scm.train_environments, "the probability of a row is 0")
         return tuple(level for level in scm.environments if level in possible or level in scm.test_environments)
@@ -146,8 +144,20 @@ class Evidence:
         """Whether the label is a class rather than an amount."""
         return self.label in self.network.levels or discrete(self.sample(self.scm.train_environments)[self.label])
 
+    def mean(self, measure: Measure, names: Sequence[str], environments: Levels, most: int = MAX_CELLS) -> Estimate:
+        """Average a function of `names` over some environments. It is given `most` states at most, or else a sample."""
+
+        def exact() -> Estimate:
+            columns, chances = self.network.states(names, self.pooled(self.joint(names), environments), most)
+            return Estimate(float(chances @ measure(columns, len(chances))))
+
+        return self.either(exact, lambda: mean(measure(self.sample(environments), self.rows)))
+
     def expectation(self, term: Expectation) -> Estimate:
         """Return a probability or a mean, with no regard to its `do`; NaN if what it is given does not occur."""
+
+        def exact() -> Estimate:
+            return Estimate(float(distribution(self.scm.mechanisms, self.network, term.names).expectation(term)))
 
         def sampled() -> Estimate:
             rows = self.sample(())
@@ -158,7 +168,7 @@ class Evidence:
             spread = (values if term.mean_of else np.append(values, [0, 0, 1, 1])).std()
             return Estimate(float(values.mean()), float(spread / math.sqrt(len(values))))
 
-        return self.either(lambda: Estimate(exact_expectation(self.scm.mechanisms, self.network, term)), sampled)
+        return self.either(exact, sampled)
 
     def gap(self, claim: Independence, *, same_prior: bool = False) -> Estimate:
         """Return the most that the claim's right side changes the probability of an event of its left side.
@@ -168,25 +178,15 @@ class Evidence:
         groups, where = (claim.right, claim.strata, claim.left), settings(claim.given)
         names = [name for group in groups for name in group]
         by_environment = self.scm.variables.environment in (*claim.right, *claim.strata)
-        narrowed = copy(self)
-        narrowed.network = self.network.where(where)
-
-        def tables() -> float:
-            table = narrowed.network.grouped(*groups)
-            return float(largest_difference(table * self._prior_weights()[:, None] if same_prior else table))
-
-        def normal(mixture: Mixture) -> float:
-            if same_prior:
-                places = (
-                    positions(mixture.cases[n], self.network.levels[n], n) for n in (self.environment, self.label)
-                )
-                mixture = mixture.weighed(self._prior_weights()[tuple(places)])
-            return mixture.gap(claim.left, claim.right, claim.strata)
 
         def exact() -> Estimate:
             if by_environment:
                 self.joint([])  # refuses an environment that is never logged
-            return Estimate(exactly(self.scm.mechanisms, narrowed.network, names, tables, normal))
+            network = self.network.where(where)
+            if same_prior:
+                network = network.weighed([self.environment, self.label], self._prior_weights())
+            gap = distribution(self.scm.mechanisms, network, names).gap(claim.left, claim.right, claim.strata)
+            return Estimate(float(gap))
 
         def sampled() -> Estimate:
             parts = [self.sample((level,)) for level in self.environments] if by_environment else [self.sample(())]

@@ -10,17 +10,16 @@ import numpy as np
 from graphreg.graph import Dag
 from graphreg.scm.claims.terms import Metric
 from graphreg.scm.exact import NotEnumerable, normalized
-from graphreg.scm.gaussian import Mixture, exactly
+from graphreg.scm.gaussian import Mixture, distribution
 from graphreg.scm.mechanisms import Array, Columns, Levels, positions
 from graphreg.scm.verification import estimates
 from graphreg.scm.verification.estimates import Estimate
-from graphreg.scm.verification.evidence import Evidence
+from graphreg.scm.verification.evidence import Evidence, Measure
 from graphreg.scm.verification.report import Performance
 
 _POOL = " pool"  # no user's name starts with a space
 _MAX_UNKNOWNS = 8192
 MAX_PREDICTED = 200_000  # rows: a user's predictor may be slow
-Predict = Callable[[Columns, int], Array]
 Scorer = Callable[[Levels], Estimate]
 
 
@@ -33,7 +32,7 @@ class Rule:
     """A predictor: the variables that it reads, and the function from their columns and their length to its output."""
 
     inputs: tuple[str, ...]
-    predict: Predict
+    predict: Measure
 
 
 def best_predictor(
@@ -47,10 +46,10 @@ def best_predictor(
     inputs = _informative(source, allowed)
 
     def exact() -> tuple[Rule, Scorer, bool]:
-        names = [evidence.environment, *inputs, evidence.label]
-        tables = partial(_bayes, source, evidence, inputs, chosen)
-        normal = partial(_normal, evidence=evidence, inputs=inputs, metric=chosen)
-        return *exactly(source.scm.mechanisms, source.network, names, tables, normal), False
+        known = distribution(source.scm.mechanisms, source.network, [evidence.environment, *inputs, evidence.label])
+        if isinstance(known, Mixture):
+            return *_normal(known, evidence, inputs, chosen), False
+        return *_bayes(source, evidence, inputs, chosen), False
 
     rule, score, fitted = evidence.either(exact, lambda: (*_fitted(source, evidence, inputs, chosen), True))
     return rule, replace(_performance(evidence, allowed, score, chosen), fitted=fitted)
@@ -76,19 +75,12 @@ def performance_of(evidence: Evidence, rule: Rule) -> Performance | None:
             return np.asarray(np.sort(classes)[output.argmax(axis=1)])
         raise _NoLabel
 
-    def exact(environments: Levels) -> Estimate:
-        names = [*rule.inputs, label]
-        chances = evidence.pooled(evidence.joint(names), environments).ravel()
-        if len(possible := np.flatnonzero(chances)) > MAX_PREDICTED:
-            raise NotEnumerable(f"the predictor's inputs take {len(possible):,} states, too many to enumerate")
-        columns = evidence.network.grid(names, possible)
-        return Estimate(float(chances[possible] @ _losses(predict(columns, len(possible)), columns[label], metric)))
+    def losses(columns: Columns, rows: int) -> Array:
+        return _losses(predict(columns, rows), columns[label], metric)
 
-    sampled = _sampled_score(evidence, predict, metric, classes)
+    score = partial(evidence.mean, losses, [*rule.inputs, label], most=MAX_PREDICTED)
     try:
-        return _performance(
-            evidence, rule.inputs, lambda pool: evidence.either(partial(exact, pool), partial(sampled, pool)), metric
-        )
+        return _performance(evidence, rule.inputs, score, metric)
     except _NoLabel:
         return None
 
@@ -192,7 +184,7 @@ def _losses(output: Array, truth: Array, metric: Metric, classes: Array | None =
     return np.asarray(output == truth if metric == "accuracy" else (output - truth) ** 2)
 
 
-def _sampled_score(evidence: Evidence, predict: Predict, metric: Metric, classes: Array) -> Scorer:
+def _sampled_score(evidence: Evidence, predict: Measure, metric: Metric, classes: Array) -> Scorer:
     def score(environments: Levels) -> Estimate:
         sample = evidence.sample(environments)
         return estimates.mean(_losses(predict(sample, evidence.rows), sample[evidence.label], metric, classes))

@@ -1,12 +1,10 @@
 """Proposition 2 of Feder et al.: two users with the same pooled data, and different best invariant predictors."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from graphreg.graph import Role
 from graphreg.scm.exact import NotEnumerable, normalized
-from graphreg.scm.mechanisms import Array, Table
+from graphreg.scm.mechanisms import Array, Columns, Table
 from graphreg.scm.model import DEFAULT_ROWS, SCM
 from graphreg.scm.verification import estimates
 from graphreg.scm.verification.cores import bind
@@ -81,10 +79,14 @@ def compare(first: Evidence, invariant: Rule, performance: Performance, second: 
         apart = ", ".join(sorted(set(names) ^ set(_observed(second.scm)))) or "the label"
         return Comparison(other, "not applicable", f"the two differ in their features or label: {apart}")
     rule, scores = best_predictor(second, bind(second.scm, second.scm.graph).inputs)
-    gap, rules = _pooled_gap(first, second, names), (invariant, rule)
+    gap = _pooled_gap(first, second, names)
     if not gap.zero:
         return Comparison(other, "not applicable", "their pooled training distributions differ", gap, None, scores)
-    disagreement = first.either(lambda: _exact_disagreement(first, rules), lambda: _sampled_disagreement(first, rules))
+
+    def disagree(columns: Columns, rows: int) -> Array:
+        return differs(invariant.predict(columns, rows), rule.predict(columns, rows))
+
+    disagreement = first.mean(disagree, sorted({*invariant.inputs, *rule.inputs}), first.scm.train_environments)
     # Two fits of one predictor disagree by chance, so a fitted pair must also differ in how well it does.
     error = float(np.hypot(performance.train.error or 0, scores.train.error or 0))
     if disagreement.zero or abs(performance.train.value - scores.train.value) < 4 * error:
@@ -117,16 +119,3 @@ def _pooled_gap(first: Evidence, second: Evidence, names: list[str]) -> Estimate
         return estimates.sampled_gap([np.repeat([0, 1], first.rows)], columns, [])
 
     return first.either(exact, sampled)
-
-
-def _exact_disagreement(evidence: Evidence, rules: Sequence[Rule]) -> Estimate:
-    names = sorted({name for rule in rules for name in rule.inputs})
-    chances = evidence.pooled(evidence.joint(names), evidence.scm.train_environments).ravel()
-    possible = np.flatnonzero(chances)
-    columns = evidence.network.grid(names, possible)
-    return Estimate(float(chances[possible] @ differs(*(rule.predict(columns, len(possible)) for rule in rules))))
-
-
-def _sampled_disagreement(evidence: Evidence, rules: Sequence[Rule]) -> Estimate:
-    columns = evidence.sample(evidence.scm.train_environments)
-    return estimates.mean(differs(*(rule.predict(columns, evidence.rows) for rule in rules)))
