@@ -299,7 +299,7 @@ class SCM:
 
     def _frame(self, columns: Columns, hidden: bool = False) -> pd.DataFrame:
         names = self._columns | {name: name for name in self.mechanisms if hidden and name not in self._columns}
-        values = {column: columns[name] for name, column in names.items() if name in columns}
+        values = {column: columns[name] for name, column in names.items()}
         return pd.DataFrame(values | {column: chance(each, columns) for column, each in self._chances.items()})
 
 

@@ -27,6 +27,7 @@ from graphreg.scm.claims.terms import (
 )
 from graphreg.scm.mechanisms import Levels
 from graphreg.scm.model import DEFAULT_ROWS, SCM
+from graphreg.scm.sampling import Seed
 from graphreg.scm.verification.cores import Binding, bind
 from graphreg.scm.verification.cuts import set_at_random
 from graphreg.scm.verification.estimates import EXACT_TOLERANCE, STANDARD_ERRORS, Estimate
@@ -44,7 +45,7 @@ class Checker:
         graph: CausalGraph | None = None,
         method: Method = "auto",
         rows: int = DEFAULT_ROWS,
-        seed: int = 0,
+        seed: Seed = 0,
     ) -> None:
         self.scm, self.graph = scm, graph or scm.graph
         self.everything = Evidence(scm._unselected(), method, rows, seed)

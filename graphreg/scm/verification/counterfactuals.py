@@ -30,7 +30,8 @@ def as_rule(scm: SCM, predictor: Predictor) -> Rule:
     inputs = tuple(name for name in scm._columns if name not in (scm.variables.environment, scm.variables.label))
 
     def predict(columns: Columns, rows: int) -> Array:
-        output = np.asarray(predictor(scm._frame({name: columns[name] for name in inputs}).reindex(range(rows))))
+        table = pd.DataFrame({scm._columns[name]: columns[name] for name in inputs}, index=range(rows))
+        output = np.asarray(predictor(table))
         if output.shape[:1] != (rows,):
             raise GraphregError(
                 f"the predictor gave the shape {output.shape} for {rows} rows. Return one output a row."
@@ -69,7 +70,7 @@ def _exact_rate(evidence: Evidence, rule: Rule) -> Estimate:
     if not (changing := [name for name in rule.inputs if name in moved]):
         return Estimate(0.0)
     double = Network(dict(single.parents), dict(single.levels), dict(single.tables), single.selection)
-    for name in moved.keys() & evidence.scm._dag.ancestors(changing).keys():
+    for name in sorted(moved.keys() & evidence.scm._dag.ancestors(changing).keys()):
         single.conditional(name)  # refuses what has no table
         twin, parents = _TWIN + name, single.parents[name]
         double.levels[twin] = single.levels[name]

@@ -17,7 +17,7 @@ from graphreg.scm.exact import MAX_CELLS, NotEnumerable
 from graphreg.scm.gaussian import distribution
 from graphreg.scm.mechanisms import Array, Columns, Levels, Table
 from graphreg.scm.model import FEWEST_GIVEN, SCM
-from graphreg.scm.sampling import chance
+from graphreg.scm.sampling import Seed, chance
 from graphreg.scm.verification.estimates import UNKNOWN, Estimate, discrete, mean, sampled_gap
 
 _TRIAL_ROWS = 1 << 16  # shows any case that is commoner than one in ten thousand
@@ -62,7 +62,7 @@ def with_environment(scm: SCM) -> SCM:
 class Evidence:
     """Answers questions about the logged rows of an SCM, and remembers why any answer had to be sampled."""
 
-    def __init__(self, scm: SCM, method: Method, rows: int, seed: int | tuple[int, ...]) -> None:
+    def __init__(self, scm: SCM, method: Method, rows: int, seed: Seed) -> None:
         if method not in ("auto", "exact", "sampling"):
             raise GraphregError(f'there is no method "{method}". Choose auto, exact or sampling.')
         if rows < MIN_ROWS:

@@ -14,7 +14,7 @@ from graphreg.scm.model import DEFAULT_ROWS, SCM
 from graphreg.scm.verification.cores import Binding, bind, shared_cause
 from graphreg.scm.verification.counterfactuals import Predictor, as_rule, change_rate
 from graphreg.scm.verification.cuts import cut_claim, set_at_random
-from graphreg.scm.verification.evidence import Evidence, Method, NotExact, weighed
+from graphreg.scm.verification.evidence import Evidence, Method, NotExact
 from graphreg.scm.verification.predictors import Rule, best_predictor, best_under_penalty, performance_of
 from graphreg.scm.verification.report import Claim, Performance, Verification
 from graphreg.scm.verification.subclasses import compare
@@ -87,10 +87,9 @@ def verify(
 
     comparison = None
     if other is not None:
-        rival = load_scm(other, environment=environment, label=label)
-        second = Evidence(weighed(rival, rival.graph), method, rows, (seed, 1, 1))
-        comparison = compare(logged, *best.get("true_invariant", best["invariant"]), second)
-        obstacles += second.obstacles
+        rival = Checker(load_scm(other, environment=environment, label=label), None, method, rows, (seed, 1, 1))
+        comparison = compare(logged, *best.get("true_invariant", best["invariant"]), rival)
+        obstacles += rival.everything.obstacles
 
     return Verification(
         scm=model.name,

@@ -3,15 +3,15 @@
 import numpy as np
 
 from graphreg.graph import Role
+from graphreg.scm.claims.checking import Checker
 from graphreg.scm.exact import NotEnumerable, normalized
 from graphreg.scm.mechanisms import Array, Columns, Table
 from graphreg.scm.model import DEFAULT_ROWS, SCM
 from graphreg.scm.verification import estimates
-from graphreg.scm.verification.cores import bind
 from graphreg.scm.verification.counterfactuals import differs
 from graphreg.scm.verification.estimates import Estimate
 from graphreg.scm.verification.evidence import Evidence
-from graphreg.scm.verification.predictors import Rule, best_predictor
+from graphreg.scm.verification.predictors import Rule
 from graphreg.scm.verification.report import Comparison, Performance
 
 
@@ -72,13 +72,13 @@ def believer_from_skeptic(skeptic: SCM, *, r: str = "r", x: str = "x_sp") -> SCM
     return believer
 
 
-def compare(first: Evidence, invariant: Rule, performance: Performance, second: Evidence) -> Comparison:
+def compare(first: Evidence, invariant: Rule, performance: Performance, rival: Checker) -> Comparison:
     """Say whether an SCM with its best `invariant` predictor, and a second SCM, are an instance of proposition 2."""
-    names, other = _observed(first.scm), second.scm.name
+    names, second, other = _observed(first.scm), rival.logged, rival.scm.name
     if names != _observed(second.scm):
         apart = ", ".join(sorted(set(names) ^ set(_observed(second.scm)))) or "the label"
         return Comparison(other, "not applicable", f"the two differ in their features or label: {apart}")
-    rule, scores = best_predictor(second, bind(second.scm, second.scm.graph).inputs)
+    rule, scores = rival.predictor(rival.binding.inputs, cut=True)
     gap = _pooled_gap(first, second, names)
     if not gap.zero:
         return Comparison(other, "not applicable", "their pooled training distributions differ", gap, None, scores)

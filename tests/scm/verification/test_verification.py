@@ -6,6 +6,9 @@ from scipy.stats import binom
 
 from graphreg import GraphregError, Node, load_graph, parse_graph
 from graphreg.scm import SCM, Function, Table, believer_from_skeptic, random_scm, save_scm, verify
+from graphreg.scm.verification.counterfactuals import change_rate
+from graphreg.scm.verification.evidence import Evidence
+from graphreg.scm.verification.predictors import Rule
 
 ANTI_CAUSAL = parse_graph("edges: [e -> x, y -> x, e <-> y]")
 CAUSAL = parse_graph("edges: [e -> x, x -> y, e <-> y]")
@@ -275,3 +278,30 @@ def test_an_environment_of_probability_0_changes_no_figure(method):
 def test_water_is_verified_without_the_values_that_it_never_takes(networks):
     report = verify(networks / "water.bif.gz", environment="CKND_12_30", label="CKNN_12_45")
     assert report.impossible == ("2_MG_L",) and report.independences["marginal"].gap > 0.1 and not report.denied
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "nodes: {k: latent, a: {atomic: true}, c: {atomic: true}}\nedges: [k -> y, k -> a, e -> a -> c, y -> c]",
+        "nodes: {z: nuisance}\nedges: [y -> x, z -> x, z <-> y]",
+    ],
+)
+def test_an_scm_with_a_cut_has_the_same_invariant_predictor_as_itself(graph):
+    scm = random_scm(parse_graph(graph))
+    assert verify(scm, scm).proposition_2.reason == "their best invariant predictors are the same"
+
+
+def test_a_predictor_is_scored_where_the_believed_graph_leaves_out_the_exposure():
+    scm = random_scm(parse_graph("nodes: {s: {role: selection, probability: p}}\nedges: [y -> x -> s, e -> s]"))
+    report = verify(scm, graph=parse_graph("edges: [e -> y -> x]"), predictor=lambda table: table["x"])
+    agreeing = sum(scm.probability({"x": value, "y": value}) for value in (0, 1))
+    assert report.predictors["given"].train.value == pytest.approx(agreeing)
+
+
+def test_the_reason_for_sampling_twins_does_not_depend_on_the_order_of_a_set():
+    chain = [f"v{at}" for at in range(9)]
+    mechanisms = dict.fromkeys(chain, lambda parents, noise: noise) | dict.fromkeys("ey", Table([0.5, 0.5]))
+    scm = SCM(parse_graph(f"edges: [e -> {' -> '.join(chain)}, e -> y]"), mechanisms)
+    with pytest.raises(GraphregError, match="v0 is continuous"):
+        change_rate(Evidence(scm, "exact", 1000, 0), Rule(("v8",), lambda columns, rows: columns["v8"]))
