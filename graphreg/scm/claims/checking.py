@@ -9,8 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from graphreg.graph import CausalGraph
-from graphreg.scm.claims.meaning import QUARTILES, Reader
-from graphreg.scm.claims.syntax import claim_error
+from graphreg.scm.claims.reading import QUARTILES, Reader, claim_error
 from graphreg.scm.claims.terms import (
     Conditions,
     Expectation,
@@ -19,6 +18,7 @@ from graphreg.scm.claims.terms import (
     Metric,
     Score,
     Side,
+    Statement,
     Term,
     as_float,
     cases,
@@ -29,7 +29,6 @@ from graphreg.scm.mechanisms import Levels
 from graphreg.scm.model import DEFAULT_ROWS, SCM
 from graphreg.scm.sampling import Seed
 from graphreg.scm.verification.cores import Binding, bind
-from graphreg.scm.verification.cuts import set_at_random
 from graphreg.scm.verification.estimates import EXACT_TOLERANCE, STANDARD_ERRORS, Estimate
 from graphreg.scm.verification.evidence import Evidence, Method, weighed, with_environment
 from graphreg.scm.verification.predictors import Rule, best_predictor
@@ -67,7 +66,7 @@ class Checker:
     @cached_property
     def cut(self) -> Evidence:
         """The logged rows, weighed by the objective's cuts."""
-        return set_at_random(self.logged, self.binding)
+        return self.logged.set_at_random(self.binding.cut)
 
     def predictor(self, inputs: tuple[str, ...], cut: bool, metric: Metric | None = None) -> tuple[Rule, Performance]:
         """Return the best predictor from some inputs, which may be trained on the `cut` rows."""
@@ -75,13 +74,13 @@ class Checker:
             self._predictors[key] = best_predictor(self.logged, inputs, self.cut if cut else None, metric)
         return self._predictors[key]
 
-    def reader(self, text: str) -> Reader:
-        """Return what reads a claim against this SCM."""
-        return Reader(text, self.scm, lambda: self.binding.inputs)
+    def read(self, text: str) -> Statement:
+        """Read a claim against this SCM."""
+        return Reader(text, self.scm, lambda: self.binding.inputs).statement()
 
     def check(self, text: str) -> Claim:
         """Return the verdict on a claim. One that stands for several cases is shown at its worst."""
-        statement, found = self.reader(text).statement(), []
+        statement, found = self.read(text), []
         for values in cases(statement, self._levels):
             case = statement.at(values)
             claim = self._independence(text, case) if isinstance(case, Independence) else self._inequality(text, case)

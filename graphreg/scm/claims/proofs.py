@@ -21,7 +21,7 @@ from graphreg.graph.formats.graph_files import SUFFIXES, read_text
 from graphreg.graph.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, read_sections
 from graphreg.scm.claims import calculus
 from graphreg.scm.claims.checking import Checker
-from graphreg.scm.claims.syntax import parse
+from graphreg.scm.claims.reading import parse
 from graphreg.scm.claims.terms import Condition, Independence, Inequality, Score, Statement
 from graphreg.scm.files.yaml_scm import load_scm, write_scm
 from graphreg.scm.mechanisms import BINARY, Array, Columns, Discrete, Level, Levels
@@ -188,7 +188,7 @@ def _levels(conditions: Iterable[Condition], name: str) -> Levels:
 
 
 def _derivation(checker: Checker, claim: str) -> list[str] | None:
-    statement, dag = checker.reader(claim).statement(), checker.scm._dag
+    statement, dag = checker.read(claim), checker.scm._dag
     if isinstance(statement, Independence):
         return calculus.separation(dag, statement)
     invariant = any(isinstance(term, Score) and term.predictor == "invariant" for term in statement.terms)
@@ -196,7 +196,7 @@ def _derivation(checker: Checker, claim: str) -> list[str] | None:
 
 
 def _refutation(checker: Checker, claim: str, seed: int) -> Proof | None:
-    template, statement = checker.scm, checker.reader(claim).statement()
+    template, statement = checker.scm, checker.read(claim)
     cells = _search_size(checker, statement)
     from graphreg.scm.claims.search import candidates  # it loads torch, which a proof does not need
 

@@ -152,7 +152,7 @@ def _tensor(number: Fraction) -> torch.Tensor:
 def _score(checker: Checker, network: Network, score: Score) -> Any:
     logged, scm = network.where(checker.logged.network.selection), checker.logged.scm
     environment, label = checker.logged.environment, checker.logged.label
-    cut = checker.binding.variables(checker.binding.objective.cut) if score.predictor == "invariant" else []
+    cut = checker.binding.cut if score.predictor == "invariant" else []
     source = logged.drawing({name: normalized(logged.joint([name]), torch) for name in cut}) if cut else logged
 
     def pooled(rows: Network, levels: Any) -> Any:

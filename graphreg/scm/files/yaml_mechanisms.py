@@ -1,17 +1,22 @@
 """The mechanisms of an SCM file. Nothing in one is ever run as code."""
 
-from collections.abc import Container, Mapping
+import math
+from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 
-from graphreg.errors import GraphregError
+import numpy as np
+
+from graphreg.errors import GraphregError, did_you_mean
 from graphreg.graph import CausalGraph, Role, clean_name
 from graphreg.graph.formats.graph_files import SUFFIXES, load_graph, read_text
 from graphreg.graph.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, graph_from_sections, read_sections
 from graphreg.graph.formats.yaml_tree import Value
 from graphreg.objective import data_graph
-from graphreg.scm.files.yaml_numbers import read_levels, read_number, read_probabilities, read_rows
 from graphreg.scm.mechanisms import (
     BINARY,
+    MAX_TABLE_CELLS,
+    SUM_TOLERANCE,
+    Array,
     Choice,
     Discrete,
     Levels,
@@ -67,7 +72,7 @@ class MechanismReader:
         body, levels, what = fields[kind], self.levels[name] or (), f"the {kind} of {name}"
         if kind == "table":
             given = self._given(name, fields, parents)
-            rows = read_rows(body, what, given, len(levels), lambda row: read_probabilities(row, name, levels))
+            rows = _rows(body, what, given, len(levels), lambda row: _probabilities(row, name, levels))
             return Table(rows, given=given, values=levels)
         if "given" in fields:
             raise fields["given"].error(f"`given` belongs to a table. In {what}, `weights` names the parents.")
@@ -98,9 +103,9 @@ class MechanismReader:
         value = self._score(name, fields)
         if "table" in fields:
             given = self._given(name, fields, self.variables.dag.parents[name])
-            rows = read_rows(fields["table"], "the value", given, 1, lambda row: [read_number(row, "a value")])
+            rows = _rows(fields["table"], "the value", given, 1, lambda row: [_number(row, "a value")])
             value = Score((*value.terms, (Lookup(rows[..., 0], given), None)))
-        if (noise := read_number(parts["noise"], "noise") if "noise" in parts else 0.0) < 0:
+        if (noise := _number(parts["noise"], "noise") if "noise" in parts else 0.0) < 0:
             raise parts["noise"].error(f"the noise of {name} is a standard deviation. Make it 0 or more.")
         try:
             sees = [parent for parent in value.parents if parent not in (self._unseen(name) if believes else beliefs)]
@@ -173,7 +178,7 @@ class MechanismReader:
     def _parameter(self, entry: Value, what: str) -> Lookup:
         """Read one number, or one for each environment."""
         if not isinstance(entry.content, dict):
-            return Lookup(read_number(entry, what))
+            return Lookup(_number(entry, what))
         environment = self.variables.environment
         if environment is None or not (levels := self.levels[environment]):
             raise entry.error(f"{what} differs by environment, and there is no discrete environment. Give one number.")
@@ -191,7 +196,7 @@ def _believed_graph(entry: Value, source: str | None) -> CausalGraph:
 
 
 def _by_value(entry: Value, what: str, name: str, levels: Levels) -> Lookup:
-    rows = read_rows(entry, what, {name: levels}, 1, lambda row: [read_number(row, what)])
+    rows = _rows(entry, what, {name: levels}, 1, lambda row: [_number(row, what)])
     return Lookup(rows[:, 0], {name: levels})
 
 
@@ -208,7 +213,7 @@ def _kind(name: str, entry: Value) -> tuple[str, Mapping[str, Value]]:
 def _cuts(name: str, body: Value) -> list[float]:
     if (entry := body.mapping(f"the threshold of {name}").get("at")) is None:
         return [0.0]
-    cuts = [read_number(cut, "a cut") for cut in entry.items("at")]
+    cuts = [_number(cut, "a cut") for cut in entry.items("at")]
     if not cuts or cuts != sorted(set(cuts)):
         raise entry.error(f"the cuts of {name} must rise, as in `at: [-1, 1]`.")
     return cuts
@@ -227,3 +232,99 @@ def _levels(name: str, entry: Value, environments: Levels | None) -> Levels | No
     if kind == "linear":
         return None
     return environments or (tuple(range(len(_cuts(name, fields[kind])) + 1)) if kind == "threshold" else BINARY)
+
+
+def _number(entry: Value, what: str) -> float:
+    """Read a finite number, which may be a fraction such as ``1/3``."""
+    text = entry.text(what)
+    numerator, slash, denominator = text.partition("/")
+    try:
+        number = float(numerator) / (float(denominator) if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise entry.error(f'{what} is "{text}", which is no number. Write one as 0.25, 1/4 or 2.5e-1.')
+    return number
+
+
+def read_levels(texts: Sequence[str], entry: Value, what: str) -> Levels:
+    """Return values as numbers if all are written as Python writes numbers, so that ``007`` stays text."""
+    names = [clean_name(text) for text in texts]
+    if not names or not all(names) or len(set(names)) < len(names):
+        raise entry.error(f"{what} must list one or more different values, such as [low, high].")
+    try:
+        numbers = [int(name) if name.lstrip("-").isdigit() else float(name) for name in names]
+    except ValueError:
+        return tuple(names)
+    plain = list(map(str, numbers)) == names and len(set(numbers)) == len(names) and all(map(math.isfinite, numbers))
+    return tuple(numbers) if plain else tuple(names)
+
+
+def _position(key: str, name: str, levels: Levels, entry: Value) -> int:
+    """Return the place among `levels` of the value that `key` spells."""
+    known = list(map(str, levels))
+    if key not in known:
+        raise entry.error(f'{name} has no value "{key}".{did_you_mean(key, known)} It has {", ".join(known)}.')
+    return known.index(key)
+
+
+def _probabilities(entry: Value, name: str, levels: Levels) -> list[float]:
+    """Read one row: a list, a mapping from values, or for two values the probability of the second."""
+    what = f"a probability of {name}"
+    if entry.empty:
+        raise entry.error(f"a row of {name} is empty. Give its probabilities.")
+    if isinstance(entry.content, dict):
+        row = [0.0] * len(levels)
+        for key, cell in entry.content.items():
+            row[_position(key, name, levels, cell)] = _number(cell, what)
+    else:
+        row = [_number(cell, what) for cell in entry.items(what)]
+    if outside := [number for number in row if not 0 <= number <= 1]:
+        raise entry.error(f"{what} is {outside[0]:g}. Keep it between 0 and 1.")
+    if isinstance(entry.content, str) and len(levels) == 2:
+        return [1 - row[0], row[0]]
+    if len(row) != len(levels):
+        raise entry.error(
+            f"{name} has the {len(levels)} values {', '.join(map(str, levels))}, and this row has {len(row)} "
+            "probabilities. Give one for each value, or change `values`."
+        )
+    if abs(sum(row) - 1) > SUM_TOLERANCE:
+        raise entry.error(f"the probabilities of {name} sum to {sum(row):.7g}. Make them sum to 1; a third is 1/3.")
+    return row
+
+
+def _rows(
+    entry: Value, what: str, given: Mapping[str, Levels], width: int, read_row: Callable[[Value], list[float]]
+) -> Array:
+    """Read a table into an array with an axis for each of `given`, and a last one of `width`.
+
+    A key is a value of the next parent, or values of the next few joined by commas. A row that stands before all
+    parents are named holds for every value of the others.
+    """
+    names, shape = list(given), tuple(map(len, given.values()))
+    if math.prod(shape) * width > MAX_TABLE_CELLS:
+        raise entry.error(f"{what} would have over {MAX_TABLE_CELLS:,} cells. Use logistic or threshold for it.")
+    table = np.full((*shape, width), np.nan)
+
+    def case(index: Sequence[int]) -> str:
+        return ", ".join(f"{name} = {given[name][i]}" for name, i in zip(names, index, strict=False))
+
+    def fill(part: Value, index: tuple[int, ...]) -> None:
+        if len(index) == len(names) or not isinstance(part.content, dict):
+            if not np.isnan(table[index]).all():
+                raise part.error(f"{what} has two rows for {case(index)}. Keep one.")
+            table[index] = read_row(part)
+            return
+        left = names[len(index) :]
+        for key, inner in part.content.items():
+            keys = [key] if key in map(str, given[left[0]]) else [word.strip() for word in key.split(",")]
+            if len(keys) > len(left):
+                raise inner.error(f'the row "{key}" of {what} has too many values. It is given {", ".join(names)}.')
+            fill(
+                inner, (*index, *(_position(k, name, given[name], inner) for k, name in zip(keys, left, strict=False)))
+            )
+
+    fill(entry, ())
+    if np.isnan(table).any():
+        raise entry.error(f"{what} has no row for {case(np.argwhere(np.isnan(table))[0])}. Add it.")
+    return table

@@ -16,13 +16,11 @@ from graphreg.graph.formats.blocks import group_blocks, read_blocks
 from graphreg.graph.formats.graph_files import SUFFIXES, read_text
 from graphreg.graph.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, graph_from_sections, read_sections, write_yaml
 from graphreg.graph.formats.yaml_tree import Value
-from graphreg.scm.claims.meaning import Reader
-from graphreg.scm.claims.syntax import parse
+from graphreg.scm.claims.reading import Reader, parse
 from graphreg.scm.claims.terms import Expectation, Independence
 from graphreg.scm.exact import NotEnumerable
 from graphreg.scm.files.pgmpy_models import from_network, read_bif
-from graphreg.scm.files.yaml_mechanisms import MechanismReader
-from graphreg.scm.files.yaml_numbers import read_levels
+from graphreg.scm.files.yaml_mechanisms import MechanismReader, read_levels
 from graphreg.scm.mechanisms import Array, Levels, Mechanism, Table
 from graphreg.scm.model import SCM, check_variables
 

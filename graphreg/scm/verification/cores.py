@@ -34,6 +34,11 @@ class Binding:
         """The variables that a plain predictor reads."""
         return tuple(sorted(self.variables(self.objective.graph.features)))
 
+    @property
+    def cut(self) -> list[str]:
+        """The variables that the objective's weights set at random."""
+        return self.variables(self.objective.cut)
+
     def variables(self, nodes: Iterable[str]) -> list[str]:
         """Return the variables of some nodes."""
         return [name for node in nodes for name in self.members[node]]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress, starmap
 from typing import Literal, TypeVar
 
@@ -13,9 +13,9 @@ from graphreg.errors import GraphFileError, GraphregError
 from graphreg.graph import CausalGraph, Node, Role
 from graphreg.objective.integration import reweighed
 from graphreg.scm.claims.terms import Condition, Expectation, Independence, met, settings
-from graphreg.scm.exact import MAX_CELLS, NotEnumerable
+from graphreg.scm.exact import MAX_CELLS, NotEnumerable, normalized
 from graphreg.scm.gaussian import distribution
-from graphreg.scm.mechanisms import Array, Columns, Levels, Table
+from graphreg.scm.mechanisms import Array, Columns, Function, Levels, Mechanism, Table
 from graphreg.scm.model import FEWEST_GIVEN, SCM
 from graphreg.scm.sampling import Seed, chance
 from graphreg.scm.verification.estimates import UNKNOWN, Estimate, discrete, mean, sampled_gap
@@ -78,6 +78,19 @@ class Evidence:
         other = Evidence(scm, self.method, self.rows, self.seed)
         other.obstacles = self.obstacles
         return other
+
+    def set_at_random(self, names: Sequence[str]) -> "Evidence":
+        """Return the evidence of the SCM in which each of some variables is drawn by itself, from its distribution."""
+
+        def exact(name: str) -> Mechanism:
+            return Table(normalized(self.network.joint([name])), values=self.network.levels[name])
+
+        def sampled(name: str) -> Mechanism:
+            values = np.sort(self.sample(self.scm.environments)[name])
+            return Function(lambda _, noise: values[(noise * len(values)).astype(int)], noise="uniform")
+
+        mechanisms = {name: self.either(partial(exact, name), partial(sampled, name)) for name in names}
+        return self.of(self.scm._drawing(mechanisms)) if names else self
 
     @property
     def environment(self) -> str:

@@ -1,7 +1,10 @@
 """What a graph's objective claims of an SCM, each claim with its figure."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from graphreg.files import StrPath
 from graphreg.graph import CausalGraph
@@ -9,11 +12,13 @@ from graphreg.graph.formats import load_graph
 from graphreg.objective import Constraint, is_derivable
 from graphreg.scm.claims.checking import Checker
 from graphreg.scm.claims.terms import Condition, Independence, named
+from graphreg.scm.exact import NotEnumerable
 from graphreg.scm.files.yaml_scm import load_scm
+from graphreg.scm.mechanisms import Array
 from graphreg.scm.model import DEFAULT_ROWS, SCM
 from graphreg.scm.verification.cores import Binding, bind, shared_cause
 from graphreg.scm.verification.counterfactuals import Predictor, as_rule, change_rate
-from graphreg.scm.verification.cuts import cut_claim, set_at_random
+from graphreg.scm.verification.estimates import Estimate
 from graphreg.scm.verification.evidence import Evidence, Method, NotExact
 from graphreg.scm.verification.predictors import Rule, best_predictor, best_under_penalty, performance_of
 from graphreg.scm.verification.report import Claim, Performance, Verification
@@ -72,14 +77,14 @@ def verify(
         return Verification(model.name, rows, tuple(dict.fromkeys(obstacles)), stated)
 
     binding, logged, evidence = checker.binding, checker.logged, checker.cut
-    implied = _Implied(evidence, binding)
+    objective, implied = binding.objective, _Implied(evidence, binding)
     # The conditional claim comes first: it leaves a joint from which most later figures are sums.
     conditional, marginal = implied.independence(conditional=True), implied.independence(conditional=False)
     best = {"plain": checker.predictor(binding.features, False), "invariant": checker.predictor(binding.inputs, True)}
     rules = {name: rule for name, (rule, _) in best.items()}
     if believed is not None:
         own = bind(logged.scm, logged.scm.graph)
-        best["true_invariant"] = best_predictor(logged, own.inputs, set_at_random(logged, own))
+        best["true_invariant"] = best_predictor(logged, own.inputs, logged.set_at_random(own.cut))
     scores = {name: performance for name, (_, performance) in best.items()} | implied.wrong_penalty()
     if predictor is not None:
         rules["given"] = as_rule(logged.scm, predictor)
@@ -94,12 +99,10 @@ def verify(
     return Verification(
         scm=model.name,
         claims=stated,
-        objective=binding.objective,
+        objective=objective,
         inputs=binding.usable,
         independences={"marginal": marginal, "conditional": conditional},
-        constraints=()
-        if binding.objective.invariance
-        else tuple(map(implied.constraint, binding.objective.constraints)),
+        constraints=() if objective.invariance else tuple(map(implied.constraint, objective.constraints)),
         stability=implied.stability(),
         lemma_1=implied.lemma_1(),
         definition_1={name: implied.definition_1(name, rule) for name, rule in rules.items()},
@@ -109,7 +112,7 @@ def verify(
         test_environments=model.test_environments,
         rows=rows,
         sampled_because=tuple(dict.fromkeys(obstacles)),
-        cut=cut_claim(logged, evidence, binding) if binding.objective.cuts else None,
+        cut=implied.cut(logged) if objective.cuts else None,
         impossible=tuple(level for level in model.environments if level not in evidence.environments),
     )
 
@@ -131,6 +134,32 @@ class _Implied:
         self.evidence, self.binding, self.objective = evidence, binding, binding.objective
         self.inputs, self.environment, self.label = binding.inputs, evidence.environment, evidence.label
         self.several = len(self.objective.environments) > 1
+
+    def cut(self, logged: Evidence) -> Claim:
+        """Weigh the joint of the `logged` rows as the objective says, and compare it with that of the SCM once cut."""
+        objective, variables = self.objective, self.binding.variables
+        cut = ", ".join(objective.cut)
+        statement = f"in every environment, the weighed rows are those in which {cut} is set at random"
+        nodes = (*objective.environments, objective.label, *objective.graph.features, *objective.graph.nuisances)
+        names = list(dict.fromkeys([self.environment, *variables(nodes)]))
+        try:
+            joint, wanted = logged.network.joint(names), self.evidence.network.joint(names)
+        except NotEnumerable as obstacle:
+            return Claim(statement, None, reason=f"not checked, since {obstacle}")
+        joint, wanted = joint / joint.sum(), wanted / wanted.sum()
+
+        def margin(table: Array, kept: Sequence[str]) -> Array:
+            return table.sum(tuple(at for at, name in enumerate(names) if name not in kept), keepdims=True)
+
+        for each in objective.cuts:
+            own, blanket = variables([each.node]), variables(each.blanket)
+            together, apart = margin(joint, [*own, *blanket]), margin(joint, blanket)
+            at_random = math.prod(margin(wanted, [name]) for name in own)
+            joint = joint * apart * at_random / np.where(together > 0, together, 1)
+        mass = margin(wanted, [self.environment])
+        gap = np.abs(joint - wanted) / np.where(mass > 0, mass, 1)
+        no_overlap = "there is no overlap: some value never occurs with some of its blanket's"
+        return Claim(statement, True, Estimate(float(gap.max())), "" if np.isclose(joint.sum(), 1) else no_overlap)
 
     def independence(self, conditional: bool) -> Claim:
         void = _SEVERAL * self.several or self._void(self.inputs)
