@@ -16,8 +16,7 @@ from graphreg.errors import GraphregError
 #: Each module's commands, in the order of the help.
 _MODULES = {
     "demo": ("demo",),
-    "editing": ("edit",),
-    "graphs": ("derive", "partition", "draw", "convert"),
+    "graphs": ("edit", "derive", "partition", "draw", "convert"),
     "tables": ("init", "fit", "evaluate", "check", "infer"),
     "models": ("predict", "recommend", "explain", "export", "adapt", "monitor"),
     "scms": ("simulate", "verify", "prove"),

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+import graphreg
 from graphreg.cli.output import json_option, progress_bar, show
-from graphreg.graph.formats import parse_graph
-from graphreg.population import partition
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,16 +40,15 @@ def _simulate(environments: dict[str, tuple[float, float]], seed: list[int], row
 @json_option
 def demo_command(seed: int, as_json: bool) -> None:
     """Simulate believers and skeptics, derive their objectives, and compare plain, robust and adapted models."""
-    graphs = {name: parse_graph(f"name: {name}\nedges: [{_SHARED}, {edge}]") for name, edge in _GRAPHS.items()}
+    graphs = {name: graphreg.parse_graph(f"name: {name}\nedges: [{_SHARED}, {edge}]") for name, edge in _GRAPHS.items()}
     if not as_json:
-        explained = (objective.explain() for part in partition(graphs) for objective in part.objectives)
+        explained = (objective.explain() for part in graphreg.partition(graphs) for objective in part.objectives)
         click.echo("\n\n".join([_STORY.rstrip(), *explained, ""]), nl=False)
-    from graphreg.analysis.evaluation.evaluate import evaluate
 
     test = _simulate(_TRAINING | _SHIFTED, [seed, 1])
     test["e"] = test.e.isin(list(_TRAINING)).map({True: "in distribution", False: "out of distribution"})
     with progress_bar() as progress:
-        found = evaluate(
+        found = graphreg.evaluate(
             graphs, _simulate(_TRAINING, [seed, 0]), test=test, by="user_type", adapt=True, seed=seed, progress=progress
         )
     if as_json:

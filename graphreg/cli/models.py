@@ -1,5 +1,6 @@
 """The commands that use a saved model."""
 
+import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -101,8 +102,6 @@ def recommend_command(
     The best class is 1 or yes. Several that are numbers, such as stars, are ranked by their expected value. For other
     classes, name it with --best.
     """
-    import sys
-
     from graphreg.data.tables import open_source, write_table
     from graphreg.data.tables.writing import write_csv
     from graphreg.model.serving.ranking import Recommender

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+import graphreg
 from graphreg.errors import GraphregError
 from graphreg.graph.formats import load_graph, load_graphs
 from graphreg.graph.nodes import KINDS
@@ -77,15 +78,13 @@ def read_options_of(
     categorical: tuple[str, ...],
     kind: tuple[str, ...],
     sheet: str | None,
-) -> Any:
+) -> "graphreg.ReadOptions":
     """Return the `ReadOptions` that the values of `table_flags` stand for."""
-    from graphreg.data.tables import ReadOptions
-
     for entry in kind:
         if "=" not in entry:
             raise GraphregError(f'--kind "{entry}" needs a column and its kind. Write it as in --kind user=id.')
     kinds = dict(entry.rsplit("=", 1) for entry in kind)
-    return ReadOptions(
+    return graphreg.ReadOptions(
         encoding=encoding, decimal=decimal, missing=missing, categorical=categorical, kinds=kinds, sheet=sheet
     )
 
@@ -108,8 +107,6 @@ table_flags = stacked(
         help=f"How to read a feature: {', '.join(KINDS)}. May be a pattern, and may be repeated.",
     ),
 )
-
-
 table_options = gathered("read_options", read_options_of, table_flags)
 
 

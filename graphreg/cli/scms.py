@@ -25,10 +25,9 @@ from graphreg.errors import GraphregError
 def simulate_command(scm: str, output: str, only: tuple[str, ...], settings: tuple[str, ...], **options: Any) -> None:
     """Write rows drawn from SCM, as a table that `graphreg fit SCM` takes."""
     from graphreg.data.tables import write_table
-    from graphreg.scm import load_scm
     from graphreg.scm.model import frames
 
-    model = load_scm(scm, environment=options.pop("environment"), label=options.pop("label"))
+    model = graphreg.load_scm(scm, environment=options.pop("environment"), label=options.pop("label"))
     spare_inputs(output, scm)
     if unset := [setting for setting in settings if "=" not in setting]:
         raise GraphregError(f"--do {unset[0]} gives no value. Write --do {unset[0]}=VALUE.")

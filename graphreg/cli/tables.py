@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import graphreg
 from graphreg.analysis.evaluation.rivals import load_rivals
 from graphreg.cli.options import launched, loaded_graph, loaded_graphs, table_options, training_options
 from graphreg.cli.output import json_option, progress_bar, show, spare_inputs
@@ -27,11 +28,9 @@ from graphreg.graph.formats.graph_files import SUFFIXES
 @json_option
 def init_command(data: str, output: str | None, as_json: bool, **settings: Any) -> None:
     """Propose a graph for the table DATA, with the evidence for each column in its comments."""
-    from graphreg.analysis.proposal.propose import propose_graph
-
     if output and Path(output).exists():
         raise DataError(f"{output} exists already, and may hold your edits. Remove it, or choose another name.")
-    graph = propose_graph(data, name=Path(output or data).name.partition(".")[0], **settings)
+    graph = graphreg.propose_graph(data, name=Path(output or data).name.partition(".")[0], **settings)
     for column, found in graph.evidence.items():
         if found.verdict != "steady":
             click.echo(f"{found.verdict.capitalize()} {column!r}: {found.reason}", err=True)
@@ -77,11 +76,9 @@ def check_command(
 
     The exit status is 1 if it is refuted.
     """
-    from graphreg.analysis.checking.check import check
-
     spare_inputs(output, data, graph.source)
     with progress_bar() as progress:
-        report = check(graph, data, options=read_options, progress=progress, **settings)
+        report = graphreg.check(graph, data, options=read_options, progress=progress, **settings)
     show(report, as_json)
     if output:
         save_graph(report.narrowed, output)
@@ -116,12 +113,10 @@ def infer_command(
     **settings: Any,
 ) -> None:
     """Find which of GRAPHS, a folder of candidates, each user of the table DATA holds."""
-    from graphreg.analysis.inference.infer import infer_graphs
-
     for written in (output, undecided):
         spare_inputs(written, data, *(graph.source for graph in graphs.values()))
     with progress_bar() as progress:
-        report = infer_graphs(graphs, data, options=read_options, progress=progress, **settings)
+        report = graphreg.infer_graphs(graphs, data, options=read_options, progress=progress, **settings)
     if output is not None:
         report.save(output)
     if undecided and report.undecided:
@@ -197,14 +192,10 @@ def evaluate_command(
     files = (graph.source for each in (graphs, *rivals.values()) for graph in each.values())
     spare_inputs(report, data, options["test"], options["users"], *files)
     with launched(options) as (settings, leads), progress_bar() if leads else nullcontext() as progress:
-        from graphreg.analysis.evaluation.evaluate import evaluate
-
-        evaluation = evaluate(graphs, data, compare=rivals, progress=progress, **options | vars(settings))
+        evaluation = graphreg.evaluate(graphs, data, compare=rivals, progress=progress, **options | vars(settings))
     if not leads:
         return
     show(evaluation, as_json)
     if report:
-        from graphreg.analysis.evaluation.report import write_report
-
-        write_report(evaluation, report)
+        graphreg.write_report(evaluation, report)
         click.echo(f"Wrote the report to {report}", err=True)

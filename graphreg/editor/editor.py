@@ -3,30 +3,34 @@
 import os
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from inspect import signature
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from threading import RLock
 from typing import Any
 
-from graphreg.editor import changes, views
+from graphreg.editor import views
 from graphreg.editor.document import Conflict, Document, draft_of
 from graphreg.editor.layout import laid_out
 from graphreg.editor.table import Table
 from graphreg.editor.views import Json
 from graphreg.errors import GraphFileError, GraphregError
 from graphreg.files import StrPath
-from graphreg.graph import CausalGraph, CycleError, clean_name
+from graphreg.graph import CausalGraph, CycleError, Node, Role, Unsure, clean_name, default_role
 from graphreg.graph.causal_graph import as_graph
 from graphreg.graph.formats import dump_graph, load_graph
+from graphreg.graph.formats.draft import FLAG_KEYS
 from graphreg.graph.formats.graph_files import SUFFIXES, graph_files_in
+from graphreg.graph.nodes import role_named
+from graphreg.graph.unsure import OPTIONS
 from graphreg.render.drawing import draw
 from graphreg.render.drawing.picture import FORMATS
 
 _EDITS = ("write", "step", "add", "node", "remove", "edge", "move", "arrange", "choose", "start", "reload", "save")
 _QUESTIONS = ("state", "advice", "gallery", "export", "job")
+Edge = Sequence[Any]  # as in `CausalGraph.all_edges`
 
 
 class Editor:
@@ -92,13 +96,14 @@ class Editor:
         """Start or cancel some work on the table, and tell how the latest stands."""
         if (table := self.table) is None:
             raise GraphregError("The editor was opened without a table. Give one with --data (data= in Python).")
-        starts: dict[str, Callable[[], None]] = {
-            "describe": table.describe,
-            "check": lambda: table.check(self._graph),
-            "propose": lambda: table.propose(environment, label, self.document.path.stem),
-            "cancel": table.cancel,
-        }
-        starts.get(start, lambda: None)()
+        if start == "describe":
+            table.start("Reading the table", table.describe)
+        elif start == "check":
+            table.start("Checking the graph", table.check, self._graph)
+        elif start == "propose":
+            table.start("Proposing a graph", table.propose, environment, label, self.document.path.stem)
+        elif start == "cancel":
+            table.cancel()
         return {"job": asdict(table.job)}
 
     def write(self, text: str, typed: bool = False) -> None:
@@ -110,25 +115,30 @@ class Editor:
         self.document.step(steps)
 
     def add(self, at: Sequence[float]) -> Json:
-        """Add a node at a place."""
-        graph, name = changes.with_new_node(self._graph)
-        self.document.draw(graph.replace(positions=self.document.places | {name: _point(at)}))
+        """Add a node at a place. The first are those that every graph needs."""
+        graph = self._graph
+        usual = [*["e"] * (not graph.environments), *["y"] * (not graph.label), "x", "r"]
+        name = next(name for name in chain(usual, (f"x{number}" for number in count(2))) if name not in graph)
+        places = self.document.places | {name: _point(at)}
+        self.document.draw(graph.replace(Node(name, default_role(name)), positions=places))
         return {"added": name}
 
     def node(self, name: str, fields: Mapping[str, Any]) -> None:
         """Change a node's name, role, columns or flags."""
-        graph, new = changes.with_node(self._graph, name, fields), clean_name(fields.get("name", name))
-        self.document.draw(
-            changes.renamed(graph, name, new) if new != name else graph, {name: new} if new != name else {}
-        )
+        graph, new = _with_node(self._graph, name, fields), clean_name(fields.get("name", name))
+        self.document.draw(_renamed(graph, name, new) if new != name else graph, {name: new} if new != name else {})
 
     def remove(self, name: str) -> None:
         """Delete a node and its edges."""
         self.document.draw(self._graph.without({name}))
 
-    def edge(self, old: changes.Edge | None = None, new: changes.Edge | None = None) -> None:
-        """Add, change or delete an edge."""
-        self.document.draw(changes.with_edge(self._graph, old, new))
+    def edge(self, old: Edge | None = None, new: Edge | None = None) -> None:
+        """Add, change or delete an edge: put one in the place of another, where either may be none."""
+        graph = self._graph
+        if new and (graph.node(new[0]) is graph.node(new[2]) or new[1] not in OPTIONS):
+            raise GraphregError(f"An edge joins two different nodes, by one of {' '.join(OPTIONS)}.")
+        kept = [edge for edge in graph.all_edges if edge != tuple(old or ())]
+        self.document.draw(_with_edges(graph, [*kept, new] if new else kept))
 
     def move(self, name: str, at: Sequence[float]) -> None:
         """Move a node. The others get positions too, since a picture uses all or none."""
@@ -210,3 +220,41 @@ def _refusal(error: Exception) -> Json:
         return {"text": f"That edge would close the cycle {error.told.replace(' -> ', ' → ')}.", "cycle": error.edges}
     text = error.cause if isinstance(error, GraphFileError) else str(error)
     return {"text": text} | ({"conflict": {"forcible": error.forcible}} if isinstance(error, Conflict) else {})
+
+
+def _with_node(graph: CausalGraph, name: str, fields: Mapping[str, Any]) -> CausalGraph:
+    """Change some fields of a node. A node that becomes the label takes that role from the last one."""
+    node = graph.node(name)
+    if "role" in fields:
+        node = node._recast(role_named(fields["role"]))
+    node = replace(node, **{key: fields[key] for key in ("columns", "probability", *FLAG_KEYS) if key in fields})
+    node = replace(node, probability=node.probability or None, columns=node.columns if node.role.logged else ())
+    rival = graph.label if node.role is Role.LABEL and graph.label != name else None
+    return graph.replace(node, *[graph.node(rival)._recast(Role.FEATURE)] if rival else ())
+
+
+def _renamed(graph: CausalGraph, old: str, new: str) -> CausalGraph:
+    """Give a node another name. One that was a plain feature takes the role that the name has by default."""
+    if not new or new in graph:
+        raise GraphregError(f"There is a node {new} already. Choose another name." if new else "Give the node a name.")
+
+    def now(name: str) -> str:
+        return new if name == old else name
+
+    node = graph.node(old)
+    role = default_role(new, {each.role for each in graph.nodes}) if node.role is Role.FEATURE else node.role
+    node = replace(node, columns=node.patterns) if old in graph.kinds else node  # its name was its column's
+    nodes = [*(each for each in graph.nodes if each is not node), replace(node, name=new, role=role)]
+    positions = {now(name): point for name, point in (graph.positions or {}).items()}
+    edges = [(now(a), arrow, now(b), maybe) for a, arrow, b, maybe in graph.all_edges]
+    return _with_edges(graph, edges, nodes=nodes, positions=positions)
+
+
+def _with_edges(graph: CausalGraph, edges: Sequence[Edge], **others: Any) -> CausalGraph:
+    sure = [(a, arrow, b) for a, arrow, b, maybe in edges if not maybe]
+    return graph.replace(
+        edges=[(a, b) if arrow == "->" else (b, a) for a, arrow, b in sure if arrow in ("->", "<-")],
+        confounded=[(a, b) for a, arrow, b in sure if arrow == "<->"],
+        unsure=[Unsure(a, arrow, b, bool(maybe)) for a, arrow, b, maybe in edges if maybe or OPTIONS[arrow][1:]],
+        **others,
+    )

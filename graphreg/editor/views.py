@@ -10,7 +10,7 @@ from graphreg.errors import GraphregError
 from graphreg.graph import CausalGraph, GraphPath
 from graphreg.graph.formats.draft import FLAG_KEYS
 from graphreg.objective import Objective, derive, is_derivable, partition_graphs
-from graphreg.objective.explanation import by_action, headline, notes, refutation
+from graphreg.objective.objective import by_action, headline, notes, refutation
 from graphreg.render.drawing.captions import summary
 
 Json = dict[str, Any]

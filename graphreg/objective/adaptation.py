@@ -22,11 +22,6 @@ NO_MODEL = Adaptation("nothing", reasons=("There is no invariant model to adapt.
 ONLY_LABELS = Adaptation("nothing", reasons=("Adapting needs labels: new rows are not weighed as training's were.",))
 
 
-def find_adaptation(witnesses: Witnesses) -> Adaptation:
-    """Say what can be adapted without labels, for an objective that can be trained."""
-    return _Search(witnesses).adaptation()
-
-
 def _side_by_side(split: Dag) -> Dag:
     """Let each split node stand for its shifting part alone: its core causes the node's children, and not the node."""
     links = {(core, node) for core, node in split.edges if whole(core) == node}
@@ -34,7 +29,7 @@ def _side_by_side(split: Dag) -> Dag:
     return Dag(split.parents, [*(edge for edge in split.edges if edge not in links), *onward])
 
 
-class _Search:
+class AdaptationSearch:
     """The separations that decide an adaptation. A *part* is a core, a shifting part, or a node that is not split."""
 
     def __init__(self, witnesses: Witnesses) -> None:
@@ -51,6 +46,7 @@ class _Search:
                 self.parts[whole(part)].add(part)
 
     def adaptation(self) -> Adaptation:
+        """Say what can be adapted without labels, for an objective that can be trained."""
         unused = self._informative({name: parts - self.inputs for name, parts in self.parts.items()})
         anchor = self._anchor(self.inputs, set())
         tied = self._tied(anchor)

@@ -1,8 +1,8 @@
-"""The objective of a graph whose edges may be unsure: the most that is valid in every completion."""
+"""The objective of a graph with unsure edges: the most that is valid in every completion, and what to ask."""
 
 import math
 from bisect import bisect_left
-from collections.abc import Container, Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -15,12 +15,12 @@ from graphreg.objective.adaptation import ONLY_LABELS
 from graphreg.objective.derivation import derive_sure, derived_as, grouped_constraints, required_label
 from graphreg.objective.integration import data_graph
 from graphreg.objective.objective import Objective
-from graphreg.objective.parts import Adaptation, Cut, Invariance, Question, Reason, Status
-from graphreg.objective.questions import asked, training_of
+from graphreg.objective.parts import Adaptation, Answer, Cut, Invariance, Question, Reason, Status
 from graphreg.objective.targets import whole
 
 MOST_COMPLETIONS = 2_000
 _EXACT_EFFORT = 15_000  # completions, times the size of the graph: up to here, no edge is set aside
+_MOST_TOLD = 4  # features
 
 
 def derive(graph: CausalGraph, *, environment: str | None = None, label: str | None = None) -> Objective:
@@ -87,7 +87,7 @@ def _cases(graph: CausalGraph) -> list[Case]:
             ]
             examples = [derive_sure(graph.settled(each)) for each in ends[: 1 + (ends[:1] != ends[1:])]]
             cover = derive_sure(graph._cover(answers)) if len(examples) > 1 else next(iter(examples), None)
-            odd = [end for end, each in zip(ends, examples, strict=False) if training_of(each) != training_of(cover)]
+            odd = [end for end, each in zip(ends, examples, strict=False) if _training_of(each) != _training_of(cover)]
             if odd:
                 matter.append(_deciding(graph, answers, odd[0]))
                 break
@@ -101,7 +101,7 @@ def _deciding(graph: CausalGraph, fixed: Answers, completion: Answers) -> Unsure
     others = [edge for edge in graph.unsure if edge not in fixed]
 
     def with_open(count: int) -> Hashable:
-        return training_of(
+        return _training_of(
             derive_sure(graph._cover({e: each for e, each in completion.items() if e not in others[:count]}))
         )
 
@@ -119,7 +119,7 @@ class Doubts:
     @cached_property
     def agree(self) -> bool:
         """Whether all ask for the same training."""
-        return len({training_of(case.example) for case in self.cases}) == 1
+        return len({_training_of(case.example) for case in self.cases}) == 1
 
     @cached_property
     def objective(self) -> Objective:
@@ -149,15 +149,15 @@ class Doubts:
         for edge in self._deciding_edges():
             among = {option: [case for case in self.cases if case.answers[edge] == option] for option in edge.options}
             outcomes = {option: Doubts(self.graph, cases).objective for option, cases in among.items() if cases}
-            left = sum(len({training_of(case.example) for case in cases}) for cases in among.values()) / len(outcomes)
+            left = sum(len({_training_of(case.example) for case in cases}) for cases in among.values()) / len(outcomes)
             gain = sum(len(each.inputs) * each.trainable for each in outcomes.values()) / len(outcomes)
-            found.append((-gain, left, edge, asked(edge, self.objective, outcomes)))
+            found.append((-gain, left, edge, _asked(edge, self.objective, outcomes)))
         return tuple(each[-1] for each in sorted(found, key=lambda each: each[:-1]))
 
     def _deciding_edges(self) -> list[Unsure]:
         """Those that change the objective alone. Where no edge can turn alone, those that narrow it down."""
         edges = list(self.cases[0].answers)
-        known = {tuple(case.answers[edge] for edge in edges): training_of(case.example) for case in self.cases}
+        known = {tuple(case.answers[edge] for edge in edges): _training_of(case.example) for case in self.cases}
 
         def turns(at: int) -> bool:
             others: dict[Hashable, Hashable] = {}
@@ -170,27 +170,21 @@ class Doubts:
 
     def reasons(self) -> Iterator[Reason]:
         """Take each node's reason from a completion that treats it as all must."""
-        objective = self.objective
-        actions = {
-            name: action for action in ("keep", "penalize", "drop", "cut") for name in getattr(objective, action)
-        }
+        actions = self.objective.actions
         for name in (*self.graph.features, *self.graph.nuisances, *self.graph.with_role(Role.UNSEEN)):
             action, told = actions.get(name, "drop"), (case.example.reason(name) for case in self.cases)
             text = "no one treatment of it is valid whichever way the unsure edges go"
             text = text if action == "drop" else "that is valid whichever way the unsure edges go"
             doubted = action == "drop" and any(name in case.example.inputs for case in self.cases)
             alike = (each for each in told if each and each.action == action and not doubted)
-            yield next(alike, Reason(name, action, text, GraphPath((name,))))  # type: ignore[arg-type]
+            yield next(alike, Reason(name, action, text, GraphPath((name,))))
 
     def adaptation(self) -> Adaptation:
         """Allow only what every case allows."""
         found = [case.cover.adaptation for case in self.cases]
         if self.agree and len({replace(each, reasons=()) for each in found}) == 1:
-            return (
-                self.cases[0].example.adaptation
-                if self.cases[0].example.adaptation.anchor == found[0].anchor
-                else found[0]
-            )
+            example = self.cases[0].example.adaptation
+            return example if example.anchor == found[0].anchor else found[0]
         return replace(ONLY_LABELS, reasons=("Adapting needs labels until the unsure edges are settled.",))
 
 
@@ -264,3 +258,72 @@ def _common_cuts(cases: Sequence[Objective]) -> tuple[Cut, ...] | None:
             if case.data_graph.dag.descendants([cut.node]).keys() & set(cut.blanket).difference(own.blanket):
                 return None
     return tuple(cuts)
+
+
+def _training_of(objective: Objective | None) -> Hashable:
+    """Return a value that is equal where two objectives of the same nodes ask for the same training."""
+    if objective is None:
+        return None
+    constraints = tuple((each.features, each.given, each.environment) for each in objective.constraints)
+    return objective.status, objective.keep, objective.penalize, constraints, objective.drifts, objective.cuts
+
+
+def difference(before: Objective, after: Objective, contrast: bool = True) -> str:
+    """Say what becomes of each node that two objectives treat differently, and with `contrast` what did before."""
+    if not after.trainable and after.status != before.status:
+        return f"none could be trained ({after.status})"
+    changes = [
+        f"{name} would be {_treatment(after, name)}" + f", not {_treatment(before, name)}" * contrast
+        for name in (*before.graph.features, *before.graph.nuisances)
+        if _treatment(before, name) != _treatment(after, name)
+    ]
+    more = f"; and {len(changes) - _MOST_TOLD} more" * (len(changes) > _MOST_TOLD)
+    return "; ".join(changes[:_MOST_TOLD]) + more
+
+
+def _treatment(objective: Objective, name: str) -> str:
+    """Say in a few words what an objective does with a feature or a nuisance."""
+    penalties = [
+        (f"against {each.environment} " if each.one_of_several else "")
+        + (f"given {', '.join(each.given)}" if each.given else "marginally")
+        for each in objective.constraints
+        if name in each.features
+    ]
+    if name in objective.culprits:
+        return "without a valid weight" if name in objective.uncut else "without a valid penalty"
+    if cut := next((each for each in objective.cuts if each.node == name), None):
+        return f"cut by the weight {cut}"
+    return f"penalized {' and '.join(penalties)}" if penalties else "kept" if name in objective.keep else "dropped"
+
+
+def _asked(edge: Unsure, now: Objective, outcomes: Mapping[str, Objective]) -> Question:
+    """Put an edge as a question, with what each of its options would make of the objective."""
+    graph = now.graph
+
+    def clause(option: str) -> str:
+        cause, effect = (edge.b, edge.a) if option == "<-" else (edge.a, edge.b)
+        if option not in ("->", "<-"):
+            return f"do {cause} and {effect} have a hidden common cause" if option else "is there no such tie"
+        if cause in graph.environments:
+            return f"does {cause} move {effect}"
+        if graph.label in (cause, effect):
+            return f"do people choose by {cause}" if effect == graph.label else f"does their choice shape {effect}"
+        return f"does {cause} affect {effect}"
+
+    text = ", or ".join(map(clause, outcomes))
+    answers = tuple(
+        Answer(
+            edge.spelled(option),
+            difference(now, each, contrast=False) or "nothing would change yet",
+            tuple(name for name in each.inputs if name not in now.inputs),
+            tuple(name for name in now.inputs if name not in each.inputs),
+            graph.settled({edge: option}),
+        )
+        for option, each in outcomes.items()
+    )
+    names = (*graph.features, *graph.nuisances)
+    touched = [
+        name for name in names if any(_treatment(each, name) != _treatment(now, name) for each in outcomes.values())
+    ]
+    meanwhile = "; ".join(f"{name} is {_treatment(now, name)}" for name in touched[:_MOST_TOLD])
+    return Question((edge.a, edge.b), str(edge), f"{text[0].upper()}{text[1:]}?", answers, meanwhile)

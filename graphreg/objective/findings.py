@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Protocol
+from typing import Protocol, get_args
 
 from graphreg.graph import CausalGraph, GraphPath, Role
-from graphreg.objective.adaptation import NO_MODEL, ONLY_LABELS, find_adaptation
+from graphreg.objective.adaptation import NO_MODEL, ONLY_LABELS, AdaptationSearch
 from graphreg.objective.parts import (
     TRAINABLE,
+    Action,
     Adaptation,
     Constraint,
     Cut,
@@ -123,6 +124,11 @@ class Findings:
         return tuple(sorted(each.node for each in self.cuts))
 
     @property
+    def actions(self) -> dict[str, Action]:
+        """What is done with each node in `keep`, `penalize`, `drop` or `cut`. A cut feature counts as cut."""
+        return {name: action for action in get_args(Action) for name in getattr(self, action)}
+
+    @property
     def uncut(self) -> tuple[str, ...]:
         """The nuisances that cannot be cut."""
         return tuple(name for name in self.graph.nuisances if name not in self.cut)
@@ -192,7 +198,7 @@ class Findings:
             return NO_MODEL
         if self._doubts:
             return self._doubts.adaptation()
-        return ONLY_LABELS if self.cuts or not self.environments else find_adaptation(self._witnesses)
+        return ONLY_LABELS if self.cuts or not self.environments else AdaptationSearch(self._witnesses).adaptation()
 
     @cached_property
     def mends(self) -> tuple[Mend, ...]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from graphreg.graph import CausalGraph, GraphPath, Role, Routes
-from graphreg.graph.dag import Edge
+from graphreg.graph.dag import Edge, Trail
 
 
 def drift_carriers(graph: CausalGraph) -> set[str]:
@@ -46,6 +46,8 @@ class Integration:
     ----------
     declared, data : CausalGraph
         Both have the edges that a drifting label implies.
+    choice : dict
+        The label and the latents that reach it through latents, each with the step towards the label.
     evidence : frozenset of str
         What the user sees before choosing.
     readers : dict
@@ -54,6 +56,7 @@ class Integration:
 
     declared: CausalGraph
     data: CausalGraph
+    choice: Trail
     evidence: frozenset[str]
     readers: dict[str, frozenset[str]]
 
@@ -98,7 +101,7 @@ def integrate(graph: CausalGraph) -> Integration:
             each.replace(edges=[*each.edges, *directed], confounded=[*each.confounded, *confounded])
             for each in (graph, data)
         )
-    return Integration(graph, data, evidence, readers)
+    return Integration(graph, data, choice, evidence, readers)
 
 
 def reweighed(graph: CausalGraph) -> CausalGraph:

@@ -17,67 +17,48 @@ from graphreg.objective.integration import data_graph
 from graphreg.objective.objective import Objective
 
 
-@dataclass(frozen=True)
-class _Coloured:
-    """A data graph in which a node's colour is all that is known of it without a latent's name."""
+class _Shape:
+    """A data graph, less the names of its latents. A node's *colour* is all else that is known of it."""
 
-    graph: CausalGraph
-    colours: dict[str, Hashable]
+    def __init__(self, declared: CausalGraph) -> None:
+        self.graph = graph = data_graph(declared)
+        dag = graph.dag
+        self.colours: dict[str, Hashable] = {
+            node.name: (node.name, node.role, frozenset(node.patterns), node.atomic, node.probability, node.drifts)
+            for node in graph.nodes
+            if node.role is not Role.LATENT
+        }
+        named = frozenset(self.colours)
+        for name in dag.parents.keys() - named:
+            atomic = name in graph and graph.node(name).atomic
+            self.colours[name] = atomic, named.intersection(dag.parents[name]), named.intersection(dag.children[name])
+        edges = Counter((self.colours[a], self.colours[b]) for a, b in dag.edges)
+        self.signature = frozenset(Counter(self.colours.values()).items()), frozenset(edges.items())
 
-    @property
-    def signature(self) -> Hashable:
-        edges = Counter((self.colours[a], self.colours[b]) for a, b in self.graph.dag.edges)
-        return frozenset(Counter(self.colours.values()).items()), frozenset(edges.items())
+    def __hash__(self) -> int:
+        return hash(self.signature)
 
+    def __eq__(self, other: object) -> bool:
+        """Test for isomorphism. Under one signature, only look-alike latents with edges among latents leave doubt."""
+        if not isinstance(other, _Shape) or self.signature != other.signature:
+            return False
+        tangled = any(self.graph.role(a) is self.graph.role(b) is Role.LATENT for a, b in self.graph.dag.edges)
+        if not tangled or len(set(self.colours.values())) == len(self.colours):
+            return True
+        import networkx as nx  # rarely needed, and it would double the start-up time of `graphreg partition`
 
-def _colour(declared: CausalGraph) -> _Coloured:
-    graph = data_graph(declared)
-    dag = graph.dag
-    known: dict[str, Hashable] = {
-        node.name: (node.name, node.role, frozenset(node.patterns), node.atomic, node.probability, node.drifts)
-        for node in graph.nodes
-        if node.role is not Role.LATENT
-    }
-    latents = {
-        name: (
-            name in graph and graph.node(name).atomic,
-            frozenset(known.keys() & dag.parents[name]),
-            frozenset(known.keys() & dag.children[name]),
-        )
-        for name in dag.parents.keys() - known.keys()
-    }
-    return _Coloured(graph, known | latents)
-
-
-def _isomorphic(a: _Coloured, b: _Coloured) -> bool:
-    """Compare two graphs of equal signature. Only look-alike latents with edges among latents leave any doubt."""
-    tangled = any(a.graph.role(x) is a.graph.role(y) is Role.LATENT for x, y in a.graph.dag.edges)
-    if not tangled or len(set(a.colours.values())) == len(a.colours):
-        return True
-    import networkx as nx  # rarely needed, and it would double the start-up time of `graphreg partition`
-
-    def convert(coloured: _Coloured) -> "nx.DiGraph":
-        converted = nx.DiGraph(coloured.graph.dag.edges)
-        converted.add_nodes_from((name, {"colour": colour}) for name, colour in coloured.colours.items())
-        return converted
-
-    return bool(nx.vf2pp_is_isomorphic(convert(a), convert(b), node_label="colour"))
+        both = [nx.DiGraph(each.graph.dag.children) for each in (self, other)]
+        for converted, each in zip(both, (self, other), strict=True):
+            nx.set_node_attributes(converted, each.colours, "colour")
+        return bool(nx.vf2pp_is_isomorphic(*both, node_label="colour"))
 
 
 def representatives(graphs: Iterable[CausalGraph]) -> dict[CausalGraph, CausalGraph]:
     """Map each graph to the first one that is equivalent to it."""
-    firsts: defaultdict[Hashable, list[tuple[_Coloured, CausalGraph]]] = defaultdict(list)
-    found = {}
-    for graph in dict.fromkeys(graphs):
-        if graph.unsure:
-            found[graph] = graph
-            continue
-        coloured = _colour(graph)
-        alike = firsts[coloured.signature]
-        found[graph] = next((first for other, first in alike if _isomorphic(coloured, other)), graph)
-        if found[graph] is graph:
-            alike.append((coloured, graph))
-    return found
+    firsts: dict[_Shape, CausalGraph] = {}
+    return {
+        graph: graph if graph.unsure else firsts.setdefault(_Shape(graph), graph) for graph in dict.fromkeys(graphs)
+    }
 
 
 def objective_key(objective: Objective) -> Hashable:

@@ -1,7 +1,7 @@
 """The path behind each part of an objective, told in the names and edges that the user wrote."""
 
 from collections.abc import Callable, Iterator, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 
@@ -25,6 +25,7 @@ class Witnesses:
     environments: tuple[str, ...]
     label: str
     status_of: Callable[[CausalGraph], Status]
+    _to_environment: dict[tuple[tuple[str, ...], str], tuple[Trail, Routes, Routes]] = field(default_factory=dict)
 
     def reasons(self) -> Iterator[Reason]:
         """Say why each feature, nuisance and unseen node is treated as it is."""
@@ -75,10 +76,6 @@ class Witnesses:
         return openers, plain, Routes(split, [environment], known)
 
     @cached_property
-    def _to_environment(self) -> dict[tuple[tuple[str, ...], str], tuple[Trail, Routes, Routes]]:
-        return {}
-
-    @cached_property
     def _to_label(self) -> Routes:
         pruning = self.targets.pruning
         return Routes(pruning, [self.label], {*self.targets.chosen, *self._selection} & pruning.parents.keys())
@@ -87,11 +84,6 @@ class Witnesses:
     def _to_both(self) -> list[Routes]:
         given = {*self.targets.admitted, *self._selection}
         return [Routes(self.targets.pruning, end, given) for end in (self.environments, [self.label])]
-
-    @cached_property
-    def _choice(self) -> Trail:
-        graph = self.integration.declared
-        return graph.dag.ancestors([self.label], lambda node: graph.role(node) is Role.LATENT)
 
     @cached_property
     def _chosen(self) -> dict[str, str]:
@@ -181,6 +173,6 @@ class Witnesses:
         readers = sorted(reader for reader, hidden in self.integration.readers.items() if name in hidden)
         if not readers:
             return Reason(name, "drop", "the user does not see it", path)
-        onward = graph.dag.path_to(readers[0], self._choice).reversed()
+        onward = graph.dag.path_to(readers[0], self.integration.choice).reversed()
         path = path.then(graph.dag.path([name, readers[0]])).then(onward).without_loops()
         return Reason(name, "drop", "the user does not see it, so the choice follows beliefs about it", path)

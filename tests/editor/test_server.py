@@ -37,7 +37,7 @@ def test_only_the_page_with_its_token_is_answered(served, tmp_path):
 
 def test_the_page_opens_without_torch_or_pandas(graphs):
     program = """
-import sys, graphreg.cli.editing, graphreg.editor.server as server
+import sys, graphreg.cli.graphs, graphreg.editor.server as server
 editor = server.Editor(sys.argv[1])
 assert editor.state()["state"]["objective"] and editor.advice()["advice"]["torch"]
 print(sorted({"torch", "pandas"} & sys.modules.keys()))

@@ -9,8 +9,8 @@ from graphreg.analysis.checking.report import MissingEdge
 from graphreg.errors import GraphFileError
 from graphreg.graph import CausalGraph
 from graphreg.objective import Objective, derive, is_derivable
+from graphreg.objective.completions import difference
 from graphreg.objective.implications import Independence, LoggedGraph
-from graphreg.objective.questions import difference
 
 _MAX_RIVALS = 40
 

@@ -24,6 +24,14 @@ _PYTHON_TEXT = r"""(?:'[^'\\]*'|"[^"\\]*")"""
 _PYTHON_LIST = rf"\[{_PYTHON_TEXT}(?:, {_PYTHON_TEXT})*\]"  # how networkx and igraph write a list into DOT
 MARK_KEYS = ("dir", "arrowtail", "arrowhead", "style", "color", "type", "maybe")
 DIRECTIONS = ("forward", "back", "both", "none")
+#: How Graphviz is told to draw each arrow.
+ARROW_MARKS: dict[str, dict[str, str]] = {
+    "->": {},
+    "<->": {"dir": "both", "style": "dashed"},
+    "--": {"dir": "none"},
+    "o->": {"dir": "both", "arrowtail": "odot"},
+    "o-o": {"dir": "both", "arrowtail": "odot", "arrowhead": "odot"},
+}
 _POINTED = re.compile(r"(none)*(o?[lr]?(normal|vee|curve)|(half)?open|empty)+(none)*")
 
 

@@ -143,12 +143,11 @@ class Draft:
         nodes = [Node(**vars(node)) for node in self.nodes.values()]
         self._check(self.name or "", None)
         try:
-            name = self.name or default_name
             return CausalGraph(
                 self.edges,
                 confounded=self.confounded,
                 nodes=nodes,
-                name=name,
+                name=self.name or default_name,
                 source=self.source,
                 kinds=self.kinds,
                 unsure=self.unsure,

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.graph import CausalGraph, clean_name
-from graphreg.graph.formats.attributes import apply_setting, graph_attributes, refuse_misplaced, yed_marks
+from graphreg.graph.formats.attributes import apply_setting, refuse_misplaced, yed_marks
 from graphreg.graph.formats.draft import Draft
 from graphreg.graph.formats.limits import MAX_NESTING, TOO_DEEP
-from graphreg.graph.formats.sketch import Sketch, SketchedEdge, fold_confounders, spelled_out
+from graphreg.graph.formats.sketch import Sketch, SketchedEdge
 
 _TOKEN = re.compile(r'\s+|#[^\n]*|(?P<string>"[^"]*")|(?P<bracket>[\[\]])|(?P<word>[^\s\[\]"]+)|(?P<quote>")')
 _ENTITY = re.compile(r"&(?:#([0-9]{1,7})|#[xX]([0-9a-fA-F]{1,6})|(\w{1,32}));")
@@ -75,11 +75,6 @@ def _character(entity: re.Match[str]) -> str:
     return chr(code) if code <= sys.maxunicode else entity[0]
 
 
-def quote(text: str) -> str:
-    """Spell text as a GML string, which holds only ASCII."""
-    return '"' + re.sub(r'[^ -~]|[&"]', lambda found: f"&#{ord(found[0])};", text) + '"'
-
-
 def read_gml(text: str, source: str | None, default_name: str) -> CausalGraph:
     """Read a graph from GML text."""
     draft = Draft(source)
@@ -103,7 +98,7 @@ def read_gml(text: str, source: str | None, default_name: str) -> CausalGraph:
                 cause = "the edges have no direction. If each source causes its target, write  graph [ directed 1"
                 raise draft.error(cause, (directed or entry).line)
             sketch.join(_edge(entry, draft))
-    fold_confounders(draft, sketch.transfer(_names(sketch)))
+    sketch.transfer(_names(sketch))
     return draft.build(default_name)
 
 
@@ -178,16 +173,3 @@ def _edge(entry: Entry, draft: Draft) -> SketchedEdge:
 
 def _texts(fields: list[Entry]) -> dict[str, str]:
     return {field.key: field.value for field in fields if isinstance(field.value, str)}
-
-
-def write_gml(graph: CausalGraph) -> str:
-    """Write a graph as GML that DoWhy and networkx read too."""
-    nodes, edges = spelled_out(graph)
-    numbers = {name: number for number, name in enumerate(nodes)}
-    lines = ["directed 1", f"name {quote(graph.name)}"]
-    lines += [f"{key} {quote(value)}" for key, value in graph_attributes(graph).items()]
-    for name, fields in nodes.items():
-        spelt = " ".join(f"{key} {quote(value)}" for key, value in {"label": name, **fields}.items())
-        lines.append(f"node [ id {numbers[name]} {spelt} ]")
-    lines += [f"edge [ source {numbers[a]} target {numbers[b]} ]" for a, b in edges]
-    return "\n  ".join(["graph [", *lines]) + "\n]\n"

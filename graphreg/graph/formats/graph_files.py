@@ -2,35 +2,32 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
-from importlib import import_module
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.files import StrPath, replacing
 from graphreg.graph import CausalGraph
 from graphreg.graph.causal_graph import as_graph
+from graphreg.graph.formats.dot_graph import read_dot, write_dagitty, write_dot
+from graphreg.graph.formats.gml_graph import read_gml
+from graphreg.graph.formats.graphml_graph import read_graphml
 from graphreg.graph.formats.limits import MAX_BYTES, MAX_NODES, TOO_MANY_NODES
+from graphreg.graph.formats.networkx_graphs import write_gml, write_graphml
+from graphreg.graph.formats.tetrad_graph import read_tetrad
+from graphreg.graph.formats.yaml_graph import read_yaml, write_yaml
 
 GraphSource = CausalGraph | StrPath | Mapping[str, CausalGraph | StrPath] | Iterable[CausalGraph | StrPath]
 
-# The module and the function that read or write each format. A command loads only the parser that its file needs.
 _READERS = {
-    "yaml": ("yaml_graph", "read_yaml"),
-    "dot": ("dot_graph", "read_dot"),
-    "dagitty": ("dot_graph", "read_dot"),
-    "gml": ("gml_graph", "read_gml"),
-    "graphml": ("graphml_graph", "read_graphml"),
-    "tetrad": ("tetrad_graph", "read_tetrad"),
+    "yaml": read_yaml,
+    "dot": read_dot,
+    "dagitty": read_dot,
+    "gml": read_gml,
+    "graphml": read_graphml,
+    "tetrad": read_tetrad,
 }
-_WRITERS = {
-    "yaml": ("yaml_graph", "write_yaml"),
-    "dot": ("dot_syntax", "write_dot"),
-    "dagitty": ("dot_syntax", "write_dagitty"),
-    "gml": ("gml_graph", "write_gml"),
-    "graphml": ("graphml_graph", "write_graphml"),
-}
+_WRITERS = {"yaml": write_yaml, "dot": write_dot, "dagitty": write_dagitty, "gml": write_gml, "graphml": write_graphml}
 SUFFIXES = {f".{format}": format for format in _WRITERS} | {".yml": "yaml", ".gv": "dot"}
 _UNREAD = {
     "Pajek": r"\*(network|vertices)\b",
@@ -42,7 +39,6 @@ _STRAYS = {
     "\x1b": "the text holds a terminal's colour codes. Save it as plain text.",
     "\x00": "the file is not UTF-8 text. Save it as UTF-8.",
 }
-_TOO_LARGE = f"the file is over {MAX_BYTES // 1_000_000} MB, the limit for a graph. Is this the right file?"
 
 
 def parse_graph(
@@ -63,10 +59,8 @@ def parse_graph(
     >>> parse_graph("edges: [e -> x -> y]") == parse_graph("digraph { e -> x; x -> y }")
     True
     """
-    if len(text) > MAX_BYTES:
-        raise GraphFileError(_TOO_LARGE)
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    return _read(_without_strays(text, None), format, None, "graph").with_roles(environment=environment, label=label)
+    text = _checked(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")), None)
+    return _read(text, format, None, "graph").with_roles(environment=environment, label=label)
 
 
 def load_graph(path: StrPath, *, environment: str | None = None, label: str | None = None) -> CausalGraph:
@@ -101,12 +95,13 @@ def read_text(file: Path) -> str:
     except OSError as error:
         hint = did_you_mean(file.name, (other.name for other in file.parent.glob("*"))) or " Check the path."
         raise GraphFileError(f"the file cannot be read: {error.strerror}.{hint}", str(file)) from None
+    return _checked(text, str(file))
+
+
+def _checked(text: str, source: str | None) -> str:
     if len(text) > MAX_BYTES:
-        raise GraphFileError(_TOO_LARGE, str(file))
-    return _without_strays(text, str(file))
-
-
-def _without_strays(text: str, source: str | None) -> str:
+        cause = f"the file is over {MAX_BYTES // 1_000_000} MB, the limit for a graph. Is this the right file?"
+        raise GraphFileError(cause, source)
     if stray := re.search(r"(?m)^```|[\x00\x1b]", text):
         raise GraphFileError(_STRAYS[stray[0]], source, text.count("\n", 0, stray.start()) + 1)
     return text
@@ -157,7 +152,7 @@ def graph_files_in(folder: Path) -> list[Path]:
 
 def dump_graph(graph: CausalGraph, format: str = "yaml") -> str:
     """Return a graph as the text of a file, in the format "yaml", "dot", "dagitty", "gml" or "graphml"."""
-    return str(_function(format, _WRITERS, "writes")(as_graph(graph)))
+    return _WRITERS[_known(format, _WRITERS, "writes")](as_graph(graph))
 
 
 def save_graph(graph: CausalGraph, path: StrPath) -> None:
@@ -168,10 +163,10 @@ def save_graph(graph: CausalGraph, path: StrPath) -> None:
         scratch.write_text(dump_graph(graph, format), encoding="utf-8")
 
 
-def _function(format: str, functions: Mapping[str, tuple[str, str]], verb: str) -> Callable[..., Any]:
-    if (known := functions.get(SUFFIXES.get(f".{format.lower()}", format.lower()))) is None:
-        raise GraphFileError(f'graphreg {verb} no graph format "{format}". Choose from {", ".join(functions)}.')
-    return getattr(import_module(f"graphreg.graph.formats.{known[0]}"), known[1])
+def _known(format: str, formats: Collection[str], verb: str) -> str:
+    if (name := SUFFIXES.get(f".{format.lower()}", format.lower())) not in formats:
+        raise GraphFileError(f'graphreg {verb} no graph format "{format}". Choose from {", ".join(formats)}.')
+    return name
 
 
 def _read(text: str, format: str | None, source: str | None, default_name: str) -> CausalGraph:
@@ -182,7 +177,7 @@ def _read(text: str, format: str | None, source: str | None, default_name: str) 
         if re.match(rf"\s*{opening}", text, re.I):
             cause = f"this looks like {name}, which is no graph file of graphreg's. Export the graph as GML or GraphML."
             raise GraphFileError(cause, source)
-    return _function(format or _guess_format(text), _READERS, "reads")(text, source, default_name)
+    return _READERS[_known(format or _guess_format(text), _READERS, "reads")](text, source, default_name)
 
 
 def _guess_format(text: str) -> str:

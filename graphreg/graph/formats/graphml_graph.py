@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from xml.etree import ElementTree
 from xml.parsers import expat
 
 from graphreg.errors import GraphFileError, did_you_mean
 from graphreg.graph import CausalGraph, clean_name
-from graphreg.graph.formats.attributes import apply_setting, graph_attributes, refuse_misplaced, yed_marks
+from graphreg.graph.formats.attributes import apply_setting, refuse_misplaced, yed_marks
 from graphreg.graph.formats.draft import Draft
 from graphreg.graph.formats.limits import MAX_NESTING, TOO_DEEP
-from graphreg.graph.formats.sketch import Attributes, Sketch, SketchedEdge, fold_confounders, spelled_out
+from graphreg.graph.formats.sketch import Attributes, Sketch, SketchedEdge
 
 _NUMBERED = r"n?[0-9]+(::n[0-9]+)*"  # igraph and yEd count n0, n1; inside a group of yEd, n0::n1
 _HIGHLIGHTED = "selected"  # Cytoscape saves the state of its window under this key
@@ -87,8 +86,8 @@ def read_graphml(text: str, source: str | None, default_name: str) -> CausalGrap
     draft.name = settings.get("name", ("",))[0]
     for edge in list(reader.read(graphs[0])):  # an edge may stand before its nodes
         sketch.join(edge)
-    names = sketch.names("label", "id", number=_NUMBERED)  # igraph keeps the ids of a file that it read as data
-    fold_confounders(draft, sketch.transfer(names))
+    # igraph keeps the ids of a file that it read as data.
+    sketch.transfer(sketch.names("label", "id", number=_NUMBERED))
     return draft.build(default_name)
 
 
@@ -151,24 +150,3 @@ class _Reader:
             marks |= yed_marks(arrows.attributes.get("source"), arrows.attributes.get("target"))
         tail, head = (clean_name(edge.attributes.get(end, "")) for end in ("source", "target"))
         return SketchedEdge(tail, head, edge.line, marks)
-
-
-def write_graphml(graph: CausalGraph) -> str:
-    """Write a graph as GraphML that networkx and igraph read too."""
-    nodes, edges = spelled_out(graph)
-    settings = {"name": graph.name, **graph_attributes(graph)}
-    root, add = ElementTree.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns"), ElementTree.SubElement
-    for owner, keys in (("graph", settings), ("node", sorted(set().union(*nodes.values())))):
-        for key in keys:
-            add(root, "key", {"id": key, "for": owner, "attr.name": key, "attr.type": "string"})
-    body = add(root, "graph", edgedefault="directed")
-    for key, value in settings.items():
-        add(body, "data", key=key).text = value
-    for name, fields in nodes.items():
-        node = add(body, "node", id=name)
-        for key, value in fields.items():
-            add(node, "data", key=key).text = value
-    for a, b in edges:
-        add(body, "edge", source=a, target=b)
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

@@ -1,24 +1,17 @@
-"""Graphs to and from networkx, whose directed graphs include pgmpy's."""
+"""Graphs to and from networkx, whose directed graphs include pgmpy's, and which writes our GML and GraphML."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from io import BytesIO
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from graphreg.errors import GraphFileError
-from graphreg.graph import CausalGraph, Role, clean_name
-from graphreg.graph.formats.attributes import MARK_KEYS, apply_setting, graph_attributes, join_columns
-from graphreg.graph.formats.dot_syntax import unquote
+from graphreg.graph import CausalGraph, Node, Role, clean_name
+from graphreg.graph.formats.attributes import MARK_KEYS, apply_setting, graph_attributes, join_columns, node_attributes
+from graphreg.graph.formats.dot_graph import unquote
 from graphreg.graph.formats.draft import FLAG_KEYS, Draft, stated
-from graphreg.graph.formats.sketch import (
-    CONFOUNDER,
-    NAME_KEYS,
-    PGMPY_ROLES,
-    Attributes,
-    Sketch,
-    SketchedEdge,
-    fold_confounders,
-    with_confounders,
-)
+from graphreg.graph.formats.sketch import CONFOUNDER, NAME_KEYS, PGMPY_ROLES, Attributes, Sketch, SketchedEdge
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -37,19 +30,44 @@ def to_networkx(graph: CausalGraph) -> "nx.DiGraph":
     >>> list(to_networkx(CausalGraph([("e", "x")], confounded=[("x", "y")])).edges)
     [('U1', 'x'), ('U1', 'y'), ('e', 'x')]
     """
+    return _directed(graph, lambda node: {"role": node.role.value, **stated(node, graph.environments)}, True)
+
+
+def write_gml(graph: CausalGraph) -> str:
+    """Write a graph as GML that DoWhy and networkx read too."""
     import networkx as nx
 
-    directed, confounders = with_confounders(graph)
+    return "\n".join(nx.generate_gml(_in_text(graph))) + "\n"
+
+
+def write_graphml(graph: CausalGraph) -> str:
+    """Write a graph as GraphML that networkx and igraph read too."""
+    import networkx as nx
+
+    nx.write_graphml_xml(_in_text(graph), file := BytesIO(), named_key_ids=True)
+    return file.getvalue().decode()
+
+
+def _in_text(graph: CausalGraph) -> "nx.DiGraph":
+    return _directed(graph, lambda node: node_attributes(node, graph.environments), "true")
+
+
+def _directed(graph: CausalGraph, attributes: Callable[[Node], Mapping[str, Any]], true: bool | str) -> "nx.DiGraph":
+    """Give each node its `attributes`, and put a new latent, marked as `true`, in place of each ``a <-> b``."""
+    import networkx as nx
+
+    graph.require_sure("this format")
+    free = (name for number in count(1) if (name := f"U{number}") not in graph)
+    hidden = dict(zip(free, graph.confounded, strict=False))
     converted = nx.DiGraph(name=graph.name, **graph_attributes(graph))
-    for node in directed.nodes:
-        attributes = {
-            "role": node.role.value,
-            **stated(node, graph.environments),
-            "observed": "no" if node.role is Role.LATENT else None,
-            CONFOUNDER: node.name in confounders,
-        }
-        converted.add_node(node.name, **{key: value for key, value in attributes.items() if value})
-    converted.add_edges_from(directed.edges)
+    for node in sorted([*graph.nodes, *(Node(name, Role.LATENT) for name in hidden)], key=lambda node: node.name):
+        converted.add_node(node.name, **attributes(node))
+        if node.role is Role.LATENT:
+            converted.nodes[node.name]["observed"] = "no"  # DoWhy's mark
+    for name, pair in hidden.items():
+        converted.nodes[name][CONFOUNDER] = true
+        converted.add_edges_from((name, end) for end in pair)
+    converted.add_edges_from(graph.edges)
     return converted
 
 
@@ -74,18 +92,17 @@ def from_networkx(graph: "nx.DiGraph", *, environment: str | None = None, label:
     if not hasattr(graph, "is_directed"):
         raise TypeError(f"expected a graph of networkx or pgmpy, not {type(graph).__name__}.")
     if not graph.is_directed() or getattr(graph, "undirected_edges", None):
-        raise Draft(None).error("the graph's edges have no direction. Give a DiGraph.", None)
+        raise GraphFileError("the graph's edges have no direction. Give a DiGraph.")
     (node_known, node_loose), (edge_known, edge_loose) = (_defaults(graph, kind) for kind in ("node", "edge"))
     if node_loose or edge_loose:
         plain = _outcome(graph, node_known, edge_known)
         for kind, nodes, edges in (("node", node_loose, {}), ("edge", {}, edge_loose)):
             if _outcome(graph, node_known | nodes, edge_known | edges) != plain:
                 written = ", ".join(f"{key}={value}" for key, value in (nodes | edges).items())
-                raise Draft(None).error(
+                raise GraphFileError(
                     f"the DOT default {kind} [{written}] changes what the graph means, and networkx does not keep "
                     f"which {kind}s come after it. Read the file with graphreg.load_graph, or put the attributes on "
-                    f"each {kind}.",
-                    None,
+                    f"each {kind}."
                 )
     built, names = _read(graph, node_known, edge_known)
     chosen = {"environment": environment, "label": label}
@@ -98,7 +115,7 @@ def _read(graph: "nx.DiGraph", nodes: _Defaults, edges: _Defaults) -> tuple[Caus
     sketch = _sketched(graph, draft, nodes, edges)
     from_file = all(isinstance(key, str) for key in graph)  # in a graph built of numbers, a label is data
     names = sketch.names("label", number="n?[0-9]+") if from_file else {}
-    fold_confounders(draft, sketch.transfer(names))
+    sketch.transfer(names)
     if isinstance(kinds := (_kept(graph, "graph") | graph.graph).get("kinds"), str):
         apply_setting(draft, "kinds", _unquoted(kinds), None)
     draft.name = str(graph.name or "").strip()

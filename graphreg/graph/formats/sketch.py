@@ -4,15 +4,13 @@ DOT, GML, GraphML and networkx all come to this, so an exporter's habits are und
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import count
 
 from graphreg.errors import GraphFileError, did_you_mean
-from graphreg.graph import CausalGraph, Node, Role, clean_name
-from graphreg.graph.dag import Edge
-from graphreg.graph.formats.attributes import apply_attribute, drawn_arrow, invisible, node_attributes
+from graphreg.graph import Role, clean_name
+from graphreg.graph.formats.attributes import apply_attribute, drawn_arrow, invisible
 from graphreg.graph.formats.draft import Draft, is_no
 from graphreg.graph.formats.limits import MAX_EDGES, MAX_NODES, TOO_MANY_EDGES, TOO_MANY_NODES
 
@@ -21,42 +19,6 @@ Attributes = dict[str, tuple[str | None, int | None]]  # key: (value, line). A b
 NAME_KEYS = ("name", "_nx_name", "igraphnxname")  # where igraph keeps the name of a node that it has numbered
 _NOT_SET = ("None", "NaN", "NA")  # igraph gives every node every attribute
 PGMPY_ROLES = re.compile(r"\{('\w+'(, )?)*\}|set\(\)")
-
-
-def with_confounders(graph: CausalGraph) -> tuple[CausalGraph, set[str]]:
-    """Return the graph with a new latent in place of each ``a <-> b``, and the names of those latents."""
-    graph.require_sure("this format")
-    free = (name for number in count(1) if (name := f"U{number}") not in graph)
-    hidden = dict(zip(free, graph.confounded, strict=False))
-    edges = [*graph.edges, *((name, end) for name, pair in hidden.items() for end in pair)]
-    return graph.replace(*(Node(name, Role.LATENT) for name in hidden), edges=edges, confounded=()), set(hidden)
-
-
-def spelled_out(graph: CausalGraph) -> tuple[dict[str, dict[str, str]], tuple[Edge, ...]]:
-    """Return each node's attributes and the edges, for a file without ``<->``. Latents have DoWhy's mark too."""
-    directed, confounders = with_confounders(graph)
-    environments = graph.environments
-    nodes = {
-        node.name: node_attributes(node, environments)
-        | ({"observed": "no"} if node.role is Role.LATENT else {})
-        | ({CONFOUNDER: "true"} if node.name in confounders else {})
-        for node in directed.nodes
-    }
-    return nodes, directed.edges
-
-
-def fold_confounders(draft: Draft, marked: Collection[str]) -> None:
-    """Turn each marked latent back into ``a <-> b``, unless it has since been given other edges or attributes."""
-    children = defaultdict(list)
-    for parent, child in draft.edges:
-        children[parent].append(child)
-    heads = Counter(child for _, child in draft.edges) + Counter(end for pair in draft.confounded for end in pair)
-    for name in marked:
-        node = draft.nodes[name]
-        if node.role is Role.LATENT and len(children[name]) == 2 and not (heads[name] or node.columns or node.atomic):
-            a, b = children[name]
-            del draft.nodes[name], draft.edges[name, a], draft.edges[name, b]
-            draft.confounded[a, b] = node.line
 
 
 @dataclass
@@ -135,8 +97,8 @@ class Sketch:
         spelled = all(edge.marks.keys() >= {"dir", "arrowtail", "arrowhead"} for edge in self.edges)
         return numbered and spelled and bool(self.edges)
 
-    def transfer(self, names: Mapping[str, str]) -> list[str]:
-        """Put all into the draft, each node under its entry in `names` or its id. Return the marked confounders."""
+    def transfer(self, names: Mapping[str, str]) -> None:
+        """Put all into the draft, each node under its entry in `names` or its id."""
         draft = self.draft
         arrows = [(edge, drawn_arrow(draft, edge.arrow, edge.marks, edge.line)) for edge in self.edges]
         joined = {end for edge, arrow in arrows if arrow for end in (edge.tail, edge.head)}
@@ -170,7 +132,7 @@ class Sketch:
                     [names.get(edge.tail, edge.tail)], arrow, [names.get(edge.head, edge.head)], edge.line, maybe
                 )
         draft.equivalence_class |= self.by_causal_learn
-        return confounders
+        _fold_confounders(draft, confounders)
 
     def _refuse_all_unobserved(self) -> None:
         """Refuse what igraph makes of one node's ``observed=False``: it writes a flag that is not set as false."""
@@ -187,6 +149,24 @@ class Sketch:
                 "observed was not set. Set observed=True on the others, or mark the hidden ones with latent=True.",
                 unmarked[0],
             )
+
+
+def _fold_confounders(draft: Draft, marked: Collection[str]) -> None:
+    """Turn each marked latent back into ``a <-> b``, unless it has since been given other edges or attributes."""
+    children = defaultdict(list)
+    for parent, child in draft.edges:
+        children[parent].append(child)
+    joined = {child for _, child in draft.edges}.union(*draft.confounded, *((each.a, each.b) for each in draft.unsure))
+    for name in marked:
+        node = draft.nodes[name]
+        if (
+            node.role is Role.LATENT
+            and len(children[name]) == 2
+            and not (name in joined or node.columns or node.atomic)
+        ):
+            a, b = children[name]
+            del draft.nodes[name], draft.edges[name, a], draft.edges[name, b]
+            draft.confounded[a, b] = node.line
 
 
 def _stated(node: SketchedNode) -> Iterable[tuple[str, tuple[str | None, int | None]]]:

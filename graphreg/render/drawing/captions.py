@@ -4,14 +4,14 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from graphreg.graph import GraphPath, Link, Role
+from graphreg.graph import GraphPath, Role
 from graphreg.graph.paths import display_name
 from graphreg.objective import Objective, Reason
-from graphreg.objective.explanation import by_action
 from graphreg.objective.notation import Notation
-from graphreg.render.drawing.blocks import Block, Curve, box, centred, flow, row, text
+from graphreg.objective.objective import by_action
 from graphreg.render.drawing.engine import INK, escape
 from graphreg.render.drawing.panels import Panel
+from graphreg.render.drawing.picture import Block, Curve, box, centred, flow, row, text
 from graphreg.render.drawing.style import (
     ACCENT,
     ACTION_INK,
@@ -128,11 +128,9 @@ def reasons(objective: Objective, only: Reason | None = None, columns: int = 68)
 
 def legend(panels: Sequence[Panel], width: float, strong: str = "") -> Block:
     """Return a key to the marks that these panels use. `strong` says what a bold edge means."""
-    roles, actions, edges = set[Role](), set[str](), dict[Link, Emphasis]()
-    for panel in panels:
-        roles |= {node.role for node in panel.nodes.values()}
-        actions |= set(panel.actions.values())
-        edges |= panel.links
+    roles = {node.role for panel in panels for node in panel.nodes.values()}
+    actions = {action for panel in panels for action in panel.actions.values()}
+    edges = {link for panel in panels for link in panel.links}
     emphases = {emphasis for panel in panels for emphasis in panel.links.values()}
     keys = [(_swatch(role), role.value) for role in Role if role in roles]
     keys += [(box(20, 13, outline(Role.FEATURE, action)), action) for action in ACTION_INK if action in actions]

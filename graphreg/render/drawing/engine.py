@@ -13,7 +13,7 @@ from typing import Any
 
 import graphviz
 
-from graphreg.graph.formats.dot_syntax import quote
+from graphreg.graph.formats.dot_graph import quote
 
 # Text is measured in DejaVu, the widest of these, so an SVG's labels fit whichever one its viewer has.
 FONTS = "DejaVu Sans,Verdana,Helvetica,Arial,sans-serif"

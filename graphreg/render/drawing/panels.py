@@ -10,8 +10,8 @@ from graphreg.graph import CausalGraph, GraphPath, Link, Node, Role
 from graphreg.graph.formats.attributes import node_attributes
 from graphreg.objective import Objective
 from graphreg.objective.parts import Action
-from graphreg.render.drawing.blocks import Block, Curve, Point, Shape, sized
 from graphreg.render.drawing.engine import POINTS_PER_INCH, Attributes, blank, measure, parsed, spell
+from graphreg.render.drawing.picture import Block, Curve, Point, Shape, sized
 from graphreg.render.drawing.style import Emphasis, edge_look, node_look
 
 MAX_LINKS = 2_000
@@ -35,10 +35,7 @@ class Panel:
         nodes = {node.name: node for node in graph.nodes}
         panel = cls(nodes, dict.fromkeys(graph.all_edges, "plain"), positions=graph.positions)
         if objective:
-            panel.actions |= dict.fromkeys(objective.keep, "keep")
-            panel.actions |= dict.fromkeys(objective.penalize, "penalize")
-            panel.actions |= dict.fromkeys(objective.drop, "drop")
-            panel.actions |= dict.fromkeys(objective.cut, "cut")
+            panel.actions = objective.actions
             for link in panel.links:
                 ends = {"->": {link.head}, "<->": {link.tail, link.head}}.get(link.arrow, set())
                 if not ends.isdisjoint(objective.cut):

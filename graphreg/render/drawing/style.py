@@ -7,6 +7,7 @@ import textwrap
 from typing import Literal
 
 from graphreg.graph import Node, Role
+from graphreg.graph.formats.attributes import ARROW_MARKS
 from graphreg.graph.paths import display_name
 from graphreg.objective.parts import Action
 from graphreg.render.drawing.engine import INK, Attributes, Markup, escape
@@ -73,13 +74,7 @@ def node_look(node: Node, action: Action | None, emphasis: Emphasis) -> Attribut
 
 def edge_look(arrow: str, maybe: bool, emphasis: Emphasis) -> Attributes:
     """Return the stroke of an edge. Confounding is dashed, an open end is a circle, and a `maybe` is dotted."""
-    kinds: dict[str, Attributes] = {
-        "<->": {"dir": "both", "style": "dashed"},
-        "--": {"dir": "none"},
-        "o->": {"dir": "both", "arrowtail": "odot"},
-        "o-o": {"dir": "both", "arrowtail": "odot", "arrowhead": "odot"},
-    }
-    look = {"arrowsize": 0.6 if emphasis == "strong" else 0.75, **kinds.get(arrow, {}), **_EDGE_LOOKS[emphasis]}
+    look = {"arrowsize": 0.6 if emphasis == "strong" else 0.75, **ARROW_MARKS[arrow], **_EDGE_LOOKS[emphasis]}
     return look | ({"style": "dotted"} if maybe else {})
 
 

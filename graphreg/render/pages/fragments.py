@@ -6,12 +6,12 @@ from markupsafe import Markup, escape
 
 from graphreg.graph import CausalGraph
 from graphreg.graph.paths import display_name
-from graphreg.objective import Objective, Partition, explanation
+from graphreg.objective import Objective, Partition
 from graphreg.objective.notation import Notation
+from graphreg.objective.objective import by_action, headline, remarks
 from graphreg.render.drawing import Picture, captions, draw
-from graphreg.render.drawing.population import population_picture
 from graphreg.render.drawing.style import ACTION_INK
-from graphreg.render.drawing.views import figure
+from graphreg.render.drawing.views import figure, population_picture
 from graphreg.render.pages import fill
 
 # A page that nobody asked to be a picture must come at once, and stay short.
@@ -68,7 +68,8 @@ def markup(subject: CausalGraph | Objective | Sequence[Partition]) -> str | None
 def objective_html(objective: Objective, *, picture: bool = True) -> Markup:
     """Return the graph, the formula as mathematics, the reason for each node, and what would be wrong."""
     drawn = _framed(figure(objective)) if picture and drawable(objective.graph) else ""
-    words = {"captions": captions, "explanation": explanation, "display_name": display_name, "mathml": _MATHML}
+    words = {"captions": captions, "display_name": display_name, "mathml": _MATHML}
+    words |= {"headline": headline, "by_action": by_action, "remarks": remarks}
     settings = {"inks": ACTION_INK, "most_open": _MOST_OPEN_REASONS}
     return Markup(fill("render/pages/objective.html", objective=objective, picture=drawn, **words, **settings))
 

@@ -5,7 +5,7 @@ import pytest
 
 from graphreg import CausalGraph, GraphFileError, from_networkx, load_graph, parse_graph, save_graph
 from graphreg.graph.formats.attributes import join_columns
-from graphreg.graph.formats.dot_syntax import quote
+from graphreg.graph.formats.dot_graph import quote
 
 EDGES = [("e", "x"), ("y", "x"), ("e", "y")]
 
