@@ -21,6 +21,7 @@ class Notation:
     intercept: str = " + b[{names}]"
     weighed: str = " / {name}"
     cut: str = " · q({name}) / P({name}{given})"
+    index: str = "k"
     member: str = "k∈{name}"
     encoder: str = "φ({features})"
     numbered_encoder: str = "φ{number}({features})"
@@ -45,7 +46,8 @@ class Notation:
         for constraint in objective.constraints:
             totals = "".join(self.total.format(name=self.names([name])) for name in constraint.given)
             given = self.given.format(names=self.names(constraint.given)) if constraint.given else ""
-            k = self.member.format(name=self.names([constraint.environment])) if constraint.one_of_several else "k"
+            member = self.member.format(name=self.names([constraint.environment]))
+            k = member if constraint.one_of_several else self.index
             terms.append(self.penalty.format(totals=totals, k=k, encoder=encoders[constraint.features], given=given))
         return terms
 

@@ -32,7 +32,7 @@ ARROW_MARKS: dict[str, dict[str, str]] = {
     "o->": {"dir": "both", "arrowtail": "odot"},
     "o-o": {"dir": "both", "arrowtail": "odot", "arrowhead": "odot"},
 }
-_POINTED = re.compile(r"(none)*(o?[lr]?(normal|vee|curve)|(half)?open|empty)+(none)*")
+_POINTED = re.compile(r"(none|tee)*(o?[lr]?(normal|vee|curve)|(half)?open|empty)+(none)*")  # a tee marks a cut
 
 
 @lru_cache(maxsize=1024)

@@ -171,13 +171,13 @@ def framed(block: Block, margin: float, attributes: Attributes) -> Block:
     return _joined(frame.width, frame.height, [(frame, 0j), (block, complex(margin, margin))])
 
 
-def picture_of(block: Block, name: str) -> Picture:
+def picture_of(block: Block, name: str, settings: Attributes) -> Picture:
     """Write a block as DOT. All but the user's nodes and edges goes into a subgraph that the graph reader skips."""
 
     def place(point: Point) -> str:
         return f"{point.real:.2f},{block.height - point.imag:.2f}"
 
-    digraph = blank({"layout": "nop2", "outputorder": "nodesfirst", "bgcolor": "white", "pad": "0"}, name)
+    digraph = blank({"layout": "nop2", "outputorder": "nodesfirst", "bgcolor": "white", "pad": "0", **settings}, name)
     annotations, own, notes = Digraph(ANNOTATIONS), Digraph(), (f" note {number}" for number in count())
     for shape in block.shapes:
         look = spell(shape.attributes)

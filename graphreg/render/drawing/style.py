@@ -75,7 +75,7 @@ def node_look(node: Node, action: Action | None, emphasis: Emphasis) -> Attribut
 def edge_look(arrow: str, maybe: bool, emphasis: Emphasis) -> Attributes:
     """Return the stroke of an edge. Confounding is dashed, an open end is a circle, and a `maybe` is dotted."""
     look = {"arrowsize": 0.6 if emphasis == "strong" else 0.75, **ARROW_MARKS[arrow], **_EDGE_LOOKS[emphasis]}
-    return look | ({"style": "dotted"} if maybe else {})
+    return look | ({"style": "dotted", "maybe": "true"} if maybe else {})
 
 
 def table(rows: list[list[str]], *, align: str = "left", padding: int = 0, gutter: int = 0) -> str:

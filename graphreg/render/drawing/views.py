@@ -11,6 +11,7 @@ from graphreg.errors import GraphregError, counted, did_you_mean
 from graphreg.files import StrPath
 from graphreg.graph import CausalGraph, Link, clean_name
 from graphreg.graph.formats import GraphSource, load_graphs
+from graphreg.graph.formats.attributes import graph_attributes
 from graphreg.graph.paths import display_name
 from graphreg.objective import Objective, Partition, Reason, data_graph, derive, is_derivable, partition_graphs
 from graphreg.render.drawing import captions
@@ -79,7 +80,7 @@ def figure(objective: Objective) -> Picture:
     [drawn] = lay_out([panel])
     key = captions.legend([panel], max(drawn.width, 560))
     width = max(drawn.width, key.width)
-    return _finished(column([centred(drawn, width), centred(key, width)], 20), objective.graph.name)
+    return _finished(column([centred(drawn, width), centred(key, width)], 20), objective.graph)
 
 
 def _resolve(subject: Subject) -> tuple[dict[str, CausalGraph], Sequence[Partition] | None]:
@@ -109,9 +110,8 @@ def _graph_picture(graph: CausalGraph, why: str | None, *, beliefs: bool) -> Pic
         words = [captions.formula(objective), *captions.reasons(objective, reason)]
         words += [captions.note(str(question)) for question in objective.questions[:_MOST_QUESTIONS]]
     title = captions.heading(graph.name, captions.summary(objective) if objective else "")
-    return _finished(
-        _sheet(title, body, words, panels, _DECIDING_PATH if reason else "differs between the two"), graph.name
-    )
+    strong = _DECIDING_PATH if reason else "differs between the two"
+    return _finished(_sheet(title, body, words, panels, strong), graph)
 
 
 def _obeyed(
@@ -178,7 +178,7 @@ def population_picture(
     title = captions.heading(counts if partitions else counted(len(unfinished), "graph"), subtitle * bool(partitions))
     cards = _cards_of(headings, lay_out(panels), words, across)
     strong = "sets the partition apart from those most like it" if why is None else _DECIDING_PATH
-    return _finished(_sheet(title, cards, footer, panels, strong), "population")
+    return _finished(_sheet(title, cards, footer, panels, strong), None)
 
 
 def _partition_panel(partition: Partition, declared: bool) -> Panel:
@@ -246,10 +246,11 @@ def _cards_of(headings: list[Block], graphs: list[Block], words: list[list[Block
     return flow(cards, across * (cards[0].width + _GAP) - 1, _GAP, _GAP)
 
 
-def _finished(block: Block, name: str) -> Picture:
-    """Give a page its margin."""
+def _finished(block: Block, graph: CausalGraph | None) -> Picture:
+    """Give a page its margin. That of one `graph` also says what a file must, so that it reads back."""
     whole_points = replace(block, width=math.ceil(block.width), height=math.ceil(block.height))
-    return picture_of(framed(whole_points, 18, {"style": "invis"}), name)
+    name, settings = (graph.name, graph_attributes(graph)) if graph else ("population", {})
+    return picture_of(framed(whole_points, 18, {"style": "invis"}), name, settings)
 
 
 def _trace(why: str, objectives: Sequence[Objective], panels: Sequence[Panel]) -> list[Reason | None]:

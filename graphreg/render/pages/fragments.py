@@ -39,11 +39,13 @@ _MATHML = Notation(
     intercept="<mo>+</mo><msub><mi>b</mi><mrow>{names}</mrow></msub>",
     weighed="<mo>/</mo>{name}",
     cut=f"<mo>·</mo><mfrac>{_applied('<mi>q</mi>', '{name}')}{_applied('<mi>P</mi>', '{name}{given}')}</mfrac>",
+    index="<mi>k</mi>",
+    member="<mi>k</mi><mo>∈</mo>{name}",
     encoder=_applied("<mi>φ</mi>", "{features}"),
     numbered_encoder=_applied("<msub><mi>φ</mi><mn>{number}</mn></msub>", "{features}"),
     total="<msub><mo>∑</mo><mrow>{name}</mrow></msub>",
     given="<mo>∣</mo>{names}",
-    penalty='<mo form="infix">+</mo><mi>λ</mi>{totals}<msub><mo>∑</mo><mi>k</mi></msub>'
+    penalty='<mo form="infix">+</mo><mi>λ</mi>{totals}<msub><mo>∑</mo><mrow>{k}</mrow></msub>'
     + _applied(
         "<msup><mi>MMD</mi><mn>2</mn></msup>",
         "{encoder}<mtext>&#160;in&#160;</mtext><mi>k</mi><mo>,</mo>{encoder}<mtext>&#160;elsewhere</mtext>{given}",

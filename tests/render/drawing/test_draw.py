@@ -91,6 +91,20 @@ def test_why_stresses_exactly_the_deciding_path(shopper):
             assert graphreg.parse_graph(picture.dot) == graph
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "edges: [e -> x -> y]\nmaybe: [e -> y, x <-> y]",
+        "edges: [e -> x -> y]\nkinds: {x: id, 'a, \\b': text}",
+        "edges: [e -> x -- y]\nequivalence_class: true",
+        "nodes: {n: nuisance}\nedges: [x -> y, n <-> x, n -> y]",
+    ],
+)
+def test_a_dot_picture_reads_back_with_its_doubts_kinds_and_cut_edges(text):
+    graph = graphreg.parse_graph(text)
+    assert graphreg.parse_graph(draw(graph).dot) == graph
+
+
 def test_beliefs_stand_beside_the_data_graph(shopper):
     assert stressed(draw(shopper, view="beliefs")) == {("1: x_bar", "1: y"), ("2: e", "2: y")}
 

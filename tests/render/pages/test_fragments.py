@@ -21,6 +21,14 @@ def test_graphs_objectives_and_partitions_show_themselves(graphs):
     assert partitions[0]._repr_html_() == partitions._repr_html_()
 
 
+def test_each_penalty_names_its_environment_node_where_there_are_several():
+    graph = graphreg.parse_graph("nodes: {a<b: environment, c: environment}\nedges: [a<b -> x, c -> x, y -> x]")
+    assert {"k∈a<b", "k∈c"} <= {
+        "".join(sums[1].itertext())
+        for sums in ElementTree.fromstring(graphreg.derive(graph)._repr_html_()).iter("msub")
+    }
+
+
 def test_drawing_is_loaded_only_when_a_notebook_asks():
     script = """if True:
         import sys
