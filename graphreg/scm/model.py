@@ -18,8 +18,8 @@ from graphreg.scm.beliefs import as_read, with_beliefs
 from graphreg.scm.claims.terms import Condition, Expectation, met
 from graphreg.scm.exact import Network, NotEnumerable
 from graphreg.scm.gaussian import distribution
-from graphreg.scm.mechanisms import Array, Choice, Columns, Function, Level, Levels, Mechanism, Table
-from graphreg.scm.sampling import Sampler, chance, known_chances, model_error
+from graphreg.scm.mechanisms import Array, Choice, Columns, Discrete, Function, Level, Levels, Mechanism, Table
+from graphreg.scm.sampling import Sampler, chance, model_error
 
 Split = Literal["train", "test", "all"]
 MAX_ENVIRONMENTS = 100
@@ -87,8 +87,7 @@ class SCM:
         self._dag = Dag(self.mechanisms, ((p, name) for name, m in self.mechanisms.items() for p in m.parents))
         self._sampler = Sampler(variables, self.mechanisms, self._dag)
         self._columns = self._logged_columns()
-        owners = {name: name for name in self.mechanisms} | {column: name for name, column in self._columns.items()}
-        self._chances = known_chances(variables, self.mechanisms, owners)
+        self._chances = {node.probability: self._selection(node.name) for node in variables.nodes if node.probability}
         self.environments = self._environment_values()
         self.test_environments = self._named_environments(test_environments)
         if self.environments and not self.train_environments:
@@ -253,9 +252,18 @@ class SCM:
             if len(node.columns) > 1 or (node.columns and "*" in column):
                 cause = f"{node.name} is one variable, so it has one column. Name just that; `blocks` groups several."
                 raise self._error(cause, node.name)
-            if (owner := owners.setdefault(column, node.name)) != node.name:
-                raise self._error(f'{owner} and {node.name} both have the column "{column}". Rename one.', node.name)
+            for each in filter(None, [column, node.probability]):
+                if each in owners:
+                    cause = f'{owners[each]} and {node.name} both have the column "{each}". Rename one.'
+                    raise self._error(cause, node.name)
+                owners[each] = node.name
         return {name: column for column, name in owners.items() if self.variables.role(name).logged}
+
+    def _selection(self, name: str) -> Discrete:
+        """Return the mechanism of a selection whose probability is logged."""
+        if not isinstance(mechanism := self.mechanisms[name], Discrete):
+            raise self._error(f"a Python function does not tell the probability of {name}. Give it a Table.", name)
+        return mechanism
 
     def _environment_values(self) -> Levels:
         if (name := self.variables.environment) is None:

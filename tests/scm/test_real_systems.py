@@ -173,6 +173,12 @@ def test_a_chance_that_is_unknown_or_zero_is_refused():
         verify(logged_by(Table([[1, 0], [0.1, 0.9]], given={"x": [0, 1]})))
 
 
+@pytest.mark.parametrize("column", ["e", "s", "x", "y"])
+def test_a_chance_needs_a_column_of_its_own(column):
+    with pytest.raises(GraphFileError, match=f'both have the column "{column}"'):
+        random_scm(atomic(LOGGED).replace(Node("s", "selection", probability=column)))
+
+
 def atomic(graph):
     return graph.replace(*(Node(name, atomic=True) for name in graph.features))
 

@@ -47,12 +47,6 @@ _WANTED = {
 }
 
 
-class Word(str):
-    """A name or a value, which knows where in its claim it starts."""
-
-    start = 0
-
-
 def claim_error(text: str, start: int, cause: str) -> GraphregError:
     """Return an error that points to a character of a claim."""
     line = "".join(" " if character.isspace() else character for character in text)
@@ -60,7 +54,7 @@ def claim_error(text: str, start: int, cause: str) -> GraphregError:
 
 
 def parse(text: str) -> Statement:
-    """Read a claim. Its names and values are still `Word`s, which no SCM has checked.
+    """Read a claim. Its names and values are still tokens, which no SCM has checked.
 
     >>> print(parse("y _||_ e | x, do(r = 1)"))
     y ⊥ e | x, do(r=1)
@@ -89,10 +83,9 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", transformer=_Terms())
 
 
-def _word(token: Token) -> Word:
-    word = Word(clean_name(token[1:-1]) if token[0] in "\"'" else token)
-    word.start = token.start_pos or 0
-    return word
+def _word(token: Token) -> Token:
+    """Take a name or a value out of its quotes. As a token it knows where it starts, which errors point to."""
+    return token.update(value=clean_name(token[1:-1])) if token[0] in "\"'" else token
 
 
 def _spelt(token: str) -> Any:
@@ -103,7 +96,7 @@ def _spelt(token: str) -> Any:
 class _Terms(Transformer[Token, Statement]):
     """One method for each rule of the grammar."""
 
-    def independence(self, left: tuple[Word, ...], right: tuple[Word, ...], after: list[Conditions]) -> Independence:
+    def independence(self, left: tuple[Token, ...], right: tuple[Token, ...], after: list[Conditions]) -> Independence:
         return Independence(left, right, *after)
 
     def comparison(self, left: Side, sign: Token, right: Side) -> Inequality:
@@ -124,12 +117,12 @@ class _Terms(Transformer[Token, Statement]):
     def mean(self, name: Token, after: list[Conditions]) -> Side:
         return (Expectation((), after[0], after[1], _word(name)),)
 
-    def score(self, metric: Token, predictor: Token | tuple[Word, ...], where: Token) -> Side:
+    def score(self, metric: Token, predictor: Token | tuple[Token, ...], where: Token) -> Side:
         name, inputs = (_word(predictor), ()) if isinstance(predictor, Token) else ("", predictor)
         split, environment = (_word(where), None) if where in SPLITS else (None, _word(where))
         return (Score(_spelt(metric[:-1].strip()), name, inputs, split, environment),)
 
-    def names(self, *names: Token) -> tuple[Word, ...]:
+    def names(self, *names: Token) -> tuple[Token, ...]:
         return tuple(map(_word, names))
 
     def event(self, *conditions: Condition) -> Conditions:
@@ -261,4 +254,4 @@ class Reader:
         return tuple(Condition(name, 1) for name in self.scm.variables.with_role(Role.SELECTION) if name not in named)
 
     def _error(self, word: object, cause: str) -> GraphregError:
-        return claim_error(self.text, getattr(word, "start", 0), cause)
+        return claim_error(self.text, getattr(word, "start_pos", 0), cause)
