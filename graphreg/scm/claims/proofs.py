@@ -62,11 +62,10 @@ class Proof:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain JSON values. The counterexample is the text of its file."""
-        told = {key: getattr(self, key) for key in ("claim", "graph", "verdict", "reason")} | {
-            "steps": list(self.steps)
-        }
+        told = {"claim": self.claim, "graph": self.graph, "verdict": self.verdict, "reason": self.reason}
         found = self.counterexample and write_scm(self.counterexample)
-        return told | {"counterexample": found, "denial": self.denial and self.denial.to_dict()}
+        denial = self.denial and self.denial.to_dict()
+        return told | {"steps": list(self.steps), "counterexample": found, "denial": denial}
 
     def __str__(self) -> str:
         return "\n  ".join([f"{self.verdict}, for {self.graph}: {self.claim}", *self.steps])

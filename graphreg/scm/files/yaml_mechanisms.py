@@ -320,9 +320,8 @@ def _rows(
             keys = [key] if key in map(str, given[left[0]]) else [word.strip() for word in key.split(",")]
             if len(keys) > len(left):
                 raise inner.error(f'the row "{key}" of {what} has too many values. It is given {", ".join(names)}.')
-            fill(
-                inner, (*index, *(_position(k, name, given[name], inner) for k, name in zip(keys, left, strict=False)))
-            )
+            places = (_position(word, name, given[name], inner) for word, name in zip(keys, left, strict=False))
+            fill(inner, (*index, *places))
 
     fill(entry, ())
     if np.isnan(table).any():

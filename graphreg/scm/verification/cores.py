@@ -54,11 +54,8 @@ def bind(scm: SCM, graph: CausalGraph) -> Binding:
     objective = derive(graph)
     environment, label = scm._role(Role.ENVIRONMENT), scm._role(Role.LABEL)
     for node, variable in ((objective.environment, environment), (objective.label, label)):
-        if (
-            node
-            and (node in scm.variables or graph.node(node).columns)
-            and variable not in _matches(scm, graph, node) != ()
-        ):
+        found = _matches(scm, graph, node) if node else ()
+        if node and found and variable not in found and (node in scm.variables or graph.node(node).columns):
             cause = f"the {graph.role(node)} is {node} here, and {variable} in the SCM. Make the two agree."
             raise GraphFileError(cause, graph.source, graph.node(node).line)
     environments = scm.variables.environments
@@ -85,9 +82,8 @@ def bind(scm: SCM, graph: CausalGraph) -> Binding:
     usable |= {node: tuple(name for name in members[node] if name not in moved) for node in objective.penalize}
     leaking = data.descendants(stops, lambda node: node != objective.label)
     several = len(objective.environments) > 1
-    members |= {node: (node if several else environment,) for node in objective.environments} | {
-        objective.label: (label,)
-    }
+    members |= {node: (node if several else environment,) for node in objective.environments}
+    members[objective.label] = (label,)
     return Binding(objective, members, usable, leaking.keys().isdisjoint(objective.inputs))
 
 

@@ -56,11 +56,9 @@ class Claim:
     @property
     def figures(self) -> str:
         """Both sides of a comparison, or else the gap."""
-        return (
-            " against ".join(map(_shown, self.sides))
-            if self.sides and self.holds is not None
-            else _shown(self.estimate)
-        )
+        if self.sides and self.holds is not None:
+            return " against ".join(map(_shown, self.sides))
+        return _shown(self.estimate)
 
     @property
     def gap(self) -> float | None:
@@ -257,31 +255,24 @@ class Verification:
 
     def _sections(self) -> list[tuple[str, list[Claim]]]:
         own = [("Your claims", list(self.claims))]
-        return (
-            own
-            if self.objective is None
-            else [
-                *own,
-                ("The cut: the largest gap in a probability", [self.cut] if self.cut else []),
-                ("Proposition 1: the largest gap between two environments", list(self.independences.values())),
-                ("Each constraint", list(self.constraints)),
-                ("Stability", [self.stability]),
-                ("Lemma 1", [self.lemma_1]),
-                (
-                    "Definition 1: how often the output differs between counterfactual twins",
-                    [*self.definition_1.values()],
-                ),
-                ("What adapting without labels rests on", list(dict.fromkeys(self.adaptation.values()))),
-            ]
-        )
+        if self.objective is None:
+            return own
+        return [
+            *own,
+            ("The cut: the largest gap in a probability", [self.cut] if self.cut else []),
+            ("Proposition 1: the largest gap between two environments", [*self.independences.values()]),
+            ("Each constraint", [*self.constraints]),
+            ("Stability", [self.stability]),
+            ("Lemma 1", [self.lemma_1]),
+            ("Definition 1: how often the output differs between counterfactual twins", [*self.definition_1.values()]),
+            ("What adapting without labels rests on", [*dict.fromkeys(self.adaptation.values())]),
+        ]
 
     def _heading(self) -> Iterator[str]:
         sampled = f"sampled from {self.rows:,} rows an environment, ± a standard error"
-        how = {"exact": "exact", "sampling": sampled}
+        how = {"exact": "exact", "sampling": sampled, "mixed": f"exact where no ± stands, and otherwise {sampled}"}
         because = f", because {self.sampled_because[0]}" if self.sampled_because else ""
-        yield (
-            f"{self.scm}: " + how.get(self.method, f"exact where no ± stands, and otherwise {sampled}") + f"{because}."
-        )
+        yield f"{self.scm}: {how[self.method]}{because}."
         if (objective := self.objective) is None:
             return
         yield f"The graph {objective.graph.name} has the status {objective.status}."
@@ -303,10 +294,9 @@ class Verification:
 
 def _score_table(predictors: Mapping[str, Performance], tests: tuple[Level, ...]) -> Iterator[str]:
     columns = {name.replace("_", " ") + " (fitted)" * each.fitted: each for name, each in predictors.items()}
-    first, stand_ins = predictors["plain"], any(each.fitted for each in predictors.values())
-    yield f"{first.metric.replace('_', ' ').capitalize()} of the predictors" + " that are best in training" * (
-        not stand_ins
-    )
+    first = predictors["plain"]
+    best = "" if any(each.fitted for each in predictors.values()) else " that are best in training"
+    yield f"{first.metric.replace('_', ' ').capitalize()} of the predictors{best}"
     rows = [["", *columns]]
     for level in first.environments:
         name = f"{level} (test)" if level in tests else str(level)

@@ -36,9 +36,8 @@ def believer_from_skeptic(skeptic: SCM, *, r: str = "r", x: str = "x_sp") -> SCM
     evidence = Evidence(skeptic, "auto", DEFAULT_ROWS, 0)
     r, x, environment = skeptic.variables.node(r).name, skeptic.variables.node(x).name, evidence.environment
     dag, levels = skeptic._dag, evidence.network.levels
-    if not {r, environment} <= set(dag.parents[x]) or r in dag.descendants(
-        [environment], lambda n: n != evidence.label
-    ):
+    shifted = dag.descendants([environment], lambda name: name != evidence.label)
+    if not {r, environment} <= set(dag.parents[x]) or r in shifted:
         cause = f"a skeptic has the edges {r} -> {x} and {environment} -> {x}, and {r} does not shift."
         raise skeptic._error(f"{cause} Name the two variables with r= and x=.")
     shared = sorted({*dag.parents[r], *dag.parents[x]} - {r, environment})
