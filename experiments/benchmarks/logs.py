@@ -1,7 +1,7 @@
-"""Measure graphreg on interaction logs: accuracy from the raw file, a large fit, and the time of one request.
+"""Measure graphreg on interaction logs: accuracy from the raw file, and a large fit.
 
     pip install -e ".[benchmark,onnx]"
-    OMP_NUM_THREADS=1 python -m experiments.benchmarks.logs FOLDER [--only accuracy scale latency] [--seed N]
+    OMP_NUM_THREADS=1 python -m experiments.benchmarks.logs FOLDER [--only accuracy scale] [--seed N]
 
 FOLDER is read for the accuracy alone, and holds:
 
@@ -16,13 +16,11 @@ import argparse
 import os
 import subprocess
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,8 +29,8 @@ from sklearn.metrics import roc_auc_score
 from experiments.support.reporting import markdown_table, positive
 from graphreg import GraphRegClassifier, load_model, propose_graph
 
-PARTS = ("accuracy", "scale", "latency")
-LABELLED, REQUESTS = 900, 600
+PARTS = ("accuracy", "scale")
+LABELLED = 900
 GENRES = ("Action", "Comedy", "Drama", "Horror", "Romance", "War")
 
 
@@ -127,53 +125,6 @@ def scale(rows: int, seed: int) -> str:
     return f"{table}\n\nAUC {ours:.3f} on further rows, where the true effects give {best:.3f}."
 
 
-def request_tables(seed: int) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Yield tables with the environment `month` and the label `y`."""
-    generator, log = np.random.default_rng(seed), made_up_log(10_000, seed).drop(columns="logit")
-    numbers = pd.DataFrame(generator.normal(size=(len(log), 10))).add_prefix("x")
-    logit = numbers.x0 * numbers.x1 + numbers.x2 + np.sin(2 * numbers.x3) + generator.logistic(size=len(log))
-    yield "Ten numbers", numbers.assign(month=log.month, y=logit > 0)
-    words = pd.DataFrame(generator.choice(GENRES, (len(log), 4))).add_prefix("c")
-    yield "Ten numbers and four categories", numbers.join(words).assign(month=log.month, y=logit > (words.c0 == "War"))
-    yield "Two ids, a time, tags and a number", log
-    titles = [f"The {GENRES[item % 6]} of part {item}" for item in log.item_id]
-    yield "The same and a title", log.assign(title=titles)
-
-
-def milliseconds(calls: list[list[Callable[[], Any]]]) -> list[str]:
-    """Return each column's median processor time. The calls of a row take turns, so that all meet the same machine."""
-    times = np.zeros((len(calls), len(calls[0])))
-    for place in np.ndindex(times.shape):
-        start = time.thread_time()
-        calls[place[0]][place[1]]()
-        times[place] = time.thread_time() - start
-    return [f"{1e3 * each:.2f}" for each in np.median(times, 0)]
-
-
-def latency(seed: int) -> str:
-    """Every request is another row. LightGBM gets ids and text as pandas categories, made before the clock starts."""
-    from lightgbm import LGBMClassifier
-
-    lines = []
-    for name, table in request_tables(seed):
-        train, features = table[REQUESTS:], table.drop(columns=["month", "y"])
-        model = fitted(train, "month", "y", seed)
-        listed = [column for column in features if column.endswith("_id") or features[column].dtype.kind == "O"]
-        theirs = features.astype(dict.fromkeys(listed, "category"))
-        rival = LGBMClassifier(n_jobs=1, verbose=-1).fit(theirs[REQUESTS:], train.y)
-        calls: list[list[Callable[[], Any]]] = [
-            [
-                partial(model.predict_proba, record),
-                partial(model.predict_proba, features[at + 1 : at + 2]),
-                partial(rival.predict_proba, theirs[at : at + 1]),
-            ]
-            for at, record in enumerate(features[:REQUESTS].to_dict("records"))
-            if at % 2 == 0
-        ]
-        lines.append([name, *milliseconds(calls)])
-    return markdown_table(["Milliseconds for one row", "A record", "A DataFrame", "LightGBM on a DataFrame"], lines)
-
-
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, nargs="?")
@@ -182,11 +133,10 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--rows", type=positive, default=5_000_000, help="of the large log")
     options = parser.parse_args(arguments)
     if "accuracy" in options.only and options.folder is None:
-        parser.error("the accuracy needs the FOLDER of the real logs. Name it, or pass --only scale latency")
+        parser.error("the accuracy needs the FOLDER of the real logs. Name it, or pass --only scale")
     parts: dict[str, Callable[[int], str]] = {
         "accuracy": partial(accuracy, options.folder),
         "scale": partial(scale, options.rows),
-        "latency": latency,
     }
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         for part in options.only:

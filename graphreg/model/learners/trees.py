@@ -16,7 +16,7 @@ from graphreg.stats import Rows
 from graphreg.stats.solvers import output_map
 from graphreg.tuning import SHORT_RUN
 
-RATE, MOST_ROUNDS, PATIENCE = 0.15, 300, 15
+MOST_ROUNDS, PATIENCE = 300, 8
 LEAST_LEAF, L2 = 10, 10.0
 BINS = 255
 
@@ -35,6 +35,7 @@ class Trees(Learner):
     """
 
     kind, prior, smooth, takes_offset = "trees", 2.0, False, False
+    rate: ClassVar[float] = 0.15
     leaves: ClassVar[int] = MAX_LEAVES
     share_of_inputs: ClassVar[float] = 0.5  # that each split may choose from
     most_categories: ClassVar[int] = 32
@@ -106,7 +107,7 @@ class Trees(Learner):
         learner, continuous = cls._reader(layout, rows), layout.task.continuous
         unit = float(rows.weight.mean())
         booster = (HistGradientBoostingRegressor if continuous else HistGradientBoostingClassifier)(
-            learning_rate=RATE,
+            learning_rate=cls.rate,
             max_iter=rounds,
             max_leaf_nodes=cls.leaves,
             max_features=cls.share_of_inputs,
@@ -134,7 +135,7 @@ class SmallTrees(Trees):
     """Small trees, which carry over to new environments better, and can afford many categories."""
 
     prior, follows_drift = 1.0, True
-    leaves, share_of_inputs, most_categories = 6, 0.3, BINS
+    rate, leaves, share_of_inputs, most_categories = 0.3, 6, 0.3, BINS
 
 
 def _coarsened(inputs: NDArray[np.float32]) -> NDArray[np.float32]:
