@@ -5,12 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from graphreg.analysis.adaptation.labelled import BASE_RATE, corrected, id_offsets
-from graphreg.analysis.adaptation.reading import by_predictor, evidence, known_labels, sampled, unselected
+from graphreg.analysis.adaptation.reading import (
+    MOST_ROWS,
+    affordable_rows,
+    by_predictor,
+    known_labels,
+    unselected,
+    useful_columns,
+)
 from graphreg.analysis.adaptation.unlabelled import Finding, Unlabelled
 from graphreg.data.tables import Source, Table, find_column
+from graphreg.errors import DataError
 from graphreg.model.adaptation_state import AdaptedPredictor, Adjustment
 from graphreg.model.model import Model
 from graphreg.model.profile import Situation
@@ -25,14 +34,15 @@ def adapt_model(model: Model, source: Source, labels: Table | None = None) -> Mo
 
     `labels` holds the label's column for the same rows. A blank cell is a row without one.
     """
+    if not source.rows:
+        raise DataError(f"{source.name} has no rows. Give some from the new environment.")
     label = np.full(source.rows, np.nan) if labels is None else known_labels(model, labels)
-    table, adjustments, told = sampled(model, source, ~np.isnan(label)), {}, {}
+    table, adjustments, told = _sampled(model, source, ~np.isnan(label)), {}, {}
     profiles = [replace(profile, adapted_to=None) for profile in model.profiles]
     for at, rows in by_predictor(model, unselected(model, table)):
-        own = torch.from_numpy(label[rows.positions])
-        adjustments[at], told[at] = _adapted(model, new := evidence(model, at, rows), rows, own)
-        situation = Situation.of(new.state, new.rows.views, new.rows.independent)
-        profiles[at] = replace(profiles[at], adapted_to=situation)
+        new = Unlabelled(model, at, rows)
+        adjustments[at], told[at] = _adapted(model, new, rows, torch.from_numpy(label[rows.positions]))
+        profiles[at] = replace(profiles[at], adapted_to=Situation.of(new.state, new.views, new.independent))
     idle = AdaptationSummary(0, 0, {}, {}, {}, "left as it was", ("none of the new rows belongs to this partition.",))
     summaries = (
         replace(summary, adaptation=idle if part.predictor is None else told.get(part.predictor, idle))
@@ -42,25 +52,33 @@ def adapt_model(model: Model, source: Source, labels: Table | None = None) -> Mo
     return replace(model, adjustments=changed, summary=FitSummary(tuple(summaries)), profiles=tuple(profiles))
 
 
+def _sampled(model: Model, source: Source, labelled: NDArray[np.bool_]) -> Table:
+    """Draw as many rows as are of use, from all over the source, and as many of the `labelled` ones."""
+    size = min(MOST_ROWS * max(1, len(model.predictors)), affordable_rows(model))
+    order = np.random.default_rng(0).permutation(source.rows)
+    return source.take(np.union1d(order[:size], order[labelled[order]][:size]), useful_columns(model, source))
+
+
 def _adapted(model: Model, new: Unlabelled, table: Table, label: Tensor) -> tuple[Adjustment, AdaptationSummary]:
     finding, known, notes = new.finding(), ~label.isnan(), list(_notes(new))
     by_labels, task = False, model.label.task
     labels = label[known] if task.continuous else label[known].long()
-    if new.rows.wild:
-        notes.append(f"{new.rows.wild} is far from anything in training, so nothing was changed. See graphreg monitor.")
+    if new.wild:
+        notes.append(f"{new.wild} is far from anything in training, so nothing was changed. See graphreg monitor.")
     elif known.any() and labels.min() == labels.max():
         notes.append("the labels are all the same, so they were not used. Label rows at random, whatever the choice.")
     elif known.any():
-        copy = copies(new.rows.inputs[known].float(), new.state.layout.coded, labels)
+        copy = copies(new.inputs[known].float(), new.state.layout.coded, labels)
         firsts = torch.from_numpy(np.unique(copy.values, return_index=True)[1])  # a copy is no further label
         rows, labels = known.nonzero()[firsts, 0], labels[firsts]
         finding, by_labels = _with_labels(new, finding, rows, labels, notes)
-        output, read = finding.adjustment(new.rows.views.take(rows)), new.state.invariant.used
+        output, read = finding.adjustment(new.views.take(rows)), new.state.invariant.used
         finding.adjustment.encodings = id_offsets(task, output, labels, read, table.take(rows.numpy()))
-        finding.fates |= dict.fromkeys(finding.adjustment.encodings, ("relearned", "the labels gave each id an offset"))
+        for name in finding.adjustment.encodings:
+            finding.fates[name] = "relearned", "the labels gave each id an offset"
         notes += ["the rows with labels are taken to be a random sample of all."] * (by_labels and not known.all())
     for name, own in AdaptedPredictor(new.state, finding.adjustment).used.items():
-        if own.known and name not in new.rows.unusable:  # a saved model has sealed the values of what it did not read
+        if own.known and name not in new.unusable:  # a saved model has sealed the values of what it did not read
             column = find_column(table, name, "a feature of the model")
             if (revealed := own.revealed(table.following(new.state.layout.encoding.conventions), column)) is not own:
                 finding.adjustment.encodings[name] = revealed
@@ -69,18 +87,17 @@ def _adapted(model: Model, new: Unlabelled, table: Table, label: Tensor) -> tupl
         for fate in ("restored", "relearned", "left")
     }
     base_rate = _base_rate(model, new, finding.adjustment, by_labels)
-    return finding.adjustment, AdaptationSummary(
-        len(label), int(known.sum()), base_rate=base_rate, notes=tuple(notes), **fates
-    )
+    summary = AdaptationSummary(len(label), int(known.sum()), base_rate=base_rate, notes=tuple(notes), **fates)
+    return finding.adjustment, summary
 
 
 def _with_labels(
     new: Unlabelled, finding: Finding, known: Tensor, label: Tensor, notes: list[str]
 ) -> tuple[Finding, bool]:
-    state, views, pieces = new.state, new.rows.views, new.state.pieces
+    state, views, pieces = new.state, new.views, new.state.pieces
     task, usable = state.layout.task, torch.ones(views.features.shape[1], dtype=torch.bool)
     for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
-        usable[span] = new.rows.unusable.keys().isdisjoint(piece.columns)
+        usable[span] = new.unusable.keys().isdisjoint(piece.columns)
     starts = [finding.adjustment] + [Adjustment(*state.ties.shape)] * (not _is_idle(finding.adjustment))
     adjustment, start, freedom = corrected(task, starts, views.take(known), label, usable)
     fates = dict(finding.fates)
@@ -102,10 +119,7 @@ def _with_labels(
 
 def _base_rate(model: Model, new: Unlabelled, adjustment: Adjustment, by_labels: bool) -> str:
     if by_labels or (new.base_rate.status == "moved" and not _is_idle(adjustment)):
-        task = model.label.task
-        before, after = (
-            _mean(model, task.expected(output)) for output in (new.rows.views.invariant, adjustment(new.rows.views))
-        )
+        before, after = _mean(model, new.views.invariant), _mean(model, adjustment(new.views))
         source = "labels" if by_labels else "unlabelled rows"
         return f"taken from the {source}: the mean prediction goes from {before} to {after}"
     if new.base_rate.status == "not fit":
@@ -117,8 +131,9 @@ def _base_rate(model: Model, new: Unlabelled, adjustment: Adjustment, by_labels:
     return "left as it was: by the graph, only labels can correct it"
 
 
-def _mean(model: Model, expected: Tensor) -> str:
-    return ", ".join(f"{model.center + model.scale * value:.3g}" for value in expected.mean(0).tolist())
+def _mean(model: Model, output: Tensor) -> str:
+    means = model.center + model.scale * model.label.task.expected(output).mean(0)
+    return ", ".join(f"{mean:.3g}" for mean in means.tolist())
 
 
 def _notes(new: Unlabelled) -> Iterator[str]:

@@ -6,7 +6,7 @@ import torch
 from scipy.special import chdtri
 from torch import Tensor
 
-from graphreg.stats import Task
+from graphreg.model.adaptation_state import AdaptationState
 from graphreg.tuning import ALLOWED_MISFIT, LEVEL
 
 BINS = 10
@@ -21,20 +21,20 @@ class BaseRate:
     status: str
 
 
-def estimate_base_rate(
-    task: Task, anchor: Tensor, sketch: Tensor, rows: float, known_rows: float, noise: float
-) -> BaseRate:
+def estimate_base_rate(state: AdaptationState, base: Tensor, anchor: Tensor, rows: float) -> BaseRate:
     """Estimate it by maximum likelihood (Saerens et al., 2002), and shrink it by its noise.
 
     Parameters
     ----------
-    anchor, sketch : Tensor of shape (rows, outputs)
-        The anchor's outputs on the new rows, and on some training rows. A sketch of one row holds the base rate alone.
-    rows, known_rows : float
-        How many independent rows lie behind each.
-    noise : float
-        The variance that the anchor leaves of a continuous label.
+    base : Tensor of shape (outputs,)
+        The base rate's output in training. It stands in for the state's sketch, where format 1 kept none.
+    anchor : Tensor of shape (rows, outputs)
+        The anchor's outputs on the new rows.
+    rows : float
+        How many independent rows those are worth.
     """
+    task, noise = state.layout.task, float(state.noise)
+    sketch, known_rows = (state.sketch, float(state.rows)) if state.rows else (base[None], torch.inf)
     unchanged, size = anchor.new_zeros(task.outputs), 1 / (1 / rows + 1 / known_rows)
     if task.continuous:
         # To tilt the label's distribution by exp(λ·y) moves the prediction's mean by λ times its variance.
@@ -69,9 +69,8 @@ def _fits(anchor: Tensor, sketch: Tensor, weight: Tensor, size: float) -> bool:
     """Tell whether the new outputs are spread as the training ones are, once those are weighed to the new base rate."""
     misfit = explained = 0.0
     for new, old in zip(anchor.T.contiguous(), sketch.T.contiguous(), strict=True):
-        edges = (
-            torch.cat([old, new[: len(old)]]).quantile(torch.arange(1, BINS, dtype=old.dtype) / BINS).unique() + 1e-9
-        )
+        pooled = torch.cat([old, new[: len(old)]])
+        edges = pooled.quantile(torch.arange(1, BINS, dtype=old.dtype) / BINS).unique() + 1e-9
         seen, before, after = (
             torch.bincount(torch.bucketize(values, edges), mass, len(edges) + 1) / mass.sum()
             for values, mass in ((new, torch.ones_like(new)), (old, torch.ones_like(old)), (old, weight))

@@ -63,10 +63,8 @@ def id_offsets(
 
     There are none unless cross-validation shows a clear gain.
     """
-    owns, table = (
-        {name: each for name, each in encoding.items() if isinstance(each, Id)},
-        table.following(encoding.conventions),
-    )
+    owns = {name: each for name, each in encoding.items() if isinstance(each, Id)}
+    table = table.following(encoding.conventions)
     if not owns or len(label) < LEAST_ROWS:
         return {}
     ids = [read_ids(table, find_column(table, name, "an id")) for name in owns]

@@ -1,22 +1,30 @@
 """Adapting one predictor without labels, as far as its graph allows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 from graphreg.analysis.adaptation.base_rate import BaseRate, estimate_base_rate
-from graphreg.analysis.adaptation.identifiability import Identifiability
+from graphreg.analysis.adaptation.reading import present_columns
 from graphreg.analysis.adaptation.ties import Tie, TieTest
-from graphreg.model.adaptation_state import AdaptationState, Adjustment, Views
+from graphreg.data.tables import Table, as_table, bind_optional
+from graphreg.model.adaptation_state import Adjustment, Views
+from graphreg.model.faults import Seen, stray_numbers
+from graphreg.model.model import Model
+from graphreg.model.predictor import encoded
 from graphreg.model.removed_features import Piece
+from graphreg.objective import Objective, derive
 from graphreg.stats.arrays import whitened
+from graphreg.stats.repeats import copies
 from graphreg.stats.solvers import fit_head
 from graphreg.tuning import NEGLIGIBLE
 
 LEAST_ROWS = 30
+WILD = 10.0  # deviations: a column whose typical value lies this far out is in other units
 RIDGE = 1e-3
 # Logits for each deviation of the features. A head that wants more has been told of ties that no labels could have.
 STEEPEST, RETREAT = 6.0, 0.8
@@ -24,77 +32,126 @@ ANCHORS_GAP = 0.5  # of what the anchor explains of a piece: its inputs may expl
 
 
 @dataclass(frozen=True)
-class NewRows:
-    """An adaptation state's views of some new rows.
+class Identifiability:
+    """What all the graphs behind a predictor allow it to learn from unlabelled rows, in terms of columns.
 
     Attributes
     ----------
-    independent : float
-        How many rows they are worth, once copies are counted once.
-    unusable : mapping
-        The columns that the fit set aside, and that these rows lack or hold broken, each with which it is.
-    whole : bool
-        Whether all such columns are there and vary, so that plain training can be judged.
-    wild : str or None
-        A trusted column that is far from anything in training, as in a broken feed.
+    base_rate : bool
+        Whether a new base rate alone can correct the invariant model.
+    carries : {"posterior", "likelihood"} or None
+        What carries over: the label's distribution given the anchor, the anchor's given the label, or neither.
+    judged, relearned : frozenset of str
+        The columns whose tie can be compared with training's, and those of them that can be relearned.
+    reasons : tuple of str
+    intercept : bool
+        Whether the label drifts, and unlabelled rows give the new intercept.
     """
 
-    inputs: Tensor
-    views: Views
-    independent: float
-    unusable: Mapping[str, str]
-    whole: bool
-    wild: str | None
+    base_rate: bool = False
+    carries: str | None = None
+    judged: frozenset[str] = frozenset()
+    relearned: frozenset[str] = frozenset()
+    reasons: tuple[str, ...] = ()
+    intercept: bool = False
+
+    @classmethod
+    def of(cls, model: Model, predictor: int) -> Self:
+        """Read the graphs of the partitions that a predictor serves."""
+        if model.settings.get("constraint") or not model.settings.get("reach", 1):
+            return cls(reasons=("The model was not trained on its graph's objective, so only labels can adapt it.",))
+        names = (name for part in model.partitions if part.predictor == predictor for name in part.graphs)
+        objectives = [derive(graph) for graph in {model.graphs[name] for name in names}]
+        table = as_table(dict.fromkeys(model.adaptation_states[predictor].layout.encoding.columns, ()))
+
+        def columns(objective: Objective, nodes: Iterable[str]) -> frozenset[str]:
+            return frozenset(column for node in nodes for column in bind_optional(objective.graph, table, node))
+
+        carries = {each.adaptation.carries for each in objectives}
+        anchors = {columns(each, each.adaptation.anchor) for each in objectives}
+        judged = [columns(each, {*each.adaptation.relearn, *_traces(each)}) for each in objectives]
+        relearned = [columns(each, each.adaptation.relearn) for each in objectives]
+        return cls(
+            all(each.adaptation.base_rate for each in objectives),
+            carries.pop() if len(carries) == len(anchors) == 1 else None,
+            frozenset.intersection(*judged),
+            frozenset.intersection(*relearned),
+            tuple(sorted({reason for each in objectives for reason in each.adaptation.reasons})),
+            all(each.adaptation.intercept == "unlabelled" for each in objectives),
+        )
 
 
-@dataclass
-class Finding:
+def _traces(objective: Objective) -> set[str]:
+    """Return the features that the label causes. Whatever else causes them, their tie to it can be seen to hold."""
+    return {name for name in objective.graph.features if (objective.label, name) in objective.graph.edges}
+
+
+class Finding(NamedTuple):
     """An adjustment, and the fate of each piece: a word, and its reason."""
 
     adjustment: Adjustment
-    fates: dict[str, tuple[str, str]] = field(default_factory=dict)
+    fates: dict[str, tuple[str, str]]
 
 
-@dataclass(frozen=True)
 class Unlabelled:
-    """What some new rows say by themselves.
+    """What a predictor's new rows say by themselves. They may lack the columns that the fit set aside.
 
     Attributes
     ----------
-    base : Tensor of shape (outputs,)
-        The base rate's output in training.
-    worth : mapping
-        What each column was worth to plain training.
+    views : Views
+    independent : float
+        How many rows they are worth, once copies are counted once.
+    unusable : dict
+        The columns that the fit set aside, and that these rows lack or hold broken, each with which it is.
+    wild : str or None
+        A trusted column that is far from anything in training, as in a broken feed.
+    base_rate : BaseRate
+        The new one, where the anchor's distribution given the label carries over.
     """
 
-    state: AdaptationState
-    identifiability: Identifiability
-    rows: NewRows
-    base: Tensor
-    worth: Mapping[str, float | None]
+    @torch.no_grad()
+    def __init__(self, model: Model, predictor: int, table: Table) -> None:
+        self.state, self.identifiability = model.adaptation_states[predictor], Identifiability.of(model, predictor)
+        encoding, needed = self.state.layout.encoding, self.state.invariant.used.columns
+        absent = frozenset(encoding.columns) - {*needed, *present_columns(table, encoding.columns)}
+        present = encoding.select([name for name in encoding.columns if name not in absent])
+        self.inputs = encoded(table, encoding, present)
+        self.independent = copies(self.inputs.float(), self.state.layout.coded).bound
+        cells = {name: self.inputs[:, span] for name, span in encoding.slices.items()}
 
-    @cached_property
-    def base_rate(self) -> BaseRate:
-        """The new base rate, where the anchor's distribution given the label carries over."""
-        state, task = self.state, self.state.layout.task
-        if self.identifiability.carries != "likelihood" or self.rows.wild or self.rows.independent < LEAST_ROWS:
-            return BaseRate(torch.zeros_like(self.base), "not asked")
-        sketch, known = (state.sketch, float(state.rows)) if state.rows else (self.base[None], torch.inf)
-        return estimate_base_rate(
-            task, self.rows.views.anchor, sketch, self.rows.independent, known, float(state.noise)
-        )
+        self._worth = {column.name: column.plain_worth for column in model.summary_of(predictor).columns}
+        numbers = (name for name in needed if encoding[name].scale and self._worth.get(name) != 0)
+        self.wild = next((name for name in numbers if cells[name][:, 0].abs().median() > WILD), None)
+
+        aside = {*encoding.columns} - {*needed}
+        # Plain training's weight on a column that is blank here would go untested, and act once the column is back.
+        self._plain_testable = all(cells[name].ne(cells[name][0]).any() for name in aside if encoding[name].varies)
+        self.unusable = {name: f"the new rows have no column {name}" for name in absent}
+        doubted = aside.union(*(piece.columns for piece in self.state.pieces.pieces)) - absent
+        for name in doubted & model.profiles[predictor].columns.keys():
+            seen = Seen.of(model.profiles[predictor].columns[name], encoding.watched(table, name), self.independent)
+            if told := stray_numbers(seen):
+                self.unusable[name], self._plain_testable = f"the column {name} seems broken: {told}", False
+
+        self.views: Views = self.state(self.inputs, plain=self._plain_testable)
+        base = torch.tensor(model.base_output, dtype=torch.float64)
+        self.base_rate = BaseRate(torch.zeros_like(base), "not asked")
+        if self.identifiability.carries == "likelihood" and not self.wild and self.independent >= LEAST_ROWS:
+            self.base_rate = estimate_base_rate(self.state, base, self.views.anchor, self.independent)
+        self._anchor = self.views.anchor + self.base_rate.offset
+        self._target = self.state.layout.task.expected(self._anchor)
 
     @cached_property
     def ties(self) -> dict[Piece, Tie | str]:
         """Each piece's tie to the label now, or why it cannot be judged."""
-        state, rows, pieces = self.state, self.rows, self.state.pieces
+        state, features, pieces = self.state, self.views.features, self.state.pieces
         obstacles = list(map(self._obstacle, pieces.pieces))
         if all(obstacles):
             return {piece: str(obstacle) for piece, obstacle in zip(pieces.pieces, obstacles, strict=True)}
-        expected = whitened(state.layout.task.expected(self._anchor))
-        now = state.entanglement(rows.inputs, rows.views.features, expected)
+        expected = whitened(self._target)
+        now = state.entanglement(self.inputs, features, expected)
         # An imperfect anchor leaves its inputs something to say of the label, and so of a piece that follows the label.
-        through_label = [(whitened(rows.views.features[:, span]).T @ expected).square().sum() for span in pieces.spans]
+        through_label = [(whitened(features[:, span]).T @ expected).square().sum() for span in pieces.spans]
         entangled = torch.maximum(state.entangled, now - ANCHORS_GAP * torch.stack(through_label) / len(expected) ** 2)
         return {
             piece: obstacle or self._test(span, float(share))
@@ -103,18 +160,19 @@ class Unlabelled:
 
     def finding(self) -> Finding:
         """Restore plain training if all that was set aside has held. Otherwise relearn what can be, piece by piece."""
-        adjustment, views = Adjustment(*self.state.ties.shape), self.rows.views
+        adjustment, views = Adjustment(*self.state.ties.shape), self.views
         fates = {piece.name: self._fate(piece, tie) for piece, tie in self.ties.items()}
-        valuable = [
-            piece
-            for piece in self.ties
-            if (self.worth.get(piece.name) or 0) > NEGLIGIBLE or piece.name not in self.worth
-        ]
-        whole = bool(valuable) and all(fates[piece.name][0] == "restored" for piece in valuable)
-        if whole and self.state.plain and self.rows.whole and all(fate != "relearned" for fate, _ in fates.values()):
+        valuable = [name for name in fates if name not in self._worth or (self._worth[name] or 0) > NEGLIGIBLE]
+        whole = bool(valuable) and all(fates[name][0] == "restored" for name in valuable)
+        if (
+            whole
+            and self.state.plain
+            and self._plain_testable
+            and all(fate != "relearned" for fate, _ in fates.values())
+        ):
             adjustment.mix = adjustment.mix.flip(0)
             # A restored column may have moved as a whole, and the anchor knows the base rate better.
-            adjustment.offset = self._head(views.plain, views.outputs[:0], views.features[:, :0])[2]
+            adjustment.offset = self._offset(views.plain)
             idle = ("restored", "it comes back with the rest of plain training, and has little worth")
             return Finding(adjustment, {name: told if told[0] == "restored" else idle for name, told in fates.items()})
         for piece, tie in self.ties.items():
@@ -125,27 +183,22 @@ class Unlabelled:
         elif self.identifiability.base_rate:
             adjustment.offset = self.base_rate.offset
         elif self.identifiability.intercept and self.base_rate.status == "moved":
-            adjustment.offset = self._head(views.invariant, views.outputs[:0], views.features[:, :0])[2]
+            adjustment.offset = self._offset(views.invariant)
         return Finding(adjustment, fates)
 
     @cached_property
-    def _anchor(self) -> Tensor:
-        return self.rows.views.anchor + self.base_rate.offset
-
-    @cached_property
     def _test(self) -> TieTest:
-        expected = self.state.layout.task.expected(self._anchor)
-        return TieTest(self.state, self.rows.views.features, expected, self.rows.independent)
+        return TieTest(self.state, self.views.features, self._target, self.independent)
 
     def _obstacle(self, piece: Piece) -> str | None:
-        if self.rows.wild:
-            return f"{self.rows.wild} is far from anything in training. Mend the feed, or fit again"
-        if unusable := self.rows.unusable.keys() & set(piece.columns):
-            return self.rows.unusable[min(unusable)]
+        if self.wild:
+            return f"{self.wild} is far from anything in training. Mend the feed, or fit again"
+        if unusable := self.unusable.keys() & set(piece.columns):
+            return self.unusable[min(unusable)]
         if not self.identifiability.carries or not self.identifiability.judged.issuperset(piece.columns):
             return "by the graph, only labels can tell how it is tied to the label now"
-        if self.rows.independent < LEAST_ROWS:
-            return f"{self.rows.independent:.0f} different rows are too few to tell"
+        if self.independent < LEAST_ROWS:
+            return f"{self.independent:.0f} different rows are too few to tell"
         if self.base_rate.status == "not fit":
             return "the trusted inputs have moved in a way that the graph rules out, so they cannot stand in for labels"
         return None
@@ -156,16 +209,13 @@ class Unlabelled:
         size = "" if tie.ratio is None else f" ({tie.ratio:.2f} ± {2 * (tie.error or 0):.2f} times what it was)"
         if tie.status == "held":
             return "restored", f"its tie to the label has held{size}"
+        moved = f"its tie to the label has moved{size}"
         if tie.status == "moved" and self.identifiability.relearned.issuperset(piece.columns):
-            return (
-                "relearned",
-                f"its tie to the label has moved{size}" if self.state.rows else "the new rows show a tie",
-            )
-        weak = (
-            f"; the trusted inputs explain {self._test.signal:.0%} of the label, so more rows or some labels would help"
-        )
+            return "relearned", moved if self.state.rows else "the new rows show a tie"
+        signal = self._test.signal
+        weak = f"; the trusted inputs explain {signal:.0%} of the label, so more rows or some labels would help"
         return "left", {
-            "moved": f"its tie to the label has moved{size}, and by the graph only labels can say how",
+            "moved": f"{moved}, and by the graph only labels can say how",
             "impossible": "it follows the trusted inputs more closely than the label could explain, against the graph",
             "entangled": f"against the graph it depends on the trusted inputs, which blurs its tie to the label{size}",
             "constant": "it has one value in the new rows",
@@ -173,25 +223,23 @@ class Unlabelled:
         }[tie.status]
 
     def _relearn(self, adjustment: Adjustment, taken: list[Piece]) -> None:
-        pieces, features = self.state.pieces, self.rows.views.features
+        pieces, features = self.state.pieces, self.views.features
         rest = slice(pieces.width, features.shape[1])  # what the invariant model knows beyond its anchor
         spans = [*(pieces.spans[pieces.pieces.index(piece)] for piece in taken), rest]
         places = torch.cat([torch.arange(span.start, span.stop) for span in spans])
         ties = [tie for tie in (*map(self.ties.get, taken), self._test(rest)) if isinstance(tie, Tie)]
         white, pull = self._test.pull(places, torch.cat([tie.covariance for tie in ties]))
         center = features[:, places].mean(0)
+        task, inputs = self.state.layout.task, (features[:, places] - center) @ white
         while True:
-            gain, weights, offset = self._head(
-                self._anchor, self._anchor[None], (features[:, places] - center) @ white, pull
-            )
+            gain, weights, offset = fit_head(task, self._anchor, self._anchor[None], inputs, self._target, RIDGE, pull)
             if not (weights.norm(dim=0) > STEEPEST).any():
                 break
             pull = pull * RETREAT
         adjustment.mix, adjustment.weights[places] = torch.cat([gain * 0, 1 + gain, gain * 0]), white @ weights
         adjustment.offset = offset + (1 + gain) * self.base_rate.offset - center @ white @ weights
 
-    def _head(
-        self, start: Tensor, outputs: Tensor, features: Tensor, pull: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        task = self.state.layout.task
-        return fit_head(task, start, outputs, features, task.expected(self._anchor), RIDGE, pull)
+    def _offset(self, output: Tensor) -> Tensor:
+        """Return what to add to an output, so that it has the anchor's base rate."""
+        no_outputs, no_features = self.views.outputs[:0], self.views.features[:, :0]
+        return fit_head(self.state.layout.task, output, no_outputs, no_features, self._target, RIDGE)[2]

@@ -1,18 +1,24 @@
 """Comparing a source's rows with a model's training, as a whole or period by period."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreg.analysis.adaptation.reading import MOST_CELLS, MOST_ROWS, present_columns, unselected
+from graphreg.analysis.adaptation.reading import (
+    MOST_ROWS,
+    affordable_rows,
+    by_predictor,
+    present_columns,
+    unselected,
+    useful_columns,
+)
 from graphreg.analysis.adaptation.unlabelled import LEAST_ROWS
-from graphreg.analysis.monitoring.advice import advise
-from graphreg.analysis.monitoring.feed import Feed
-from graphreg.analysis.monitoring.moves import Moves, reversal
-from graphreg.analysis.monitoring.outcomes import outcomes
-from graphreg.analysis.monitoring.report import ACTIONS, Batch, Change, MonitorReport
+from graphreg.analysis.monitoring.advice import advise, outcomes
+from graphreg.analysis.monitoring.feed import Feed, Moves, reversal
+from graphreg.analysis.monitoring.report import ACTIONS, Batch, Change, Findings, MonitorReport
 from graphreg.data.encoding import FeatureEncoding
 from graphreg.data.tables import Source, Table, environment_codes, find_column
 from graphreg.data.tables.spelling import shown
@@ -20,8 +26,9 @@ from graphreg.errors import DataError
 from graphreg.model.model import Model
 
 MOST_PERIODS = 400  # a year of days
+KINDS = list(ACTIONS)  # the gravest first
 
-Refusals = dict[tuple[int, int], dict[str, str]]  # by period and predictor: why each column cannot be read
+Refusals = defaultdict[int, dict[str, str]]  # by predictor: why each column cannot be read
 
 
 def monitor_model(model: Model, source: Source, by: str | None = None) -> MonitorReport:
@@ -29,12 +36,8 @@ def monitor_model(model: Model, source: Source, by: str | None = None) -> Monito
     if not source.rows:
         raise DataError(f"{source.name} has no rows. Give some that the model is to predict.")
     period, names = (np.zeros(source.rows, dtype=np.int64), (None,)) if by is None else _periods(source, by)
-    wanted = [name for state in model.adaptation_states for name in state.layout.encoding.columns]
-    wanted += [name for graph in model.graphs.values() for name in graph.exposure]
-    present = present_columns(source, [*wanted, model.label.column, *filter(None, [model.routing.by])])
-    columns = list(dict.fromkeys(present.values())) or list(source.columns[:1])
-    width = max((state.layout.encoding.width for state in model.adaptation_states), default=1)
-    size = max(LEAST_ROWS, min(MOST_ROWS, MOST_CELLS // (width * len(names))))
+    columns = useful_columns(model, source, [model.label.column])
+    size = max(LEAST_ROWS, min(MOST_ROWS, affordable_rows(model) // len(names)))
     order = np.lexsort([np.random.default_rng(0).random(source.rows), period])
     drawn = np.arange(source.rows) - np.searchsorted(period[order], period[order]) < size
     table, counts = source.take(np.sort(order[drawn]), columns), np.bincount(period)
@@ -42,10 +45,8 @@ def monitor_model(model: Model, source: Source, by: str | None = None) -> Monito
     batches = []
     for code, name in enumerate(names):
         rows = table.take(period[table.positions] == code)
-        changes, notes = _judged(model, rows, {at: told for (own, at), told in refusals.items() if own == code})
-        changes.sort(
-            key=lambda each: (not each.matters, list(ACTIONS).index(each.kind), -(each.effect or each.size or 0))
-        )
+        changes, notes = _judged(model, rows, refusals[code])
+        changes.sort(key=lambda each: (not each.matters, KINDS.index(each.kind), -(each.effect or each.size or 0)))
         batches.append(Batch(name, int(counts[code]), len(rows), tuple(changes), tuple(notes)))
     return MonitorReport(source.name, by, tuple(batches))
 
@@ -61,20 +62,17 @@ def _periods(source: Source, by: str) -> tuple[NDArray[np.int64], tuple[str, ...
     return period, names
 
 
-def _refusals(model: Model, source: Source, columns: list[str], period: NDArray[np.int64]) -> Refusals:
-    """Read every row as prediction would. The predictor -1 stands for the column that routes the rows."""
-    refusals: Refusals = {}
+def _refusals(model: Model, source: Source, columns: list[str], period: NDArray[np.int64]) -> dict[int, Refusals]:
+    """Read every row as prediction would, by period. The predictor -1 stands for the column that routes the rows."""
+    refusals: dict[int, Refusals] = defaultdict(lambda: defaultdict(dict))
     for chunk in source.chunks(columns):
         for code in np.unique(period[chunk.positions]).tolist():
-            rows = chunk.take(period[chunk.positions] == code)
             try:
-                serving = model.predictor_of(model.route(rows))
+                for at, rows in by_predictor(model, chunk.take(period[chunk.positions] == code)):
+                    for name, why in _unreadable(model.serving[at].used, rows):
+                        refusals[code][at].setdefault(name, why)
             except DataError as error:
-                refusals.setdefault((code, -1), {str(model.routing.by): str(error)})
-                continue
-            for at in np.unique(serving[serving >= 0]).tolist():
-                for name, why in _unreadable(model.serving[at].used, rows.take(serving == at)):
-                    refusals.setdefault((code, at), {}).setdefault(name, why)
+                refusals[code][-1].setdefault(str(model.routing.by), str(error))
     return refusals
 
 
@@ -87,11 +85,10 @@ def _unreadable(encoding: FeatureEncoding, table: Table) -> Iterator[tuple[str, 
             yield name, str(error)
 
 
-def _judged(model: Model, table: Table, refusals: Mapping[int, dict[str, str]]) -> tuple[list[Change], list[str]]:
-    if -1 in refusals:
-        return [
-            Change(name, "broken", why, True, "it says which model a row gets") for name, why in refusals[-1].items()
-        ], []
+def _judged(model: Model, table: Table, refusals: Refusals) -> Findings:
+    if refusals[-1]:
+        ((name, why),) = refusals[-1].items()
+        return [Change(name, "broken", why, True, "it says which model a row gets")], []
     notes = []
     try:
         logged, table = len(table), unselected(model, table)
@@ -104,11 +101,7 @@ def _judged(model: Model, table: Table, refusals: Mapping[int, dict[str, str]]) 
     for at in np.unique(serving).tolist():
         rows = table.take(serving == at)
         names = ", ".join(model.partitions[part].name for part in np.unique(routed[serving == at]))
-        found, told = (
-            _of_predictor(model, at, rows, refusals.get(at, {}))
-            if at >= 0
-            else ([_unserved(len(rows) / len(table))], [])
-        )
+        found, told = _of_predictor(model, at, rows, refusals[at]) if at >= 0 else _unserved(len(rows) / len(table))
         several = len(model.partitions) > 1
         changes += [replace(change, partition=names * several) for change in found]
         notes += [(f"{names}: " if several else "") + note for note in told]
@@ -120,12 +113,12 @@ def _judged(model: Model, table: Table, refusals: Mapping[int, dict[str, str]]) 
     return changes, notes
 
 
-def _unserved(share: float) -> Change:
+def _unserved(share: float) -> Findings:
     told = f"{share:.0%} of the rows belong to a partition that had none in training"
-    return Change("(users)", "beyond reach", told, True, "they are refused")
+    return [Change("(users)", "beyond reach", told, True, "they are refused")], []
 
 
-def _of_predictor(model: Model, at: int, table: Table, refused: dict[str, str]) -> tuple[list[Change], list[str]]:
+def _of_predictor(model: Model, at: int, table: Table, refused: dict[str, str]) -> Findings:
     feed = Feed(model, at, table, refused)
     faults, moves = feed.faults(), Moves(feed)
     changes = faults + moves.columns() + reversal(feed)
@@ -134,6 +127,6 @@ def _of_predictor(model: Model, at: int, table: Table, refused: dict[str, str]) 
     if len(table) < LEAST_ROWS:
         return changes, [f"fewer than {LEAST_ROWS} rows cannot show most changes."]
     # Adapting trusts what may just have been found wanting.
-    more, notes = ([], []) if any(change.matters for change in changes) else advise(model, at, feed.mended)
+    more, notes = ([], []) if any(change.matters for change in changes) else advise(feed)
     worse, scores = ([], []) if any(change.matters for change in faults) else outcomes(feed, table)
     return changes + more + worse, notes + scores

@@ -76,6 +76,9 @@ class Change:
         return "; ".join(filter(None, [moved, costs or ("costs more than the model gains" if self.effect else "")]))
 
 
+Findings = tuple[list[Change], list[str]]  # the changes, and some notes
+
+
 @dataclass(frozen=True)
 class Batch:
     """The findings on all the rows, or on one period's.
@@ -179,11 +182,8 @@ class MonitorReport:
         yield from (f"  {'note':17}  {note}" for note in latest.notes)
         yield from (latest.advice, f"What to do: {self.action}")
 
-    def __str__(self) -> str:
-        return "\n".join(self._lines())
-
     def __repr__(self) -> str:
-        return str(self)
+        return "\n".join(self._lines())
 
 
 def write_monitor_page(report: MonitorReport, path: StrPath) -> None:
