@@ -223,10 +223,8 @@ class PartitionSummary:
         if len(self.blend) > 1:
             yield "blend", ", ".join(f"{share:.0%} {kind}" for kind, share in self.blend)
         if self.inputs or self.dropped:
-            yield (
-                "inputs",
-                (", ".join(self.inputs) or "none") + (f"; dropped {_shortened(self.dropped)}" if self.dropped else ""),
-            )
+            dropped = f"; dropped {shortened(self.dropped, 20)}" if self.dropped else ""
+            yield "inputs", (", ".join(self.inputs) or "none") + dropped
             if not self.constraints:
                 yield "constraint", "none, so it was trained plainly on these inputs"
         for each in self.constraints:
@@ -242,23 +240,17 @@ class PartitionSummary:
         if self.score is not None:
             told = f"{self.score:.3f} on {self.held_out:,} held-out rows"
             if self.given_up is not None:
-                change = "given up" if self.given_up >= 0 else "gained"
-                told += (
-                    f"; plain training {self.plain_score:.3f}, so {abs(self.given_up):.3f} {change} before any shift"
-                )
+                change = f"{abs(self.given_up):.3f} {'given up' if self.given_up >= 0 else 'gained'}"
+                told += f"; plain training {self.plain_score:.3f}, so {change} before any shift"
             yield self.metric, told
         for name in ("log_loss", "auc", "rmse"):
             if (value := getattr(self, name)) is not None:
                 theirs = getattr(self, f"plain_{name}")
-                yield (
-                    name.replace("_", "-"),
-                    f"{value:.4g}" + ("" if theirs is None else f"; plain training {theirs:.4g}"),
-                )
+                plain = "" if theirs is None else f"; plain training {theirs:.4g}"
+                yield name.replace("_", "-"), f"{value:.4g}{plain}"
         if self.break_even:
-            yield (
-                "pays off",
-                f"once a shift is {self.break_even:.2g} times as large as those between these environments",
-            )
+            size = f"{self.break_even:.2g} times as large as those between these environments"
+            yield "pays off", f"once a shift is {size}"
         yield from (("note", note) for note in self.notes)
         yield from (("WARNING", warning) for warning in self.warnings)
         yield from self.adaptation.lines() if self.adaptation else ()
@@ -270,7 +262,8 @@ class PartitionSummary:
         return "\n".join([f"{self.name}: {self.rows:,} rows{where}, {model} model", *lines])
 
 
-def _shortened(names: tuple[str, ...], most: int = 20) -> str:
+def shortened(names: Sequence[str], most: int) -> str:
+    """List the first few of some names, and count the rest."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 

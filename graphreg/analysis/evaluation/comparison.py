@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreg.analysis.evaluation import wording
-from graphreg.analysis.evaluation.contestant import MODELS, Contestant, Fold, VersusPlain
 from graphreg.analysis.evaluation.groups import Groups, WorstGroup
+from graphreg.analysis.evaluation.standing import MODELS, Contestant, Fold, VersusPlain, figure
 from graphreg.analysis.evaluation.within_users import WithinUsers
-from graphreg.analysis.evaluation.wording import figure
 from graphreg.errors import Notice
-from graphreg.model.summary import StressPoint
+from graphreg.model.summary import StressPoint, shortened
 from graphreg.objective import Partitions
 from graphreg.render.pages.text import aligned
 from graphreg.stats.metrics import LOWER_IS_BETTER, Metrics, Scores, measure, resampled_errors
@@ -112,37 +110,30 @@ class Evaluation:
     def _measure(self, scores: Scores, rows: NDArray[np.bool_]) -> Metrics:
         return measure(self.truth[rows], scores[rows], self._weight[rows])
 
-    def _compare(self, environment: int | None, partition: int | None) -> Comparison | None:
+    def _compare(self, environment: int | None, partition: int | None) -> Comparison:
         rows = np.ones(len(self.truth), dtype=bool)
         for codes, wanted in ((self.environment, environment), (self.partition, partition)):
             rows &= True if wanted is None else codes == wanted
-        if not rows.any():
-            return None
         found = {model: self._measure(scores, rows) for model, scores in self.scores.items()}
-        return Comparison(
-            None if environment is None else self.environment_names[environment],
-            None if partition is None else self.partitions[partition].name,
-            int(rows.sum()),
-            found.pop("graphreg"),
-            found.pop("plain"),
-            found,
-        )
+        place = None if environment is None else self.environment_names[environment]
+        part = None if partition is None else self.partitions[partition].name
+        return Comparison(place, part, int(rows.sum()), found.pop("graphreg"), found.pop("plain"), found)
 
     @cached_property
     def by_environment(self) -> tuple[Comparison, ...]:
         """The metrics in each test environment."""
-        return tuple(filter(None, (self._compare(at, None) for at in np.unique(self.environment))))
+        return tuple(self._compare(at, None) for at in np.unique(self.environment))
 
     @cached_property
     def by_partition(self) -> tuple[Comparison, ...]:
         """The metrics of each partition, over all its test rows."""
-        return tuple(filter(None, (self._compare(None, at) for at in np.unique(self.partition))))
+        return tuple(self._compare(None, at) for at in np.unique(self.partition))
 
     @cached_property
     def by_both(self) -> tuple[Comparison, ...]:
         """The metrics of each partition in each test environment."""
         pairs = np.unique(np.column_stack([self.partition, self.environment]), axis=0)
-        return tuple(filter(None, (self._compare(environment, partition) for partition, environment in pairs)))
+        return tuple(self._compare(environment, partition) for partition, environment in pairs)
 
     def _over_environments(self, worst: bool) -> dict[str, Metrics]:
         def reduce(model: str, name: str) -> float | None:
@@ -224,19 +215,13 @@ class Evaluation:
     def _standing(self, name: str, contestant: Contestant) -> VersusPlain:
         """Start each environment's curve from its test loss, add what its own fit found, and average the curves."""
         power, places = 1 + (self.classes is None), self._environments  # squared errors add up, and RMSEs do not
-        losses = np.array(
-            [
-                [self._measure(each, rows)[self.loss] for each in (self.scores[name], self.scores["plain"], self.base)]
-                for rows in places.values()
-            ]
-        )
+        models = self.scores[name], self.scores["plain"], self.base
+        losses = np.array([[self._measure(each, rows)[self.loss] for each in models] for rows in places.values()])
         stress: tuple[StressPoint, ...] = ()
         if contestant.sizes:
             rises = np.array([contestant.rises(place, rows * self._weight, power) for place, rows in places.items()])
             curves = ((losses[:, None, :2] ** power + rises) ** (1 / power)).mean(0)
-            stress = tuple(
-                StressPoint(size, *pair) for size, pair in zip(contestant.sizes, curves.tolist(), strict=True)
-            )
+            stress = tuple(map(StressPoint, contestant.sizes, *curves.T.tolist()))
         ours, plain, base = losses.mean(0).tolist()
         price = (ours**power - plain**power) / (base**power - plain**power) if plain < base else None
         same = bool(np.abs(self.scores[name] - self.scores["plain"]).max() <= 1e-6 * plain)
@@ -250,12 +235,12 @@ class Evaluation:
     def _verdict(self) -> Iterator[str]:
         standing, quoted = self.standings["graphreg"], dict.fromkeys([self.headline, self.loss])
         fits = (fit for fold in self.folds for fit in fold.summary.partitions)
-        yield wording.finding(standing, constrained=any(fit.constraints for fit in fits))
+        yield standing.finding(constrained=any(fit.constraints for fit in fits))
         difference = " (difference {:+.3g} to {:+.3g})".format(*standing.difference) * (not standing.same)
         yield f"Mean {', '.join(f'{name} {self._pair(name)}' for name in quoted)}{difference}."
         worst = (f"{figure(each.value)} ({each.group})" for each in map(self.worst_group.__getitem__, MODELS))
         yield f"In its worst group, the {'accuracy' if self.classes else 'rmse'} is {' against '.join(worst)}."
-        yield from wording.prospects(standing)
+        yield from standing.prospects()
         if standing.outcome in ("wins", "level"):
             for name, (low, high) in self.interval["difference"].items():
                 if name != self.loss and (low > 0 if name in LOWER_IS_BETTER else high < 0):
@@ -263,7 +248,7 @@ class Evaluation:
         for kind, rows in {"environment": self.by_environment, "partition": self.by_partition}.items():
             lost = [getattr(row, kind) for row in rows if _worse(row, self.loss)]
             if lost and len(rows) > 1:
-                named = ", ".join(lost[:8]) + (f" and {len(lost) - 8} more" if len(lost) > 8 else "")
+                named = shortened(lost, 8)
                 yield f"Its {self.loss} is worse than plain training's in {len(lost)} of {len(rows)} {kind}s: {named}."
         if "adapted" in self.others:
             figures = ", ".join(f"{name} {figure(self.mean['adapted'][name])}" for name in quoted)
@@ -309,7 +294,12 @@ class Evaluation:
         }
 
     def __str__(self) -> str:
-        return _printed(self)
+        spans = (f"{model} {' to '.join(map(figure, self.interval[model][self.headline]))}" for model in MODELS)
+        interval = f"95% interval of the mean {self.headline}: {', '.join(spans)}."
+        words = [interval, *self.verdict, *(f"WARNING {warning}" for warning in self.warnings)]
+        ranked = [str(self.within_users)] if self.within_users else []
+        blocks = [self.design], _metrics_table(self), ranked, _stress_table(self), words, _contestants_table(self)
+        return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
     @property
     def ranking(self) -> list[str]:
@@ -324,16 +314,6 @@ class Evaluation:
 def _worse(row: Comparison, loss: str) -> bool:
     """Tell whether graphreg's loss is the higher, by enough to show in three digits."""
     return (row.graphreg[loss] or 0.0) > 1.002 * (row.plain[loss] or 0.0)
-
-
-def _printed(found: Evaluation) -> str:
-    """Return the tables and the verdict."""
-    spans = (f"{model} {' to '.join(map(figure, found.interval[model][found.headline]))}" for model in MODELS)
-    interval = f"95% interval of the mean {found.headline}: {', '.join(spans)}."
-    words = [interval, *found.verdict, *(f"WARNING {warning}" for warning in found.warnings)]
-    ranked = [str(found.within_users)] if found.within_users else []
-    blocks = [found.design], _metrics_table(found), ranked, _stress_table(found), words, _contestants_table(found)
-    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
 def _metrics_table(found: Evaluation) -> list[str]:
@@ -369,12 +349,9 @@ def _contestants_table(found: Evaluation) -> list[str]:
     names = list(dict.fromkeys([found.headline, found.loss]))
     table = [["model", *names, f"worst {found.loss}", "worst group", "price", "break-even", "outcome"]]
     for model in found.ranking:
-        figures = (
-            *(found.mean[model][name] for name in names),
-            found.worst[model][found.loss],
-            found.worst_group[model].value,
-        )
-        told = wording.cells(found.standings[model]) if model != "plain" else ["", "", ""]
+        figures = [found.mean[model][name] for name in names]
+        figures += [found.worst[model][found.loss], found.worst_group[model].value]
+        told = found.standings[model].cells() if model != "plain" else ["", "", ""]
         table.append([found.title(model), *map(figure, figures), *told])
     legend = "Price is the share of plain training's gain over the base rate that a model gives up."
     return ["Side by side, on the same test rows:", *aligned(table, left=(0, len(table[0]) - 1)), legend]

@@ -1,8 +1,9 @@
 """Which rows each fit of an evaluation trains on, and which it is tested on."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,15 +11,17 @@ from numpy.typing import NDArray
 
 from graphreg.data.identity import table_copies
 from graphreg.data.schema import infer_schema
+from graphreg.data.tables import Source, bind, environment_codes, find_columns
 from graphreg.data.tables.spelling import shown
 from graphreg.errors import DataError, GraphregError, counted
+from graphreg.model.summary import shortened
 from graphreg.settings import Settings
-from graphreg.stats import Codes, seeded, shuffled_rows
+from graphreg.stats import Codes, Ints, seeded, shuffled_rows
 from graphreg.stats.repeats import widened
 from graphreg.stats.splits import FOLDS, apart
 from graphreg.training.dataset import Dataset
 
-Design = tuple[str, list[tuple[Sequence[int], Sequence[int]]]]  # in words; each fold's training and test environments
+Splits = list[tuple[Sequence[int], Sequence[int]]]  # each fold's training and test environments
 
 
 class Round(NamedTuple):
@@ -31,19 +34,52 @@ class Round(NamedTuple):
     past_only: bool = False
 
 
-def across_environments(dataset: Dataset, folds: int, least: int, settings: Settings) -> tuple[str, list[Round]]:
-    """Return the design in words, and its folds. No group has rows on both sides of one."""
-    if len(dataset.environments) < 2:
-        if any(each.objective.cuts or each.objective.exposure for each in dataset.members.values()):
-            return _folds_of_rows(dataset, folds, settings.seed)
+class Design(NamedTuple):
+    """The folds, in words too, and the table of their test rows, with each row's index into `names` and its label."""
+
+    words: str
+    rounds: list[Round]
+    source: Source
+    names: tuple[str, ...]
+    environment: Ints
+    truth: NDArray[Any]
+
+
+def on_other_table(dataset: Dataset, source: Source) -> Design:
+    """Train once on all rows, and test on those of `source`."""
+    objective, known = dataset.partitions[0].objectives[0], dataset.source.rows
+    columns = list(bind(objective.graph, source, [objective.label])[objective.label])
+    places: list[str] = []
+    with suppress(DataError):  # one new environment needs no column
+        places = find_columns(source, dataset.nodes[0].columns, "the environment")
+    if not source.rows:
+        raise DataError(f"{source.name} has no rows to test on.")
+    keys = source.take(np.arange(source.rows), [*columns, *places])
+    environment, names, _ = environment_codes(keys.with_kinds(dataset.kinds), places, dataset.ordered)
+    names = names if places else ("test",)
+    only = Round("", names, np.ones(known, dtype=bool), np.ones(source.rows, dtype=bool))
+    words = f"Trained on {known:,} rows, and tested on {source.rows:,} others."
+    return Design(words, [only], source, names, environment, dataset.encoding.transform(keys))
+
+
+def on_own_rows(dataset: Dataset, folds: int, least: int, settings: Settings) -> Design:
+    """Cross-validate, each time training on `least` environments or more. No group has rows on both sides of a fold."""
+    if len(dataset.environments) > 1:
+        words, rounds = _folds_of_environments(dataset, folds, least, settings)
+    elif any(each.objective.cuts or each.objective.exposure for each in dataset.members.values()):
+        words, rounds = _folds_of_rows(dataset, folds, settings.seed)
+    else:
         raise DataError(f"{dataset.source.name} has one environment, so none can be left out. Pass --test FILE.")
-    words, splits = forward(dataset, folds, least) if dataset.ordered else leave_out(dataset, folds)
+    return Design(words, rounds, dataset.source, dataset.environments, dataset.environment.numpy(), dataset.values)
+
+
+def _folds_of_environments(dataset: Dataset, folds: int, least: int, settings: Settings) -> tuple[str, list[Round]]:
+    words, splits = _forward(dataset, folds, least) if dataset.ordered else _leave_out(dataset, folds)
     generator, rounds = seeded(settings.seed), []
     offered, used = np.zeros((2, 2), dtype=np.int64)  # training rows, and test rows
     for split in splits:
         names = tuple(dataset.environments[at] for at in split[1])
-        without = f"without {names[0]}" + (f" and {len(names) - 1} more" if len(names) > 1 else "")
-        title = f"before {names[0]}" if dataset.ordered else without
+        title = f"before {names[0]}" if dataset.ordered else f"without {shortened(names, 1)}"
         past, future = (torch.isin(dataset.environment, torch.tensor(side)) for side in split)
         training, tested = (side.numpy() for side in apart(past, future, dataset.group, generator))
         offered += int(past.sum()), int(future.sum())
@@ -66,10 +102,11 @@ def across_environments(dataset: Dataset, folds: int, least: int, settings: Sett
 def _folds_of_rows(dataset: Dataset, folds: int, seed: int) -> tuple[str, list[Round]]:
     """Deal the rows to folds. Those of a group go together, and so do the copies of a row."""
     units = Codes.of(torch.arange(dataset.source.rows) if dataset.group is None else dataset.group)
-    table = dataset.source.take(np.arange(dataset.source.rows), features := list(dict.fromkeys(_features(dataset))))
-    units = widened(
-        units, [table_copies(table, infer_schema(table.with_kinds(dataset.kinds), features), dataset.label)]
-    )
+    columns = (member.columns(member.objective.graph.features) for member in dataset.members.values())
+    features = list(dict.fromkeys(chain(*columns)))
+    table = dataset.source.take(np.arange(dataset.source.rows), features)
+    schema = infer_schema(table.with_kinds(dataset.kinds), features)
+    units = widened(units, [table_copies(table, schema, dataset.label)])
     if (count := min(folds, FOLDS, units.bound)) < 2:
         raise GraphregError(f"folds is {folds}, and there are {counted(units.bound, 'group')}. Both must be 2 or more.")
     fold = (shuffled_rows(units.bound, seed) % count)[units.values].numpy()
@@ -77,7 +114,7 @@ def _folds_of_rows(dataset: Dataset, folds: int, seed: int) -> tuple[str, list[R
     return f"The rows were left out in {count} folds.", rounds
 
 
-def leave_out(dataset: Dataset, folds: int) -> Design:
+def _leave_out(dataset: Dataset, folds: int) -> tuple[str, Splits]:
     """Test every environment once, after training on those of all other folds."""
     if folds < 2:
         raise GraphregError(f"folds is {folds}. Give 2 or more.")
@@ -87,7 +124,7 @@ def leave_out(dataset: Dataset, folds: int) -> Design:
     return words, [([at for at in every if at % folds != fold], every[fold::folds]) for fold in range(folds)]
 
 
-def forward(dataset: Dataset, folds: int, least: int) -> Design:
+def _forward(dataset: Dataset, folds: int, least: int) -> tuple[str, Splits]:
     """Test runs of environments in time order, each after training on all earlier ones, of which there are `least`."""
     names, count = dataset.environments, len(dataset.environments)
     if folds < 1:
@@ -109,8 +146,3 @@ def forward(dataset: Dataset, folds: int, least: int) -> Design:
         f"alone, by {counted(folds, 'fit')}."
     )
     return words, [(range(first), range(first, stop)) for first, stop in pairwise(cuts)]
-
-
-def _features(dataset: Dataset) -> Iterator[str]:
-    for member in dataset.members.values():
-        yield from member.columns(member.objective.graph.features)

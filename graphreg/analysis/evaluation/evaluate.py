@@ -1,6 +1,7 @@
 """Testing graphreg, beside plain training, on environments that the fit did not see."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,23 +15,13 @@ from numpy.typing import NDArray
 from graphreg.analysis.adaptation.adapt import adapt_model
 from graphreg.analysis.adaptation.reading import MOST_CELLS, MOST_ROWS, present_columns
 from graphreg.analysis.evaluation.comparison import Evaluation
-from graphreg.analysis.evaluation.contestant import Contestant, Fold
-from graphreg.analysis.evaluation.designs import Round, across_environments
+from graphreg.analysis.evaluation.designs import Design, Round, on_other_table, on_own_rows
 from graphreg.analysis.evaluation.groups import Groups
 from graphreg.analysis.evaluation.rivals import Rivals, load_rivals
+from graphreg.analysis.evaluation.standing import MODELS, Contestant, Fold
 from graphreg.analysis.evaluation.within_users import Users
 from graphreg.data.cutting import Mechanisms
-from graphreg.data.tables import (
-    ReadOptions,
-    Routing,
-    Source,
-    bind,
-    environment_codes,
-    expected_columns,
-    find_columns,
-    make_routing,
-    open_source,
-)
+from graphreg.data.tables import ReadOptions, Routing, Source, expected_columns, make_routing, open_source
 from graphreg.data.tables.spelling import listed, shown
 from graphreg.data.weights import exposure_weights
 from graphreg.errors import DataError, GraphregError
@@ -114,16 +105,23 @@ def evaluate(
             entries[name] = Dataset.read(own, source, routed, settings)
             if not np.array_equal(entries[name].values, entries["graphreg"].values):
                 raise DataError("it predicts another label, so its loss cannot be compared. Give it the same one.")
-    validation = _CrossValidation(entries, settings, progress, baselines, adapt, user)
     if test is None:
-        return validation.across_environments(folds)
-    return validation.test_on(opened(test))
+        design = on_own_rows(entries["graphreg"], folds, _least_past(entries.values(), settings), settings)
+    else:
+        design = on_other_table(entries["graphreg"], opened(test))
+    return _CrossValidation(entries, settings, progress, baselines).run(design, adapt, user)
+
+
+def _least_past(entries: Iterable[Dataset], settings: Settings) -> int:
+    """Return the fewest environments to train on: a constraint compares two."""
+    if settings.forced is not None:
+        return 1 + (settings.forced != "none")
+    return 1 + any(member.objective.constraints for entry in entries for member in entry.members.values())
 
 
 class _Prediction(NamedTuple):
-    """One model on some test rows."""
+    """One model on some test rows, in their source's order."""
 
-    positions: NDArray[np.int64]
     partition: NDArray[np.int64]
     scores: Scores
 
@@ -134,8 +132,6 @@ class _CrossValidation:
     settings: Settings
     progress: Progress | None
     baselines: bool
-    adapt: bool
-    user: str | None
 
     @property
     def dataset(self) -> Dataset:
@@ -147,107 +143,65 @@ class _CrossValidation:
         """That of the first partition."""
         return self.dataset.partitions[0].objectives[0]
 
-    def across_environments(self, folds: int) -> Evaluation:
-        dataset = self.dataset
-        design, rounds = across_environments(dataset, folds, self._least_past, self.settings)
-        return self._run(
-            design, rounds, dataset.source, dataset.environments, dataset.environment.numpy(), dataset.values
-        )
-
-    @property
-    def _least_past(self) -> int:
-        """The fewest environments to train on: a constraint compares two."""
-        if self.settings.forced is not None:
-            return 1 + (self.settings.forced != "none")
-        parts = (part for entry in self.entries.values() for part in entry.partitions)
-        return 1 + any(objective.constraints for part in parts for objective in part.objectives)
-
-    def test_on(self, source: Source) -> Evaluation:
-        objective, known = self.objective, self.dataset.source.rows
-        columns = list(bind(objective.graph, source, [objective.label])[objective.label])
-        places: list[str] = []
-        with suppress(DataError):  # one new environment needs no column
-            places = find_columns(source, self.dataset.nodes[0].columns, "the environment")
-        if not source.rows:
-            raise DataError(f"{source.name} has no rows to test on.")
-        keys = source.take(np.arange(source.rows), [*columns, *places])
-        environment, names, _ = environment_codes(keys.with_kinds(self.dataset.kinds), places, self.dataset.ordered)
-        truth, names = self.dataset.encoding.transform(keys), names if places else ("test",)
-        only = Round("", names, np.ones(known, dtype=bool), np.ones(source.rows, dtype=bool))
-        design = f"Trained on {known:,} rows, and tested on {source.rows:,} others."
-        return self._run(design, [only], source, names, environment, truth)
-
-    def _run(
-        self,
-        design: str,
-        rounds: Sequence[Round],
-        source: Source,
-        names: tuple[str, ...],
-        environment: NDArray[np.int64],
-        truth: NDArray[Any],
-    ) -> Evaluation:
-        folds: dict[str, list[Fold]] = {name: [] for name in self.entries}
-        parts: dict[str, list[_Prediction]] = {}
-        base: list[Scores] = []
-        users = None if self.user is None else Users.read(source, self.user, self.dataset.encoding)
+    def run(self, design: Design, adapt: bool, user: str | None) -> Evaluation:
+        dataset, source, words = self.dataset, design.source, design.words
+        users = None if user is None else Users.read(source, user, dataset.encoding)
         weight = self._weight(source)
         if weight is not None:
-            design += " Each test row counts by the inverse of its chance of being logged."
-        if source is self.dataset.source and any(each.objective.cuts for each in self.dataset.members.values()):
+            words += " Each test row counts by the inverse of its chance of being logged."
+        if source is dataset.source and any(each.objective.cuts for each in dataset.members.values()):
             weight = self._cut_weight()
-            design += (
+            words += (
                 f" Test rows are weighed so that {', '.join(self.objective.cut) or 'what is cut'} is set at random."
             )
-        groups = self._groups(source, Groups.of_environments(environment, names))
-        for each in rounds:
+        groups = self._groups(source, design.environment, design.names)
+
+        folds, parts, base = defaultdict(list), defaultdict(list), []
+        for each in design.rounds:
             models = self._models(each)
-            for name in folds:
+            for name in self.entries:
                 folds[name].append(Fold(each.environments, models[name].summary, each.past_only))
             for name, model in models.items():
                 with _naming(name):
-                    parts.setdefault(name, []).extend(_predictions(model, source, each.tested))
-            if self.adapt:
-                parts.setdefault("adapted", []).append(_adapted(models["graphreg"], source, each.tested, environment))
+                    parts[name].append(_predicted(model, source, each.tested))
+            if adapt:
+                parts["adapted"].append(_adapted(models["graphreg"], design, each.tested, parts["graphreg"][-1]))
             base.append(np.repeat(_base_rate(models["graphreg"]), each.tested.sum(), axis=0))
+
         found = {name: _joined(own) for name, own in parts.items()}
-        contestants = {
-            name: Contestant(entry.partitions, found[name].partition, tuple(folds[name]))
-            for name, entry in self.entries.items()
-        }
-        ours, positions, classes = (
-            contestants.pop("graphreg"),
-            found["graphreg"].positions,
-            self.dataset.encoding.classes,
-        )
-        contestants |= {
-            name: Contestant(ours.partitions, ours.partition) for name in found if name not in {*folds, "plain"}
-        }
         scores = {name: prediction.scores for name, prediction in found.items()}
+        others = {
+            name: Contestant(self.entries.get(name, dataset).partitions, prediction.partition, tuple(folds[name]))
+            for name, prediction in found.items()
+            if name not in MODELS
+        }
+        rows = np.concatenate([np.flatnonzero(each.tested) for each in design.rounds])
+        environment, truth, classes = design.environment[rows], design.truth[rows], dataset.encoding.classes
         return Evaluation(
-            design,
-            ours.partitions,
-            ours.folds,
+            words,
+            dataset.partitions,
+            tuple(folds["graphreg"]),
             None if classes is None else tuple(map(str, classes)),
-            names,
-            environment[positions],
-            ours.partition,
-            truth[positions],
+            design.names,
+            environment,
+            found["graphreg"].partition,
+            truth,
             scores,
             np.concatenate(base),
             self.settings.seed,
             self.settings.reach,
-            contestants,
-            users.judge(positions, environment[positions], truth[positions], scores) if users else None,
-            None if weight is None else weight[positions],
-            Groups(groups.codes[positions], groups.names),
+            others,
+            users.judge(rows, environment, truth, scores) if users else None,
+            None if weight is None else weight[rows],
+            Groups(groups.codes[rows], groups.names),
         )
 
-    def _groups(self, source: Source, environments: Groups) -> Groups:
+    def _groups(self, source: Source, environment: NDArray[np.int64], names: tuple[str, ...]) -> Groups:
         """Group the rows by the nuisances, if the table has them."""
         with suppress(DataError):
             if self.objective.cuts:
                 return Groups.of_nuisances(self.objective, source)
-        return environments
+        return Groups.of_environments(environment, names)
 
     def _cut_weight(self) -> Scores:
         dataset, weight = self.dataset, self.dataset.weight.clone()
@@ -259,7 +213,7 @@ class _CrossValidation:
 
     def _weight(self, source: Source) -> Scores | None:
         """Weigh rows as training does, if they come with their chances. A table without them stands for itself."""
-        routing, graphs = self.dataset.routing, self.entries["graphreg"].graphs
+        routing, graphs = self.dataset.routing, self.dataset.graphs
         exposure = [list(present_columns(source, graphs[name].exposure).values()) for name in routing.graphs]
         if not any(exposure):
             return None
@@ -288,11 +242,10 @@ class _CrossValidation:
         if any(graph.exposure for graph in dataset.graphs.values()):  # which the search's plain model has undone
             models["plain"] = self._plainly(fold.training)
         if self.baselines:
-            groups = self._groups(dataset.source, Groups(dataset.environment.numpy(), dataset.environments))
+            groups = self._groups(dataset.source, dataset.environment.numpy(), dataset.environments)
             models["balanced"] = self._plainly(groups.balanced(dataset.values, fold.training))
-            models["groupdro"] = self._plainly(
-                groups.robust(dataset.values, fold.training, self._trial, self.settings.seed)
-            )
+            robust = groups.robust(dataset.values, fold.training, self._trial, self.settings.seed)
+            models["groupdro"] = self._plainly(robust)
         return models
 
     def _plainly(self, weight: NDArray[Any]) -> Model:
@@ -302,7 +255,7 @@ class _CrossValidation:
 
     def _trial(self, weight: Scores, judges: NDArray[np.bool_]) -> Scores:
         model, truth = self._plainly(weight), self.dataset.values[judges]
-        scores = _joined(list(_predictions(model, self.dataset.source, judges))).scores
+        scores = _predicted(model, self.dataset.source, judges).scores
         if scores.ndim == 1:
             return np.asarray(((scores - truth) / model.scale) ** 2 / 2)
         return np.asarray(-np.log(scores[np.arange(len(truth)), truth.astype(int)].clip(1e-15)))
@@ -326,31 +279,29 @@ def _prefixed(progress: Progress | None, *titles: str) -> Progress | None:
 
 def _base_rate(model: Model) -> Scores:
     """Return the scores of one row of which nothing is known."""
-    if model.label.classes is None:
-        return model.center + model.scale * np.array(model.base_output)
-    return model.label.task.probabilities(torch.tensor([model.base_output])).numpy()
+    return model.scores_of(torch.tensor([model.base_output], dtype=torch.float64))
 
 
 def _joined(parts: Sequence[_Prediction]) -> _Prediction:
     return _Prediction(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _adapted(model: Model, source: Source, tested: NDArray[np.bool_], environment: NDArray[np.int64]) -> _Prediction:
-    """Adapt to each environment's tested rows by themselves, and predict them. They come in the source's order."""
-    parts: list[_Prediction] = []
-    for code in np.unique(environment[tested]):
-        own = tested & (environment == code)
+def _adapted(model: Model, design: Design, tested: NDArray[np.bool_], before: _Prediction) -> _Prediction:
+    """Adapt to each environment's tested rows by themselves, and predict them again."""
+    source, scores = design.source, np.empty_like(before.scores)
+    for code in np.unique(design.environment[tested]):
+        own = tested & (design.environment == code)
         drawn = np.random.default_rng(0).permutation(np.flatnonzero(own))
         rows = source.take(np.sort(drawn[: min(MOST_ROWS, MOST_CELLS // len(source.columns))]))
-        parts += _predictions(adapt_model(model, open_source(rows)), source, own)
-    positions, partition, scores = _joined(parts)
-    order = positions.argsort()
-    return _Prediction(positions[order], partition[order], scores[order])
+        scores[own[tested]] = _predicted(adapt_model(model, open_source(rows)), source, own).scores
+    return _Prediction(before.partition, scores)
 
 
-def _predictions(model: Model, source: Source, wanted: NDArray[np.bool_]) -> Iterator[_Prediction]:
+def _predicted(model: Model, source: Source, wanted: NDArray[np.bool_]) -> _Prediction:
+    parts = []
     for chunk in source.chunks(model.needed(source)):
         if (mine := wanted[chunk.positions]).any():
             rows = chunk.take(mine)
             routed = model.route(rows)
-            yield _Prediction(rows.positions, routed, model.scores(rows, routed))
+            parts.append(_Prediction(routed, model.scores(rows, routed)))
+    return _joined(parts)

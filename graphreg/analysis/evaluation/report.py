@@ -11,9 +11,8 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from graphreg.analysis.evaluation import wording
 from graphreg.analysis.evaluation.comparison import Evaluation
-from graphreg.analysis.evaluation.contestant import VersusPlain
+from graphreg.analysis.evaluation.standing import VersusPlain
 from graphreg.files import StrPath
 from graphreg.model.explanation import LEGEND, by_worth
 from graphreg.model.summary import ColumnSummary, PartitionSummary
@@ -65,7 +64,7 @@ def write_report(evaluation: Evaluation, path: StrPath) -> None:
     sizes = np.bincount(evaluation.partition, minlength=len(evaluation.partitions))
     order = np.argsort(-sizes, kind="stable").tolist()
     sections = [_section(evaluation, at, charted=rank < _MOST_CHARTED) for rank, at in enumerate(order)]
-    calls = {**FRAGMENTS, "ruler": _ruler, "stress_chart": stress_chart, "cells": wording.cells}
+    calls = {**FRAGMENTS, "ruler": _ruler, "stress_chart": stress_chart}
     facts = {"lower_is_better": LOWER_IS_BETTER, "column_legend": LEGEND}
     write_page("analysis/evaluation/report.html", path, evaluation=evaluation, sections=sections, **calls, **facts)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from graphreg.analysis.evaluation.wording import figure
+from graphreg.analysis.evaluation.standing import figure
 from graphreg.data.encoding import LabelEncoding
 from graphreg.data.tables import Source, find_column, user_ids
 from graphreg.data.tables.spelling import listed, shown
@@ -67,13 +67,9 @@ class Users:
                 "them as numbers or as yes and no, or leave out --user."
             )
         rows, ids = user_ids(source.take(np.arange(source.rows), [column]), column)
-        worth = (
-            None
-            if classes is None
-            else classes.astype(float)
-            if len(classes) > 2
-            else 1.0 * (np.arange(2) == label.positive)
-        )
+        worth = None
+        if classes is not None:
+            worth = classes.astype(float) if len(classes) > 2 else 1.0 * (np.arange(2) == label.positive)
         return cls(column, np.where(np.array(ids) == "", -1, np.arange(len(ids)))[rows], worth)
 
     def judge(self, rows: Codes, environment: Codes, truth: NDArray[Any], scores: Mapping[str, Scores]) -> WithinUsers:
@@ -107,9 +103,8 @@ def _discounted(lists: Codes, gain: Scores, score: Scores) -> NDArray[Any]:
     grouped = pd.Series(score).groupby(lists)
     first, last = (grouped.rank(end, ascending=False).to_numpy(np.int64) for end in ("min", "max"))
     total = np.cumsum([0, *1 / np.log2(np.arange(2, TOP + 2))])
-    return np.bincount(
-        lists, gain * (total[last.clip(max=TOP)] - total[(first - 1).clip(max=TOP)]) / (last - first + 1)
-    )
+    discount = (total[last.clip(max=TOP)] - total[(first - 1).clip(max=TOP)]) / (last - first + 1)
+    return np.bincount(lists, gain * discount)
 
 
 def _concordance(lists: Codes, gain: Scores, score: Scores) -> Scores:

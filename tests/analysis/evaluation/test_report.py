@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 import graphreg
 from graphreg.analysis.evaluation.comparison import Evaluation
-from graphreg.analysis.evaluation.contestant import Contestant, Fold
 from graphreg.analysis.evaluation.report import write_report
+from graphreg.analysis.evaluation.standing import Contestant, Fold
 from graphreg.cli import main
 from graphreg.errors import Notice
 from graphreg.model.summary import (

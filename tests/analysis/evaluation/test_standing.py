@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import graphreg
-from graphreg.analysis.evaluation.contestant import VersusPlain
-from graphreg.analysis.evaluation.wording import finding
+from graphreg.analysis.evaluation.standing import VersusPlain
 from graphreg.model.summary import StressPoint
 from tests.analysis.evaluation.test_evaluation import GRAPH, log
 
@@ -30,7 +29,7 @@ def test_the_outcome_follows_the_price_and_the_break_even(loss, slope, outcome, 
     stress = tuple(StressPoint(size, loss, 0.2 + slope * size) for size in (0, 3, 20)) if slope else ()
     standing = VersusPlain(loss, 0.2, (loss - 0.2, loss - 0.2), (loss - 0.2) / 0.5, stress, False, 10)
     assert (standing.outcome, standing.break_even) == (outcome, pytest.approx(break_even))
-    assert words in finding(standing, True)
+    assert words in standing.finding(True)
 
 
 def test_the_curve_foretells_where_a_real_shift_turns_the_contest():

@@ -1,5 +1,6 @@
 """One model of an evaluation: the fits behind it, and how it stands against plain training."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from graphreg.tuning import RUINOUS
 
 MODELS = ("graphreg", "plain")
 TRIFLE = 0.01  # a lower price is none: with enough rows, any difference stands out from the noise
+_MEND = "If the columns that it gives up have a lasting tie to the label, say so in the graph, or lower --reach."
 
 
 @dataclass(frozen=True)
@@ -132,3 +134,53 @@ class VersusPlain:
         """Return the standing as plain JSON values."""
         told = {name: getattr(self, name) for name in ("outcome", "loss", "plain_loss", "price", "break_even")}
         return told | {"difference": list(self.difference), "stress": list(map(asdict, self.stress))}
+
+    def cells(self) -> list[str]:
+        """Spell a model's price, break-even and outcome."""
+        price = "-" if self.price is None else f"{self.price:z.0%}"
+        if self.break_even is not None:
+            pays = f"{self.break_even:.2g}"
+        else:
+            pays = f"over {self.stress[-1].size:g}" if self.stress and not self.same else "-"
+        return [price, pays, self.outcome]
+
+    def finding(self, constrained: bool) -> str:
+        """Say in one sentence how graphreg stands."""
+        outcome, lost = self.outcome, "graphreg loses to plain training here"
+        if outcome == "same":
+            why = "No shift was worth removing" if constrained else "Nothing was constrained"
+            return f"{why}, so graphreg and plain training are the same model."
+        if outcome == "ruined":
+            why = "is ruined" if self.gives_up_most else "no shift within its reach would repay that"
+            return f"{lost}, and {why}."
+        if outcome == "loses":
+            return f"{lost}, and wins from {_shift(self.break_even)}." if self.break_even else f"{lost}."
+        return f"graphreg {'beats' if outcome == 'wins' else 'is level with'} plain training here."
+
+    def prospects(self) -> Iterator[str]:
+        """Say at what price graphreg comes, from which shift it pays, and what to do if it is ruined."""
+        outcome, price, pays = self.outcome, self.price, self.break_even
+        if outcome in ("loses", "ruined"):
+            if price is None or price >= 1:
+                yield "It does no better than the base rate."
+            else:
+                yield f"It gives up {price:.0%} of what plain training gains over the base rate."
+        if pays is None and self.stress and not self.same:
+            yield f"Under {_shift(self.stress[-1].size)}, it would not be ahead."
+        elif pays and outcome != "loses":
+            yield f"It would be ahead from {_shift(pays)}."
+        elif pays == 0 and outcome == "level":
+            yield "It would be ahead under any further shift."
+        if outcome == "ruined":
+            yield _MEND
+
+
+def _shift(size: float) -> str:
+    return f"a shift {size:.2g} times as large as those seen"
+
+
+def figure(value: float | None) -> str:
+    """Spell a metric."""
+    if value is None:
+        return "-"
+    return f"{value:.2e}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
