@@ -1,18 +1,58 @@
 """What sets candidate graphs apart in data, and the intervention that would where nothing does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from numpy.typing import NDArray
 
+from graphreg.analysis.inference.report import Indistinguishable
 from graphreg.graph import CausalGraph, Dag, Unsure
 from graphreg.objective.implications import Independence, LoggedGraph
 
 Family = tuple[str, tuple[str, ...]]  # a node, and those given which it is modelled
 
 _REGIME = " randomized"
+
+
+class Candidates:
+    """The candidate graphs, grouped into *models*: the graphs of one model have the same likelihood.
+
+    Attributes
+    ----------
+    names, graphs : list
+        For each model, the names of its candidates, and the first of them.
+    families : list of frozenset
+        For each model, the conditionals in which the models differ.
+    nested : ndarray of bool
+        At ``[g, h]``, whether the model g implies all that h does, and more.
+    """
+
+    def __init__(self, logged: Mapping[str, LoggedGraph], order: Sequence[str]) -> None:
+        self._logged, self._order = logged, order
+        groups: dict[frozenset[Family], list[str]] = {}
+        for name, graph in logged.items():
+            groups.setdefault(factorization(graph, order), []).append(name)
+        # A conditional that all candidates share says nothing of the graph, however much users differ in it.
+        common = frozenset.intersection(*groups)
+        self.families, self.names = [own - common for own in groups], list(groups.values())
+        self.graphs = [logged[names[0]] for names in self.names]
+        self.nested = _nesting(self.graphs)
+
+    def indistinguishable(self) -> Iterator[Indistinguishable]:
+        """Yield the pairs of candidates within each model; of many, only those with the first."""
+        for names in self.names:
+            for a, b in combinations(names, 2) if len(names) <= 4 else product(names[:1], names[1:]):
+                pair = {a: self._logged[a], b: self._logged[b]}
+                equivalent = markov_equivalent(pair[a], pair[b])
+                why = (
+                    "are Markov equivalent: no table of these columns can tell them apart, so neither is assigned"
+                    if equivalent
+                    else "differ only through latents or selection, in a way that only `graphreg check` tests"
+                )
+                node, outlook = _separating_intervention(pair, self._order)
+                yield Indistinguishable((a, b), equivalent, node, f"{a} and {b} {why}. {outlook}")
 
 
 def factorization(graph: LoggedGraph, order: Sequence[str]) -> frozenset[Family]:
@@ -49,6 +89,7 @@ def covering(graphs: Sequence[CausalGraph]) -> CausalGraph | None:
     """Return the graph that is unsure wherever some graphs differ, or None unless they have the same nodes."""
     if not graphs or any(graph.nodes != graphs[0].nodes for graph in graphs):
         return None
+    nodes, kinds = graphs[0].nodes, graphs[0].kinds
     completions = [each for graph in graphs for each in graph.completions()]
     edges, confounded = (
         set.intersection(*({*getattr(each, kind)} for each in completions)) for kind in ("edges", "confounded")
@@ -57,12 +98,10 @@ def covering(graphs: Sequence[CausalGraph]) -> CausalGraph | None:
     for a, b in {edge for each in completions for edge in each.edges} - edges:
         arrow = "--" if any((b, a) in each.edges for each in completions) else "->"
         unsure.append(Unsure(a, arrow, b, any({(a, b), (b, a)}.isdisjoint(each.edges) for each in completions)))
-    return CausalGraph(
-        edges, confounded=confounded, nodes=graphs[0].nodes, name="undecided", kinds=graphs[0].kinds, unsure=unsure
-    )
+    return CausalGraph(edges, confounded=confounded, nodes=nodes, name="undecided", kinds=kinds, unsure=unsure)
 
 
-def nesting(graphs: Sequence[LoggedGraph]) -> NDArray[np.bool_]:
+def _nesting(graphs: Sequence[LoggedGraph]) -> NDArray[np.bool_]:
     """Tell, at ``[g, h]``, whether g implies all that h does, and more."""
     claims = [graph.pairwise_claims() for graph in graphs]
     pairs = [{(claim.node, claim.others) for claim in own} for own in claims]
@@ -76,7 +115,7 @@ def nesting(graphs: Sequence[LoggedGraph]) -> NDArray[np.bool_]:
     )
 
 
-def separating_intervention(graphs: dict[str, LoggedGraph], order: Sequence[str]) -> tuple[str, str] | None:
+def _separating_intervention(graphs: dict[str, LoggedGraph], order: Sequence[str]) -> tuple[str | None, str]:
     """Find a node that, once randomized, would tell two graphs apart. Return it, and what would be seen.
 
     The last nodes in `order` are tried first.
@@ -88,16 +127,15 @@ def separating_intervention(graphs: dict[str, LoggedGraph], order: Sequence[str]
             for claim in _telling_claims(node, after[first], after[second]):
                 if len(holding := [name for name, graph in after.items() if graph.implies(claim)]) == 1:
                     return node, _outlook(node, claim, holding[0], second if holding[0] == first else first)
-    return None
+    return None, "Nor would setting one node at random. Keep one."
 
 
 def _randomized(graph: LoggedGraph, node: str, partly: bool) -> LoggedGraph:
     """Set a node at random in every row, or only in some, with a column that says in which."""
     dag = graph.dag
     if partly:
-        return LoggedGraph(
-            Dag([*dag.parents, _REGIME], [*dag.edges, (_REGIME, node)]), graph.logged | {_REGIME}, graph.fixed
-        )
+        extended = Dag([*dag.parents, _REGIME], [*dag.edges, (_REGIME, node)])
+        return LoggedGraph(extended, graph.logged | {_REGIME}, graph.fixed)
     return LoggedGraph(Dag(dag.parents, (edge for edge in dag.edges if edge[1] != node)), graph.logged, graph.fixed)
 
 

@@ -1,34 +1,32 @@
 """The distribution of one node given others, fitted to weighted rows."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
+import torch
 from scipy.special import log_softmax
 
 from graphreg.stats import Floats, Ints
 from graphreg.stats.independence import Variable
 from graphreg.stats.independence.regression import products
-from graphreg.stats.independence.variables import Levels, indicators
-from graphreg.stats.strata import exact_strata
+from graphreg.stats.independence.variables import Levels, crossed, indicators
+from graphreg.stats.strata import Codes, exact_strata, stratify
 
 _MAX_TERMS = 200
 _LEAST_VARIANCE = 1e-3
 _LEAST_SHARE = 0.01  # of a value that a user never has: its logarithm must be finite
+_ROWS_PER_HABIT = 4  # with fewer, the habits would use up most of a user's rows
 
 
-class Conditional(Protocol):
-    """One factor of a likelihood. It holds the data of all rows, and no parameters."""
-
-    @property
-    def parameters(self) -> int:
-        """The number of free parameters."""
-
-    def log_likelihood(self, weights: Floats) -> Floats:
-        """Fit to the rows under `weights`, and score every row, those of weight 0 too."""
+def own_levels(users: Ints, causes: Variable) -> Levels:
+    """Give each user a level of their own, and as far as their rows allow, their own response to some causes."""
+    users, most = crossed(users), len(users) / _ROWS_PER_HABIT
+    cells = stratify(torch.tensor(causes.discrete).unbind(1), Codes.of(torch.tensor(users)), most).codes
+    room = cells.bound + (users.max() + 1) * causes.continuous.shape[1] <= 2 * most
+    return Levels(cells.values.numpy(), causes.continuous if room else None, users)
 
 
-def conditionals(node: Variable, given: Variable, habits: Levels | None = None) -> list[Conditional]:
+def conditionals(node: Variable, given: Variable, habits: Levels | None = None) -> list["Conditional"]:
     """Factor a block: its discrete columns one after another, and then its continuous ones together.
 
     With `habits`, each row is modelled by how it departs from the rows of its own user.
@@ -70,7 +68,7 @@ class _Counts:
         levels = self.values.max() + 1
         cells = self.strata * levels + self.values
         counts = np.bincount(cells, weights, (self.strata.max() + 1) * levels).reshape(-1, levels) + 1 / levels
-        return np.asarray(np.log(counts / counts.sum(axis=1, keepdims=True)).ravel()[cells])
+        return np.log(counts / counts.sum(axis=1, keepdims=True)).ravel()[cells]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +97,7 @@ class _Logistic:
             ahead = fitted + turn / (turn + 3) * (fitted - previous)
             if np.sum(move * gradient) < 0.02:
                 break
-        return np.asarray(log_softmax(self.design @ fitted, axis=1)[np.arange(len(self.values)), self.values])
+        return log_softmax(self.design @ fitted, axis=1)[np.arange(len(self.values)), self.values]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,10 +126,14 @@ class _Gaussian:
             covariance = (own.T @ (own * share[:, None]) + borrowed * pooled) / (share @ self.freedom[rows] + borrowed)
             variances, directions = np.linalg.eigh(covariance)
             variances = np.maximum(variances, _LEAST_VARIANCE)
-            scores[rows] = -0.5 * (
-                ((own @ directions) ** 2) @ (1 / variances) + self.freedom[rows] * np.log(variances).sum()
-            )
+            distances = ((own @ directions) ** 2) @ (1 / variances)
+            scores[rows] = -0.5 * (distances + self.freedom[rows] * np.log(variances).sum())
         return scores
+
+
+#: One factor of a likelihood, with the data of all rows. `parameters` counts its free ones. `log_likelihood` fits them
+#: to the rows under some weights, and scores every row, those of weight 0 too.
+Conditional = _Counts | _Logistic | _Gaussian
 
 
 def _design(continuous: Floats, discrete: Ints) -> tuple[Floats, Ints]:
@@ -151,7 +153,7 @@ def _design(continuous: Floats, discrete: Ints) -> tuple[Floats, Ints]:
     count = strata.max() + 1
     if count * (linear.shape[1] + curved.shape[1]) <= min(_MAX_TERMS / 2, rows / 50):
         linear, curved = np.hstack([linear, curved]), curved[:, :0]
-    crossed = [linear * (strata == stratum)[:, None] for stratum in range(count)]
+    surfaces = [linear * (strata == stratum)[:, None] for stratum in range(count)]
     levels = indicators(discrete[:, rest])
     slopes = [levels * column[:, None] for column in continuous.T] if levels.shape[1] * width <= room else []
-    return np.hstack([*crossed, curved, levels, *slopes]), strata
+    return np.hstack([*surfaces, curved, levels, *slopes]), strata

@@ -5,7 +5,7 @@ takes the graph that fits its users best. Components are split for as long as th
 differ in their mechanisms alone become components of one graph, where their rows show it clearly.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -14,9 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
-from graphreg.analysis.inference.equivalence import Family
-from graphreg.analysis.inference.families import Conditional, conditionals
-from graphreg.analysis.inference.habits import own_levels
+from graphreg.analysis.inference.equivalence import Candidates, Family
+from graphreg.analysis.inference.families import Conditional, conditionals, own_levels
 from graphreg.stats import Floats, Ints
 from graphreg.stats.independence import MIN_EFFECT, Variable
 from graphreg.stats.independence.variables import crossed, draw_groups
@@ -34,24 +33,7 @@ _ROW_LIMIT = 6.0
 _FIT_ROWS = 40_000
 _SCORE_ROWS = 100_000
 
-
-@dataclass(frozen=True, eq=False)
-class Candidates:
-    """The models to choose among.
-
-    Attributes
-    ----------
-    families : sequence of frozenset
-        For each model, the conditionals in which the models differ.
-    nested : ndarray of bool
-        At ``[g, h]``, whether g implies all that h does, and more.
-    habits : bool
-        Whether users have habits of their own, so that only what varies within a user counts.
-    """
-
-    families: Sequence[frozenset[Family]]
-    nested: NDArray[np.bool_]
-    habits: bool = False
+Progress = Callable[[str, int, int], None]
 
 
 class Posterior(NamedTuple):
@@ -63,31 +45,61 @@ class Posterior(NamedTuple):
     component : ndarray of shape (users,)
         The likeliest one.
     guess : ndarray of shape (users, models)
-        The chances by some of the user's rows alone, so that the others can test them.
+        The chances by the user's `guessing` rows alone, so that the others can test them.
+    guessing : ndarray of bool, shape (rows,)
+    counted : ndarray of shape (users,)
+        How many of each user's rows were complete.
     """
 
     chances: Floats
     component: Ints
     guess: Floats
+    guessing: NDArray[np.bool_]
+    counted: Ints
 
 
 def posterior(
-    candidates: Candidates,
-    variables: Mapping[str, Variable],
-    users: Ints,
-    guessing: NDArray[np.bool_],
-    *,
-    seed: int,
-    progress: Callable[[str, int, int], None],
+    candidates: Candidates, variables: Mapping[str, Variable], users: Ints, habits: bool, seed: int, progress: Progress
 ) -> Posterior:
-    """Weigh the models for each user. `users` numbers the rows' users from 0. The `guessing` rows make the guess."""
-    rng = np.random.default_rng(seed)
-    sizes = np.bincount(users)
-    # The model is fitted on the rows of some users, and on no more than a share of any one user's.
-    rows = draw_groups(users, _FIT_ROWS, rng)
-    members = crossed(users[rows])
+    """Weigh the models for each user. With `habits`, only what varies within a user counts.
 
-    mixture = _Mixture(candidates, variables, rows, users)
+    `users` numbers the rows' users from 0. One who has no complete row gets the mean of the others' chances.
+    """
+    needed = {name for own in candidates.families for node, given in own for name in (node, *given)}
+    complete = np.flatnonzero(np.all([np.ones(len(users), bool), *(variables[name].complete for name in needed)], 0))
+    counted, models = np.bincount(users[complete], minlength=users.max() + 1), len(candidates.graphs)
+    chances, guess = np.full((2, len(counted), models), 1 / models)
+    component, guessing = np.zeros_like(counted), np.random.default_rng(seed).random(len(users)) < 0.5
+    if models == 1 or not len(complete):
+        return Posterior(chances, component, guess, guessing, counted)
+
+    # The model is fitted on the rows of some users, and on no more than a share of any one user's.
+    rng = np.random.default_rng(seed)
+    rows = complete[draw_groups(crossed(users[complete]), _FIT_ROWS, rng)]
+    variables = {name: variables[name] for name in needed}
+    mixture = _Mixture(candidates, variables, rows, users, habits)
+    best = _best_fit(mixture, rng, progress)
+
+    scores, side = np.zeros((2, len(counted), len(best.models))), guessing.astype(int)
+    np.add.at(scores, (side[rows], users[rows]), mixture.held_out_scores(best, rng))
+    rest = np.setdiff1d(complete, rows)
+    rest = rest[np.argsort(users[rest], kind="stable")]  # a user's habits show only where their rows are together
+    for start in range(0, len(rest), _SCORE_ROWS):
+        progress("scoring users", start, len(rest))
+        more = rest[start : start + _SCORE_ROWS]
+        wider = _Mixture(candidates, variables, np.r_[rows, more], users, habits)
+        weights = np.vstack([best.shares[crossed(users[rows])], np.zeros((len(more), len(best.models)))])
+        np.add.at(scores, (side[more], users[more]), _bounded(wider.row_scores(best.models, weights)[len(rows) :]))
+    present, prior = counted > 0, np.log(_prior(best.shares))
+    whole, half = (softmax(each[present] + prior, axis=1) for each in (scores.sum(0), scores[1]))
+    held = mixture.model_chances(best.shares)
+    chances[present], component[present], guess[present] = whole @ held, whole.argmax(1), half @ held
+    chances[~present] = chances[present].mean(axis=0)
+    return Posterior(chances, component, guess, guessing, counted)
+
+
+def _best_fit(mixture: "_Mixture", rng: np.random.Generator, progress: Progress) -> "_Fit":
+    """Take the best of a few starts. Then join its components, and split them, for as long as that pays."""
     fits, count = [], min(mixture.models, _FIRST_COMPONENTS)
     for start in range(_STARTS):
         progress("fitting the mixture", start, _STARTS)
@@ -104,20 +116,7 @@ def posterior(
         if split.score <= best.score:
             break
         best = split
-
-    scores, side = np.zeros((2, len(sizes), len(best.models))), guessing.astype(int)
-    np.add.at(scores, (side[rows], users[rows]), mixture.held_out_scores(best, rng))
-    rest = np.setdiff1d(np.arange(len(users)), rows)
-    rest = rest[np.argsort(users[rest], kind="stable")]  # a user's habits show only where their rows are together
-    for start in range(0, len(rest), _SCORE_ROWS):
-        progress("scoring users", start, len(rest))
-        more = rest[start : start + _SCORE_ROWS]
-        wider = _Mixture(candidates, variables, np.r_[rows, more], users)
-        weights = np.vstack([best.shares[members], np.zeros((len(more), len(best.models)))])
-        np.add.at(scores, (side[more], users[more]), _bounded(wider.row_scores(best.models, weights)[len(rows) :]))
-    whole, guess = (softmax(each + np.log(_prior(best.shares)), axis=1) for each in (scores.sum(0), scores[1]))
-    held = mixture.model_chances(best.shares)
-    return Posterior(whole @ held, whole.argmax(1), guess @ held)
+    return best
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +129,9 @@ class _Fit:
 class _Mixture:
     """The conditionals of every model, over some rows."""
 
-    def __init__(self, candidates: Candidates, variables: Mapping[str, Variable], rows: Ints, users: Ints) -> None:
+    def __init__(
+        self, candidates: Candidates, variables: Mapping[str, Variable], rows: Ints, users: Ints, habits: bool
+    ) -> None:
         taken = {node: variable.take(rows) for node, variable in variables.items()}
 
         def block(nodes: Iterable[str]) -> Variable:
@@ -142,17 +143,16 @@ class _Mixture:
             givens = [given for _, given in own]
             # A user may respond in their own way to the causes on which the candidates agree.
             agreed = set(givens[0]).intersection(*givens)
-            habits = own_levels(self._members, block(agreed)) if candidates.habits else None
-            self._factors |= {(node, given): conditionals(taken[node], block(given), habits) for given in givens}
+            levels = own_levels(self._members, block(agreed)) if habits else None
+            self._factors |= {(node, given): conditionals(taken[node], block(given), levels) for given in givens}
         sizes = {family: sum(factor.parameters for factor in factors) for family, factors in self._factors.items()}
         self._parameters = np.array([sum(sizes[family] for family in families) for families in self._families])
         self._nested, self.users, self.models = candidates.nested, int(self._members.max()) + 1, len(self._families)
 
     def row_scores(self, models: Ints, weights: Floats) -> Floats:
         """Fit each component to its column of weights, and return the log-likelihoods as (rows, components)."""
-        return np.stack(
-            [self._scores(self._families[model], own) for model, own in zip(models, weights.T, strict=True)], axis=1
-        )
+        scores = [self._scores(self._families[model], own) for model, own in zip(models, weights.T, strict=True)]
+        return np.stack(scores, axis=1)
 
     def fit(self, shares: Floats, models: Ints) -> _Fit:
         """Run EM from given responsibilities and models, moving a component off a model that its users refute."""
@@ -207,7 +207,7 @@ class _Mixture:
 
     def _scores(self, families: Iterable[Family], weights: Floats) -> Floats:
         factors = (factor for family in families for factor in self._factors[family])
-        return np.asarray(np.sum([factor.log_likelihood(weights) for factor in factors], axis=0))
+        return np.sum([factor.log_likelihood(weights) for factor in factors], axis=0)
 
     def _by_user(self, by_row: Floats) -> Floats:
         return np.stack([np.bincount(self._members, column) for column in by_row.T], axis=1)
@@ -231,8 +231,8 @@ class _Mixture:
 
 
 def _prior(shares: Floats) -> Floats:
-    return np.asarray((shares.sum(axis=0) + 1) / (len(shares) + shares.shape[1]))
+    return (shares.sum(axis=0) + 1) / (len(shares) + shares.shape[1])
 
 
 def _bounded(scores: Floats) -> Floats:
-    return np.asarray(np.maximum(scores - scores.max(axis=1, keepdims=True), -_ROW_LIMIT))
+    return np.maximum(scores - scores.max(axis=1, keepdims=True), -_ROW_LIMIT)
