@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
-from graphreg.analysis.checking.edges import missing_edges, reversed_edges
-from graphreg.analysis.checking.narrowing import Narrowing, narrowed
+from graphreg.analysis.checking.edges import Narrowing, missing_edges, narrowed, reversed_edges
 from graphreg.analysis.checking.report import CheckReport, TestedClaim
 from graphreg.data.claims import ClaimTester, read_nodes
 from graphreg.data.identity import logged_ids, table_copies
@@ -81,9 +80,7 @@ def check(
     source = open_source(table, expected=[*filter(None, [groups]), *expected_columns(graph)], options=options)
     bound = bind(graph, source, [node.name for node in graph.nodes if node.role.logged])
     columns = {node: names for node, names in bound.items() if names}
-    rows, group = _draw(
-        source, [name for names in columns.values() for name in names], graph.kinds, groups, max_rows, seed
-    )
+    rows, group = _draw(source, list(chain(*columns.values())), graph.kinds, groups, max_rows, seed)
     tester, logged = ClaimTester(read_nodes(graph, rows, columns), min_effect, group), columns.keys()
 
     tests = _test(LoggedGraph.of(graph, logged), tester, level, min_effect, progress)

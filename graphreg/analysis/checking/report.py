@@ -4,32 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from graphreg.analysis.checking.narrowing import Narrowing
+from graphreg.analysis.checking.edges import MissingEdge, Narrowing
 from graphreg.graph import CausalGraph
 from graphreg.objective.implications import Independence
 from graphreg.stats.independence import FEW_GROUPS, Dependence
 from graphreg.training.assumptions import told_p_value
 
 _SHOWN = 20
-
-
-@dataclass(frozen=True)
-class MissingEdge:
-    """An edge that would explain a violation.
-
-    Attributes
-    ----------
-    edge : str
-        As a graph file writes it: ``e -> x`` or ``e <-> x``.
-    changes_objective : bool or None
-        None for a graph that has no objective, for want of an environment or a label.
-    change : str
-        What would change, in words.
-    """
-
-    edge: str
-    changes_objective: bool | None
-    change: str
 
 
 @dataclass(frozen=True)
@@ -152,21 +133,18 @@ class CheckReport:
     def __str__(self) -> str:
         doubts = list(self.narrowing.lines())
         if not self.tests and doubts:
-            return "\n".join(
-                [f"{self.graph} is {self.verdict}: no independence holds in all its completions.", *doubts]
-            )
+            headline = f"{self.graph} is {self.verdict}: no independence holds in all its completions."
+            return "\n".join([headline, *doubts])
         if not self.tests:
             return (
                 f"{self.graph} implies nothing testable: no two of its logged nodes are independent, whatever else is "
                 "given. No table can refute it, and none is evidence for it."
             )
         if self.table is None:
-            return "\n  ".join(
-                [f"{self.graph} implies, for a table to test:", *(str(test.claim) for test in self.tests)]
-            )
-        return "\n".join(
-            [self._headline(), "", *self._table(), *self._mends(), *[""] * bool(doubts), *doubts, *self._notes()]
-        )
+            claims = (str(test.claim) for test in self.tests)
+            return "\n  ".join([f"{self.graph} implies, for a table to test:", *claims])
+        paragraphs = [self._headline()], self._table(), self._mends(), doubts, list(self._notes())
+        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
     def _headline(self) -> str:
         rows = f"{self.rows:,} rows" if self.rows == self.rows_used else f"{self.rows_used:,} of {self.rows:,} rows"
@@ -181,9 +159,7 @@ class CheckReport:
 
     def _table(self) -> list[str]:
         order = ("violated", "trifle", "not violated", "untested")
-        tests = sorted(
-            self.tests, key=lambda test: (order.index(test.outcome), len(test.claim.others) > 1, -_effect(test))
-        )
+        tests = sorted(self.tests, key=lambda test: (order.index(test.outcome), _rank(test)))
         width = min(48, max(len(str(test.claim)) for test in tests[:_SHOWN]))
         lines = []
         for test in tests[:_SHOWN]:
@@ -199,30 +175,24 @@ class CheckReport:
 
     def _mends(self) -> list[str]:
         explained: dict[MissingEdge, list[TestedClaim]] = {}
-        for test in sorted(self.violations, key=lambda test: (len(test.claim.others) > 1, -_effect(test))):
+        for test in sorted(self.violations, key=_rank):
             if test.missing_edge:
                 explained.setdefault(test.missing_edge, []).append(test)
-        lines = [""] * bool(explained)
+        lines = []
         for edge, (first, *rest) in list(explained.items())[:_SHOWN]:
             others = f" and {len(rest)} more" if rest else ""
             lines.append(f"The missing edge {edge.edge} would explain {first.claim}{others}. {edge.change}".rstrip())
         return lines + [f"Or reverse {edge}: nothing is violated then." for edge in self.reversals]
 
-    def _notes(self) -> list[str]:
+    def _notes(self) -> Iterator[str]:
         outcomes = {test.outcome for test in self.tests}
-        notes = []
         if "trifle" in outcomes and len(self.violations) < _SHOWN:
-            notes.append(f"A trifle is significant, with an effect below {self.min_effect:g}; it refutes nothing.")
+            yield f"A trifle is significant, with an effect below {self.min_effect:g}; it refutes nothing."
         if "untested" in outcomes:
-            notes.append(
-                "Untested: too few complete rows, a node that does not vary, or a given block too wide to fit."
-            )
-        notes += self._group_notes()
+            yield "Untested: too few complete rows, a node that does not vary, or a given block too wide to fit."
+        yield from self._group_notes()
         if self.verdict == "not refuted":
-            notes.append(
-                "This is no proof: other graphs imply the same, and a weak dependence needs many rows to show."
-            )
-        return ["", *notes] if notes else []
+            yield "This is no proof: other graphs imply the same, and a weak dependence needs many rows to show."
 
     def _group_notes(self) -> Iterator[str]:
         """Say which groups the tests rest on, and where a habit would pass for a dependence."""
@@ -245,5 +215,6 @@ class CheckReport:
             )
 
 
-def _effect(test: TestedClaim) -> float:
-    return test.dependence.effect if test.dependence else 0.0
+def _rank(test: TestedClaim) -> tuple[bool, float]:
+    """Put pairs of nodes first, and then the larger effects."""
+    return len(test.claim.others) > 1, -test.dependence.effect if test.dependence else 0.0
