@@ -63,9 +63,8 @@ class ColumnProfile:
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         """Undo `asdict`."""
-        return cls(
-            **{**saved, "gauge": DistributionSketch(**saved["gauge"]), "extremes": Extremes(**saved["extremes"])}
-        )
+        gauge, extremes = DistributionSketch(**saved["gauge"]), Extremes(**saved["extremes"])
+        return cls(**{**saved, "gauge": gauge, "extremes": extremes})
 
     def quantiles(self, ranks: Floats) -> Floats:
         """Return training's values at some ranks from 0 to 1. Of a category, the common ones stand in for the rare."""

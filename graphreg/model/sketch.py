@@ -105,9 +105,8 @@ def best_mixture(by_label: Sequence[Floats], means: Sequence[Floats]) -> Floats:
     owner, weight = np.repeat(np.arange(len(means)), list(map(len, means))), np.ones(len(seen))
     for _ in range(8):
         heavy = 100 * weight.max()  # holds the shares' sum at 1
-        shares = nnls(np.r_[known * weight[:, None], np.full((1, known.shape[1]), heavy)], np.r_[seen * weight, heavy])[
-            0
-        ]
+        design = np.r_[known * weight[:, None], np.full((1, known.shape[1]), heavy)]
+        shares = nnls(design, np.r_[seen * weight, heavy])[0]
         shares /= shares.sum()
         weight = (np.bincount(owner, np.abs(known @ shares - seen)) + 0.02)[owner] ** -0.5
-    return np.asarray(shares)
+    return shares

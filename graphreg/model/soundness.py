@@ -15,11 +15,11 @@ _hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 def check_sound(model: Model) -> None:
     """Raise `ValueError` unless each value has the type that its field declares, and the parts agree in number."""
-    encodings = [each.encoding for each in model.predictors] + [
-        each.layout.encoding for each in model.adaptation_states
-    ]
+    encodings = [each.encoding for each in model.predictors]
+    encodings += [each.layout.encoding for each in model.adaptation_states]
     columns = [encoding[name] for encoding in encodings for name in encoding.columns]
     classes, parts = model.label.classes, model.partitions
+    served = [graph for part in parts for graph in part.graphs]
     claims = (
         set(model.settings) <= {"feature_names", *(field.name for field in fields(Settings))},
         float(model.settings.get("reach", 0)) >= 0,
@@ -29,9 +29,7 @@ def check_sound(model: Model) -> None:
         all(math.isclose(sum(predictor.shares), 1, abs_tol=1e-6) for predictor in model.predictors),
         classes is None or (classes.ndim == 1 and classes.dtype != object and 1 < len(set(classes)) == len(classes)),
         len(model.base_output) == model.label.task.outputs,
-        sorted(graph for part in parts for graph in part.graphs)
-        == sorted(model.routing.graphs)
-        == sorted(model.graphs),
+        sorted(served) == sorted(model.routing.graphs) == sorted(model.graphs),
         {part.predictor for part in parts} - {None} == set(range(len(model.predictors))),
         len(model.profiles) == len(model.predictors),
         len(model.summary.partitions) == len(parts) > 0 and str(model.summary),

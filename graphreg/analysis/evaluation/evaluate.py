@@ -257,8 +257,8 @@ class _CrossValidation:
         model, truth = self._plainly(weight), self.dataset.values[judges]
         scores = _predicted(model, self.dataset.source, judges).scores
         if scores.ndim == 1:
-            return np.asarray(((scores - truth) / model.scale) ** 2 / 2)
-        return np.asarray(-np.log(scores[np.arange(len(truth)), truth.astype(int)].clip(1e-15)))
+            return ((scores - truth) / model.scale) ** 2 / 2
+        return -np.log(scores[np.arange(len(truth)), truth.astype(int)].clip(1e-15))
 
 
 @contextmanager

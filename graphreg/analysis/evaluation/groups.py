@@ -70,7 +70,7 @@ class Groups(NamedTuple):
             np.bincount(each, training)[each] for each in (label, self.codes, self.cells(truth))
         )
         weight = training * by_label * (1 if truth.dtype.kind == "f" else by_value) / by_both.clip(1)
-        return np.asarray(weight / weight[training].mean())
+        return weight / weight[training].mean()
 
     def robust(self, truth: NDArray[Any], training: NDArray[np.bool_], trial: Trial, seed: int) -> Floats:
         """Return the weights of GroupDRO (Sagawa et al., 2020): each round moves weight to the groups that lose most.
@@ -83,7 +83,7 @@ class Groups(NamedTuple):
         shares = np.ones(len(sizes))
 
         def weights(rows: NDArray[np.bool_]) -> Floats:
-            return np.asarray((weight := (shares / sizes)[cells]) * rows / weight[rows].mean())
+            return (weight := (shares / sizes)[cells]) * rows / weight[rows].mean()
 
         for _ in range(ROUNDS if judges.any() else 0):
             losses = trial(weights(training & ~judges), judges)

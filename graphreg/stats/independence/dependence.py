@@ -15,21 +15,18 @@ have links of their own, so there the neighbours are rows of one user.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from graphreg.stats.arrays import Floats, Ints
-from graphreg.stats.independence.pairs import close_contrasts
+from graphreg.stats.independence.neighbours import NeighbourRegression, close_contrasts
 from graphreg.stats.independence.regression import Regression, products
 from graphreg.stats.independence.significance import correlate, correlate_groups
 from graphreg.stats.independence.variables import Levels, Variable, crossed, narrowed, ranks
 
-if TYPE_CHECKING:
-    from graphreg.stats.independence.neighbours import NeighbourRegression
-
 MIN_ROWS = 20
-#: RandomEffects below this are trifles, however certain they are.
+#: Effects below this are trifles, however certain they are.
 MIN_EFFECT = 0.05
 #: Each group is one draw, and fewer draws give no small p-value.
 FEW_GROUPS = 20
@@ -62,8 +59,7 @@ class Dependence:
     within: int = 0
 
 
-@dataclass(frozen=True, eq=False)
-class _Residuals:
+class _Residuals(NamedTuple):
     plain: Floats
     curved: Floats | None
     added: int
@@ -125,7 +121,7 @@ class ConditionalTest:
             return found
         return self._again(a, b, self._neighbours(within=False), found)
 
-    def _again(self, a: Variable, b: Variable, close: "NeighbourRegression", found: Dependence) -> Dependence | None:
+    def _again(self, a: Variable, b: Variable, close: NeighbourRegression, found: Dependence) -> Dependence | None:
         """Take the second look. The more of a finding it shows to be error, the more error it will have missed."""
         for look in self._looks(a, b, close, like=found):
             unseen = close.unseen_error * max(found.effect - look.effect, 0)
@@ -156,7 +152,7 @@ class ConditionalTest:
         shares = [users.share_within(side.take(self._rows).columns) for side in (a, b)]
         return self._repeating if all(len(share) and share.mean() > _LEAST_WITHIN for share in shares) else None
 
-    def _across(self) -> "Regression | NeighbourRegression | None":
+    def _across(self) -> Regression | NeighbourRegression | None:
         """Return the fit for a test across users. None means: on one row of each."""
         if self._groups is None:
             return self._smooth
@@ -173,9 +169,7 @@ class ConditionalTest:
         drawn = order[np.unique(self._groups[order], return_index=True)[1]]
         return ConditionalTest(self._given.take(drawn)), self._rows[drawn]
 
-    def _neighbours(self, *, within: bool, slopes: bool = True) -> "NeighbourRegression":
-        from graphreg.stats.independence.neighbours import NeighbourRegression  # a fit seldom needs scikit-learn
-
+    def _neighbours(self, *, within: bool, slopes: bool = True) -> NeighbourRegression:
         assert self._smooth is not None
         if (within, slopes) not in self._close:
             users, smooth = self._groups if within else None, self._smooth
@@ -185,7 +179,7 @@ class ConditionalTest:
         return self._close[within, slopes]
 
     def _looks(
-        self, a: Variable, b: Variable, regression: "Regression | NeighbourRegression", like: Dependence | None = None
+        self, a: Variable, b: Variable, regression: Regression | NeighbourRegression, like: Dependence | None = None
     ) -> list[Dependence]:
         """Look in every way, or in the one that comes closest to `like`: within users, then, at close pairs of rows."""
         if regression.freedom.sum() < MIN_ROWS - 1:
@@ -236,7 +230,7 @@ def _has_room(freedom: Floats, share: float = 0.3) -> bool:
     return bool(freedom.sum() >= max(MIN_ROWS - 1, share * len(freedom)))
 
 
-def _residuals(variable: Variable, regression: "Regression | NeighbourRegression", side: int) -> _Residuals:
+def _residuals(variable: Variable, regression: Regression | NeighbourRegression, side: int) -> _Residuals:
     room = int(min(400, max(2, regression.freedom.sum() / 5)))
     plain = regression.blurred(variable.columns, side)
     guide = _whitened(narrowed(plain - plain.mean(axis=0), room))
@@ -263,4 +257,4 @@ def _whitened(centred: Floats, floor: float = 1e-6) -> Floats:
     kept = variances > 1e-9
     scaling = directions[:, kept] / np.sqrt(np.maximum(variances[kept], floor))
     # Turned back to the columns' own axes, so that their products are those which the columns' own curves lack.
-    return np.asarray(centred @ (scaling @ directions.T if kept.all() else scaling))
+    return centred @ (scaling @ directions.T if kept.all() else scaling)

@@ -10,6 +10,7 @@ from zlib import crc32
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from sklearn.tree import DecisionTreeRegressor
 
 from graphreg.stats.arrays import Floats, Ints
@@ -25,6 +26,8 @@ _BLUR = 4  # times the error that was seen, which is itself more than what is le
 _FEW_AXES = 2  # on more, a dozen rows have no close pairs
 # These only bound the work on large tables and wide blocks.
 _MOST_LEAVES, _MOST_TARGETS, _MOST_AXES = 128, 6, 16
+_REACH = 11  # partners on each side of a row, which is all of a usual cell
+_RIDGE = 0.01  # pairs that are all equally far apart give no line, and are then averaged
 
 
 class NeighbourRegression:
@@ -99,7 +102,7 @@ class NeighbourRegression:
             close = np.sum(self._apart(features) ** 2, axis=0) / self.freedom.sum()
             variance = np.clip(_BLUR * (smooth - close), 0, variance)
         noise = np.random.default_rng([crc32(features.tobytes()), side]).standard_normal(features.shape)
-        return np.asarray(features + noise * np.sqrt(variance + 1e-12))
+        return features + noise * np.sqrt(variance + 1e-12)
 
     def suited(self, guide: Floats) -> Fit:
         """Return the fit for `guide`, and for features like it."""
@@ -113,7 +116,7 @@ class NeighbourRegression:
 
         def unweighted(features: Floats) -> Floats:
             left = self._apart(features)
-            return np.asarray(left - cuts @ (cuts.T @ left))
+            return left - cuts @ (cuts.T @ left)
 
         squares = unweighted(guide)
         squares = np.c_[(squares @ directions) ** 2, (squares**2).sum(axis=1)]
@@ -136,7 +139,7 @@ class NeighbourRegression:
             return self._smooth.terms
         features = narrowed(features / (features.std(axis=0) + 1e-12), _MOST_AXES)
         fitted = Levels(self._smooth.strata).residuals(self._line(features))
-        return np.asarray(fitted @ np.linalg.eigh(fitted.T @ fitted)[1][:, ::-1][:, :_FEW_AXES])
+        return fitted @ np.linalg.eigh(fitted.T @ fitted)[1][:, ::-1][:, :_FEW_AXES]
 
     def _trees(self, targets: Floats, fitted: Floats) -> list[Ints]:
         """Return each row's leaf in a tree that cuts along the given, and in one that may follow the smooth fit."""
@@ -176,6 +179,39 @@ class NeighbourRegression:
         return left
 
 
+def close_contrasts(features: Floats, cells: Ints, places: Floats) -> Floats:
+    """Return each row's differences from the others of its cell, summed with weights that aim at a distance of zero.
+
+    Behind a bounded link, such as a rating or a click, a habit bends a user's whole curve, and it bends both sides
+    alike. A level and a slope leave that bend in the residuals, and the user has too few rows for more. But take the
+    differences between two of those rows. What the error adds to their product vanishes as the rows come close in the
+    given, and what a dependence adds stays. Geostatistics calls what is left at a distance of zero the nugget.
+
+    The result's product with another side's residuals is a sum over pairs of rows. It keeps the size that noise gives
+    the plain product, and loses what grows with the squared distance between the rows' `places`.
+
+    >>> z = np.random.default_rng(0).normal(size=(1000, 1))
+    >>> bool(abs(np.mean(z * close_contrasts(z, np.arange(1000) // 5, z))) < 0.01)
+    True
+    """
+    rows, sizes, order = len(cells), np.bincount(cells), np.lexsort([places[:, 0], cells])
+    pairs = np.hstack([(order[:-step], order[step:]) for step in range(1, _REACH + 1)])
+    first, second = pairs[:, cells[pairs[0]] == cells[pairs[1]]]
+    squares = np.sum((places[first] - places[second]) ** 2, axis=1)
+    weights = _intercept_weights(squares, 1 / np.minimum(sizes[cells[first]], 2 * _REACH))
+    weights *= (rows - len(sizes)) / (2 * weights.sum())
+    ties = csr_array((np.r_[weights, weights], (np.r_[first, second], np.r_[second, first])), shape=(rows, rows))
+    return ties.sum(axis=1)[:, None] * features - ties @ features
+
+
+def _intercept_weights(squares: Floats, shares: Floats) -> Floats:
+    """Weigh pairs as the intercept of a line in their squared distance does, which is fitted to the closer half."""
+    squares = squares / (np.median(squares) + 1e-9)
+    near = shares * np.exp(-squares)
+    mean, square = (np.average(squares**power, weights=near) for power in (1, 2))
+    return near * (1 - squares * mean / ((1 + _RIDGE) * square + 1e-12))
+
+
 def _basis(columns: Floats) -> Floats:
     """Span the columns of which more is left than rounding error."""
     return orthonormal(columns[:, np.linalg.norm(columns, axis=0) > 1e-5])
@@ -196,4 +232,4 @@ def _halved(cells: Ints, places: Floats, most: float) -> Ints:
 def _noisier(squares: Floats, sets: Ints) -> Floats:
     """Return by what factor each row's set is noisier than the table, beyond chance, and at least 1."""
     factor = (Levels(sets).means(squares) / (squares.mean(axis=0) + 1e-12)).max(axis=1)
-    return np.asarray(np.maximum(factor / (1 + 2 / np.sqrt(np.bincount(sets))), 1)[sets])
+    return np.maximum(factor / (1 + 2 / np.sqrt(np.bincount(sets))), 1)[sets]

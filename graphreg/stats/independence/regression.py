@@ -1,14 +1,13 @@
 """Removing from features all that some given variables predict."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from graphreg.stats.arrays import Floats, Ints
-from graphreg.stats.independence.variables import Variable, indicators, narrowed
+from graphreg.stats.independence.variables import Levels, Variable, indicators, narrowed
 from graphreg.stats.strata import exact_strata
 
 MAX_LINEAR_TERMS = 512
@@ -16,8 +15,7 @@ MAX_LINEAR_TERMS = 512
 LEAST_VARIANCE = 0.02
 
 
-@dataclass(frozen=True, eq=False)
-class Stratum:
+class Stratum(NamedTuple):
     """The terms of one stratum's fit."""
 
     rows: Ints
@@ -62,15 +60,13 @@ class Regression:
             self.strata, rest = exact_strata(given.discrete, min(most, rows / (20 + 10 * given.discrete.shape[1])))
         too_wide = width + given.discrete[:, rest].max(axis=0, initial=0).sum() > MAX_LINEAR_TERMS
         self.terms = np.hstack([given.continuous, indicators(given.discrete[:, [] if too_wide else rest])])
-        self._counts = np.bincount(self.strata)
-        self._order = np.argsort(self.strata, kind="stable")
-        self._starts = np.cumsum(self._counts) - self._counts
+        self._levels, self._counts = Levels(self.strata), np.bincount(self.strata)
         self.fits: list[Stratum] = []
         self.freedom: Floats = 1 - 1 / self._counts[self.strata]
         if not given.lossless or too_wide:
             self.freedom[:] = 0
         elif self.terms.shape[1]:
-            for members in np.split(self._order, self._starts[1:]):
+            for members in np.split(np.argsort(self.strata, kind="stable"), np.cumsum(self._counts)[:-1]):
                 linear = orthonormal(self.terms[members])
                 basis = np.hstack([linear, orthonormal(_curved_terms(self.terms[members], width), linear)])
                 self.fits.append(Stratum(members, linear, basis))
@@ -90,8 +86,7 @@ class Regression:
         The fit also bends along the linear predictions of `guide`, so that a curved function of a weighted sum,
         such as a logistic choice, is removed even where there are too many terms to model every curve.
         """
-        means = np.add.reduceat(features[self._order], self._starts, axis=0) / self._counts[:, None]
-        left: Floats = features - means[self.strata]
+        left = self._levels.residuals(features)
         for fit in self.fits:
             part = left[fit.rows]
             part -= fit.basis @ (fit.basis.T @ part)
@@ -154,4 +149,4 @@ def orthonormal(terms: Floats, others: Floats | None = None) -> Floats:
         terms -= others @ (others.T @ terms)
     variances, directions = np.linalg.eigh(terms.T @ terms)
     kept = variances > 1e-8
-    return np.asarray(terms @ (directions[:, kept] / np.sqrt(variances[kept])))
+    return terms @ (directions[:, kept] / np.sqrt(variances[kept]))

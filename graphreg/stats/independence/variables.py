@@ -65,7 +65,7 @@ class Variable:
 def ranks(values: Floats) -> Floats:
     """Return each value's rank as a fraction strictly between 0 and 1; ties share theirs."""
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(counts) - counts / 2)[inverse] / len(values))
+    return (np.cumsum(counts) - counts / 2)[inverse] / len(values)
 
 
 def indicators(discrete: Ints) -> Floats:
@@ -113,12 +113,12 @@ class Levels:
 
     def means(self, features: Floats) -> Floats:
         """Return each cell's mean, as (cells, features)."""
-        return np.asarray(self._bases[0].T @ features / np.sqrt(np.bincount(self.codes))[:, None])
+        return self._bases[0].T @ features / np.sqrt(np.bincount(self.codes))[:, None]
 
     def share_within(self, features: Floats) -> Floats:
         """Return the share of each feature's variance that lies within the cells."""
         within = np.sum(self.residuals(features) ** 2, axis=0) / max(self.freedom.sum(), 1)
-        return np.asarray(within / (features.var(axis=0) + 1e-12))
+        return within / (features.var(axis=0) + 1e-12)
 
 
 def crossed(*columns: NDArray[np.generic]) -> Ints:
