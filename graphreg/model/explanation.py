@@ -15,7 +15,7 @@ from torch import Tensor
 from graphreg.data.encoding import FeatureEncoding
 from graphreg.files import StrPath
 from graphreg.model.model import Model
-from graphreg.model.storage import FORMAT, MANIFEST, read_model
+from graphreg.model.storage import FORMAT, MANIFEST, _digest, read_model
 from graphreg.model.summary import ColumnSummary, FitSummary, PartitionSummary
 from graphreg.render.pages import fill
 from graphreg.render.pages.text import aligned
@@ -105,16 +105,16 @@ def explain_folder(path: StrPath) -> Explanation:
     """Explain a saved model without building its learners, so that a user's own encoder is not needed."""
     try:
         saved = json.loads((Path(path) / MANIFEST).read_bytes())
-        if saved["format"] <= FORMAT:
+        digest = saved.pop("digest", None)
+        if saved["format"] <= FORMAT and (not digest or digest == _digest(saved)):
             masks: list[list[Tensor]] = [[] for _ in saved["predictors"]]
             for name, tensor in safetensors.torch.load_file(Path(path) / Path(saved["weights"]).name).items():
                 if found := _MASK.fullmatch(name):
                     masks[int(found[1])].append(tensor)
             encodings = (FeatureEncoding.from_dict(each["encoding"]) for each in saved["predictors"])
+            readers = list(zip(encodings, masks, strict=True))
             serving = [part["predictor"] for part in saved["partitions"]]
-            return _explanation(
-                FitSummary.from_dict(saved["summary"]), serving, list(zip(encodings, masks, strict=True))
-            )
+            return _explanation(FitSummary.from_dict(saved["summary"]), serving, readers)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, safetensors.SafetensorError):
         pass
     return explain(read_model(path))  # which says what is wrong with the folder

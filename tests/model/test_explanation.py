@@ -97,3 +97,11 @@ def test_a_bad_folder_is_named(manifest, message, tmp_path):
         (folder / "model.json").write_text(manifest)
     result = command(folder)
     assert result.exit_code == 2 and message in result.output
+
+
+def test_an_edited_manifest_is_refused(model, tmp_path):
+    model.save(tmp_path)
+    manifest = tmp_path / "model.json"
+    manifest.write_text(manifest.read_text(encoding="utf-8").replace('"dropped",', '"kept",'), encoding="utf-8")
+    result = command(tmp_path)
+    assert result.exit_code == 2 and "was changed" in result.output
