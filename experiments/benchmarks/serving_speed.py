@@ -4,7 +4,7 @@
     OMP_NUM_THREADS=1 python -m experiments.benchmarks.serving_speed [--only row onnx ranking] [--seed N]
 
 The tables are made up, every graph is that of `graphreg init`, and every fit has the defaults. LightGBM has its own
-defaults, which are 100 trees. It gets ids and text as pandas categories, made before the clock starts.
+defaults, which are 100 trees. Its inputs are made before the clock starts.
 """
 
 import argparse
@@ -58,7 +58,7 @@ def for_lightgbm(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def one_row(seed: int) -> str:
-    """Every request is another row."""
+    """Every request is another row. LightGBM gets ids and text as pandas categories."""
     lines = []
     for name, table in request_tables(seed):
         train, features, theirs = table[REQUESTS:], table.drop(columns=["month", "y"]), for_lightgbm(table)
@@ -93,16 +93,21 @@ def through_onnx(seed: int) -> str:
 
 
 def ranking(seed: int) -> str:
-    """LightGBM only scores the pairs, whose table is made before the clock starts. `recommend` also sorts them."""
+    """LightGBM only scores the pairs, in its quickest form: a ready matrix, with ids and tags as plain numbers."""
     log = made_up_log(100 * ITEMS, seed).drop(columns="logit")
     model, theirs = fitted(log, "month", "y", seed), for_lightgbm(log)
-    rival = LGBMClassifier(n_jobs=1, verbose=-1).fit(theirs, log.y)
+
+    def numbers(rows: pd.DataFrame) -> np.ndarray:
+        columns = (column for _, column in rows[theirs.columns].astype(theirs.dtypes).items())
+        return np.column_stack([each.cat.codes if each.dtype == "category" else each for each in columns])
+
+    rival = LGBMClassifier(n_jobs=1, verbose=-1).fit(numbers(log), log.y).booster_
     users = log.drop_duplicates("user_id")[["user_id", "timestamp"]][:USERS]
     items = log.drop_duplicates("item_id")[["item_id", "genres", "price"]]
     lines = []
     for some in (users[:1], users):
-        pairs = some.merge(items, how="cross")[theirs.columns].astype(theirs.dtypes)
-        calls: list[Callable[[], Any]] = [partial(model.recommend, some, items), partial(rival.predict_proba, pairs)]
+        pairs = numbers(some.merge(items, how="cross"))
+        calls: list[Callable[[], Any]] = [partial(model.recommend, some, items), partial(rival.predict, pairs)]
         ours, scoring = milliseconds([calls] * max(3, TURNS // len(some)))
         lines.append([len(some), f"{ours:.1f}", f"{scoring:.1f}", f"{ours / scoring:.2f}"])
     return markdown_table([f"Users, each with {len(items):,} items", "`recommend`, ms", "LightGBM, ms", "Ratio"], lines)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from graphreg.data.encoding import FeatureEncoding, Layout
 from graphreg.data.tables import Table
 from graphreg.model.learners import LEARNERS, Learner
+from graphreg.model.learners.learner import crossed, crossed_additive
 from graphreg.model.removal import Removal
 from graphreg.settings import EncoderFactory
 from graphreg.stats import Rows, Task, weighted_sum
@@ -89,10 +90,13 @@ class ColdStart(nn.Module):
         module.shares, module.base = shares.clamp(0, 1).float(), base
         return module
 
-    def forward(self, output: Tensor, inputs: Tensor) -> Tensor:
-        """Map (rows, outputs) to the same shape."""
-        share = (self._new(inputs) * self.shares).sum(1, keepdim=True).clamp_max(1)
-        return output + share * (self.base - output)
+    def forward(self, output: Tensor, share: Tensor) -> Tensor:
+        """Shrink outputs by their rows' `share`."""
+        return output + share.clamp_max(1) * (self.base - output)
+
+    def share(self, inputs: Tensor) -> Tensor:
+        """Add up the shares of each row's new ids, in the shape (rows, 1)."""
+        return (self._new(inputs) * self.shares).sum(1, keepdim=True)
 
     def _new(self, inputs: Tensor) -> Tensor:
         return (inputs.index_select(1, self.places) < self.limits).to(self.shares.dtype)
@@ -110,7 +114,17 @@ class Term(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """Map (rows, width) to (rows, outputs)."""
         output = self.calibration(self.learner(self.removal(inputs)))
-        return output if self.cold_start is None else self.cold_start(output, inputs)
+        return output if self.cold_start is None else self.cold_start(output, self.cold_start.share(inputs))
+
+    def pairs(self, left: Tensor, right: Tensor, theirs: Tensor) -> Tensor:
+        """Do as `crossed`. Unless a projection mixes them, the two sides reach the learner apart."""
+        if len(self.removal.writes):
+            return crossed(self, left, right, theirs)
+        output, cold = (
+            self.calibration(self.learner.pairs(self.removal(left), self.removal(right), theirs)),
+            self.cold_start,
+        )
+        return output if cold is None else cold(output, crossed_additive(cold.share, left, right, theirs))
 
     def frozen(self) -> "Term":
         """Return a copy that is ready to predict."""
@@ -144,6 +158,10 @@ class Predictor(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """Map encoded rows, (rows, width) in float64, to (rows, outputs)."""
         return weighted_sum((share, term(inputs)) for share, term in self)
+
+    def pairs(self, left: Tensor, right: Tensor, theirs: Tensor) -> Tensor:
+        """Do as `crossed`."""
+        return weighted_sum((share, term.pairs(left, right, theirs)) for share, term in self)
 
     @torch.no_grad()
     def predict(self, table: Table) -> Tensor:

@@ -1,10 +1,11 @@
-"""Decision trees as arrays, run by torch.
+"""Decision trees as arrays.
 
 Walking down each tree costs a gather for every level. Here a tree's leaves are the bits of one integer instead, as in
 QuickScorer (Lucchese et al., 2015). A split that sends a row right clears the bits of the leaves on its left, and the
 lowest bit that survives is the row's leaf. What each value of an input clears is tabulated for all trees at once.
 """
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -13,18 +14,33 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-MAX_LEAVES = 31  # the bits of an int32, less its sign
+MAX_LEAVES = 31  # the bits of an int32, less its sign, since torch exports no unsigned one
 CATEGORIES = 256  # scikit-learn's sets of categories have this many bits
-BATCH_CELLS = 1 << 18  # rows times trees, so that a batch stays in the processor's cache
-FEW_ROWS = 8  # up to which the number of calls costs more than the work in them
+BATCH_CELLS = 1 << 15  # rows times trees, so that a batch stays in the processor's cache
 
 
-class _Lookup(NamedTuple):
-    """For one input: its thresholds, or None for a category, and the bits that each bin leaves. Missing comes last."""
+class Tables(NamedTuple):
+    """A forest as bits.
 
-    place: int
-    edges: Tensor | None
-    alive: Tensor  # (bins + 1, trees)
+    Attributes
+    ----------
+    places : ndarray of shape (read,)
+        The inputs that some split reads.
+    edges : list of ndarray
+        For each of them, the upper ends of its bins. The last is infinite, and NaN falls in a bin beyond it.
+    starts : ndarray of shape (read,)
+        Where its bins begin in `alive`.
+    alive : ndarray of shape (bins, trees)
+        The leaves that each bin leaves.
+    leaves : ndarray of shape (trees, most leaves)
+        Their values.
+    """
+
+    places: NDArray[np.int64]
+    edges: list[NDArray[np.float64]]
+    starts: NDArray[np.int64]
+    alive: NDArray[Any]
+    leaves: NDArray[np.float64]
 
 
 class Forest(nn.Module):
@@ -87,67 +103,62 @@ class Forest(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map (rows, inputs), with NaN for a missing cell, to (rows, outputs) in float64."""
-        if len(inputs) <= FEW_ROWS:
-            return torch.from_numpy(self._at_once(inputs.detach().numpy()))
-        lookups, leaves = self._tables
-        trees, bins = len(leaves), []
-        for place, edges, alive in lookups:
-            column = inputs[:, place].double().contiguous()
-            found = column if edges is None else torch.bucketize(column, edges)
-            bins.append(torch.where(column.isnan(), len(alive) - 1, found).long())
-        first_leaf, size, sums = torch.arange(trees) * MAX_LEAVES, max(1, BATCH_CELLS // trees), []
+        return self._sums(self._surviving(inputs, np.arange(len(self.tables.places))))
+
+    def pairs(self, left: Tensor, right: Tensor, theirs: Tensor) -> Tensor:
+        """Do as `Learner.pairs`. Each side clears its own bits once, so a pair costs the same however wide it is."""
+        own = theirs.numpy()[self.tables.places]
+        others = np.concatenate(list(self._surviving(right, np.flatnonzero(own))))
+        rows = (row for batch in self._surviving(left, np.flatnonzero(~own)) for row in batch)
+        batches = np.array_split(others, 1 + others.size // BATCH_CELLS)
+        return self._sums(batch & row for row in rows for batch in batches).unflatten(0, (len(left), -1))
+
+    def _surviving(self, inputs: Tensor, read: NDArray[np.int64]) -> Iterator[NDArray[Any]]:
+        """Yield, in batches of shape (rows, trees), the leaves that the splits on some of the read inputs leave."""
+        places, edges, starts, alive, leaves = self.tables
+        columns = inputs.numpy().T[places[read]].astype(np.float64)
+        bins = np.empty(columns.shape, dtype=np.int64)
+        for row, at in enumerate(read.tolist()):
+            bins[row] = edges[at].searchsorted(columns[row])
+        bins += starts[read, None]
+        size = max(1, BATCH_CELLS // len(leaves))
         for start in range(0, max(len(inputs), 1), size):
-            bits = torch.full((min(size, len(inputs) - start), trees), -1, dtype=torch.int32)
-            for lookup, found in zip(lookups, bins, strict=True):
-                bits &= lookup.alive.index_select(0, found[start : start + size])
-            leaf = (bits & -bits).float().log2().round().long()
-            sums.append(leaves.take(leaf + first_leaf).unflatten(1, (-1, len(self.baseline))).sum(1))
-        return torch.cat(sums) + self.baseline
+            yield np.bitwise_and.reduce(alive.take(bins[:, start : start + size], 0))
 
-    def _at_once(self, inputs: NDArray[Any]) -> NDArray[np.float64]:
-        """Do the same for all inputs in one step."""
-        places, edges, first, last, alive, leaves, baseline = self._stacked
-        values = inputs[:, places]
-        bins = np.where(np.isnan(edges[:, 0]), values, (values[:, :, None] > edges).sum(2))
-        bits = np.bitwise_and.reduce(alive[np.where(np.isnan(values), last, first + bins).astype(np.int64)], axis=1)
-        found = leaves[np.arange(len(leaves)), np.bitwise_count((bits & -bits) - 1)]
-        return found.reshape(len(inputs), len(leaves) // len(baseline), len(baseline)).sum(1) + baseline
+    def _sums(self, batches: Iterable[NDArray[Any]]) -> Tensor:
+        """Add up the value of each tree's first surviving leaf."""
+        leaves, baseline = self.tables.leaves, self.baseline.numpy()
+        firsts, turns = np.arange(0, leaves.size, leaves.shape[1]), np.arange(len(leaves)) % len(baseline)
+        outputs = np.eye(len(baseline))[turns]
+        values = (leaves.take(firsts + np.bitwise_count(~bits & (bits - 1))) for bits in batches)
+        return torch.from_numpy(np.concatenate([each @ outputs for each in values]) + baseline)
+
+    def goes_left(self, splits: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Mark the codes that some splits on categories send left, in the shape (splits, CATEGORIES)."""
+        return np.unpackbits(self.sets.numpy()[self.category_set.numpy()[splits]], axis=1, bitorder="little") > 0
 
     @cached_property
-    def _stacked(self) -> tuple[NDArray[Any], ...]:
-        """The lookups as single arrays, with each one's first and last row of bits. A category's edges are NaN."""
-        lookups, leaves = self._tables
-        sizes = np.array([len(each.alive) for each in lookups], dtype=np.int64)
-        edges = np.full((len(lookups), sizes.max(initial=1)), np.nan)
-        for row, each in zip(edges, lookups, strict=True):
-            if each.edges is not None:
-                row[: len(each.edges)] = each.edges.numpy()
-        alive = np.concatenate([np.zeros((0, len(leaves)), np.int32), *(each.alive.numpy() for each in lookups)])
-        places, ends = np.array([each.place for each in lookups], dtype=np.int64), sizes.cumsum()
-        return places, edges, ends - sizes, ends - 1, alive, leaves.numpy(), self.baseline.numpy()
-
-    @cached_property
-    def _tables(self) -> tuple[list[_Lookup], Tensor]:
-        """Each input's lookup, and the leaves' values, of shape (trees, MAX_LEAVES)."""
+    def tables(self) -> Tables:
+        """What predicting reads."""
         feature, value, tree = self.feature.numpy(), self.value.numpy(), self.tree.numpy()
         is_leaf, trees = feature < 0, int(tree[-1]) + 1
         before: Any = np.cumsum(is_leaf) - is_leaf
         before -= before[np.searchsorted(tree, tree)]  # the leaves before each node, within its tree
-        leaves = np.zeros((trees, MAX_LEAVES))
+        leaves = np.zeros((trees, before.max() + 1))
         leaves[tree[is_leaf], before[is_leaf]] = value[is_leaf]
-        cleared = ((1 << before[np.arange(len(tree)) + self.right.numpy()]) - (1 << before)).astype(np.int32)
-        lookups = []
-        for place in np.unique(feature[~is_leaf]).tolist():
+        bits = np.min_scalar_type(2 ** leaves.shape[1] - 1)
+        cleared = ((1 << before[np.arange(len(tree)) + self.right.numpy()]) - (1 << before)).astype(bits)
+        places, edges, alive = np.unique(feature[~is_leaf]).astype(np.int64), [], [np.zeros((0, trees), bits)]
+        for place in places:
             splits = np.flatnonzero(feature == place)
-            sets, edges = self.category_set.numpy()[splits], None
-            if sets[0] < 0:
-                edges = np.unique(value[splits])
-                left = np.arange(len(edges) + 1)[:, None] <= np.searchsorted(edges, value[splits])
+            if self.category_set[splits[0]] < 0:
+                edges.append(np.union1d(value[splits], [np.inf]))
+                left = edges[-1][:, None] <= value[splits]
             else:
-                left = np.unpackbits(self.sets.numpy()[sets], axis=1, bitorder="little").T > 0
-            left = np.vstack([left, self.missing_left.numpy()[splits]])
+                edges.append(np.append(np.arange(CATEGORIES - 1), np.inf))
+                left = self.goes_left(splits).T
+            right = ~np.vstack([left, self.missing_left.numpy()[splits]])
             owners, firsts = np.unique(tree[splits], return_index=True)
-            alive = np.full((len(left), trees), -1, dtype=np.int32)
-            alive[:, owners] = np.bitwise_and.reduceat(np.where(left, np.int32(-1), ~cleared[splits]), firsts, axis=1)
-            lookups.append(_Lookup(place, None if edges is None else torch.from_numpy(edges), torch.from_numpy(alive)))
-        return lookups, torch.from_numpy(leaves)
+            alive.append(~np.zeros((len(right), trees), bits))
+            alive[-1][:, owners] = ~np.bitwise_or.reduceat(right * cleared[splits], firsts, axis=1)
+        return Tables(places, edges, np.cumsum(list(map(len, alive)))[:-1], np.concatenate(alive), leaves)

@@ -13,6 +13,7 @@ from graphreg.model.learners.workers import Workers
 from graphreg.settings import EncoderFactory, Schedule, Settings
 from graphreg.stats import Rows
 
+PAIR_CELLS = 1 << 20  # of the input matrix that are held at a time: 8 MB
 #: Called on each rank, it yields that rank's share of each batch, with the share of the training that is done.
 Stream = Callable[[], Iterable[tuple[Rows, float]]]
 #: Called with a task's name, the steps that are done, and their total.
@@ -33,6 +34,22 @@ class Job:
         """Tell how far the task has come."""
         if self.progress:
             self.progress(self.task, done, total)
+
+
+def crossed(model: Callable[[Tensor], Tensor], left: Tensor, right: Tensor, theirs: Tensor) -> Tensor:
+    """Return a model's output for every pair of rows, in the shape (left rows, right rows, outputs).
+
+    A pair has the right row's inputs where `theirs` is true, and the left row's elsewhere. What a side holds in the
+    other's places must be the same in all its rows.
+    """
+    pairs = torch.arange(len(left) * len(right)).split(max(1, PAIR_CELLS // max(len(theirs), 32)))
+    outputs = [model(torch.where(theirs, right[each % len(right)], left[each // len(right)])) for each in pairs]
+    return torch.cat(outputs).unflatten(0, (len(left), -1))
+
+
+def crossed_additive(model: Callable[[Tensor], Tensor], left: Tensor, right: Tensor, theirs: Tensor) -> Tensor:
+    """Do as `crossed`, for a model that is a sum of one term for each input."""
+    return model(left)[:, None] + model(right) - model(torch.where(theirs, left[:1], right[:1]))
 
 
 class Learner(nn.Module, ABC):
@@ -84,6 +101,10 @@ class Learner(nn.Module, ABC):
         """Return a copy that went on training over more rows than fit in memory; None if it cannot."""
         return None
 
+    def pairs(self, left: Tensor, right: Tensor, theirs: Tensor) -> Tensor:
+        """Do as `crossed`, by a shorter way if there is one."""
+        return crossed(self, left, right, theirs)
+
     def frozen(self) -> Self:
         """Get ready to predict. In float64, a row's prediction does not depend on the rows that it is batched with."""
         return self.to("cpu", torch.float64).eval()
@@ -107,6 +128,9 @@ class Constant(Learner):
         learner = type(self)(self.layout)
         learner.output = self.layout.task.constant(rows.label, rows.weight)
         return learner
+
+    def pairs(self, left: Tensor, right: Tensor, theirs: Tensor) -> Tensor:
+        return self.output.expand(len(left), len(right), -1)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Give every row the same output."""

@@ -8,7 +8,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from graphreg.data.encoding import Layout
-from graphreg.model.learners.learner import Job
+from graphreg.model.learners.learner import Job, crossed_additive
 from graphreg.model.learners.neural.descent import Parts
 from graphreg.model.learners.neural.stepped import Embeddings, SteppedLearner
 from graphreg.settings import EncoderFactory
@@ -84,6 +84,9 @@ class Linear(SteppedLearner):
         output = self.layer(scaled) + effects.sum(1)
         codes = [output] if self.layout.joint else [self._term(block, scaled, effects) for block in self.layout.blocks]
         return Parts(output, codes, codes)
+
+    def pairs(self, left: Tensor, right: Tensor, theirs: Tensor) -> Tensor:
+        return crossed_additive(self, left, right, theirs)
 
     def _term(self, block: tuple[str, ...], scaled: Tensor, effects: Tensor) -> Tensor:
         """Return a block's term in the sum."""

@@ -75,6 +75,10 @@ class Trees(Learner):
         """Map (rows, width) to (rows, outputs)."""
         return self.forest(self.read(inputs)).to(self.matrix.dtype) @ self.matrix + self.bias
 
+    def pairs(self, left: Tensor, right: Tensor, theirs: Tensor) -> Tensor:
+        sums = self.forest.pairs(self.read(left), self.read(right), theirs[self.places])
+        return sums.to(self.matrix.dtype) @ self.matrix + self.bias
+
     def read(self, inputs: Tensor) -> Tensor:
         """Return the trees' own inputs, in float32, with NaN for a missing cell."""
         cells, flags, slots = inputs.detach().numpy(), self.flags.numpy(), self.slots.numpy()  # quicker for one row

@@ -1,6 +1,6 @@
 """A whole model as one torch module, from raw columns to predictions, with no branch that depends on the data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -11,86 +11,64 @@ from torch import Tensor, nn
 from graphreg.data.encoding.kinds.base import Scale
 from graphreg.model.adaptation_state import AdaptedPredictor
 from graphreg.model.learners import Trees
+from graphreg.model.learners.forest import Forest
 from graphreg.model.predictor import Predictor
 from graphreg.model.removal import Removal
 from graphreg.model.serving.signature import NEW, Signature
 
 
-class WalkedTrees(nn.Module):
-    """Computes what a `Trees` does.
-
-    Every split is made one kind of question: is this entry of the row at most this threshold? NaN is not, so it goes
-    right. The row holds each input twice, the second time with NaN made lowest, and then the answer of each split on
-    a category. A leaf is its own child.
-    """
+class ExportedTrees(nn.Module):
+    """Computes what a `Trees` does, in torch alone, around a module that stands in for its forest."""
 
     places: Tensor
     flags: Tensor
     slots: Tensor
-    slot_starts: Tensor
-    owners: Tensor
-    answers: Tensor
-    answer_starts: Tensor
-    roots: Tensor
-    entry: Tensor
-    threshold: Tensor
-    left: Tensor
-    right: Tensor
-    value: Tensor
     matrix: Tensor
     bias: Tensor
 
-    def __init__(self, trees: Trees) -> None:
+    def __init__(self, trees: Trees, forest: nn.Module) -> None:
         super().__init__()
-        forest, inputs = trees.forest, len(trees.places)
-        nodes, leaf, on_set = torch.arange(len(forest.tree)), forest.feature < 0, forest.category_set >= 0
-        on_set &= ~leaf
-        sets = np.unpackbits(forest.sets[forest.category_set[on_set].long()].numpy(), axis=1, bitorder="little")
-        goes_left = torch.cat([torch.from_numpy(sets) > 0, forest.missing_left[on_set, None]], 1)  # missing comes last
-        entry = forest.feature.long().clamp_min(0) + inputs * forest.missing_left
-        entry[on_set] = 2 * inputs + torch.arange(len(sets))
-        slots = trees.slots.roll(1, 1).nan_to_num(goes_left.shape[1] - 1).long()  # the unknown code, -1, comes first
-        buffers = {
-            "places": trees.places,
-            "flags": trees.flags,
-            "slots": slots.flatten(),
-            "slot_starts": torch.arange(len(slots)) * slots.shape[1] + 1,
-            "owners": forest.feature[on_set].long(),
-            "answers": (~goes_left).flatten().to(torch.uint8),
-            "answer_starts": torch.arange(len(sets)) * goes_left.shape[1],
-            "roots": torch.searchsorted(forest.tree, forest.tree.unique()),
-            "entry": entry,
-            "threshold": torch.where(on_set, 0.5, forest.value),
-            "left": nodes + ~leaf,
-            "right": nodes + forest.right,
-            "value": forest.value,
-            "matrix": trees.matrix.repeat((int(forest.tree[-1]) + 1) // len(forest.baseline), 1),
-            "bias": trees.bias + forest.baseline @ trees.matrix,
-        }
-        for name, tensor in buffers.items():
-            self.register_buffer(name, tensor)
-        self.depth, level = 0, self.roots
-        while len(level := level[~leaf[level]]):
-            self.depth, level = self.depth + 1, torch.cat([self.left[level], self.right[level]])
+        self.forest = forest
+        for name in ("places", "flags", "matrix"):
+            self.register_buffer(name, getattr(trees, name))
+        self.register_buffer("slots", trees.slots.roll(1, 1).T.double())  # the unknown code, -1, comes first
+        self.register_buffer("bias", trees.bias + trees.forest.baseline @ trees.matrix)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Map (rows, width) to (rows, outputs)."""
         values = inputs.index_select(1, self.places).float().double()
+        if categories := self.slots.shape[1]:
+            values = torch.cat([self.slots.gather(0, values[:, :categories].long() + 1), values[:, categories:]], 1)
         missing = (self.flags >= 0) & (inputs.index_select(1, self.flags.clamp_min(0)) > 0.5)
-        parts = [torch.where(missing, torch.nan, values), torch.where(missing, -torch.inf, values)]
-        if len(self.owners):
-            slots = _take(self.slots, values[:, : len(self.slot_starts)].long() + self.slot_starts)
-            parts.append(_take(self.answers, slots.index_select(1, self.owners) + self.answer_starts).double())
-        row, node = torch.cat(parts, 1), self.roots.expand(inputs.shape[0], -1)
-        for _ in range(self.depth):
-            goes_left = row.gather(1, _take(self.entry, node)) <= _take(self.threshold, node)
-            node = torch.where(goes_left, _take(self.left, node), _take(self.right, node))
-        return _take(self.value, node) @ self.matrix + self.bias
+        return self.forest(torch.where(missing, torch.nan, values)) @ self.matrix + self.bias
 
 
-def _take(table: Tensor, indices: Tensor) -> Tensor:
-    """Return ``table[indices]``, by the operation that becomes ONNX's plain Gather."""
-    return nn.functional.embedding(indices, table[:, None]).squeeze(-1)
+class TorchForest(nn.Module):
+    """Computes what a `Forest` does, less its baseline."""
+
+    edges: Tensor
+    alive: Tensor
+    leaves: Tensor
+
+    def __init__(self, forest: Forest) -> None:
+        super().__init__()
+        places, edges, starts, alive, leaves = forest.tables
+        self.outputs = len(forest.baseline)
+        self.read = list(zip(places.tolist(), starts.tolist(), map(len, edges), strict=True))
+        # Each input's edges stand beside its bins, and so have a gap for the bin of NaN.
+        self.register_buffer("edges", torch.from_numpy(np.array([edge for own in edges for edge in (*own, np.inf)])))
+        self.register_buffer("alive", torch.from_numpy(alive.astype(np.int32)))
+        self.register_buffer("leaves", torch.from_numpy(leaves))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Map (rows, inputs), with NaN for a missing cell, to (rows, outputs)."""
+        bits = self.alive.new_full((inputs.shape[0], len(self.leaves)), -1)
+        for place, start, count in self.read:
+            column = inputs[:, place].clone()
+            bins = torch.where(column.isnan(), count, torch.bucketize(column, self.edges[start : start + count]))
+            bits = bits & self.alive.index_select(0, start + bins)
+        leaf = (bits & -bits).float().log2().round().long()
+        return self.leaves.T.gather(0, leaf).unflatten(1, (-1, self.outputs)).sum(1)
 
 
 class ServedModel(nn.Module):
@@ -100,7 +78,7 @@ class ServedModel(nn.Module):
     homes: Tensor
     order: Tensor
 
-    def __init__(self, signature: Signature) -> None:
+    def __init__(self, signature: Signature, forest: Callable[[Forest], nn.Module] = TorchForest) -> None:
         super().__init__()
         model, classes = signature.model, signature.model.label.classes
         self.router = next((each.name for each in signature.inputs if each.routes), None)
@@ -108,7 +86,7 @@ class ServedModel(nn.Module):
         # Constants are buffers, since ONNX may round a Python number to float32.
         self.register_buffer("units", torch.tensor([model.center, model.scale], dtype=torch.float64))
         self.encoders = nn.ModuleList(_Encoder(signature, at) for at in range(len(model.serving)))
-        self.predictors = nn.ModuleList(map(_fixed, model.serving))
+        self.predictors = nn.ModuleList(_fixed(each, forest) for each in model.serving)
         self.register_buffer("homes", torch.tensor(signature.homes).roll(1) if self.router else None)
         self.register_buffer("order", None if classes is None else torch.tensor(np.argsort(classes)))
         self.requires_grad_(False).eval()
@@ -202,8 +180,9 @@ class _FixedRemoval(Removal):
         self.drops = removal.drops
 
 
-def _fixed(predictor: Predictor | AdaptedPredictor) -> nn.Module:
+def _fixed(predictor: Predictor | AdaptedPredictor, forest: Callable[[Forest], nn.Module]) -> nn.Module:
     """Copy a predictor, with the parts that look at their data replaced."""
-    replaced: dict[int, Any] = {id(each): WalkedTrees(each) for each in predictor.modules() if isinstance(each, Trees)}
+    trees = (each for each in predictor.modules() if isinstance(each, Trees))
+    replaced: dict[int, Any] = {id(each): ExportedTrees(each, forest(each.forest)) for each in trees}
     replaced |= {id(each): _FixedRemoval(each) for each in predictor.modules() if isinstance(each, Removal)}
     return deepcopy(predictor, replaced)

@@ -3,6 +3,7 @@
 import json
 import logging
 import warnings
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,6 +13,8 @@ from torch import Tensor, nn
 from graphreg import __version__
 from graphreg.errors import GraphregError
 from graphreg.files import StrPath, replacing
+from graphreg.model.learners.forest import Forest
+from graphreg.model.serving import onnx_trees
 from graphreg.model.serving.module import ServedModel
 from graphreg.model.serving.signature import Signature
 
@@ -23,9 +26,10 @@ _EXAMPLE_TYPES = {"category": torch.int64, "array": torch.float32, "encoded": to
 class _InOrder(nn.Module):
     """Takes the inputs in order, since the exporter would spell their names as Python identifiers."""
 
-    def __init__(self, signature: Signature) -> None:
+    def __init__(self, signature: Signature, forests: list[Forest]) -> None:
         super().__init__()
-        self.names, self.model = [each.name for each in signature.inputs], ServedModel(signature)
+        self.names = [each.name for each in signature.inputs]
+        self.model = ServedModel(signature, partial(onnx_trees.TreeEnsemble, forests))
 
     def forward(self, columns: list[Tensor]) -> Tensor:
         return self.model(dict(zip(self.names, columns, strict=True)))
@@ -37,17 +41,21 @@ def write_onnx(signature: Signature, path: StrPath) -> None:
         raise GraphregError("writing ONNX needs further packages. Run: pip install onnx onnxscript")
     import onnx
 
-    file = _traced(signature)
+    forests: list[Forest] = []
+    file = _traced(signature, forests)
+    onnx_trees.fill_in(file.graph, forests)
     _name_the_ends(file.graph, signature)
-    if any(each.values for each in signature.inputs):
+    has_trees = any(each.domain == ML_DOMAIN for each in file.opset_import)
+    if not has_trees and any(each.values for each in signature.inputs):
         file.opset_import.append(onnx.helper.make_opsetid(ML_DOMAIN, ML_OPSET))
-    file.producer_name, file.producer_version, file.ir_version = "graphreg", __version__, IR_VERSION
+    file.ir_version = onnx_trees.IR_VERSION if has_trees else IR_VERSION
+    file.producer_name, file.producer_version = "graphreg", __version__
     onnx.helper.set_model_props(file, {"graphreg": json.dumps(signature.to_dict(), ensure_ascii=False)})
     with replacing(path) as scratch:
         scratch.write_bytes(file.SerializeToString())
 
 
-def _traced(signature: Signature) -> Any:
+def _traced(signature: Signature, forests: list[Forest]) -> Any:
     from onnxscript import optimizer
 
     rows, log = torch.export.Dim("rows"), logging.getLogger("torch.onnx")
@@ -59,7 +67,7 @@ def _traced(signature: Signature) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):  # they speak of torch's own insides
             program = torch.export.export(
-                _InOrder(signature).eval(), (example,), dynamic_shapes=([{0: rows}] * len(example),)
+                _InOrder(signature, forests).eval(), (example,), dynamic_shapes=([{0: rows}] * len(example),)
             )
             # The optimizer takes constants that are nearly 0 or 1 for exactly that. Runtimes optimize as they load.
             written = torch.onnx.export(program, opset_version=OPSET, optimize=False, verbose=False)

@@ -1,10 +1,8 @@
-"""Each user's best items from a catalogue.
-
-Users and items are encoded apart, each into their own columns of the input matrix, so a pair's row is the sum of two.
-"""
+"""Each user's best items from a catalogue. Users and items are encoded apart, and meet only inside the learners."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,10 +20,10 @@ from graphreg.data.tables.ids import IdIndex, id_key
 from graphreg.data.tables.spelling import NameIndex, listed, shown
 from graphreg.errors import DataError, GraphregError, warn
 from graphreg.model.input_check import InputCheck
+from graphreg.model.learners.learner import PAIR_CELLS, crossed
 from graphreg.model.model import Model
-from graphreg.model.predictor import encoded
+from graphreg.model.predictor import Predictor, encoded
 
-PAIR_CELLS = 1 << 20  # of the input matrix that are held at a time: 8 MB
 _OWN_COLUMNS = ("rank", "score", "partition")
 
 
@@ -128,8 +126,7 @@ class Recommender:
         for at in np.unique(serving):
             scores[serving == at] = self._pairs(int(at), users.take(serving == at))
         hidden = self.seen.mask(users)
-        order = np.where(hidden, np.inf, scores if self.criterion.lowest else -scores).argsort(1, kind="stable")
-        order = order[:, : self.k]
+        order = _least(np.where(hidden, np.inf, scores if self.criterion.lowest else -scores), self.k)
         user, rank = np.nonzero(~np.take_along_axis(hidden, order, 1))
         item, names = order[user, rank], np.array([part.name for part in self.model.partitions], dtype=object)
         return pd.DataFrame(
@@ -150,18 +147,17 @@ class Recommender:
         theirs = used.select([name for name in used.columns if name in self.item_columns])
         ours = used.select([name for name in used.columns if name not in self.item_columns])
         if at not in self._catalogues:
-            self._catalogues[at] = torch.from_numpy(theirs.transform(self.items))
+            self._catalogues[at] = encoded(self.items, encoding, theirs)
             stock, self._input_checks[at] = (InputCheck(each, self.model.profiles[at]) for each in (theirs, ours))
             stock.add(self.items)
             stock.warn(self.items.name)
         own = encoded(users, encoding, ours)
         self._input_checks[at].add(users)
-        catalogue, places = self._catalogues[at], torch.tensor(encoding.indices(theirs.columns), dtype=torch.int64)
-        scores = []
-        for pairs in torch.arange(len(own) * len(catalogue)).split(max(1, PAIR_CELLS // max(encoding.width, 32))):
-            inputs = own[pairs // len(catalogue)].index_copy_(1, places, catalogue[pairs % len(catalogue)].double())
-            scores.append(self.criterion.score(self.model.scores_of(predictor(inputs))))
-        return np.concatenate(scores).reshape(len(own), -1)
+        of_items = torch.zeros(encoding.width, dtype=torch.bool)
+        of_items[encoding.indices(theirs.columns)] = True
+        pairs = predictor.pairs if isinstance(predictor, Predictor) else partial(crossed, predictor)
+        output = pairs(own, self._catalogues[at], of_items).flatten(0, 1)
+        return self.criterion.score(self.model.scores_of(output)).reshape(len(own), -1)
 
 
 class _Seen:
@@ -200,6 +196,13 @@ class _Seen:
     def mask(self, users: Table) -> NDArray[np.bool_]:
         """Return (users, items), true where the item was seen."""
         return self.matrix[self.user_of[users.positions]].toarray()
+
+
+def _least(costs: NDArray[np.float64], count: int) -> NDArray[np.int64]:
+    """Return the places of each row's least costs, in order. Of equal ones the earlier comes first."""
+    last = min(count, costs.shape[1]) - 1
+    beyond = costs > np.partition(costs, last)[:, last, None]
+    return np.where(beyond, np.inf, costs).argsort(1, kind="stable")[:, :count]  # equal values sort at once
 
 
 def _id_column(model: Model, source: Source, name: str | None, whose: str) -> str:

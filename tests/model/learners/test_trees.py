@@ -1,4 +1,6 @@
 import numpy as np
+import onnx
+import onnxruntime
 import pandas as pd
 import pytest
 import torch
@@ -6,6 +8,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 import graphreg
 from graphreg.model.learners.forest import Forest
+from graphreg.model.serving import onnx_trees
+from graphreg.model.serving.module import TorchForest
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 STABLE = graphreg.parse_graph('nodes: {x: {columns: "x_*"}}\nedges: [e -> x -> y]')
@@ -26,6 +30,39 @@ def test_the_forest_predicts_as_scikit_learn_does(classes):
     forest = Forest.of(model, 25)
     np.testing.assert_allclose(forest(torch.tensor(x)), expected, atol=1e-10)
     assert forest(torch.tensor(x[:0])).shape == (0, expected.shape[1])
+    np.testing.assert_allclose(TorchForest(forest)(torch.tensor(x)) + forest.baseline, expected, atol=1e-10)
+    np.testing.assert_allclose(through_onnx(forest, x) + forest.baseline.numpy(), expected, atol=1e-10)
+
+    theirs = np.array([True, False, False, True, False])
+    left, right = np.where(theirs, 0, x[:9]), np.where(theirs, x[9:3000], 0)
+    crossed = getattr(model, "decision_function", model.predict)((left[:, None] + right).reshape(-1, 5))
+    found = forest.pairs(*map(torch.tensor, (left, right, theirs)))
+    np.testing.assert_allclose(found, crossed.reshape(found.shape), atol=1e-10)
+
+
+def through_onnx(forest, x):
+    ends = [[onnx.helper.make_tensor_value_info(name, onnx.TensorProto.DOUBLE, [None, None])] for name in "xy"]
+    node = onnx.helper.make_node("TreeEnsemble", ["x"], ["y"], domain=onnx_trees.DOMAIN, forest=0)
+    onnx_trees.fill_in(graph := onnx.helper.make_graph([node], "trees", *ends), [forest])
+    opsets = [onnx.helper.make_opsetid("", 18), onnx.helper.make_opsetid(onnx_trees.DOMAIN, onnx_trees.OPSET)]
+    file = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=onnx_trees.IR_VERSION)
+    return onnxruntime.InferenceSession(file.SerializeToString()).run(None, {"x": x})[0]
+
+
+@pytest.mark.parametrize("least_leaf", [1, 30, 100])
+@pytest.mark.parametrize("categories", [2, 30, 33, 70, 255])
+def test_every_form_of_a_forest_agrees_on_stumps_bare_leaves_and_sets_of_any_size(categories, least_leaf):
+    generator = np.random.default_rng(categories)
+    x = np.c_[np.arange(60 if least_leaf > 1 else 5000) % categories].astype(float)
+    x[generator.random(x.shape) < 0.2] = np.nan
+    x[: min(categories, 60), 0] = np.arange(min(categories, 60))
+    y = generator.normal(size=300)[np.nan_to_num(x[:, 0], nan=299).astype(int)] + 5 * np.isnan(x[:, 0])
+    model = HistGradientBoostingRegressor(max_iter=30, categorical_features=[0], min_samples_leaf=least_leaf).fit(x, y)
+    forest = Forest.of(model, 30)
+    expected = model.predict(x)[:, None] - forest.baseline.numpy()
+    np.testing.assert_allclose(forest(torch.tensor(x)) - forest.baseline, expected, atol=1e-10)
+    np.testing.assert_allclose(TorchForest(forest)(torch.tensor(x)), expected, atol=1e-10)
+    np.testing.assert_allclose(through_onnx(forest, x), expected, atol=1e-10)
 
 
 def messy(rows, seed):
