@@ -77,7 +77,7 @@ def _kind_of(table: Table, name: str, label: NDArray[Any] | None) -> str:
     if column.listed and not _holds_fractions(column):  # lists of fractions are a broken array
         return "tags"
     written = column.is_text and not column.categorical and not column.listed
-    if written and not pc.all(pc.match_substring_regex(column.cells, _PLAIN_NUMBER)).as_py():
+    if written and not pc.all(pc.match_substring_regex(column.cells.unique(), _PLAIN_NUMBER)).as_py():
         if holds_durations(table, name) or likely_format(table, name) in DATE_FORMATS:
             return "time"
         if _holds_tags(table, name):
@@ -114,7 +114,7 @@ def _holds_fractions(column: Column) -> bool:
 def _holds_tags(table: Table, name: str) -> bool:
     """Tags are short, and recur in other company."""
     separator = separator_of(table, name)
-    amounts = pc.match_substring_regex(table.column(name).cells, _AMOUNT)
+    amounts = pc.match_substring_regex(table.column(name).cells.unique(), _AMOUNT)
     if separator not in "|;," or (separator == "," and pc.all(amounts).as_py()):
         return False
     cells = split_cells(table, name, separator)[1]

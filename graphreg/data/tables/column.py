@@ -1,9 +1,9 @@
 """One column of a table, and how the arrays of other libraries become one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 EXACT_INTEGERS = 2**53
 LIST_MARK = "\x1f"  # ASCII's unit separator, which no tag holds
+_REMEMBERED_SIGNS = 1 << 24  # of a column: the terms of so much text take about 100 MB
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,8 @@ class Column:
         The cells whose text spells what the source held as a number, and so has a point, whatever the table's mark is.
     stored_as : Arrow type or None
         The source's own type, which `copied` gives back.
+    readings : dict
+        What `read_once` remembers. All the parts that are taken from a column share it.
     """
 
     cells: Any
@@ -50,6 +53,7 @@ class Column:
     listed: bool = False
     pointed: NDArray[np.bool_] | None = None
     stored_as: Any = None
+    readings: dict[Hashable, tuple[dict[str, int], Any]] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -66,6 +70,20 @@ class Column:
     def take(self, rows: NDArray[np.int64]) -> "Column":
         pointed = None if self.pointed is None else self.pointed[rows]
         return replace(self, cells=self.cells.take(rows) if self.is_text else self.cells[rows], pointed=pointed)
+
+    def read_once(self, read: Callable[..., Any], texts: list[str], *settings: Hashable) -> Any:
+        """Return ``read(texts, *settings)``, an array with a row for each text, which the caller must not change.
+
+        A fit reads one sample, and parts of it, many times. So the latest result is kept, and serves any of its texts.
+        """
+        key = read, *settings
+        places, results = self.readings.get(key, ({}, None))
+        if texts and all(text in places for text in texts):
+            return results[[places[text] for text in texts]]
+        results = read(texts, *settings)
+        if sum(map(len, texts)) <= _REMEMBERED_SIGNS:
+            self.readings[key] = {text: place for place, text in enumerate(texts)}, results
+        return results
 
     def text(self) -> pa.Array:
         """Spell every cell, with null for a missing one. Whole floats are spelled as integers."""

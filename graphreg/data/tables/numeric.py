@@ -43,18 +43,19 @@ def parse(text: pa.Array, options: ReadOptions) -> tuple[NDArray[np.float64], ND
         with suppress(pa.ArrowInvalid):
             text[:64].cast(pa.float64())  # a cast that fails is slow, so fail on a few cells
             return text.cast(pa.float64()).to_numpy(zero_copy_only=False), np.zeros(len(text), dtype=bool)
-    text = _bare(text)
+    distinct = text.fill_null("").dictionary_encode()  # patterns are slow, so each different cell meets them once
+    rows, text = distinct.indices.to_numpy(), _bare(distinct.dictionary)
     gap = _mask(pc.is_in(text, pa.array([*NUMERIC_GAP_MARKERS, *(m.strip().lower() for m in options.missing)])))
     truth = _mask(pc.is_in(text, pa.array(["true", "false"])))
     if (gap | truth).all():
-        return np.where(gap, np.nan, _mask(pc.equal(text, "true"))), np.zeros(len(text), dtype=bool)
+        return np.where(gap, np.nan, _mask(pc.equal(text, "true")))[rows], np.zeros(len(rows), dtype=bool)
     readable = _fits(text, _COMMA if options.decimal == "," else _POINT)
     if options.decimal:
         readable |= _fits(text, _GROUPED[options.decimal])
         text = pc.replace_substring(text, "." if options.decimal == "," else ",", "")
         text = pc.replace_substring(text, ",", ".")
     values = pc.if_else(readable & ~gap, text, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return values, ~readable & ~gap
+    return values[rows], (~readable & ~gap)[rows]
 
 
 def decimal_marks(text: pa.Array) -> set[str]:
@@ -118,13 +119,13 @@ def holds_numbers(table: Table, name: str) -> bool:
     present = values[~np.isnan(values)]
     if not stray.any():
         whole = bool((present == np.trunc(present)).all())
-        return not whole or (len(present) > 0 and not _fits(_bare(column.cells), _IDENTIFIER).any())
+        return not whole or (len(present) > 0 and not _holds_identifiers(column.cells))
     counted = pc.value_counts(column.cells.filter(stray))
     strays, counts = _bare(counted.field("values")), counted.field("counts").to_numpy()
     styled = _fits(strays, _DRESSED) & ~_fits(strays, _DOTTED_DATE)
     dressed = int(counts[styled | _with_units(strays, alone=not present.any())].sum())
     numeric, words = len(present) + dressed, int(counts.sum()) - dressed
-    if numeric <= words or (not dressed and _fits(_bare(column.cells), _IDENTIFIER).any()):
+    if numeric <= words or (not dressed and _holds_identifiers(column.cells)):
         return False
     measured = len(np.unique(present)) > _FEW_CODES or (present != np.trunc(present)).any()
     if dressed or measured or words <= max(2, 0.05 * numeric):
@@ -142,6 +143,10 @@ def resembles_numbers(table: Table, name: str) -> bool:
     before, amount, after = found.flatten()
     numbered = _fits(amount, "[0-9]+") & (_fits(after, "") | ~_fits(before, ""))  # as in "SKU 12"
     return not numbered.all() and len(pc.binary_join_element_wise(before, after, "0").unique()) <= _FEW_UNITS
+
+
+def _holds_identifiers(text: pa.Array) -> bool:
+    return bool(_fits(_bare(text.unique()), _IDENTIFIER).any())
 
 
 def _with_units(strays: pa.Array, alone: bool) -> NDArray[np.bool_]:

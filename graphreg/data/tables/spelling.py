@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from hashlib import sha256
 
 SEAL = "sha256:"
@@ -65,12 +66,8 @@ class NameIndex:
     """Finds a name among others: as it is written, or else by its reduced form."""
 
     def __init__(self, names: Iterable[str], reduce: Callable[[str], str] = fold) -> None:
-        self._reduce = reduce
-        self._exact: dict[str, int] = {}
-        self._reduced: dict[str, list[int]] = {}
-        for index, name in enumerate(names):
-            self._exact[name] = index
-            self._reduced.setdefault(reduce(name), []).append(index)
+        self._names, self._reduce = tuple(names), reduce
+        self._exact = {name: index for index, name in enumerate(self._names)}
 
     def candidates(self, name: str) -> list[int]:
         """Return the indices of the names that `name` may mean."""
@@ -80,6 +77,13 @@ class NameIndex:
         """Return the index of the one name that `name` means, or -1."""
         found = self.candidates(name)
         return found[0] if len(found) == 1 else -1
+
+    @cached_property
+    def _reduced(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for index, name in enumerate(self._names):
+            places.setdefault(self._reduce(name), []).append(index)
+        return places
 
 
 def seal(text: str) -> str:

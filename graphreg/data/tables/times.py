@@ -157,7 +157,7 @@ class TimeFormat:
                 table, name, rows, texts, doubtful, "may be of either century. Write years with four digits."
             )
         zones, declared = np.array(list(map(zone_in, texts)), dtype=object), _declared_zone(table, name)
-        timed = np.array([bool(ZONE.search(text)) or ":" in text for text in texts], dtype=bool) & ~np.isnan(values)
+        timed = np.array([":" in text or bool(ZONE.search(text)) for text in texts], dtype=bool) & ~np.isnan(values)
         named = set(zones[timed])
         # Where each of training's rows had its own zone, a column that is all in UTC has lost them.
         typed = getattr(table.column(name).stored_as, "tz", None)
@@ -319,7 +319,9 @@ def _read(texts: Sequence[str], form: str, last_year: int = _LAST_YEAR) -> Secon
         return np.array(list(map(clock_seconds if form == CLOCK else duration_seconds, texts)), dtype=np.float64)
     cells = np.array([_dated(text, form, last_year) for text in texts], dtype=object)
     values = np.full(len(cells), np.nan)
-    left = np.array([at for at, cell in enumerate(cells) if cell], dtype=np.int64)
+    left = np.flatnonzero(cells)
+    if not len(left):  # as in most columns that are tried, for which pandas would take far longer to say so
+        return values
     for pattern in _patterns(cells, values):
         moments = pd.to_datetime(cells[left], format=pattern, errors="coerce", utc=True)
         values[left] = np.where(moments.isna(), np.nan, moments.as_unit("us").asi8 / 1e6)

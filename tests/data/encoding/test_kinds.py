@@ -340,3 +340,28 @@ def test_a_masked_cell_is_missing():
 def test_a_spreadsheets_days_are_known_by_their_name():
     rows = as_table({name: np.arange(45_000, 45_100) for name in ("order date", "salary")})
     assert infer_schema(rows, rows.columns) == {"order date": "time", "salary": "number"}
+
+
+@pytest.mark.parametrize("kind", ["text", "tags"])
+def test_a_part_of_a_column_that_was_read_is_encoded_as_a_fresh_copy_is(kind):
+    cells = np.array([f"red {row % 7}|blue {row % 5}" for row in range(60)] + ["", "gone"], dtype=object)
+    rows = table(cells, kind)
+    encoding = FeatureEncoding.fit(rows, {"c": kind})
+    for part in ([61, 40, 3, 3, 60], [5], [], range(62)):
+        fresh = table(pa.array(cells[list(part)], pa.string()), kind)
+        assert np.array_equal(encoding.transform(rows.take(part)), encoding.transform(fresh))
+    marked = FeatureEncoding.fit(table(cells, kind, missing="gone"), {"c": kind})
+    assert np.isnan(marked.watched(rows, "c")[-2:]).all()
+
+
+def test_texts_are_read_again_only_if_the_latest_reading_lacks_one():
+    column, asked = as_column(["a", "bb", "ccc"]), []
+
+    def lengths(texts):
+        asked.append(texts)
+        return np.array(list(map(len, texts)))
+
+    assert column.read_once(lengths, ["a", "bb"]).tolist() == [1, 2]
+    assert column.take(np.array([1, 0])).read_once(lengths, ["bb", "a"]).tolist() == [2, 1]
+    assert column.read_once(lengths, ["ccc", "a"]).tolist() == [3, 1]
+    assert asked == [["a", "bb"], ["ccc", "a"]]

@@ -105,17 +105,19 @@ def separator_of(table: Table, name: str) -> str:
     return next((sign for sign, share in zip(SEPARATORS, shares, strict=True) if share >= LEAST_SHARE), SEPARATORS[0])
 
 
-def split_cells(table: Table, name: str, separator: str) -> tuple[NDArray[np.int64], list[list[str]]]:
-    """Return each row's index among a column's different cells, and the tags of those."""
+def split_cells(table: Table, name: str, separator: str) -> tuple[NDArray[np.int64], NDArray[np.object_]]:
+    """Return each row's index among a column's different cells, and a tuple of tags for each of those."""
     column = as_lists(table.column(name))
     rows, cells = distinct_cells(column)
-    if column.listed:
-        parts = [cell.split(LIST_MARK) for cell in cells.to_pylist()]
-    else:
-        parts = [_split(cell.strip(), separator) for cell in cells.to_pylist()]
+    return rows, column.read_once(_tags, cells.to_pylist(), None if column.listed else separator, table.options.missing)
+
+
+def _tags(cells: list[str], separator: str | None, missing: tuple[str, ...]) -> NDArray[np.object_]:
+    """Split cells, which are lists if there is no `separator`, and give each tag its one spelling."""
+    parts = [_split(cell.strip(), separator) if separator else cell.split(LIST_MARK) for cell in cells]
     keys = {tag: value_key(tag.strip(" '\"[]{}")) for tag in {tag for cell in parts for tag in cell}}
-    gaps = {"", *map(value_key, table.options.missing)}
-    return rows, [list({keys[tag] for tag in cell} - gaps) for cell in parts]
+    gaps = {"", *map(value_key, missing)}
+    return np.fromiter((tuple({keys[tag] for tag in cell} - gaps) for cell in parts), dtype=object)
 
 
 def _split(cell: str, separator: str) -> list[str]:

@@ -153,4 +153,4 @@ def distinct_texts(table: Table, name: str) -> tuple[NDArray[np.int64], list[str
 def _hashed(table: Table, name: str, revised: bool) -> tuple[NDArray[np.int64], sparse.coo_array]:
     """Return each row's index among a column's different cells, and the hashes of their terms."""
     rows, texts = distinct_texts(table, name)
-    return rows, sparse.coo_array(_HASHERS[revised].transform(texts or [""]))
+    return rows, sparse.coo_array(table.column(name).read_once(_HASHERS[revised].transform, texts or [""]))
