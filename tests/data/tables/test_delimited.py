@@ -125,3 +125,11 @@ def test_a_row_of_totals_is_named(read):
         read(CLEAN + "29.25,Total:,2\n")
     with warnings.catch_warnings(action="error"):
         read(CLEAN + "1,total,0\n2,total,1\n")
+
+
+def test_many_codes_that_differ_in_a_last_zero_stay_apart(read):
+    cells = [f"{whole}.{part}" for whole in range(100, 200) for part in ("1", "10", "2")]
+    found, names = codes(read("\n".join(["code", *cells])), ["code"], "environment")
+    assert [names[code] for code in found] == cells
+    prices = read("\n".join(["price", *(f"{row / 20:.2f}" for row in range(300))]))
+    assert not prices.column("price").is_text
