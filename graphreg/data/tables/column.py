@@ -152,7 +152,7 @@ def as_column(values: Any) -> Column:
     if isinstance(getattr(values, "dtype", None), pd.api.extensions.ExtensionDtype):
         try:
             return _typed(pa.array(values, from_pandas=True))
-        except (pa.ArrowException, TypeError):
+        except (pa.ArrowException, TypeError, UnicodeError):
             values = np.asarray(values, dtype=object)
     elif isinstance(values, list | tuple):
         values = np.fromiter(values, dtype=object, count=len(values))
@@ -179,7 +179,7 @@ def as_column(values: Any) -> Column:
         return _spelled(array)  # Arrow gives every cell the first one's zone, and crashes on some mixtures
     try:
         return _typed(pa.array(array, from_pandas=True))
-    except (pa.ArrowException, OverflowError):
+    except (pa.ArrowException, OverflowError, UnicodeError):
         return _spelled(array)
 
 
@@ -247,7 +247,7 @@ def _listed(cells: Any) -> Column:
     if not all(entry is None or entry is pd.NA or np.isscalar(entry) for cell in lists for entry in cell):
         return faulty(len(lists), UNEVEN)
     texts = [LIST_MARK.join(str(entry) for entry in cell if not pd.isna(entry)) for cell in lists]
-    return Column(pa.array(texts, pa.large_string()), listed=True)
+    return Column(_arrow_text(texts), listed=True)
 
 
 def _is_nan(cell: Any) -> bool:
@@ -255,9 +255,14 @@ def _is_nan(cell: Any) -> bool:
 
 
 def _spelled(values: Any) -> Column:
-    cells = pa.array([None if pd.isna(cell) is True else str(cell) for cell in values], pa.large_string())
+    cells = _arrow_text([None if pd.isna(cell) is True else str(cell) for cell in values])
     pointed = np.array([isinstance(cell, float | np.floating | Decimal) for cell in values], dtype=bool)
     return Column(cells, pointed=pointed if pointed.any() else None)
+
+
+def _arrow_text(texts: Sequence[str | None]) -> pa.Array:
+    """A text that was cut short may end in half an emoji. UTF-8 cannot hold that, so it becomes its escape."""
+    return pa.array([text and text.encode(errors="backslashreplace") for text in texts], pa.large_string())
 
 
 def faulty(rows: int, fault: str) -> Column:

@@ -86,6 +86,14 @@ def test_a_line_that_is_no_object_is_named(tmp_path, line):
         as_table(tmp_path / "t.jsonl")
 
 
+def test_a_text_that_ends_in_half_an_emoji_is_read(tmp_path):
+    (tmp_path / "t.jsonl").write_text('{"t": "cut \\ud83d", "tags": ["\\ud83d", "a"]}\n{"t": ""}\n{}\n')
+    table = as_table(tmp_path / "t.jsonl")
+    assert texts(table, "t") == ["cut \\ud83d", "", None]
+    assert table.column("tags").listed
+    assert texts(as_table({"t": pd.Series(["cut \ud83d"], dtype="string[python]")}), "t") == ["cut \\ud83d"]
+
+
 def test_a_whole_table_in_one_json_object_is_not_taken_for_one_row(tmp_path):
     pd.DataFrame({"user": [7, 8]}).to_json(tmp_path / "t.json")
     with pytest.raises(DataError, match=r'"user" holds JSON objects, .* lines=True'):
