@@ -158,12 +158,8 @@ class _GraphReg(TableEstimator):
         """
 
         def opened(table: Any) -> Source:
-            named = isinstance(table, pd.DataFrame) and any(table.index.names)  # the ids may be its index
-            table = (
-                table.reset_index([name for name in table.index.names if name and name not in table])
-                if named
-                else table
-            )
+            if isinstance(table, pd.DataFrame) and any(table.index.names):  # the ids may be its index
+                table = table.reset_index([name for name in table.index.names if name and name not in table])
             return open_source(from_records(table), expected=self._fitted.columns, options=self.read_options)
 
         log = None if seen is None else opened(seen)

@@ -14,9 +14,8 @@ from graphreg.stats.independence.variables import Variable
 
 def read_nodes(graph: CausalGraph, table: Table, columns: Mapping[str, Sequence[str]]) -> dict[str, Variable]:
     """Read some nodes from their columns."""
-    return {
-        node: read_variable(table.with_kinds(graph.kinds), names, graph.role(node)) for node, names in columns.items()
-    }
+    table = table.with_kinds(graph.kinds)
+    return {node: read_variable(table, names, graph.role(node)) for node, names in columns.items()}
 
 
 class ClaimTester:

@@ -36,6 +36,7 @@ _ID_NAME = re.compile(
     rf"({_COUNTED_THINGS}) ?(id|key|code)|user ?name"
 )
 _TIME_NAME = re.compile(r"\b(ts|dt|at|day|hour|when|epoch|unix|created|updated)\b|time|date")
+_DAY_NAME = re.compile(r"(?<!per )\b(date|day)\b")
 _LEAST_MOMENT = 1e7  # a date has eight digits or more
 _LOG_SPAN = 10 * 365 * DAY  # an amount that is as large as a Unix time has a wider range than this
 _HASH = 2**40  # no count, or amount in cents, is as large
@@ -92,11 +93,7 @@ def _kind_of(table: Table, name: str, label: NDArray[Any] | None) -> str:
     values = numbers(table, name)
     if (values > _LEAST_MOMENT).any() and _holds_moments(table, name, named=bool(_TIME_NAME.search(_words(name)))):
         return "time"
-    if (
-        re.search(r"(?<!per )\b(date|day)\b", _words(name))
-        and np.isfinite(values).any()
-        and time_form(table, name) == SERIAL
-    ):
+    if _DAY_NAME.search(_words(name)) and np.isfinite(values).any() and time_form(table, name) == SERIAL:
         return "time"
     if np.nan_to_num(values % 1).any():
         return "number"

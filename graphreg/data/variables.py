@@ -25,13 +25,11 @@ def read_variable(
         numbered, names, dated = environment_codes(table, columns, ordered=False)
         complete = np.ones(len(table), dtype=bool)
         if dated and _hardly_repeat(len(names), len(table)):
-            return Variable(
-                _standardized(ranks(numbered.astype(float))[:, None]), np.empty((len(table), 0), np.int64), complete
-            )
+            moments = _standardized(ranks(numbered.astype(float))[:, None])
+            return Variable(moments, np.empty((len(table), 0), np.int64), complete)
         return _discrete(numbered, complete)
-    block = Variable.join(
-        [_read_column(table, *each, levels) for each in infer_schema(table, columns).items()], len(table)
-    )
+    schema = infer_schema(table, columns)
+    block = Variable.join([_read_column(table, name, kind, levels) for name, kind in schema.items()], len(table))
     if role in (Role.ENVIRONMENT, Role.LABEL) and not block.complete.all():
         codes(table.take(~block.complete), columns, role)  # raises, and names the line
     if block.continuous.shape[1] <= MAX_WIDTH:

@@ -20,27 +20,15 @@ from graphreg.data.encoding.kinds.sentences import Sentences
 from graphreg.data.encoding.kinds.tags import Tags, fit_tags
 from graphreg.data.encoding.kinds.text import Text, fit_text
 from graphreg.data.encoding.kinds.times import Time, fit_time
-from graphreg.data.tables import ReadOptions, as_table
-from graphreg.data.tables.binding import find_column, find_columns
+from graphreg.data.tables import Conventions, ReadOptions, Table, as_table, find_column, find_columns
 from graphreg.data.tables.categories import MAX_CATEGORIES
 from graphreg.data.tables.numeric import parse
-from graphreg.data.tables.options import Conventions
-from graphreg.data.tables.table import Table
 from graphreg.stats import Floats
 
-_CLASSES: tuple[type[ColumnEncoding], ...] = (
-    Constant,
-    Number,
-    Category,
-    CodedCategory,
-    Array,
-    Id,
-    IdCodes,
-    Time,
-    Tags,
-    Text,
-    Sentences,
-)
+_KINDS: dict[str, type[ColumnEncoding]] = {
+    each.kind: each
+    for each in (Constant, Number, Category, CodedCategory, Array, Id, IdCodes, Time, Tags, Text, Sentences)
+}
 _FITTERS: dict[str, Callable[[Table, str], ColumnEncoding]] = {
     "number": fit_number,
     "array": fit_array,
@@ -48,7 +36,6 @@ _FITTERS: dict[str, Callable[[Table, str], ColumnEncoding]] = {
     "tags": fit_tags,
     "text": fit_text,
 }
-_KINDS = {each.kind: each for each in _CLASSES}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreg.data.tables.binding import find_column
+from graphreg.data.tables import Conventions, Table, find_column
 from graphreg.data.tables.categories import (
     NUMBER,
     TRUTH_WORDS,
@@ -19,9 +19,7 @@ from graphreg.data.tables.categories import (
     value_key,
 )
 from graphreg.data.tables.numeric import holds_numbers, numbers, unit_of
-from graphreg.data.tables.options import Conventions
 from graphreg.data.tables.spelling import NameIndex, listed, shown
-from graphreg.data.tables.table import Table
 from graphreg.data.tables.times import DURATION, TimeFormat, holds_durations
 from graphreg.errors import DataError, GraphregError
 from graphreg.stats.task import Task
@@ -56,8 +54,6 @@ class LabelEncoding:
     @classmethod
     def fit(cls, table: Table, column: str, task: str = "auto") -> "LabelEncoding":
         """Read the label's classes. Under ``auto``, fractions or more than 20 different numbers mean regression."""
-        if task not in ("auto", "classification", "regression"):
-            raise DataError(f"the task is auto, classification or regression, not {task!r}.")
         if task != "classification" and holds_durations(table, column, few=task == "regression"):
             _complete_numbers(table, column, _DURATIONS)
             return cls(column, None, table.conventions, _DURATIONS)

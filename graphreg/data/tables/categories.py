@@ -18,7 +18,7 @@ from graphreg.errors import DataError
 MAX_CATEGORIES = 10_000
 TRUTH_WORDS = dict.fromkeys(("0", "no", "n", "false", "f"), False) | dict.fromkeys(("1", "yes", "y", "true", "t"), True)
 
-_WHOLE = re.compile(r"(-?[1-9][0-9]*|0)(?:\.0*)?")
+WHOLE = re.compile(r"(-?[1-9][0-9]*|0)(?:\.0*)?")
 NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]{0,15})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
 _FULL_STOP = re.compile(r"(?<=[^\W\d_]{2})\.$")
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.(\d*?)0*)?(Z|[+-]\d\d:?\d\d)?")
@@ -30,7 +30,7 @@ def canonical(text: str) -> str:
     >>> [canonical(text) for text in ("2019.0", "0.50", "007", "2019-03-01 00:00:00.000", "NA")]
     ['2019', '0.5', '007', '2019-03-01', 'NA']
     """
-    if whole := _WHOLE.fullmatch(text):
+    if whole := WHOLE.fullmatch(text):
         return whole[1]
     if NUMBER.fullmatch(text):
         number = float(text)

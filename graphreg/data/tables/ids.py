@@ -4,7 +4,6 @@ Ids are compared exactly, but for padding and a whole number's ``.0``. One that 
 would pass for a stranger's, so it is refused.
 """
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -12,7 +11,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphreg.data.tables.categories import distinct_cells
+from graphreg.data.tables.categories import WHOLE, distinct_cells
 from graphreg.data.tables.spelling import SealedIndex, shown, tidy, unguard
 from graphreg.data.tables.table import Table
 from graphreg.errors import DataError
@@ -20,7 +19,6 @@ from graphreg.errors import DataError
 _ROUNDED = r"^-?[1-9]\.[0-9]+[eE]\+(1[1-9]|[2-9][0-9])$"  # spreadsheets write twelve digits or more like this
 _LONG, _SEVERAL = 8, 3  # signs, and ids: fewer may differ in their letter case alone by chance
 _KEPT_DIGITS = 15  # a spreadsheet turns the later ones to zeros
-_WHOLE = re.compile(r"(-?[1-9][0-9]*|0)\.0*")
 
 
 def exact_ids(table: Table, name: str) -> tuple[NDArray[np.int64], list[str]]:
@@ -47,7 +45,7 @@ def id_key(cell: str, missing: Sequence[str] = ()) -> str:
     ['7', 'Ana', '007']
     """
     text = unguard(tidy(cell))
-    text = whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+    text = whole[1] if (whole := WHOLE.fullmatch(text)) else text
     return "" if text in missing else text
 
 

@@ -135,10 +135,9 @@ class Table:
 
     def with_kinds(self, kinds: Mapping[str, str]) -> "Table":
         """Return the table with a graph's kinds, for the columns that its own options leave open."""
-        added = {name: kind for name in self.columns if (kind := _kind_in(kinds, name)) and not self.kind(name)}
-        options = replace(
-            self.options, kinds={**{glob.escape(name): added[name] for name in added}, **self.options.kinds}
-        )
+        undeclared = (name for name in self.columns if not self.kind(name))
+        added = {glob.escape(name): kind for name in undeclared if (kind := _kind_in(kinds, name))}
+        options = replace(self.options, kinds={**added, **self.options.kinds})
         return Table(self._cells, replace(self.origin, options=options), self.positions)
 
     def take(self, rows: ArrayLike) -> "Table":

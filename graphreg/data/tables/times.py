@@ -130,10 +130,8 @@ class TimeFormat:
         values, unread = self._dates(table, name, rows, texts), np.array(list(map(bool, texts)), dtype=bool)
         if form in COUNTED:  # some requests may give a number, and others a date
             counts = parse(pa.array(texts, pa.string()), table.options)[0]
-            counted, dates = (
-                np.isfinite(counts) & ~self.is_foreign(counts),
-                np.where(self._is_far(values), np.nan, values),
-            )
+            counted = np.isfinite(counts) & ~self.is_foreign(counts)
+            dates = np.where(self._is_far(values), np.nan, values)
             values, unread = np.where(counted, counted_seconds(counts, form), dates), unread & ~counted
         if (stray := np.isnan(values) & unread).any():
             like = {CLOCK: "14:30", DURATION: "1:30:00 or 90 min"}.get(form, "2024-03-31 or 2024-03-31 14:30")
@@ -161,11 +159,8 @@ class TimeFormat:
         named = set(zones[timed])
         # Where each of training's rows had its own zone, a column that is all in UTC has lost them.
         typed = getattr(table.column(name).stored_as, "tz", None)
-        lost = (
-            not self.zone
-            and len(set(self.zones) - {""}) > 1
-            and (typed or (named == {UTC} and len(texts) > _FEW_TIMES))
-        )
+        all_in_one = typed or (named == {UTC} and len(texts) > _FEW_TIMES)
+        lost = not self.zone and len(set(self.zones) - {""}) > 1 and all_in_one
         for zone in named:
             own, source = timed & (zones == zone), zone if is_convertible(zone) else declared
             seasonal = may_be_summer_time(zone, self.zone)
@@ -201,9 +196,8 @@ def time_form(table: Table, name: str) -> str:
     filled, readings = np.array(list(map(bool, texts))), {}
     for form in _WRITTEN:
         readings[form] = _read(texts, form)
-        if form != MONTH_FIRST and (
-            whole := [key for key, read in readings.items() if (~np.isnan(read) == filled).all()]
-        ):
+        whole = [key for key, read in readings.items() if (~np.isnan(read) == filled).all()]
+        if whole and form != MONTH_FIRST:  # the day may as well be first, which is tried next
             break
     if whole == [MONTH_FIRST, DAY_FIRST] and (differ := filled & (readings[MONTH_FIRST] != readings[DAY_FIRST])).any():
         return _settled(table, name, texts[int(differ.argmax())], readings, filled)

@@ -74,11 +74,8 @@ class Bag(ColumnEncoding):
 
     def watched(self, table: Table, name: str) -> NDArray[np.float64]:
         """Count the commonest tokens. The rare ones are known only because training held them, and then recur less."""
-        return np.where(
-            self.blanks(table, name),
-            np.nan,
-            np.diff(self.tokens(table, name)[:, : min(WATCHED, self.vocabulary)].indptr),
-        )
+        common = self.tokens(table, name)[:, : min(WATCHED, self.vocabulary)]
+        return np.where(self.blanks(table, name), np.nan, np.diff(common.indptr))
 
     @cached_property
     def _weights(self) -> Matrix:

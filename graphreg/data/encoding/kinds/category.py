@@ -62,15 +62,8 @@ class Category(ColumnEncoding):
         plain += [word for word in TRUTH_WORDS if are_truths(plain)]
         cased = (str, str.lower, str.upper, str.title, str.capitalize, partial(unicodedata.normalize, "NFD"))
         numbers = [each for value in plain if value.isdecimal() for each in (value.lstrip("0") or "0", f"{value}.0")]
-        return [
-            *(
-                each
-                for value in plain
-                for case in cased
-                for each in (case(value), f" {case(value)}", f"{case(value)} ")
-            ),
-            *numbers,
-        ]
+        respelled = (case(value) for value in plain for case in cased)
+        return [each for text in respelled for each in (text, f" {text}", f"{text} ")] + numbers
 
     def sealed(self) -> Self:
         """A value is sealed in its loosest spelling, unless another shares that."""

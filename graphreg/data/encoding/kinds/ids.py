@@ -131,10 +131,8 @@ class IdCodes(Vocabulary):
 
 def read_ids(table: Table, name: str) -> tuple[tuple[str, ...], NDArray[np.int64]]:
     """Return a column's ids, the commonest first, and each row's index among them."""
-    if (
-        len(table) > MOST_CODES
-        and (count := pc.count_distinct(pa.array(table.scalars(name).cells)).as_py()) > MOST_CODES
-    ):
+    count = pc.count_distinct(pa.array(table.scalars(name).cells)).as_py() if len(table) > MOST_CODES else 0
+    if count > MOST_CODES:
         raise DataError(
             f"{table.name}: the column {shown(name)} has {count:,} ids, and the limit is {MOST_CODES:,}. Blank the "
             "rarest, or leave the column out of the graph."

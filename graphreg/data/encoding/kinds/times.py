@@ -89,11 +89,8 @@ class Time(ColumnEncoding):
 
     def names(self) -> list[str]:
         waves = (f"{cycle}_{wave + 1}" for cycle in self.cycles for wave in range(CYCLES[cycle][1]))
-        return [
-            "trend",
-            *(f"{wave}_{part}" for wave in waves for part in ("sin", "cos")),
-            *["missing"] * self.indicator,
-        ]
+        parts = (f"{wave}_{part}" for wave in waves for part in ("sin", "cos"))
+        return ["trend", *parts] + (["missing"] if self.indicator else [])
 
     def watched(self, table: Table, name: str) -> NDArray[np.float64]:
         """New rows are always later, so of a date only the blanks are news."""
@@ -110,9 +107,8 @@ class Time(ColumnEncoding):
 
     def describe(self) -> str:
         told = "duration" if self.format == DURATION else "time"
-        return (
-            told + (f", by {', '.join(self.cycles)}" if self.cycles else "") + (", with gaps" if self.indicator else "")
-        )
+        cycles = f", by {', '.join(self.cycles)}" if self.cycles else ""
+        return told + cycles + (", with gaps" if self.indicator else "")
 
 
 def fit_time(table: Table, name: str) -> Time | Constant:
