@@ -1,8 +1,10 @@
-"""Reading a CSV file, block by block, with the line of every row."""
+"""Reading a CSV file: its separator and header from the first lines, then its rows by blocks, each with its line."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import TextIO
 
@@ -12,19 +14,43 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from graphreg.data.tables.column import Column
-from graphreg.data.tables.header import PREVIEW_ROWS, Header, find_header
 from graphreg.data.tables.numeric import decimal_marks, parse
 from graphreg.data.tables.options import ReadOptions
-from graphreg.data.tables.spelling import matches, shown
-from graphreg.data.tables.table import Origin, Table, distinct_names
+from graphreg.data.tables.spelling import matches, shown, tidy
+from graphreg.data.tables.table import PREVIEW_ROWS, Origin, Table, distinct_names, header_row
 from graphreg.errors import DataError
 
+SEPARATORS = ",;\t|"
 BLOCK_CHARACTERS = 1 << 23
 _LONGEST_CELL = 2**31 - 1  # the most that the csv module takes on every system
 _PROBED_ROWS = 256  # enough to see how a column's numbers are written
 
 # Lists of cells, the line on which each starts, and the lines of nothing but separators.
 Block = tuple[pa.Array, NDArray[np.int64], list[int]]
+
+
+@dataclass(frozen=True)
+class Header:
+    """The row that names the columns.
+
+    Attributes
+    ----------
+    names : tuple of str
+        Up to the last column that has a name.
+    first_line, last_line : int
+        The lines that it takes up, counted from 1.
+    widths : frozenset of int
+        The numbers of cells that a row may have. There are several where lines end in a separator.
+    padded : bool
+        Whether a space follows each separator.
+    """
+
+    separator: str
+    names: tuple[str, ...]
+    first_line: int
+    last_line: int
+    widths: frozenset[int]
+    padded: bool
 
 
 def read_delimited(file: TextIO, name: str, expected: Sequence[str], options: ReadOptions) -> Table:
@@ -38,7 +64,7 @@ def read_delimited(file: TextIO, name: str, expected: Sequence[str], options: Re
 
 def _read(file: TextIO, name: str, expected: Sequence[str], options: ReadOptions) -> Table:
     preview = [file.readline().removeprefix("\ufeff"), *islice(file, PREVIEW_ROWS)]
-    header = find_header(preview, expected)
+    header = _find_header(preview, expected)
     if header is None:
         raise DataError(f"{name} is empty. A table needs a header that names its columns, and rows below it.")
     names = distinct_names(filter(None, header.names), f"{name}:{header.first_line}")
@@ -67,6 +93,37 @@ def _read(file: TextIO, name: str, expected: Sequence[str], options: ReadOptions
     skipped = [line for line in skipped if line < lines[-1] or len(header.names) > 1]
     origin = Origin(name, options, lines, skipped=tuple(skipped), proved=proved, separator=header.separator)
     return Table(columns, origin, np.arange(len(lines)))
+
+
+def _find_header(lines: Sequence[str], expected: Sequence[str]) -> Header | None:
+    """Choose the separator and the row that name most of the `expected` columns, or else that look most regular."""
+    readings = [reading for separator in SEPARATORS if (reading := _read_with(separator, lines, expected))]
+    return max(readings, key=lambda reading: reading[0])[1] if readings else None
+
+
+def _read_with(
+    separator: str, lines: Sequence[str], expected: Sequence[str]
+) -> tuple[tuple[float, ...], Header] | None:
+    rows: list[tuple[int, int, list[str]]] = []
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    start = 1
+    with suppress(csv.Error):  # the rows before the fault are enough here; reading the body reports it
+        for row in reader:
+            if any(cells := [tidy(cell) for cell in row]):
+                rows.append((start, reader.line_num, cells))
+            start = reader.line_num + 1
+    if not rows:
+        return None
+    usual = Counter(len(cells) for *_, cells in reversed(rows)).most_common(1)[0][0]
+    best, named = header_row([cells for *_, cells in rows], expected)
+    first, last, cells = rows[best]
+    width = max(index for index, cell in enumerate(cells) if cell) + 1
+    text = "".join(lines[first - 1 : last])
+    padded = width > 1 and text.count(f"{separator} ") >= width - 1
+    widths = frozenset({width, len(cells), max(usual, width)})
+    regular = sum(len(row) in (width, len(cells)) for *_, row in rows[best:]) / len(rows[best:])
+    rank = (named, width > 1, regular > 0.8, -first, width)
+    return rank, Header(separator, tuple(cells[:width]), first, last, widths, padded)
 
 
 def _marks(columns: Iterable[pa.Array], separator: str) -> tuple[frozenset[str], str | None]:

@@ -1,8 +1,9 @@
 """Named columns whose rows remember where they came from."""
 
 import glob
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from graphreg.data.tables.column import UNEVEN, Column, as_column
 from graphreg.data.tables.options import Conventions, ReadOptions
-from graphreg.data.tables.spelling import matches, shown
+from graphreg.data.tables.spelling import fold, matches, shown
 from graphreg.errors import DataError, did_you_mean
+
+PREVIEW_ROWS = 100  # among which the header is looked for
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,6 +204,22 @@ def _kind_in(kinds: Mapping[str, str], name: str) -> str:
     """A column's own name goes before a pattern, and an earlier pattern before a later one."""
     own = kinds.get(name) or kinds.get(glob.escape(name))
     return own or next((kind for pattern, kind in kinds.items() if matches(name, pattern)), "")
+
+
+def header_row(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> tuple[int, int]:
+    """Return the index of the header among some rows that are not empty, and how many `expected` columns it names."""
+    patterns = {fold(pattern) for pattern in expected if pattern.strip("*?")}
+    globs = [pattern for pattern in patterns if set(pattern) & set("*?[")]
+    filled = sorted(sum(map(bool, cells)) for cells in rows)[len(rows) // 2]
+
+    def merit(index: int) -> tuple[int, bool]:
+        cells = rows[index]
+        names = {fold(cell) for cell in cells if cell}
+        by_glob = {glob for glob in globs if any(fnmatchcase(name, glob) for name in names)}
+        return len(patterns & names | by_glob), 2 * sum(map(bool, cells)) > filled and len(cells) >= filled
+
+    best = max(range(len(rows)), key=merit)
+    return best, merit(best)[0]
 
 
 def distinct_names(names: Iterable[str], where: str) -> list[str]:

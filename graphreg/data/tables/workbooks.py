@@ -9,10 +9,9 @@ import pandas as pd
 from python_calamine import CalamineError, SheetVisibleEnum
 
 from graphreg.data.tables.column import EXACT_INTEGERS, as_column
-from graphreg.data.tables.header import PREVIEW_ROWS, header_row
 from graphreg.data.tables.options import ReadOptions
 from graphreg.data.tables.spelling import listed, shown, tidy
-from graphreg.data.tables.table import Origin, Table, distinct_names
+from graphreg.data.tables.table import PREVIEW_ROWS, Origin, Table, distinct_names, header_row
 from graphreg.errors import DataError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
