@@ -1,4 +1,4 @@
-# RecBeer (section 5.1) as graphreg draws its rows. It is figure 1a's causal user, with the common cause named.
+# RecBeer (section 5.1) as the paper models it: figure 1a's causal user, with the common cause named.
 nodes:
   x: {columns: [style, "item_*", "user_*"]}
   r: {columns: ["review_*"]}

@@ -1,13 +1,12 @@
-# RecBeer (section 5.1) as the paper draws its rows. The users are causal, as in figure 1a, but the year is tied to
-# the choice by selection and not by a common cause. That leaves no valid penalty, not even the marginal one.
+# RecBeer (section 5.1) as the paper draws its rows: a choice is logged more often if it agrees with the year's fashion
+# for the beer's type. No penalty is valid. But within one year and type, that only shifts the log-odds.
 nodes:
-  style: {atomic: true}
-  u: {columns: ["user_*"]}
-  x: {columns: ["beer_*"]}
+  e: {columns: [year, type]}
+  x: {columns: [style, "item_*", "user_*"]}
   r: {columns: ["review_*"]}
   s: selection
 edges:
-  - e -> style            # each year recommends more of the styles in fashion
-  - style -> u, x, r      # a style has its own drinkers, beers and reviews
-  - u, x, r -> y
-  - e, style, y -> s      # and choices are logged so that they agree with the fashion
+  - e -> x, r       # a type has its own beers, drinkers and reviews
+  - x -> r
+  - x, r -> y
+  - e, y -> s

@@ -15,10 +15,9 @@ import graphreg
 from experiments.paper.recbeer.corpus import load_corpus
 from experiments.paper.recbeer.embeddings import Encode, embed, encode_pretrained
 from experiments.paper.recbeer.fashions import FASHIONS, SHARP_CHANGES, intervention_space
-from experiments.paper.recbeer.rolling import ALWAYS_YES, SIZES, Catalog, rolling_accuracy, schemes
-from experiments.support.reporting import GRAPHS, make_parser, markdown_table, percent, positive, publish
+from experiments.paper.recbeer.rolling import SIZES, Catalog, rolling_accuracy, schemes
+from experiments.support.reporting import make_parser, markdown_table, percent, positive, publish
 
-SAMPLE = GRAPHS.parent.parent / "shared" / "data" / "beeradvocate_sample.txt.gz"
 PAPER_REVIEWS = 2_924_127
 
 
@@ -41,10 +40,10 @@ def plot(results: pd.DataFrame, title: str) -> Figure:
     years = sorted(results["year"].unique())
     for year in set(SHARP_CHANGES).intersection(years):
         axes.axvspan(year - 0.5, year + 0.5, color="tan", alpha=0.25, linewidth=0)
-    for (name, own), marker in zip(results.groupby("scheme", sort=False), cycle("os^Dvx")):
+    for (name, own), marker in zip(results.groupby("scheme", sort=False), cycle("os^Dvx+")):
         accuracy = (100 * own["accuracy"]).groupby(own["year"])
         mean, deviation = accuracy.mean(), accuracy.std().fillna(0)
-        (line,) = axes.plot(years, mean, "k:" if name == ALWAYS_YES else f"{marker}-", label=name)
+        (line,) = axes.plot(years, mean, f"{marker}-", label=name)
         axes.fill_between(years, mean - deviation, mean + deviation, color=line.get_color(), alpha=0.12, linewidth=0)
     axes.set(title=title, xlabel="Test year (tan: a sharp change of fashion)", ylabel="Accuracy, %", xticks=years)
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, frameon=False, fontsize="small")
@@ -55,19 +54,12 @@ def main(arguments: Sequence[str] | None = None, encode: Encode = encode_pretrai
     """Run the experiment. `encode` turns a model's name and some texts into vectors."""
     parser = make_parser(__doc__)
     parser.add_argument(
-        "--data",
-        type=Path,
-        default=SAMPLE,
-        help="a RateBeer or BeerAdvocate file, or a CSV file of clothing reviews as a stand-in; gzipped or not",
+        "--data", type=Path, required=True, help="a RateBeer or BeerAdvocate file, or a CSV file of reviews"
     )
     parser.add_argument("--encoder", metavar="MODEL", help="a Hugging Face model, or its folder")
     parser.add_argument("--beers", dest="items", type=positive, metavar="N", help="recommend the N most reviewed items")
     parser.add_argument("--cache", type=Path, help="folder for the embeddings (default: embeddings under --output)")
     options = parser.parse_args(arguments)
-    if not options.data.exists():
-        parser.error(
-            f"{options.data} does not exist. Give --data a file of RateBeer, BeerAdvocate or clothing reviews."
-        )
     chosen = {name: value for name in ("encoder", "items", "seeds") if (value := getattr(options, name))}
     size = replace(SIZES[options.size], **chosen)
     try:
@@ -79,11 +71,9 @@ def main(arguments: Sequence[str] | None = None, encode: Encode = encode_pretrai
     except graphreg.GraphregError as error:
         parser.exit(1, f"Error: {error}\n")
     title = "RecBeer" + ", a small replica" * (options.size != "paper" or len(corpus.reviews) < PAPER_REVIEWS // 2)
-    if corpus.goods != "beers":
-        title = f"RecBeer, with {corpus.goods} as a stand-in"
     told = (
         f"{title}: {len(corpus.reviews):,} reviews, of which {len(space):,} of {space['item'].nunique():,} "
-        f"{corpus.goods} can be shown; {size.encoder}; {size.rows:,} choices a year; {size.epochs} epochs; "
+        f"beers can be shown; {size.encoder}; {size.rows:,} choices a year; {size.epochs} epochs; "
         f"seeds: {size.seeds}."
     )
     publish("recbeer", f"{told}\n\n{tabulate(results)}", plot(results, title), options.output)

@@ -1,4 +1,4 @@
-"""Reviews of beers, or of clothes as a stand-in, in the one form that the experiment needs."""
+"""Reviews of beers, in the one form that the experiment needs."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -8,18 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from experiments.paper.recbeer.features import past_features
-from experiments.paper.recbeer.reviews import digest, read_texts, review_table
+from experiments.paper.recbeer.reviews import ASPECTS, digest, read_texts, review_table
 from graphreg import DataError
 
-#: Each column that is used, by its short name and by its name as published.
-CLOTHING_COLUMNS = {
-    "item": "Clothing ID",
-    "age": "Age",
-    "department": "Department Name",
-    "class": "Class Name",
-    "review": "Review Text",
-    "rating": "Rating",
-}
+NUMBERS = ("abv", *ASPECTS, "overall")
+COLUMNS = ("user", "item", "style", *NUMBERS, "text")
 
 
 @dataclass(frozen=True)
@@ -36,47 +29,28 @@ class Corpus:
         From some of that index to the texts.
     """
 
-    goods: str
     reviews: pd.DataFrame
     features: pd.DataFrame
     texts: Callable[[Iterable[int]], list[str]]
 
 
 def load_corpus(path: Path) -> Corpus:
-    """Read a CSV file as Women's E-Commerce Clothing Reviews, and any other as RateBeer or BeerAdvocate."""
+    """Read a CSV file with the `COLUMNS`, or else a RateBeer or BeerAdvocate file."""
     if ".csv" in map(str.lower, path.suffixes):
-        return _clothing(path)
+        return _undated(path)
     reviews = review_table(path)
-    return Corpus("beers", reviews.rename(columns={"beer": "item"}), past_features(reviews), partial(read_texts, path))
+    return Corpus(reviews.rename(columns={"beer": "item"}), past_features(reviews), partial(read_texts, path))
 
 
-def _clothing(path: Path) -> Corpus:
-    """The file has no times and no names, so an item is described by all its reviews, and each has its own author."""
+def _undated(path: Path) -> Corpus:
+    """With no times, a beer and a user are described by all their reviews."""
     try:
-        table = pd.read_csv(path, dtype=str).rename(columns={long: name for name, long in CLOTHING_COLUMNS.items()})
+        table = pd.read_csv(path, usecols=COLUMNS, dtype=dict.fromkeys(COLUMNS, str) | dict.fromkeys(NUMBERS, float))
     except (OSError, EOFError, ValueError) as error:
-        raise DataError(f"{path} cannot be read: {error}. Give the whole file, in UTF-8.") from error
-    if missing := [f"{long} (or {name})" for name, long in CLOTHING_COLUMNS.items() if name not in table]:
-        raise DataError(f"{path}:1: the header lacks {', '.join(missing)}. Use the file as published, with commas.")
-    table = table[list(CLOTHING_COLUMNS)].dropna()
-    if table.empty:
-        raise DataError(f"{path}: no review has all of {', '.join(CLOTHING_COLUMNS)}. Give the whole file.")
-    numbers = table[["age", "rating"]].apply(pd.to_numeric, errors="coerce")
-    for name in numbers.columns[numbers.isna().any()]:
-        at = numbers[name].isna().idxmax()
-        raise DataError(f"{path}: the {name} of review {at + 1} is {table[name][at]!r}. Write a plain number.")
-    texts, ratings = table["review"].str.split().str.join(" "), numbers["rating"].groupby(table["item"])
-    reviews = {"item": table["item"], "user": table.index, "overall": numbers["rating"], "digest": texts.map(digest)}
-    features = {
-        "style": table["department"],
-        "item_class": table["class"],
-        "item_overall": ratings.transform("mean"),
-        "review_count": ratings.transform("size"),
-        "user_age": numbers["age"],
-    }
-    return Corpus(
-        "garments",
-        pd.DataFrame(reviews | {"style": table["department"]}),
-        pd.DataFrame(features),
-        lambda index: texts.loc[list(index)].tolist(),
-    )
+        raise DataError(f"{path} cannot be read: {error}. It needs the columns {', '.join(COLUMNS)}.") from error
+    table = table.dropna(subset=["user", "item", "style", "overall", "text"])
+    texts, beers, users = table["text"].str.split().str.join(" "), table.groupby("item"), table.groupby("user")
+    features = table[["style"]].join(beers[["abv", *ASPECTS]].transform("mean").add_prefix("item_"))
+    features["review_count"] = beers["overall"].transform("size")
+    features["user_overall"], features["user_reviews"] = (users["overall"].transform(each) for each in ("mean", "size"))
+    return Corpus(table.assign(digest=texts.map(digest)), features, lambda index: texts.loc[list(index)].tolist())

@@ -1,4 +1,4 @@
-"""The intervention space, and the yearly fashions under which choices are drawn from it: graphs/recbeer.yaml."""
+"""The intervention space, and the yearly fashions under which choices are drawn from it."""
 
 from dataclasses import dataclass
 
@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 
 from graphreg import DataError
 
-# The share of users who favour the first camp of styles, less the share who favour the other. The paper gives no
-# levels, only that 2006 and 2008 resemble the training years and that taste changes sharply in 2007 and 2011.
+# How much the first camp of styles is in fashion, from -1 to 1. The paper gives no levels, only that 2006 and 2008
+# resemble the training years and that taste changes sharply in 2007 and 2011.
 FASHIONS = {
     2002: 1.0, 2003: 0.5, 2004: 0.85, 2005: 0.65, 2006: 0.75, 2007: -0.85,
     2008: 0.75, 2009: 0.4, 2010: 0.15, 2011: -1.0, 2012: -0.65,
 }  # fmt: skip
 SHARP_CHANGES = (2007, 2011)
-SWAY = 0.5  # of the choices follow the user's taste, and the rest the review: neither cause is favoured
-SUPPLY = 0.2  # times the fashion, is how far the first camp's share of the recommendations lies above one half
+SWAY = 0.5  # times the fashion, is the correlation of the camp with the choice
 REVIEWS_PER_ITEM = 100  # as in appendix B.1
 TEST_SHARE = 0.3
 
@@ -26,7 +25,7 @@ Positions = NDArray[np.int64]
 def intervention_space(reviews: pd.DataFrame, items: int) -> pd.DataFrame:
     """Pair each review that could be shown with its `verdict`: 1 if its rating is in the upper half of its item's.
 
-    Equal ratings go together, by their middle rank, since most garments have the top rating for their median. Each
+    Equal ratings go together, by their middle rank, since many equal the median. Each
     of the `items` most reviewed items keeps up to 100 distinct texts. An item needs two of each verdict, one for
     training and one for testing.
     """
@@ -75,10 +74,10 @@ class Market:
     space: pd.DataFrame
 
     def sample(self, fashion: float, rows: int, rng: np.random.Generator) -> pd.DataFrame:
-        """Draw one year's choices, causes first. No row is thrown away, so nothing is selected.
+        """Draw one year's choices by selection, as appendix B.1 does: graphs/recbeer_sampled.yaml.
 
-        The year sets the share of each camp among the recommendations. The user's hidden taste goes with the year,
-        and has no other tie to what she is shown. She either follows the review, or takes what is to her taste.
+        A user tries the beer if the review that she is shown rates it highly. Which of its reviews are logged depends
+        on that choice, so that choices go with the camp that is in fashion.
 
         Returns
         -------
@@ -86,13 +85,11 @@ class Market:
             ``visit`` is the review whose author, item and moment give the features. ``shown`` is a review of that
             item, which is the recommendation. ``y`` is the choice.
         """
-        taste = rng.random(rows) < (1 + fashion) / 2
-        camp = (rng.random(rows) < 1 / 2 + SUPPLY * fashion).astype(int)
+        camp = rng.integers(2, size=rows)
         visit = _one_with(camp, self.space["camp"].to_numpy(), rng)
-        # Either verdict is shown as often, so within a camp only the text can tell the choice.
-        item, verdict = pd.factorize(self.space["item"])[0], rng.integers(2, size=rows)
-        shown = _one_with(2 * item[visit] + verdict, 2 * item + self.space["verdict"].to_numpy(), rng)
-        y = np.where(rng.random(rows) < SWAY, camp == taste, verdict)
+        y = np.where(rng.random(rows) < (1 + SWAY * fashion) / 2, camp, 1 - camp)
+        item = pd.factorize(self.space["item"])[0]
+        shown = _one_with(2 * item[visit] + y, 2 * item + self.space["verdict"].to_numpy(), rng)
         return pd.DataFrame({"visit": self.space.index[visit], "shown": self.space.index[shown], "camp": camp, "y": y})
 
 

@@ -13,9 +13,7 @@ from experiments.paper.recbeer.embeddings import BERT, MINILM
 from experiments.paper.recbeer.fashions import FASHIONS, split_users
 from experiments.support.reporting import GRAPHS, progress
 
-GRAPH = GRAPHS / "recbeer.yaml"
 TEST_YEARS = tuple(range(2006, 2013))
-ALWAYS_YES = "always yes"  # a year's base rate moves with its fashion, so this is chance, and 50% is not
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Size:
 
 SIZES = {
     "quick": Size(MINILM, items=8, rows=40, test_rows=200, epochs=10, seeds=1, years=(2006, 2007)),
-    "default": Size(MINILM, items=400, rows=2_000, test_rows=5_000, epochs=100, seeds=5),
+    "default": Size(MINILM, items=1_000, rows=2_000, test_rows=5_000, epochs=100, seeds=3),
     "paper": Size(BERT, items=3_000, rows=10_000, test_rows=10_000, epochs=700, seeds=5),
 }
 
@@ -44,21 +42,22 @@ class Scheme:
 
     name: str
     options: Mapping[str, Any]
+    graph: str = "recbeer.yaml"
     fashioned: bool = True
 
 
 def schemes(epochs: int) -> list[Scheme]:
-    """List the paper's three schemes, graphreg's own penalty and its defaults, and a reference."""
+    """List the paper's three schemes, graphreg's defaults under three graphs, and a reference."""
     linear = {"model": "linear", "epochs": epochs, "batch_size": 1_024, "learning_rate": 0.01}
-    safeguarded, plain = {**linear, "weight": 100.0}, {**linear, "constraint": "none"}
-    published = {**safeguarded, "plain_penalty": True}
+    published, plain = {**linear, "weight": 100.0, "plain_penalty": True}, {**linear, "constraint": "none"}
     return [
         Scheme("causal: marginal MMD", published),
         Scheme("anti-causal: conditional MMD", {**published, "constraint": "conditional"}),
         Scheme("no penalty", plain),
-        Scheme("graphreg's marginal penalty", safeguarded),
-        Scheme("graphreg's defaults", {}),
-        Scheme("reference: no fashions in training", plain, fashioned=False),
+        Scheme("defaults: the paper's graph", {}),
+        Scheme("defaults: the selection, by an intercept", {}, "recbeer_sampled.yaml"),
+        Scheme("defaults: the style as a nuisance", {}, "recbeer_nuisance.yaml"),
+        Scheme("reference: no fashions in training", {"constraint": "none"}, fashioned=False),
     ]
 
 
@@ -77,7 +76,7 @@ class Catalog:
 
 
 def rolling_accuracy(catalog: Catalog, compared: list[Scheme], size: Size) -> pd.DataFrame:
-    """Return a row for each seed, test year and scheme, and one for always guessing yes."""
+    """Return a row for each seed, test year and scheme."""
     seeds = progress(range(size.seeds), "seed")
     return pd.DataFrame([row for seed in seeds for row in _one_seed(catalog, compared, size, seed)])
 
@@ -96,8 +95,9 @@ def _one_seed(catalog: Catalog, compared: list[Scheme], size: Size, seed: int) -
         for scheme in compared:
             history = histories[scheme.fashioned]
             past = history[history["e"] < year]
-            inputs = catalog.inputs(past) | {"e": past["e"].to_numpy()}
-            model = graphreg.GraphRegClassifier(GRAPH, baseline=False, seed=seed, **scheme.options)
+            years = past["e"].to_numpy()
+            inputs = catalog.inputs(past) | {"e": years, "year": years, "type": past["camp"].to_numpy()}
+            model = graphreg.GraphRegClassifier(GRAPHS / scheme.graph, baseline=False, seed=seed, **scheme.options)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)  # they are counted from the summary
                 model.fit(inputs, past["y"].to_numpy(), groups=past["shown"].to_numpy())
@@ -108,4 +108,3 @@ def _one_seed(catalog: Catalog, compared: list[Scheme], size: Size, seed: int) -
                 "accuracy": model.score(catalog.inputs(future), future["y"]),
                 "warned": bool(model.summary_.warnings),
             }
-        yield {"scheme": ALWAYS_YES, "seed": seed, "year": year, "accuracy": future["y"].mean(), "warned": False}

@@ -13,9 +13,11 @@ from experiments.paper.recbeer.rolling import schemes
 from experiments.support.reporting import GRAPHS
 
 YEAR = 365 * 86_400
-SHORT_HEADER = "item,age,department,class,review,rating"
-PUBLISHED_HEADER = "Clothing ID,Age,Department Name,Class Name,Review Text,Rating"
-CLOTHES = '\n7,30,Tops,Knits,"Soft,\nand  warm",5\n7,44,Tops,Knits,,1\n7,51,Tops,Knits,Too long,2\n'
+UNDATED = """user,item,style,abv,appearance,aroma,palate,taste,overall,text
+a,7,Stout,,4,8,3,9,17,"Dark,\nand  warm"
+a,7,Stout,,1,1,1,1,1,
+b,7,Stout,,2,4,3,5,9,Too thin
+"""
 
 
 @pytest.fixture(scope="module")
@@ -84,46 +86,37 @@ def test_no_text_and_no_user_is_in_both_training_and_test(corpus, seed):
 
 
 @pytest.mark.parametrize("fashion", [1, 0.15, -0.85])
-def test_a_fashion_moves_the_camps_and_their_tie_to_the_choice_but_not_the_reviews(corpus, fashion):
+def test_the_choice_is_the_reviews_verdict_and_goes_with_the_camp_in_fashion(corpus, fashion):
     rng, space = np.random.default_rng(0), intervention_space(corpus.reviews, 6)
     drawn = split_users(space, rng)[0].sample(fashion, 40_000, rng)
     shown, visit = space.loc[drawn["shown"]], space.loc[drawn["visit"]]
     assert shown["item"].tolist() == visit["item"].tolist()
+    assert shown["verdict"].tolist() == drawn["y"].tolist()
     assert drawn.groupby(visit["style"].to_numpy())["camp"].nunique().max() == 1
-    cells = drawn.groupby(["camp", shown["verdict"].to_numpy()])["y"]
-    # Selection on the choice would tie the verdict to the camp.
-    shares = np.outer([0.5 - fashion / 5, 0.5 + fashion / 5], [0.5, 0.5])
-    np.testing.assert_allclose(cells.size().unstack() / len(drawn), shares, atol=0.01)
-    chances = np.add.outer([(1 - fashion) / 4, (1 + fashion) / 4], [0, 0.5])
-    np.testing.assert_allclose(cells.mean().unstack(), chances, atol=0.02)
+    assert (drawn["camp"].corr(drawn["y"]), drawn["y"].mean()) == pytest.approx((fashion / 2, 0.5), abs=0.015)
 
 
-def test_a_common_cause_allows_the_marginal_penalty_and_selection_none():
-    drawn, selected = (graphreg.derive(graphreg.load_graph(GRAPHS / f"recbeer{end}.yaml")) for end in ("", "_sampled"))
-    assert (drawn.invariance, selected.status) == ("marginal", "none_valid")
+def test_the_three_graphs_give_a_marginal_penalty_an_intercept_and_a_cut():
+    ends = "", "_sampled", "_nuisance"
+    modelled, selected, cut = (graphreg.derive(graphreg.load_graph(GRAPHS / f"recbeer{end}.yaml")) for end in ends)
+    assert (modelled.invariance, selected.drifts, selected.constraints, cut.cut) == ("marginal", True, (), ("style",))
 
 
-@pytest.mark.parametrize("header", [SHORT_HEADER, PUBLISHED_HEADER])
-def test_clothing_reviews_are_read_under_either_header(tmp_path, header):
-    (path := tmp_path / "clothes.csv").write_text(header + CLOTHES)
+def test_undated_reviews_describe_a_beer_by_all_of_them(tmp_path):
+    (path := tmp_path / "beers.csv").write_text(UNDATED)
     corpus = load_corpus(path)
-    assert corpus.texts(corpus.reviews.index[::-1]) == ["Too long", "Soft, and warm"]
-    assert corpus.reviews[["item", "style", "overall"]].to_numpy().tolist() == [["7", "Tops", 5], ["7", "Tops", 2]]
-    assert corpus.features.iloc[1].to_dict() == {
-        "style": "Tops", "item_class": "Knits", "item_overall": 3.5, "review_count": 2, "user_age": 51
+    assert corpus.texts(corpus.reviews.index[::-1]) == ["Too thin", "Dark, and warm"]
+    assert corpus.features.iloc[1].dropna().to_dict() == {
+        "style": "Stout", "item_appearance": 3, "item_aroma": 6, "item_palate": 3, "item_taste": 7, "review_count": 2,
+        "user_overall": 9, "user_reviews": 1,
     }  # fmt: skip
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("age,", "years,", "lacks Age"),
-        ("long,2", "long,two", "rating of review 3 is 'two'"),
-        ("Tops", "", "no review has all"),
-    ],
+    ("old", "new", "message"), [("style,", "kind,", "not found.*style"), ("5,9", "5,nine", "nine")]
 )
-def test_a_flawed_clothing_file_is_named(tmp_path, old, new, message):
-    (path := tmp_path / "clothes.csv").write_text((SHORT_HEADER + CLOTHES).replace(old, new))
+def test_a_flawed_table_is_named(tmp_path, old, new, message):
+    (path := tmp_path / "beers.csv").write_text(UNDATED.replace(old, new))
     with pytest.raises(graphreg.DataError, match=message):
         load_corpus(path)
 
@@ -158,7 +151,7 @@ def test_a_tiny_run(file, tmp_path):
     rows = {name: values for name, *values in cells}
     assert text.startswith("RecBeer, a small replica: 480 reviews")
     assert {scheme.name for scheme in schemes(epochs=1)} <= rows.keys()
-    assert float(rows["no penalty"][0]) > float(rows["always yes"][0]) + 5  # this encoder reads the rating off the text
+    assert float(rows["no penalty"][0]) > 60  # this encoder reads the rating off the text
     assert (tmp_path / "recbeer.png").read_bytes().startswith(b"\x89PNG")
 
 
