@@ -9,13 +9,14 @@ FOLDER is read for the accuracy alone, and holds:
     coat.csv.gz                     exposure (self_selected or not), user, item, liked, and the columns of both
     clothing_reviews.csv.gz         department, review, recommended
 
-Every graph is that of `graphreg init`, and every fit has the defaults.
+The real logs' graphs are those of `graphreg init`, and every fit has the defaults.
 """
 
 import argparse
 import os
 import subprocess
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -31,6 +32,13 @@ from graphreg import GraphRegClassifier, load_model, propose_graph
 
 PARTS = ("accuracy", "scale")
 LABELLED = 900
+LARGE_GRAPH = """
+nodes:
+  e: {columns: [month], ordered: true}
+  x: {columns: [user_id, item_id, timestamp, genres, price]}
+  slot: nuisance
+edges: [e -> x -> y, x -> slot -> y]
+"""
 GENRES = ("Action", "Comedy", "Drama", "Horror", "Romance", "War")
 
 
@@ -69,6 +77,13 @@ def made_up_log(rows: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame(columns).assign(logit=logit)
 
 
+def in_slots(log: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Show the common items higher on the page, where they are clicked more."""
+    generator = np.random.default_rng(seed + 1)
+    slot = (4 * log.item_id / log.item_id.max() + generator.normal(size=len(log))).round().clip(0, 4).astype(int)
+    return log.assign(slot=slot, y=(log.logit + 1 - slot / 2 > generator.logistic(size=len(log))).astype(int))
+
+
 def fitted(train: pd.DataFrame, environment: str, label: str, seed: int) -> GraphRegClassifier:
     graph = propose_graph(train, environment=environment, label=label, ordered=environment == "rating_year", seed=seed)
     return GraphRegClassifier(graph, seed=seed).fit(train)
@@ -101,28 +116,31 @@ def accuracy(folder: Path, seed: int) -> str:
 
 
 def scale(rows: int, seed: int) -> str:
-    """Run the two commands on a Parquet file, each in a process of its own."""
+    """Run the two commands on a Parquet file, each in a process of its own. The fit's graph names the nuisance."""
     log, lines = made_up_log(rows + rows // 100, seed), []
     with TemporaryDirectory() as folder:
-        log[:rows].drop(columns="logit").to_parquet(Path(folder) / "log.parquet")
+        in_slots(log[:rows], seed).drop(columns="logit").to_parquet(Path(folder) / "log.parquet")
+        (Path(folder) / "slots.yaml").write_text(LARGE_GRAPH, encoding="utf-8")
         test = log[rows:].copy()
         del log  # a child's peak memory starts at its parent's
         for command in (
             "init log.parquet --environment month --label y --ordered -o graph.yaml",
-            "fit graph.yaml log.parquet -o model",
+            "fit slots.yaml log.parquet -o model",
         ):
+            start = time.perf_counter()
             child = subprocess.Popen(
                 [sys.executable, "-m", "graphreg", *command.split()], cwd=folder, stdout=sys.stderr
             )
             _, status, usage = os.wait4(child.pid, 0)
             if status:
                 raise SystemExit(f"graphreg {command} failed.")
-            lines.append([command.split()[0], f"{usage.ru_utime + usage.ru_stime:.0f}", f"{usage.ru_maxrss / 1e6:.2f}"])
+            seconds = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+            lines.append([command.split()[0], *(f"{each:.0f}" for each in seconds), f"{usage.ru_maxrss / 1e6:.2f}"])
         model = load_model(Path(folder) / "model")
     assert isinstance(model, GraphRegClassifier)
     ours, best = (roc_auc_score(test.y, score) for score in (model.predict_proba(test)[:, 1], test.logit))
-    table = markdown_table([f"{rows:,} rows", "CPU seconds", "Peak memory, GB"], lines)
-    return f"{table}\n\nAUC {ours:.3f} on further rows, where the true effects give {best:.3f}."
+    table = markdown_table([f"{rows:,} rows", "Seconds", "CPU seconds", "Peak memory, GB"], lines)
+    return f"{table}\n\nAUC {ours:.3f} on further rows that have no slot, where the true effects give {best:.3f}."
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -130,7 +148,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rows", type=positive, default=5_000_000, help="of the large log")
+    parser.add_argument("--rows", type=positive, default=10_000_000, help="of the large log")
     options = parser.parse_args(arguments)
     if "accuracy" in options.only and options.folder is None:
         parser.error("the accuracy needs the FOLDER of the real logs. Name it, or pass --only scale")

@@ -1,4 +1,4 @@
-"""Score graphreg's defaults beside LightGBM on real tables, in environments that neither has seen.
+"""Score graphreg's defaults beside LightGBM and CatBoost on real tables, in environments that none has seen.
 
     pip install -e ".[benchmark]"
     python -m experiments.benchmarks.real_tables FOLDER [TABLE ...] [--seed N] [--only stable natural planted]
@@ -28,6 +28,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,6 +46,7 @@ from experiments.support.reporting import markdown_table, progress
 from graphreg import CausalGraph, GraphRegClassifier, GraphRegRegressor, Node, Role, propose_graph
 
 ROWS = 10_000
+COLUMNS = ("Linear", "LightGBM", "CatBoost", "graphreg", "Adapted", "LightGBM, s", "CatBoost, s", "graphreg, s")
 KINDS = ("stable", "natural", "planted")
 
 
@@ -71,13 +73,15 @@ class Split:
 
 
 class Result(NamedTuple):
-    """The scores on one table, and the processor seconds of the two fits."""
+    """The scores on one table, and the processor seconds of the fits."""
 
     linear: float
     lightgbm: float
+    catboost: float
     graphreg: float
     adapted: float
     lightgbm_seconds: float
+    catboost_seconds: float
     graphreg_seconds: float
 
 
@@ -137,6 +141,27 @@ def lightgbm_score(split: Split) -> tuple[float, float]:
     return split.score(np.c_[1 - predicted, predicted] if split.task == "binary" else predicted), seconds
 
 
+def catboost_score(split: Split) -> tuple[float, float]:
+    """Run CatBoost in the same way, on one thread."""
+    import catboost
+
+    categories = list(split.train[split.features].select_dtypes("category"))
+    x, later = (
+        rows[split.features].assign(**{name: rows[name].astype("string").fillna("") for name in categories})
+        for rows in (split.train, split.test)
+    )
+    start, y = time.process_time(), split.train.y
+    held = np.random.default_rng(0).random(len(y)) < 0.2
+    kind = catboost.CatBoostRegressor if split.task == "regression" else catboost.CatBoostClassifier
+    make = partial(
+        kind, learning_rate=0.07, cat_features=categories, thread_count=1, silent=True, allow_writing_files=False
+    )
+    stopped = make(600, early_stopping_rounds=20).fit(x[~held], y[~held], eval_set=(x[held], y[held]))
+    model = make(stopped.get_best_iteration() + 1).fit(x, y)
+    seconds = time.process_time() - start
+    return split.score(getattr(model, "predict_proba", model.predict)(later)), seconds
+
+
 def graph_of(split: Split, kind: str, train: Path) -> CausalGraph:
     if kind == "stable":
         x = Node("x", columns=tuple(map(glob.escape, split.features)))
@@ -166,24 +191,23 @@ def run(folder: Path, about: dict[str, Any], kind: str, seed: int) -> Result:
     rng = np.random.default_rng(seed)
     split = read_split(folder, about, rng)
     split = plant(split, rng) if kind == "planted" else split
-    (theirs, their_seconds), (ours, adapted, our_seconds) = lightgbm_score(split), graphreg_score(split, kind)
-    return Result(linear_score(split), theirs, ours, adapted, their_seconds, our_seconds)
+    lightgbm, lightgbm_seconds = lightgbm_score(split)
+    catboost, catboost_seconds = catboost_score(split) if kind == "natural" else (np.nan, np.nan)  # it is slow
+    ours, adapted, seconds = graphreg_score(split, kind)
+    return Result(linear_score(split), lightgbm, catboost, ours, adapted, lightgbm_seconds, catboost_seconds, seconds)
 
 
 def report(kind: str, results: dict[str, Result]) -> str:
     """Write one kind's table in Markdown, and under it graphreg's lead and cost."""
-    leads = {name: row.graphreg - row.lightgbm for name, row in results.items()}
-    header = [f"Table, {kind}", "Linear", "LightGBM", "graphreg", "Lead", "Adapted", "LightGBM, s", "graphreg, s"]
-    rows = (
-        [name, *(f"{score:.1f}" for score in row[:3]), f"{leads[name]:+.1f}", *(f"{each:.1f}" for each in row[3:])]
-        for name, row in results.items()
-    )
-    total = Result(*np.sum(list(results.values()), axis=0))
-    return (
-        f"{markdown_table(header, rows)}\n\nThe lead over LightGBM is {np.median(list(leads.values())):+.1f} at the "
-        f"median and {min(leads.values()):+.1f} at least, in {total.graphreg_seconds / total.lightgbm_seconds:.1f} "
-        "times its processor time."
-    )
+    table = pd.DataFrame(results.values(), list(results), COLUMNS).dropna(axis=1)
+    lines = [markdown_table([f"Table, {kind}", *table], table.map("{:.1f}".format).itertuples()), ""]
+    for peer in table.columns.intersection(["LightGBM", "CatBoost"]):
+        leads, times = table["graphreg"] - table[peer], table["graphreg, s"].sum() / table[f"{peer}, s"].sum()
+        lines.append(
+            f"The lead over {peer} is {leads.median():+.1f} at the median and {leads.min():+.1f} at least, in "
+            f"{times:.2f} times its processor time."
+        )
+    return "\n".join(lines)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -193,8 +217,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--seed", type=int, default=0, help="chooses the test environments and the rows")
     parser.add_argument("--only", nargs="+", choices=KINDS, default=KINDS)
     options = parser.parse_intermixed_args(arguments)
-    if not find_spec("lightgbm"):
-        parser.error('LightGBM is missing. Install it with: pip install -e ".[benchmark]"')
+    if not find_spec("lightgbm") or ("natural" in options.only and not find_spec("catboost")):
+        parser.error('LightGBM or CatBoost is missing. Install it with: pip install -e ".[benchmark]"')
     if not (listing := options.folder / "index.json").is_file():
         parser.error(f"there is no {listing}. Write one as --help shows.")
     index = {about["name"]: about for about in json.loads(listing.read_text(encoding="utf-8"))}

@@ -13,7 +13,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
-from scipy.stats import rankdata
 
 from graphreg.model.removed_features import FARTHEST
 from graphreg.stats import Floats
@@ -89,8 +88,11 @@ def scale(values: Floats) -> float | None:
 
 def correlations(columns: Sequence[Floats]) -> Floats:
     """Return the rank correlations of some numbers. A blank has the middle rank."""
-    ranks = np.array([rankdata(values, nan_policy="omit") - ((~np.isnan(values)).sum() + 1) / 2 for values in columns])
-    ranks = np.nan_to_num(ranks)
+    ranks = np.zeros((len(columns), len(columns[0])))
+    for own, values in zip(ranks, columns, strict=True):
+        present = ~np.isnan(values)
+        _, codes, counts = np.unique(values[present], return_inverse=True, return_counts=True)
+        own[present] = (counts.cumsum() - counts / 2)[codes] - len(codes) / 2
     ranks /= np.linalg.norm(ranks, axis=1, keepdims=True).clip(1e-9)
     return np.where(np.eye(len(ranks)), 1, ranks @ ranks.T)
 

@@ -1,5 +1,6 @@
 """Joins a value whose gradient was worked out by hand to autograd."""
 
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
@@ -15,6 +16,11 @@ def with_gradient(features: Tensor, value: Tensor, gradient: Tensor | None) -> T
     """Return `value` as a function of `features` that has this gradient, and refuses a second derivative."""
     # Even with no gradient: forward-mode differentiation then raises, where it would take a bare value for a constant.
     return _Known.apply(features, value, gradient)  # type: ignore[no-untyped-call]
+
+
+def with_late_gradient(features: Tensor, value: Tensor, gradient: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """Do as `with_gradient`, for one too large to hold. `gradient` makes it from the features, times a factor."""
+    return _Late.apply(features, value, gradient)  # type: ignore[no-untyped-call]
 
 
 def first_order(features: Tensor, gradient: Tensor) -> Tensor:
@@ -36,6 +42,19 @@ class _Known(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
         return upstream * first_order(*ctx.saved_tensors), None, None
+
+
+class _Late(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, value: Tensor, gradient: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        ctx.save_for_backward(features)
+        ctx.gradient = gradient
+        return value.clone()
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        (features,) = ctx.saved_tensors
+        return first_order(features, ctx.gradient(features.detach(), upstream)), None, None
 
 
 class _Final(torch.autograd.Function):

@@ -11,6 +11,7 @@ first. So the weight is lowered, step by step, to what keeps the penalty's gradi
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import NamedTuple
@@ -19,7 +20,7 @@ import torch
 from torch import Tensor, nn
 
 from graphreg.penalties.batch import Batch
-from graphreg.penalties.gradients import with_gradient
+from graphreg.penalties.gradients import with_gradient, with_late_gradient
 from graphreg.penalties.groups import Groups
 from graphreg.penalties.inputs import full_precision
 from graphreg.penalties.measure import Measure
@@ -62,7 +63,21 @@ def _mixes(layer: nn.Module) -> bool:
     return isinstance(weight, Tensor) and weight.ndim > 1 and not isinstance(layer, torch.jit.ScriptModule)
 
 
-def layer_gaps(layers: Sequence[Tensor], groups: Groups, row_weight: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+@dataclass(frozen=True)
+class Slopes:
+    """The gradient of a layer's gap. A row's is linear in its value, and autograd would take a dozen passes to it."""
+
+    of_row: Tensor
+    row_weight: Tensor | None
+    of_group: Tensor  # (groups, units)
+    of_value: Tensor  # (units,)
+
+    def __call__(self, layer: Tensor, factor: Tensor | float = 1.0) -> Tensor:
+        gradient = (factor * self.of_group).index_select(0, self.of_row).addcmul_(layer, factor * self.of_value)
+        return gradient if self.row_weight is None else gradient.mul_(self.row_weight[:, None])
+
+
+def layer_gaps(layers: Sequence[Tensor], groups: Groups, row_weight: Tensor | None) -> tuple[Tensor, list[Slopes]]:
     """Return the share of a unit's variance within strata that the environment explains beyond chance.
 
     It is a mean over each layer's units, and then over the layers, each of shape (rows, units). No scale changes it.
@@ -75,21 +90,17 @@ def layer_gaps(layers: Sequence[Tensor], groups: Groups, row_weight: Tensor | No
     of_strata = (size / pooled.square()) @ groups.pooled(squares)
     chance = (inverse @ squares - of_strata) / (size.sum() - of_strata).clamp_min(tiny)
 
-    def gap(layer: Tensor) -> tuple[Tensor, Tensor]:
-        centered = layer - layer.mean(0)
-        weighted = centered if row_weight is None else centered * row_weight[:, None]
-        sums, spare = groups.sums(weighted), weighted * centered
-        total, part = spare.sum(0), LAYERS_WEIGHT / len(layers) / layer.shape[1]
+    def gap(layer: Tensor) -> tuple[Tensor, Slopes]:
+        centered = layer - (mean := layer.mean(0))
+        sums = groups.sums(centered if row_weight is None else centered * row_weight[:, None])
+        total, part = weight @ centered.square_(), LAYERS_WEIGHT / len(layers) / layer.shape[1]
         stratum_mean = groups.pooled(sums) / pooled[:, None]  # (groups, units)
         gaps = sums * inverse[:, None] - stratum_mean
         within = total - size @ stratum_mean.square()
         scale = 1 / (within + ROUNDING * total + tiny)
         share = (size @ gaps.square() - chance * within) * scale
-        # By hand, since autograd would pass over the layer a dozen times: a row's gradient is linear in its value.
         own, of_gaps = 2 * part * (share + chance) * scale, 2 * part * scale
-        gradient = torch.index_select(of_gaps * gaps + own * stratum_mean, 0, groups.of_row, out=spare)
-        gradient.addcmul_(centered, -own)
-        return part * share.sum(), gradient if row_weight is None else gradient.mul_(row_weight[:, None])
+        return part * share.sum(), Slopes(groups.of_row, row_weight, of_gaps * gaps + own * (stratum_mean + mean), -own)
 
     values, gradients = zip(*(gap(layer.detach().to(weight.dtype)) for layer in layers), strict=True)
     return torch.stack(values).sum(), list(gradients)
@@ -121,11 +132,11 @@ def restraint(
         if live[1:]:
             # A network can drive an unbiased estimate below zero, with a few wild rows, and must gain nothing by it.
             value = value.clamp_min(0)
-        gradients, value = torch.autograd.grad(value, cut), value.detach()
-        if live[1:]:
-            gaps, of_layers = layer_gaps(live[1:], batch.groups, batch.row_weight)
-            gradients, value = (*gradients, *of_layers), value + gaps
-    pull = torch.stack([gradient.norm() for gradient in gradients]).norm() * len(cut) ** 0.5
-    weight = (force / pull).clamp_max(most)
-    parts = [with_gradient(each, value / len(live), gradient) for each, gradient in zip(live, gradients, strict=True)]
+        (gradient,), value = torch.autograd.grad(value, cut), value.detach()
+        gaps, slopes = layer_gaps(live[1:], batch.groups, batch.row_weight) if live[1:] else (0, [])
+    of_layers, value = list(zip(live[1:], slopes, strict=True)), value + gaps
+    sizes = [gradient.norm(), *(each(layer.detach()).norm() for layer, each in of_layers)]
+    weight = (force / (torch.stack(sizes).norm() * len(cut) ** 0.5)).clamp_max(most)
+    parts = [with_gradient(live[0], value / len(live), gradient)]
+    parts += [with_late_gradient(layer, value / len(live), each) for layer, each in of_layers]
     return Restraint(weight * torch.stack(parts).sum(), value, weight)

@@ -129,7 +129,9 @@ def centered(values: NDArray[Any], group: Ints) -> Floats:
     >>> centered(np.array([1, 3, 5]), np.array([0, 0, 1]))
     array([-1.,  1.,  0.])
     """
-    return values - ((one_hot(group).T @ values).T / np.bincount(group).clip(1)).T[group]
+    if values.ndim > 1:
+        return np.column_stack([centered(column, group) for column in values.T])
+    return values - (np.bincount(group, values) / np.bincount(group).clip(1))[group]
 
 
 def one_hot(codes: NDArray[Any], size: int | None = None) -> sparse.csr_array:

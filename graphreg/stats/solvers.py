@@ -1,14 +1,14 @@
 """Ridge-penalized regressions: scikit-learn's in the shapes that torch modules hold, and three small ones."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import torch
-from scipy import sparse, special
+from scipy import special
 from scipy.optimize import minimize
-from scipy.sparse.linalg import spsolve
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import Tensor
@@ -69,16 +69,24 @@ def _beside_offset(design: Any, rows: Rows, task: Task, ridge: float, offset: Te
     return solution[:-1].T, solution[-1]
 
 
-def out_of_fold_ridge(design: Any, targets: Floats, fold: Tensor, ridge: float) -> Floats:
-    """Predict centered targets, of shape (rows, count), each fold from the others. `design` may be sparse."""
-    predicted, unit = np.zeros(targets.shape), ridge * sparse.eye_array(design.shape[1], format="csc")
-    parts = [(own, design[own]) for own in (np.flatnonzero(fold == at) for at in fold.unique())]
-    grams, moments = [part.T @ part for _, part in parts], [part.T @ targets[own] for own, part in parts]
-    center, solve = design.mean(0), spsolve if sparse.issparse(design) else np.linalg.solve
-    for (own, part), gram, moment in zip(parts, grams, moments, strict=True):
-        weights = solve(sum(grams, unit) - gram, sum(moments) - moment).reshape(moment.shape)
-        predicted[own] = part @ weights - center @ weights
+def out_of_fold_ridge(design: Floats, targets: Floats, fold: Tensor, ridge: float) -> Floats:
+    """Predict centered targets, of shape (rows, count), each fold from the others."""
+    predicted, center = np.zeros(targets.shape), design.mean(0)
+    gram, moment = design.T @ design + ridge * np.eye(len(center)), design.T @ targets
+    for own in (np.flatnonzero(fold == at) for at in fold.unique()):
+        part = design[own]
+        predicted[own] = (part - center) @ np.linalg.solve(gram - part.T @ part, moment - part.T @ targets[own])
     return predicted
+
+
+def out_of_fold_means(codes: Ints, targets: Floats, fold: Tensor, ridge: float) -> Floats:
+    """Do as `out_of_fold_ridge` for a flag of each code, whose weight is its shrunk mean."""
+    folds, levels = fold.long().numpy(), codes.max() + 1
+    cells, shape = folds * levels + codes, (folds.max() + 1, levels)
+    counts = np.bincount(cells, minlength=math.prod(shape)).reshape(*shape, 1)
+    sums = np.stack([np.bincount(cells, target, counts.size).reshape(shape) for target in targets.T], 2)
+    weights = (sums.sum(0) - sums) / (counts.sum(0) - counts + ridge)
+    return np.asarray((weights - (counts.sum(0) * weights).sum(1, keepdims=True) / len(codes))[folds, codes])
 
 
 @dataclass(frozen=True)

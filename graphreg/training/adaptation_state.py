@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from graphreg.data.weights import thinned
-from graphreg.model.adaptation_state import AdaptationState
+from graphreg.model.adaptation_state import AdaptationState, Views
 from graphreg.model.predictor import Calibration, Predictor
 from graphreg.model.removal import Removal
 from graphreg.model.removed_features import COMMON_VALUES, RemovedFeatures
@@ -38,8 +38,9 @@ def make_adaptation_state(
     ]
     state = AdaptationState(predictor, plain_predictor, pieces, strict, min(SKETCH, len(sample)))
     _hide_all_but_the_anchor(state, result)
-    _calibrate(state, result.chosen, sample)
-    _measure(state, sample)
+    views = torch.no_grad()(state)(sample.inputs.double(), plain=False)
+    _calibrate(state, result.chosen, sample, views.anchor.float())
+    _measure(state, sample, views._replace(anchor=state.calibration(views.anchor)))
     state.rows += problem.split.event.bound
     return state
 
@@ -64,14 +65,16 @@ def _hide_all_but_the_anchor(state: AdaptationState, result: FitResult) -> None:
         ] = False
 
 
-def _calibrate(state: AdaptationState, chosen: Choice, sample: Rows) -> None:
-    """Make the anchor's probabilities true: stress has made them timid, and hiding columns has moved them."""
+def _calibrate(state: AdaptationState, chosen: Choice, sample: Rows, seen: Tensor) -> None:
+    """Make the anchor's probabilities true: stress has made them timid, and hiding columns has moved them.
+
+    `seen` is its output on the sample.
+    """
     task, held_out = state.layout.task, chosen.problem.held_out
     with torch.no_grad():
         inputs = state.hidden(held_out.inputs.double()).float()
         shares = zip(state.anchor_shares, chosen.blend, strict=True)
         judged = weighted_sum((share, trained.term(inputs)) for share, trained in shares)
-        seen = state(sample.inputs.double(), plain=False).anchor.float()
     state.calibration = Calibration.fit(seen, sample, task, Calibration.fit(judged, held_out, task).gain).double()
     if task.continuous:
         errors = _within_environments(state.calibration(judged) - held_out.label[:, None], held_out)
@@ -79,8 +82,8 @@ def _calibrate(state: AdaptationState, chosen: Choice, sample: Rows) -> None:
 
 
 @torch.no_grad()
-def _measure(state: AdaptationState, rows: Rows) -> None:
-    task, views = state.layout.task, state(rows.inputs.double(), plain=False)
+def _measure(state: AdaptationState, rows: Rows, views: Views) -> None:
+    task = state.layout.task
     columns = task.indicators(rows.label), views.features, task.expected(views.anchor)
     label, features, expected = (_within_environments(each, rows) for each in columns)
     inverse = torch.linalg.pinv(label.T @ label, hermitian=True, rtol=1e-8)

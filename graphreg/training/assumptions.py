@@ -1,6 +1,5 @@
 """The testable independences on which an objective rests."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from itertools import product
 
@@ -25,9 +24,8 @@ _MAX_SINGLE_FEATURES = 4
 def refuted_assumptions(objective: Objective, table: Table, *, groups: Ints | None = None, seed: int = 0) -> list[str]:
     """Describe each independence that the objective rests on and that the table refutes by more than a trifle.
 
-    This is a quick look at a few thousand rows. Where there are too few to tell, the list is empty. Only a
-    finding is looked at again, as `check` would: with the rows' `groups`, such as users or copies, and among
-    neighbours.
+    This is `check`'s test on a few thousand rows, with their `groups`, such as users or copies. Where there are too
+    few to tell, the list is empty.
     """
     graph = objective.graph
     columns: dict[str, tuple[str, ...]] = {}
@@ -39,22 +37,20 @@ def refuted_assumptions(objective: Objective, table: Table, *, groups: Ints | No
         return []
     needed = {node: columns[node] for claim in claims for node in (claim.node, *claim.others, *claim.given)}
     table = table.select(column for names in needed.values() for column in names)
-    source, limit = open_source(table), min(_MAX_ROWS, max(500, _MAX_CELLS // table.cells_per_row))
-
-    def read(rows: Table, among: Iterable[Independence], group: Ints | None) -> tuple[ClaimTester, list[Independence]]:
-        variables: dict[str, Variable] = {}
-        for node, names in needed.items():
-            with suppress(DataError):
-                variables |= read_nodes(graph, rows, {node: names})
-        readable = [one for one in among if variables.keys() >= {one.node, *one.others, *one.given}]
-        return ClaimTester(variables, groups=group), readable
-
-    sample, readable = read(source.sample(limit, seed), claims, None)
-    suspects = [claim for claim in readable if (found := sample.test(claim)) and _matters(found, len(claims))]
-    if suspects and groups is not None:  # among rows that are drawn one by one, few users would repeat
+    limit = min(_MAX_ROWS, max(500, _MAX_CELLS // table.cells_per_row))
+    if groups is None:
+        table = open_source(table).sample(limit, seed)
+    else:  # among rows that are drawn one by one, few users would repeat
         drawn = draw_groups(crossed(groups), limit, np.random.default_rng(seed))
-        sample, suspects = read(source.take(drawn), suspects, groups[drawn])
-    judged = sample.judge(suspects, len(claims), LEVEL)
+        table, groups = open_source(table).take(drawn), groups[drawn]
+    variables: dict[str, Variable] = {}
+    for node, names in needed.items():
+        with suppress(DataError):
+            variables |= read_nodes(graph, table, {node: names})
+    tester = ClaimTester(variables, groups=groups)
+    readable = [claim for claim in claims if variables.keys() >= {claim.node, *claim.others, *claim.given}]
+    suspects = [claim for claim in readable if (found := tester.test(claim)) and _matters(found, len(claims))]
+    judged = tester.judge(suspects, len(claims), LEVEL)
     return [
         f"The data refutes {claim} (effect {found.effect:.2f}, {told_p_value(found.p_value)}), which "
         f"{graph.name} implies and its objective rests on: {claims[claim]}. Run `graphreg check` to see which "

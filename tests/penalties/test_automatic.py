@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from graphreg import AutoPenalty, Constraint, ObjectiveError
-from graphreg.penalties.gradients import with_gradient
+from graphreg.penalties.gradients import with_late_gradient
 from graphreg.penalties.groups import Groups
 from graphreg.penalties.restraint import FORCE, LAYERS_WEIGHT, layer_gaps, recording
 from graphreg.stats.strata import Codes
@@ -41,7 +41,7 @@ def test_the_gradient_of_the_gaps_matches_finite_differences(weighted):
 
     def gaps(*layers):
         value, gradients = layer_gaps(layers, groups, weight)
-        return sum(with_gradient(layer, value / 2, gradient) for layer, gradient in zip(layers, gradients, strict=True))
+        return sum(with_late_gradient(layer, value / 2, each) for layer, each in zip(layers, gradients, strict=True))
 
     assert torch.autograd.gradcheck(lambda x: gaps(x, x[:, :2].relu()), x, atol=1e-4)
 

@@ -13,8 +13,8 @@ from graphreg.data.encoding.kinds.base import ColumnEncoding
 from graphreg.data.encoding.kinds.ids import read_ids
 from graphreg.data.tables import Source, Table
 from graphreg.stats import Floats
-from graphreg.stats.cells import centered, one_hot
-from graphreg.stats.solvers import out_of_fold_ridge
+from graphreg.stats.cells import centered
+from graphreg.stats.solvers import out_of_fold_means, out_of_fold_ridge
 from graphreg.training.dataset import Dataset
 
 _MOST_KNOTS = 24  # each hour of the day gets its own
@@ -53,8 +53,9 @@ class Reading:
         """
         values = self.inputs.double().numpy()
         if self.own.levels:
-            plain, design = 1.0 * (values[:, 0] == 0), one_hot(values[:, 0])
-        elif self.own.scale:
+            codes = values[:, 0].astype(np.int64)
+            return np.c_[codes == 0, out_of_fold_means(codes, targets, fold, _PRIOR_ROWS)]
+        if self.own.scale:
             plain, design = values[:, 0].clip(-_WILD, _WILD), np.c_[_splines(values[:, 0]), values[:, 1:]]
         else:
             count = min(_MOST_COMPONENTS, values.shape[1], max(1, len(values) // _PRIOR_ROWS))

@@ -6,6 +6,7 @@ model does with coefficients for each environment than with shared ones: its *he
 """
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -46,30 +47,33 @@ def jointly_shifting(scores: Mapping[str, Floats], rows: ProposalRows) -> Iterat
     constant = len(answer) * special.entr([answer.mean(), 1 - answer.mean()]).sum()
     inflation = 1 if rows.group is None else len(chosen) / len(rows.group[chosen].unique())
 
-    def losses(among: list[str]) -> _Losses:
+    @cache
+    def losses(without: str | None = None) -> _Losses:
+        among = [name for name in names if name != without]
         design, freedom = np.column_stack([terms[name] for name in among]), (count - 1) * (len(among) + 1)
         shared = _loss(design, answer)
         own = sum(_loss(design[at], answer[at]) for code in range(count) if (at := place == code).any())
-        return _Losses(
-            *np.array([shared, shared - own - inflation * freedom / 2, inflation * (freedom / 2) ** 0.5]) / constant
-        )
+        saved, noise = shared - own - inflation * freedom / 2, inflation * (freedom / 2) ** 0.5
+        return _Losses(shared / constant, saved / constant, noise / constant)
 
-    while (
-        count > 1
-        and len(names) > 1
-        and (whole := losses(names)).heterogeneity > (least := JOINT_MOVE + 3 * whole.noise)
-    ):
-        without = {name: losses([other for other in names if other != name]) for name in names}
-        # Without one of its causes, the column's own part is drowned too. It is the one that the others explain best.
-        lowest = min(each.heterogeneity for each in without.values()) + whole.noise
+    while count > 1 and len(names) > 1:
         inverse = np.linalg.inv(np.corrcoef([terms[name] for name in names]) + RIDGE * np.eye(len(names)))
         explained = dict(zip(names, 1 - 1 / inverse.diagonal(), strict=True))
-        name = max((name for name in names if without[name].heterogeneity <= lowest), key=explained.__getitem__)
-        fall, price = whole.heterogeneity - without[name].heterogeneity, without[name].shared - whole.shared
-        if fall < max(least, JOINT_PRICE * price, JOINT_SHARE * whole.heterogeneity) or explained[name] < FOLLOWS:
+        followers, whole = [name for name in names if explained[name] >= FOLLOWS], losses()
+        least = max(JOINT_MOVE + 3 * whole.noise, JOINT_SHARE * whole.heterogeneity)
+        if whole.heterogeneity <= least or all(
+            whole.heterogeneity - losses(name).heterogeneity < least for name in followers
+        ):
+            return
+        # Without one of its causes, the column's own part is drowned too. It is the one that the others explain best.
+        lowest = min(losses(name).heterogeneity for name in names) + whole.noise
+        name = max((name for name in names if losses(name).heterogeneity <= lowest), key=explained.__getitem__)
+        fall, price = whole.heterogeneity - losses(name).heterogeneity, losses(name).shared - whole.shared
+        if fall < max(least, JOINT_PRICE * price) or name not in followers:
             return
         yield name, fall
         names.remove(name)
+        losses.cache_clear()
 
 
 def _loss(design: Floats, answer: Floats) -> float:

@@ -44,6 +44,8 @@ def id_key(cell: str, missing: Sequence[str] = ()) -> str:
     >>> [id_key(cell) for cell in ("7.0", " Ana", "007")]
     ['7', 'Ana', '007']
     """
+    if cell.isalnum() and cell.isascii() and not missing:  # as most are, in a column of up to millions
+        return cell
     text = unguard(tidy(cell))
     text = whole[1] if (whole := WHOLE.fullmatch(text)) else text
     return "" if text in missing else text

@@ -32,11 +32,19 @@ def scores(printed):
 
 def test_every_model_finds_the_signal_of_every_task_and_none_sees_the_leak(folder, capsys):
     real_tables.main([str(folder), "--only", "stable"])
-    found = scores(capsys.readouterr().out)
+    found = scores(printed := capsys.readouterr().out)
     assert tuple(found) == TASKS
-    for linear, lightgbm, ours, lead in found.values():
-        assert all(25 < score < 90 for score in (linear, lightgbm, ours))
-        assert lead == pytest.approx(ours - lightgbm, abs=0.11)
+    assert all(25 < score < 90 for row in found.values() for score in row)
+    lead = float(printed.split("The lead over LightGBM is ")[1].split()[0])
+    assert lead == pytest.approx(np.median([ours - lightgbm for _, lightgbm, ours, _ in found.values()]), abs=0.16)
+
+
+def test_catboost_stands_beside_the_proposed_graph(folder, capsys):
+    pytest.importorskip("catboost")
+    real_tables.main([str(folder), "--only", "natural"])
+    found = scores(printed := capsys.readouterr().out)
+    assert "The lead over CatBoost" in printed
+    assert all(abs(catboost - lightgbm) < 8 for _, lightgbm, catboost, _ in found.values())
 
 
 def test_a_planted_column_misleads_lightgbm(folder, capsys):
