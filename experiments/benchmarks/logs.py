@@ -35,9 +35,10 @@ LABELLED = 900
 LARGE_GRAPH = """
 nodes:
   e: {columns: [month], ordered: true}
-  x: {columns: [user_id, item_id, timestamp, genres, price]}
+  visit: {columns: [user_id, timestamp]}
+  item: {columns: [item_id, genres, price]}
   slot: nuisance
-edges: [e -> x -> y, x -> slot -> y]
+edges: [e -> visit -> y, item -> y, item -> slot -> y]
 """
 GENRES = ("Action", "Comedy", "Drama", "Horror", "Romance", "War")
 

@@ -1,5 +1,6 @@
 """Cutting mechanisms in a table: each row's weight, and the offset that may stand in for it."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,13 +19,14 @@ from graphreg.errors import DataError, ObjectiveError, counted, warn
 from graphreg.graph.formats import GraphSource, load_graphs
 from graphreg.objective import Cut, Objective, derive
 from graphreg.objective.fixing import logged_parents
-from graphreg.stats import Codes, Task
+from graphreg.stats import Codes, Task, shuffled_rows
 from graphreg.stats.independence import Variable
 from graphreg.stats.propensity import cross_fitted, independence_weights, strata_of
 from graphreg.tuning import DETERMINED, QUANTILES, UNSEEN_PAIRS
 
 MOST_LEVELS = 100_000  # of an id, each with a propensity of its own
 MOST_COLUMNS = 8  # on the narrower side of a weight
+BLOCK_ROWS, LEAST_BLOCK, BLOCK_CELLS = 1_000_000, 50_000, 15_000_000  # that are weighed at a time
 LEAST_EXPECTED = 10  # rows: a pair of values that would have fewer may be missing by chance
 
 
@@ -69,11 +71,41 @@ def row_weights(
     every = np.arange(source.rows)
     weight = exposure_weights(source.take(every, chances or source.columns[:1]), None, 0 * every, [chances])[0]
     if objective.cuts:
-        factor, notes = Mechanisms.read(objective, source, every).weights(weight, seed)
+        factor, notes, _ = cut_rows(objective, source, every, weight, seed)
         weight = weight * factor
         for note in notes[1:]:
             warn("poor-overlap", note, stacklevel=2)
     return np.asarray((weight.double() / weight.double().mean()).numpy())
+
+
+def cut_rows(
+    objective: Objective,
+    source: Source,
+    positions: NDArray[np.int64],
+    weight: Tensor,
+    seed: int,
+    target: tuple[Tensor, Task] | None = None,
+) -> tuple[Tensor, list[str], Tensor | None]:
+    """Return `Mechanisms.weights` for some rows and, given their label and its task, `Mechanisms.offset`.
+
+    Rows that would not fit in memory at once are dealt at random to blocks, and each block is cut by itself.
+    """
+    order, size = shuffled_rows(len(positions), seed), BLOCK_ROWS
+    if len(positions) > LEAST_BLOCK:
+        some = Mechanisms.read(objective, source, positions[order[:1_000].sort().values])
+        size = min(size, max(LEAST_BLOCK, BLOCK_CELLS // max(1, some.joined(some.columns).width)))
+    factor, offset, notes = torch.ones(len(weight)), None, list[str]()
+    for block in (each.sort().values for each in order.tensor_split(math.ceil(len(order) / size))):
+        mechanisms = Mechanisms.read(objective, source, positions[block.numpy()])
+        factor[block], notes = mechanisms.weights(weight[block], seed)
+        if target and (own := mechanisms.offset(target[0][block], target[1], weight[block], seed)) is not None:
+            offset = own.new_zeros(len(weight), own.shape[1]) if offset is None else offset
+            offset[block] = own
+    cap = weight_cap(factor.numpy())
+    if tamed := int((factor > cap).sum()):
+        notes.append(f"{counted(tamed, 'row')} had a weight above {cap:.3g}, and counted as if that were it.")
+    factor = factor.clamp_max(cap)
+    return factor * weight.sum() / (weight * factor).sum(), notes, offset
 
 
 @dataclass(frozen=True)
@@ -119,7 +151,7 @@ class Mechanisms:
         factor, notes = torch.ones(len(weight)), []
         for cut in self.objective.cuts:
             sides = self.variables[cut.node], self.joined(cut.blanket)
-            if min(side.continuous.shape[1] + side.discrete.shape[1] for side in sides) > MOST_COLUMNS:
+            if min(side.width for side in sides) > MOST_COLUMNS:
                 raise self._error(
                     cut, f"both it and what sets it have over {MOST_COLUMNS} numbers", "Name fewer columns"
                 )
@@ -131,12 +163,7 @@ class Mechanisms:
             if pairs:
                 notes.append(f"{pairs}, so no weight stands for such rows, which would be {share:.0%} of all.")
             factor *= ratio
-        cap = weight_cap(factor.numpy())
-        notes.insert(0, f"each row is weighed by {' · '.join(map(str, self.objective.cuts))}.")
-        if tamed := int((factor > cap).sum()):
-            notes.append(f"{counted(tamed, 'row')} had a weight above {cap:.3g}, and counted as if that were it.")
-        factor = factor.clamp_max(cap)
-        return factor * weight.sum() / (weight * factor).sum(), notes
+        return factor, [f"each row is weighed by {' · '.join(map(str, self.objective.cuts))}.", *notes]
 
     def offset(self, label: Tensor, task: Task, weight: Tensor, seed: int) -> Tensor | None:
         """Return what the nuisances add to each row's output, if the graph lets an offset stand in for the weights."""

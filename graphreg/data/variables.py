@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from graphreg.data.encoding import FeatureEncoding
+from graphreg.data.encoding.kinds.ids import read_ids
 from graphreg.data.schema import infer_schema
 from graphreg.data.tables import Table, environment_codes, numbers
-from graphreg.data.tables.categories import MAX_CATEGORIES, categories, codes
+from graphreg.data.tables.categories import categories, codes
 from graphreg.data.tables.numeric import holds_numbers
 from graphreg.graph import Role
 from graphreg.stats import FEW_VALUES, Floats
@@ -49,8 +50,11 @@ def _hardly_repeat(values: int, rows: int) -> bool:
 def _read_column(table: Table, column: str, kind: str, levels: int) -> Variable:
     rows = len(table)
     none = np.empty((rows, 0), dtype=np.int64)
-    if kind in ("category", "id"):
-        found = categories(table, column, limit=None if kind == "id" else MAX_CATEGORIES).codes
+    if kind == "id":
+        names, found = read_ids(table, column)
+        return _discrete(found, np.array([bool(name) for name in names])[found], levels)
+    if kind == "category":
+        found = categories(table, column).codes
         return _discrete(found, found >= 0, levels)
     if kind != "number":
         flat = FeatureEncoding.fit(table, {column: kind}).transform(table)

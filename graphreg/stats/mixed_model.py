@@ -56,31 +56,38 @@ class RandomEffects:
 
     def _fitted(self, weight: Tensor, ridges: list[float], sweeps: int, tune: bool = False) -> list[Tensor]:
         """Take Newton's steps, one column at a time. With `tune`, `ridges` are updated in place."""
-        task, target = self.task, self.task.indicators(self.label).float()
+        # Here every table has a row for each output, and is in float32: that is quicker, and a log may be very long.
+        task, target = self.task, self.task.indicators(self.label).float().T.contiguous()
         start = task.constant(self.label, weight) if self.start is None else self.start
-        output = start.float().expand(len(weight), -1).clone()
-        effects = [torch.zeros(int(codes.max()) + 1, task.outputs) for codes in self.codes]
+        output = start.float().expand(len(weight), -1).T.clone(memory_format=torch.contiguous_format)
+        effects = [torch.zeros(task.outputs, int(codes.max()) + 1) for codes in self.codes]
         for _ in range(sweeps):
             for at, (codes, own) in enumerate(zip(self.codes, effects, strict=True)):
-                expected = task.expected(output).float()
-                errors = target - expected
-                slope = _sums(codes, errors * weight[:, None])
-                curvature = _sums(codes, weight[:, None] * (1 if task.continuous else expected * (1 - expected)))
+                expected = output if task.continuous else output.sigmoid() if task.outputs == 1 else output.softmax(0)
+                slope = _sums(codes, (target - expected).mul_(weight), own)
+                curvature = _sums(
+                    codes, weight[None] if task.continuous else (1 - expected).mul_(expected).mul_(weight), own
+                )
                 step = (slope - ridges[at] * own) / (curvature + ridges[at])
                 if not task.continuous:
                     # Each class's step takes the others to stay put, so together they go up to twice too far.
                     step = (step * (1 - 1 / task.classes if task.outputs > 1 else 1)).clamp(-LONGEST_STEP, LONGEST_STEP)
                 own += step
-                output += step[codes]
+                for row, steps in zip(output, step, strict=True):
+                    row += steps.index_select(0, codes)
                 if tune:
                     freedom = (curvature / (curvature + ridges[at])).sum()
-                    noise = average((target - output)[:, 0].square(), weight) if task.continuous else 1
+                    noise = average((target - output)[0].square(), weight) if task.continuous else 1
                     ridges[at] = float((noise * freedom / (own.square().sum() + 1e-12)).clamp(LEAST_RIDGE, MOST_RIDGE))
-        return effects
+        return [own.T.contiguous() for own in effects]
 
 
-def _sums(codes: Tensor, values: Tensor) -> Tensor:
-    return torch.stack([torch.bincount(codes, column.double()) for column in values.T], 1).float()
+def _sums(codes: Tensor, values: Tensor, like: Tensor) -> Tensor:
+    """Add up each row of `values` by code, to the shape of `like`."""
+    sums = torch.zeros_like(like, dtype=torch.float64)
+    for total, row in zip(sums, values, strict=True):
+        total.scatter_add_(0, codes, row.double())
+    return sums.float()
 
 
 @dataclass(frozen=True)

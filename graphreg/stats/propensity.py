@@ -1,5 +1,6 @@
 """Cross-fitted regressions on whole variables, and the weights that make two variables independent."""
 
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -9,7 +10,8 @@ from torch import Tensor
 
 from graphreg.stats.arrays import Ints, shuffled_rows
 from graphreg.stats.cells import one_hot
-from graphreg.stats.independence.variables import Variable
+from graphreg.stats.independence.variables import MAX_LEVELS, Variable
+from graphreg.stats.mixed_model import RandomEffects
 from graphreg.stats.rows import Rows
 from graphreg.stats.solvers import ridge_solution
 from graphreg.stats.splits import folds, out_of_fold
@@ -23,10 +25,10 @@ MOST_BENT, KNOTS = 16, (-1.0, 0.0, 1.0)  # numbers that may each bend, and where
 FITTED_ROWS = 100_000  # different ones
 
 
-def classes_of(variable: Variable) -> list[Codes]:
+def classes_of(variable: Variable, most: int = MOST_CLASSES) -> list[Codes]:
     """Return each column of a variable as a few classes: a number by its quantiles."""
     one = Codes.single(len(variable.complete))
-    found = [Codes.of(column.clamp_max(MOST_CLASSES - 1)) for column in torch.from_numpy(variable.discrete).unbind(1)]
+    found = [Codes.of(column.clamp_max(most - 1)) for column in torch.from_numpy(variable.discrete).unbind(1)]
     return found + [stratify([each], one, QUANTILES).codes for each in torch.from_numpy(variable.continuous).unbind(1)]
 
 
@@ -81,6 +83,9 @@ def cross_fitted(
         return output
     parts = [_with_interactions(each) for each in (read, beside) if each and not each.constant]
     whole, fold = Variable.join(parts, rows), folds(Codes(torch.arange(rows), rows), seed)
+    lone = whole.discrete.shape[1] == 1 and not (whole.continuous.size or task.continuous)
+    if not lone and any(each and each.discrete.max(initial=0) >= MAX_LEVELS for each in (read, beside)):
+        return _mixed(read, label, task, weight, seed, beside)
     # Equal rows count as one of their summed weight, so that a log of any length costs no more than its cells.
     pattern = Codes(torch.arange(rows), rows)
     if not whole.continuous.shape[1]:
@@ -88,8 +93,9 @@ def cross_fitted(
     case = pattern if whole.continuous.shape[1] else pattern.cross(Codes.of(label)).compact()
     example = torch.zeros(case.bound, dtype=torch.int64).index_copy_(0, case.values, torch.arange(rows))
     some = shuffled_rows(case.bound, seed)[:FITTED_ROWS]
+    if len(some) < case.bound:  # with rows to spare, more folds would only cost time
+        fold %= 2
     design = sparse.hstack([_design(each, example[some].numpy()) for each in parts], format="csr")
-    lone = whole.discrete.shape[1] == 1 and not (whole.continuous.size or task.continuous)
     solve = _counted if lone else ridge_solution
 
     def cases(among: Tensor) -> tuple[sparse.csr_array, Rows]:
@@ -113,6 +119,17 @@ def cross_fitted(
     return output
 
 
+def _mixed(read: Variable, label: Tensor, task: Task, weight: Tensor, seed: int, beside: Variable | None) -> Tensor:
+    """Do as `cross_fitted` where ids would give a regression too many weights: by random effects, after the numbers."""
+    first = beside or read
+    start = cross_fitted(replace(first, discrete=first.discrete[:, :0]), label, task, weight, seed)
+    codes = list(torch.from_numpy(_with_interactions(first).discrete.T.copy()))
+    own = [each.values for each in classes_of(read, len(label))] if beside else []
+    fold = folds(Codes(torch.arange(len(label)), len(label)), seed)
+    effects = RandomEffects([*codes, *own], label, weight, task, start).cross_fitted(fold)[1]
+    return sum(effects[len(codes) :], task.constant(label, weight)) if beside else sum(effects, start)
+
+
 def _counted(design: sparse.csr_array, rows: Rows, task: Task, ridge: float) -> tuple[Tensor, Tensor]:
     """For one category, count its classes, after `ridge` rows of each in the usual shares."""
     counts = torch.from_numpy(
@@ -124,7 +141,7 @@ def _counted(design: sparse.csr_array, rows: Rows, task: Task, ridge: float) -> 
 
 def _with_interactions(variable: Variable) -> Variable:
     rows = len(variable.complete)
-    if variable.continuous.shape[1] + variable.discrete.shape[1] < 2:
+    if variable.width < 2:
         return variable
     return Variable.join([variable, _variable(strata_of(variable, max(4, rows / ROWS_PER_CELL)))], rows)
 

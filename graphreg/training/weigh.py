@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from graphreg.data.cutting import Mechanisms
+from graphreg.data.cutting import Mechanisms, cut_rows
 from graphreg.settings import Settings
 from graphreg.training.sample import Cutting, Sample
 
@@ -12,13 +12,9 @@ def weigh(sample: Sample, settings: Settings) -> Sample:
     if not sample.plan.cuts:
         return sample
     dataset, objective, logged = sample.dataset, sample.plan.members[0].objective, sample.weight
-    mechanisms = Mechanisms.read(objective, dataset.source, sample.positions.numpy())
-    factor, notes = mechanisms.weights(logged, settings.seed)
-    cutting = Cutting(
-        logged,
-        mechanisms.offset(dataset.label[sample.positions], dataset.task, logged, settings.seed),
-        mechanisms.causes_label,
-        {frozenset(mechanisms.columns[node]): mechanisms.strata([node]) for node in objective.cut},
-        tuple(notes),
-    )
+    positions, target = sample.positions.numpy(), (dataset.label[sample.positions], dataset.task)
+    factor, notes, offset = cut_rows(objective, dataset.source, positions, logged, settings.seed, target)
+    nodes = Mechanisms.read(objective, dataset.source, positions, only=objective.cut)
+    strata = {frozenset(nodes.columns[node]): nodes.strata([node]) for node in objective.cut}
+    cutting = Cutting(logged, offset, nodes.causes_label, strata, tuple(notes))
     return replace(sample, weight=logged * factor, cutting=cutting)

@@ -20,7 +20,7 @@ from graphreg.analysis.evaluation.groups import Groups
 from graphreg.analysis.evaluation.rivals import Rivals, load_rivals
 from graphreg.analysis.evaluation.standing import MODELS, Contestant, Fold
 from graphreg.analysis.evaluation.within_users import Users
-from graphreg.data.cutting import Mechanisms
+from graphreg.data.cutting import cut_rows
 from graphreg.data.tables import ReadOptions, Routing, Source, expected_columns, make_routing, open_source
 from graphreg.data.tables.spelling import listed, shown
 from graphreg.data.weights import exposure_weights
@@ -207,8 +207,8 @@ class _CrossValidation:
         dataset, weight = self.dataset, self.dataset.weight.clone()
         for member in (each for each in dataset.members.values() if each.objective.cuts):
             if len(rows := dataset.positions([member])):
-                mechanisms = Mechanisms.read(member.objective, dataset.source, rows.numpy())
-                weight[rows] *= mechanisms.weights(weight[rows], self.settings.seed)[0]
+                seed = self.settings.seed
+                weight[rows] *= cut_rows(member.objective, dataset.source, rows.numpy(), weight[rows], seed)[0]
         return weight.double().numpy()
 
     def _weight(self, source: Source) -> Scores | None:

@@ -39,8 +39,12 @@ class Variable:
     lossless: bool = True
 
     @property
+    def width(self) -> int:
+        return int(self.continuous.shape[1] + self.discrete.shape[1])
+
+    @property
     def constant(self) -> bool:
-        return not self.continuous.shape[1] and not self.discrete.shape[1]
+        return not self.width
 
     @property
     def columns(self) -> Floats:
