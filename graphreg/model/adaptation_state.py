@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from graphreg.data.encoding import FeatureEncoding
+from graphreg.data.encoding import FeatureEncoding, Layout
 from graphreg.data.encoding.kinds.base import ColumnEncoding
 from graphreg.data.tables import Table
 from graphreg.model.predictor import Calibration, Predictor, encoded
@@ -47,7 +47,9 @@ class AdaptationState(nn.Module):
     ----------
     invariant : Predictor
     plain : Predictor or None
-        Plain training's, if it differs. Its columns include the invariant one's.
+        Plain training's, if it differs and can run on the same inputs.
+    pieces : RemovedFeatures
+        Its layout is that of those inputs: the invariant predictor's, and the columns that the graph drops.
     anchor_shares : sequence of float
         The invariant predictor's terms that make the *anchor*: the prediction that stays right in a new environment.
     sketch : int
@@ -86,7 +88,7 @@ class AdaptationState(nn.Module):
         super().__init__()
         # The invariant predictor is saved on its own, so it is not registered here.
         self._invariant, self.plain, self.pieces = (invariant,), plain, pieces
-        self.layout, self.anchor_shares = (plain or invariant).layout, tuple(anchor_shares)
+        self.layout, self.anchor_shares = pieces.layout, tuple(anchor_shares)
         outputs = self.layout.task.outputs
         self.hidden, self.calibration = Removal(invariant.encoding.width).double(), Calibration(outputs).double()
         shapes = {"ties": (pieces.width + outputs, outputs), "sketch": (sketch, outputs), "noise": (), "rows": ()}
@@ -136,8 +138,11 @@ class AdaptationState(nn.Module):
     def to_dict(self, read: Container[str]) -> dict[str, Any]:
         """Describe it as `Predictor.to_dict` does."""
         plain = self.plain and self.plain.to_dict(read)
+        held = (self.plain or self.invariant).encoding.slices
+        others = self.layout.encoding.select([name for name in self.layout.encoding.columns if name not in held])
         return {
             "plain": plain,
+            "others": others.to_dict(read),
             "pieces": self.pieces.to_list(),
             "anchor": self.anchor_shares,
             "sketch": len(self.sketch),
@@ -147,7 +152,10 @@ class AdaptationState(nn.Module):
     def from_dict(cls, saved: Mapping[str, Any], invariant: Predictor, encoder: EncoderFactory | None) -> Self:
         """Undo `to_dict`. The tensors are then to be loaded."""
         plain = saved["plain"] and Predictor.from_dict(saved["plain"], invariant.layout.task, encoder)
-        pieces = RemovedFeatures.from_list((plain or invariant).layout, saved["pieces"])
+        layout = (plain or invariant).layout
+        if saved.get("others", {}).get("columns"):
+            layout = Layout(layout.encoding.joined(FeatureEncoding.from_dict(saved["others"])), layout.task)
+        pieces = RemovedFeatures.from_list(layout, saved["pieces"])
         return cls(invariant, plain, pieces, saved["anchor"], saved["sketch"])
 
 

@@ -47,7 +47,7 @@ class RemovedFeatures(nn.Module):
 
     def __init__(self, layout: Layout, pieces: Sequence[Piece]) -> None:
         super().__init__()
-        self.encoding, self.pieces = layout.encoding, tuple(pieces)
+        self.layout, self.encoding, self.pieces = layout, layout.encoding, tuple(pieces)
         levels = sum(self.encoding.levels[piece.name] + 1 for piece in pieces if piece.flags)
         shapes = {
             "center": (self.encoding.width,),

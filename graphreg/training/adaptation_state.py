@@ -9,6 +9,7 @@ from graphreg.model.predictor import Calibration, Predictor
 from graphreg.model.removal import Removal
 from graphreg.model.removed_features import COMMON_VALUES, RemovedFeatures
 from graphreg.stats import Cells, Rows, average, shuffled_rows, weighted_sum
+from graphreg.training.encode import RowEncoder
 from graphreg.training.select import Choice, FitResult
 
 MOST_COLUMNS = 16  # that can be relearned; the most valuable are taken
@@ -16,12 +17,20 @@ MOST_ROWS, SKETCH = 30_000, 1_000
 
 
 def make_adaptation_state(
-    result: FitResult, predictor: Predictor, plain_predictor: Predictor | None, worth: dict[str, float]
+    result: FitResult,
+    encoder: RowEncoder,
+    predictor: Predictor,
+    plain_predictor: Predictor | None,
+    worth: dict[str, float],
 ) -> AdaptationState:
-    """Build the adaptation state of the chosen predictor. `plain_predictor` is plain training's, if that is another."""
+    """Build the adaptation state of the chosen predictor, on the inputs of `encoder`.
+
+    `plain_predictor` is plain training's, if that is another and is kept.
+    """
     source, chosen = result.chosen.problem.layout, result.chosen.blend
-    problem = (result.plain if result.plain and plain_predictor else result.chosen).problem
-    layout, sample = problem.layout, problem.rows.take(shuffled_rows(len(problem.rows))[:MOST_ROWS])
+    problems = (each.problem for each in (result.chosen, result.plain) if each and each.problem.encoder is encoder)
+    rows = problem.rows if (problem := next(problems, None)) else encoder(result.sample.table)
+    layout, sample = encoder.layout, rows.take(shuffled_rows(len(rows))[:MOST_ROWS])
     if any(member.objective.exposure for member in result.sample.plan.members):
         sample = sample.take(thinned(sample.weight))
     removal = _set_aside(result)
@@ -41,7 +50,7 @@ def make_adaptation_state(
     views = torch.no_grad()(state)(sample.inputs.double(), plain=False)
     _calibrate(state, result.chosen, sample, views.anchor.float())
     _measure(state, sample, views._replace(anchor=state.calibration(views.anchor)))
-    state.rows += problem.split.event.bound
+    state.rows += result.chosen.problem.split.event.bound
     return state
 
 

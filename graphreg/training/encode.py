@@ -45,6 +45,17 @@ class RowEncoder:
             None if not cutting or cutting.offset is None else cutting.offset[places],
         )
 
+    def widened(self, plain: "RowEncoder") -> "RowEncoder":
+        """Return an encoder that also reads plain training's other columns: `plain` itself, if it agrees on these.
+
+        It does not where it learned ids or words beside other ids, or without the weights of a cut.
+        """
+        own, theirs = self.layout.encoding, plain.layout.encoding
+        if all(theirs[name] == each for name, each in own.items()):
+            return plain
+        layout = Layout(own.joined(theirs), self.layout.task)
+        return replace(self, layout=layout, out_of_fold={**plain.out_of_fold, **self.out_of_fold})
+
     def chunks(self, shard: tuple[int, int]) -> Iterator[Rows]:
         """Encode one rank's share of all the rows, in the source's order."""
         source = self.sample.dataset.source

@@ -34,19 +34,22 @@ class FittedPartition:
 def finish(result: FitResult, job: Job, finish_plain: bool) -> FittedPartition:
     """Build the predictor, what adapting and monitoring need, and the summary.
 
-    Plain training's predictor is kept for adapting. It gets the rows beyond the sample only with `finish_plain`.
+    Plain training's predictor is kept for adapting, if it can run on the same inputs. It gets the rows beyond the
+    sample only with `finish_plain`.
     """
     chosen, plain, refitted = result.chosen, result.plain, dict[Trained, Term]()
     size = refit_size(result.sample, chosen.problem.layout)
     predictor, plain_predictor = _predictor(chosen, size, job, refitted), None
+    encoder = chosen.problem.encoder
     if plain is not None and plain.blend != chosen.blend:
-        if result.sample.cutting and not finish_plain:  # only labels can bring it into use, and they judge it as it is
-            refitted |= {trained: trained.term for trained in plain.blend}
-        plain_predictor = _predictor(plain, size if finish_plain else None, job, refitted)
+        encoder = encoder.widened(plain.problem.encoder)
+        if encoder is plain.problem.encoder:
+            if result.sample.cutting and not finish_plain:  # only labels can bring it into use, and judge it as it is
+                refitted |= {trained: trained.term for trained in plain.blend}
+            plain_predictor = _predictor(plain, size if finish_plain else None, job, refitted)
     columns = column_summaries(result)
     worth = {column.name: column.plain_worth or 0.0 for column in columns}
-    state = make_adaptation_state(result, predictor, plain_predictor, worth)
-    encoder = (plain if plain and plain_predictor else chosen).problem.encoder
+    state = make_adaptation_state(result, encoder, predictor, plain_predictor, worth)
     profile = make_profile(encoder, state, worth, result.settings)
     return FittedPartition(predictor, state, profile, summarize(result, columns, size))
 

@@ -100,11 +100,12 @@ class TargetEncoder:
         other._sample, other._fitted = sample, {}
         return other
 
-    def _teaching(self, places: Tensor) -> Rows:
+    def _teaching(self, places: Tensor | slice) -> Rows:
         """Return some of the partition's rows, with no inputs. An offset stands in for the weights where it can."""
         sample, cutting = self._sample, self._sample.cutting
         dataset, positions = sample.dataset, sample.positions[places]
-        rows = Rows(positions, dataset.label[positions], sample.weight[places], dataset.environment[positions])
+        own = slice(None) if len(positions) == len(dataset.label) else positions  # a long log is not copied
+        rows = Rows(positions, dataset.label[own], sample.weight[places], dataset.environment[own])
         if cutting and cutting.offset is not None:
             return replace(rows, weight=cutting.logged[places], offset=cutting.offset[places])
         return rows
@@ -204,7 +205,7 @@ class TargetEncoder:
         if self._settings.encoder:  # it learns the ids for itself
             nothing = torch.zeros(len(positions), 0)
             return {name: OutOfFold(IdCodes(self._names[name]), positions, nothing) for name in names}
-        codes, rows = [self._codes[name] for name in names], self._teaching(torch.arange(len(positions)))
+        codes, rows = [self._codes[name] for name in names], self._teaching(slice(None))
         label, weight, offset = rows.label, rows.weight, 0 if rows.offset is None else rows.offset
         # An id must not be credited with the base rate of its time or place, or with the slot that it was shown in.
         start = None if rows.offset is None else dataset.task.constant(label, weight) + offset

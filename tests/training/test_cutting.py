@@ -3,11 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.special import expit
 from scipy.stats import spearmanr
 
 import graphreg
 from graphreg import DataError, GraphRegClassifier, GraphRegRegressor, ObjectiveError, parse_graph, row_weights
+from graphreg.data.cutting import cut_rows
+from graphreg.data.tables import as_table, open_source
+from graphreg.model.adaptation_state import AdaptedPredictor, Adjustment
+from graphreg.model.storage import read_model
+from graphreg.stats import Task
 
 SHORTCUT = parse_graph("nodes: {z: nuisance, x: {columns: [core, mark]}}\nedges: [y -> x, z -> x, z <-> y]")
 POSITIONS = "nodes: {slot: nuisance}\nedges: [item -> y, item -> slot -> y]\nkinds: {item: id}"
@@ -110,6 +116,41 @@ def test_items_are_ranked_by_appeal_and_predicted_for_a_random_slot():
     )
     assert spearmanr(predicted, appeal)[0] > 0.8 > 0.7 > spearmanr(log.groupby("item").y.mean(), appeal)[0]
     assert predicted.mean() == pytest.approx(appeal.mean() * np.mean(1 / np.arange(1, 9)), rel=0.1)
+
+
+def test_many_ids_beside_numbers_are_cut_in_blocks(monkeypatch):
+    monkeypatch.setattr("graphreg.data.cutting.BLOCK_ROWS", 15_000)
+    random = np.random.default_rng(0)
+    item, price, rank = random.integers(600, size=30_000), random.normal(size=30_000), random.normal(size=600)
+    slot = (rank[item] + price + random.logistic(size=30_000) > 0) * 1
+    log = pd.DataFrame({"item": item, "price": price, "slot": slot})
+    log["y"] = (rank[item] + price - slot > random.logistic(size=30_000)) * 1
+    graph = parse_graph(POSITIONS.replace("{slot:", "{item: {columns: [item, price]}, slot:"))
+    factor, _, offset = cut_rows(
+        graphreg.derive(graph),
+        open_source(log),
+        np.arange(30_000),
+        torch.ones(30_000),
+        0,
+        (torch.tensor(log.y), Task(2)),
+    )
+    for cause in (rank[item], price):
+        assert abs(correlation(cause, slot, factor)) < 0.45 * correlation(cause, slot, None)
+    assert float(offset[slot == 1].mean() - offset[slot == 0].mean()) == pytest.approx(-1, abs=0.2)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("edges", ["item -> slot -> y", "e -> user -> y"], ids=["a cut", "a dropped id"])
+def test_adapting_starts_from_the_models_own_effects_and_not_plain_trainings(edges, tmp_path):
+    log = clicks(600)[0]
+    log = log.assign(user=(log.item + log.index % 5 * 60 * log.y) % 199, e=log.index // 8 % 4)
+    nodes = "{slot: nuisance}" if "slot" in edges else "{user: {role: unseen}}"
+    graph = parse_graph(f"nodes: {nodes}\nedges: [item -> y, {edges}]\nkinds: {{item: id, user: id}}")
+    GraphRegClassifier(graph, model="linear").fit(log).save(tmp_path / "model")
+    (state,), table = read_model(tmp_path / "model").adaptation_states, as_table(log)
+    unchanged = AdaptedPredictor(state, Adjustment(*state.ties.shape))
+    np.testing.assert_allclose(unchanged.predict(table), state.invariant.predict(table), atol=1e-6)
+    assert [piece.name for piece in state.pieces.pieces] == ["user"] * ("user" in edges)
 
 
 def test_an_id_is_not_credited_with_a_slot_that_is_a_feature():

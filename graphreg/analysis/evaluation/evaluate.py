@@ -239,7 +239,13 @@ class _CrossValidation:
                 predictors = tuple(each.plain or each.invariant for each in models[name].adaptation_states)
                 models["plain"] = replace(models[name], predictors=predictors)
         dataset = self.dataset
-        if any(graph.exposure for graph in dataset.graphs.values()):  # which the search's plain model has undone
+        # The search's plain model has undone any exposure, and is not kept where it learned ids or words otherwise.
+        lacking = (
+            each
+            for each in models["graphreg"].adaptation_states
+            if not each.plain and each.layout is not each.invariant.layout
+        )
+        if any(graph.exposure for graph in dataset.graphs.values()) or any(lacking):
             models["plain"] = self._plainly(fold.training)
         if self.baselines:
             groups = self._groups(dataset.source, dataset.environment.numpy(), dataset.environments)

@@ -102,6 +102,11 @@ class FeatureEncoding:
         """Return it with other encodings for some of its columns."""
         return dataclasses.replace(self, _encodings=tuple(encodings.get(name, each) for name, each in self.items()))
 
+    def joined(self, other: "FeatureEncoding") -> "FeatureEncoding":
+        """Return it with the columns that only the other has, after its own."""
+        encodings = self._by_name | {name: each for name, each in other.items() if name not in self._by_name}
+        return FeatureEncoding(tuple(encodings), tuple(encodings.values()), self.conventions)
+
     def transform(self, table: Table) -> Matrix:
         """Encode a table as (rows, width). Its columns may come in any order, among others."""
         table = table.following(self.conventions)

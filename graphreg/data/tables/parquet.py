@@ -83,7 +83,9 @@ class ParquetSource(Source):
 
         groups = [group for group in self._groups if len(wanted(group.start, group.rows))] or self._groups[:1]
         pieces = (piece for group in groups for piece in self._read(group, columns))
-        return Table.concat(piece.take(wanted(piece.positions[0], len(piece))) for piece in pieces)
+        table = Table.concat(piece.take(wanted(piece.positions[0], len(piece))) for piece in pieces)
+        pa.default_memory_pool().release_unused()  # Arrow would keep the pieces' memory, where NumPy cannot use it
+        return table
 
     def _read(self, group: _RowGroup, columns: Sequence[str] | None) -> Iterator[Table]:
         names = list(dict.fromkeys(self.columns if columns is None else columns))
