@@ -5,11 +5,13 @@ from functools import reduce
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
 from graphreg.stats.arrays import Ints, shuffled_rows
-from graphreg.stats.cells import one_hot
+from graphreg.stats.cells import centered, one_hot
+from graphreg.stats.independence.dependence import LEAST_WITHIN
 from graphreg.stats.independence.variables import MAX_LEVELS, Variable
 from graphreg.stats.mixed_model import RandomEffects
 from graphreg.stats.rows import Rows
@@ -25,10 +27,10 @@ MOST_BENT, KNOTS = 16, (-1.0, 0.0, 1.0)  # numbers that may each bend, and where
 FITTED_ROWS = 100_000  # different ones
 
 
-def classes_of(variable: Variable, most: int = MOST_CLASSES) -> list[Codes]:
+def classes_of(variable: Variable) -> list[Codes]:
     """Return each column of a variable as a few classes: a number by its quantiles."""
     one = Codes.single(len(variable.complete))
-    found = [Codes.of(column.clamp_max(most - 1)) for column in torch.from_numpy(variable.discrete).unbind(1)]
+    found = [Codes.of(column.clamp_max(MOST_CLASSES - 1)) for column in torch.from_numpy(variable.discrete).unbind(1)]
     return found + [stratify([each], one, QUANTILES).codes for each in torch.from_numpy(variable.continuous).unbind(1)]
 
 
@@ -81,16 +83,19 @@ def cross_fitted(
     output = task.constant(label, weight).expand(rows, -1).clone()
     if read.constant:
         return output
+    beside = beside and _without_ids(beside, read)
     parts = [_with_interactions(each) for each in (read, beside) if each and not each.constant]
     whole, fold = Variable.join(parts, rows), folds(Codes(torch.arange(rows), rows), seed)
     lone = whole.discrete.shape[1] == 1 and not (whole.continuous.size or task.continuous)
-    if not lone and any(each and each.discrete.max(initial=0) >= MAX_LEVELS for each in (read, beside)):
-        return _mixed(read, label, task, weight, seed, beside)
+    if len(parts) == 1 and not lone and _ids(read).any():
+        # Ids would give a regression too many weights. They get random effects, after the numbers.
+        start = cross_fitted(replace(read, discrete=read.discrete[:, :0]), label, task, weight, seed)
+        codes = torch.from_numpy(whole.discrete.T.copy()).unbind()
+        return sum(RandomEffects(codes, label, weight, task, start).cross_fitted(fold)[1], start)
     # Equal rows count as one of their summed weight, so that a log of any length costs no more than its cells.
-    pattern = Codes(torch.arange(rows), rows)
-    if not whole.continuous.shape[1]:
-        pattern = reduce(Codes.cross, map(Codes.of, torch.from_numpy(whole.discrete).unbind(1))).compact()
-    case = pattern if whole.continuous.shape[1] else pattern.cross(Codes.of(label)).compact()
+    mixed = np.einsum("ij,j->i", whole.continuous, np.random.default_rng(0).random(whole.continuous.shape[1]))
+    columns = *torch.from_numpy(whole.discrete).unbind(1), torch.from_numpy(mixed), label
+    case = reduce(Codes.cross, map(Codes.of, columns)).compact()
     example = torch.zeros(case.bound, dtype=torch.int64).index_copy_(0, case.values, torch.arange(rows))
     some = shuffled_rows(case.bound, seed)[:FITTED_ROWS]
     if len(some) < case.bound:  # with rows to spare, more folds would only cost time
@@ -119,15 +124,23 @@ def cross_fitted(
     return output
 
 
-def _mixed(read: Variable, label: Tensor, task: Task, weight: Tensor, seed: int, beside: Variable | None) -> Tensor:
-    """Do as `cross_fitted` where ids would give a regression too many weights: by random effects, after the numbers."""
-    first = beside or read
-    start = cross_fitted(replace(first, discrete=first.discrete[:, :0]), label, task, weight, seed)
-    codes = list(torch.from_numpy(_with_interactions(first).discrete.T.copy()))
-    own = [each.values for each in classes_of(read, len(label))] if beside else []
-    fold = folds(Codes(torch.arange(len(label)), len(label)), seed)
-    effects = RandomEffects([*codes, *own], label, weight, task, start).cross_fitted(fold)[1]
-    return sum(effects[len(codes) :], task.constant(label, weight)) if beside else sum(effects, start)
+def _ids(variable: Variable) -> NDArray[np.bool_]:
+    """Mark the categories of very many values."""
+    return np.asarray(variable.discrete.max(0, initial=0) >= MAX_LEVELS)
+
+
+def _without_ids(beside: Variable, read: Variable) -> Variable:
+    """Replace each id by its rows' means of `read`, which is then compared within ids (Mundlak, 1978).
+
+    Shrunk effects of the ids would leave part of theirs to it. An id that hardly recurs compares nothing.
+    """
+    if not (ids := _ids(beside)).any():
+        return beside
+    values = replace(read, discrete=read.discrete.clip(max=MOST_CLASSES - 1)).columns
+    values = values - values.mean(0)
+    within = (centered(values, codes) for codes in beside.discrete.T[ids])
+    means = [values - each for each in within if np.square(each).sum() > LEAST_WITHIN * np.square(values).sum()]
+    return Variable(np.hstack([beside.continuous, *means]), beside.discrete[:, ~ids], beside.complete)
 
 
 def _counted(design: sparse.csr_array, rows: Rows, task: Task, ridge: float) -> tuple[Tensor, Tensor]:

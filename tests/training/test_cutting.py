@@ -140,17 +140,17 @@ def test_many_ids_beside_numbers_are_cut_in_blocks(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("edges", ["item -> slot -> y", "e -> user -> y"], ids=["a cut", "a dropped id"])
+@pytest.mark.parametrize("edges", ["item -> slot -> y", "e -> user <- y"], ids=["a cut", "a dropped id"])
 def test_adapting_starts_from_the_models_own_effects_and_not_plain_trainings(edges, tmp_path):
     log = clicks(600)[0]
     log = log.assign(user=(log.item + log.index % 5 * 60 * log.y) % 199, e=log.index // 8 % 4)
-    nodes = "{slot: nuisance}" if "slot" in edges else "{user: {role: unseen}}"
+    nodes = "{slot: nuisance}" if "slot" in edges else "{user: {atomic: true}}"
     graph = parse_graph(f"nodes: {nodes}\nedges: [item -> y, {edges}]\nkinds: {{item: id, user: id}}")
     GraphRegClassifier(graph, model="linear").fit(log).save(tmp_path / "model")
     (state,), table = read_model(tmp_path / "model").adaptation_states, as_table(log)
     unchanged = AdaptedPredictor(state, Adjustment(*state.ties.shape))
     np.testing.assert_allclose(unchanged.predict(table), state.invariant.predict(table), atol=1e-6)
-    assert [piece.name for piece in state.pieces.pieces] == ["user"] * ("user" in edges)
+    assert state.layout.encoding.columns == ("item", *["user"] * ("user" in edges))
 
 
 def test_an_id_is_not_credited_with_a_slot_that_is_a_feature():
