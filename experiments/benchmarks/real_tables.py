@@ -73,7 +73,7 @@ class Split:
 
 
 class Result(NamedTuple):
-    """The scores on one table, and the processor seconds of the fits."""
+    """The scores on one table, the processor seconds of the fits, and the columns that `init` distrusts."""
 
     linear: float
     lightgbm: float
@@ -83,6 +83,7 @@ class Result(NamedTuple):
     lightgbm_seconds: float
     catboost_seconds: float
     graphreg_seconds: float
+    distrusted: str
 
 
 def read_split(folder: Path, about: dict[str, Any], rng: Generator) -> Split:
@@ -169,11 +170,11 @@ def graph_of(split: Split, kind: str, train: Path) -> CausalGraph:
     return propose_graph(train, environment="e", label="y", ordered=split.ordered)
 
 
-def graphreg_score(split: Split, kind: str) -> tuple[float, float, float]:
+def graphreg_score(split: Split, kind: str) -> tuple[float, float, float, str]:
     """Run graphreg on CSV files, so that it decides each column's kind itself.
 
-    Returns its score, its score once adapted to the test rows without their labels, and the seconds from the file to
-    the model.
+    Returns its score, its score once adapted to the test rows without their labels, the seconds from the file to the
+    model, and the columns that the graph distrusts.
     """
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore", category=UserWarning):
         train, test = Path(scratch, "train.csv"), Path(scratch, "test.csv")
@@ -181,10 +182,11 @@ def graphreg_score(split: Split, kind: str) -> tuple[float, float, float]:
         split.test[split.features].to_csv(test, index=False)
         start = time.process_time()
         graph = graph_of(split, kind, train)
+        distrusted = graph.node("shifting").columns if "shifting" in graph else ()
         model = (GraphRegRegressor if split.task == "regression" else GraphRegClassifier)(graph).fit(train)
         seconds = time.process_time() - start
         fitted, adapted = (getattr(each, "predict_proba", each.predict)(test) for each in (model, model.adapt(test)))
-    return split.score(fitted), split.score(adapted), seconds
+    return split.score(fitted), split.score(adapted), seconds, ", ".join(distrusted)
 
 
 def run(folder: Path, about: dict[str, Any], kind: str, seed: int) -> Result:
@@ -193,14 +195,15 @@ def run(folder: Path, about: dict[str, Any], kind: str, seed: int) -> Result:
     split = plant(split, rng) if kind == "planted" else split
     lightgbm, lightgbm_seconds = lightgbm_score(split)
     catboost, catboost_seconds = catboost_score(split) if kind == "natural" else (np.nan, np.nan)  # it is slow
-    ours, adapted, seconds = graphreg_score(split, kind)
-    return Result(linear_score(split), lightgbm, catboost, ours, adapted, lightgbm_seconds, catboost_seconds, seconds)
+    ours, adapted, seconds, distrusted = graphreg_score(split, kind)
+    scores = linear_score(split), lightgbm, catboost, ours, adapted
+    return Result(*scores, lightgbm_seconds, catboost_seconds, seconds, distrusted)
 
 
 def report(kind: str, results: dict[str, Result]) -> str:
     """Write one kind's table in Markdown, and under it graphreg's lead and cost."""
-    table = pd.DataFrame(results.values(), list(results), COLUMNS).dropna(axis=1)
-    lines = [markdown_table([f"Table, {kind}", *table], table.map("{:.1f}".format).itertuples()), ""]
+    table = pd.DataFrame(results.values(), list(results), [*COLUMNS, "Distrusted"]).dropna(axis=1)
+    lines = [markdown_table([f"Table, {kind}", *table], table.round(1).itertuples()), ""]
     for peer in table.columns.intersection(["LightGBM", "CatBoost"]):
         leads, times = table["graphreg"] - table[peer], table["graphreg, s"].sum() / table[f"{peer}, s"].sum()
         lines.append(
