@@ -21,7 +21,7 @@ from graphreg.objective import Cut, Objective, derive
 from graphreg.objective.fixing import logged_parents
 from graphreg.stats import Codes, Task, shuffled_rows
 from graphreg.stats.independence import Variable
-from graphreg.stats.propensity import cross_fitted, independence_weights, strata_of
+from graphreg.stats.propensity import classes_of, cross_fitted, independence_weights, strata_of
 from graphreg.tuning import DETERMINED, QUANTILES, UNSEEN_PAIRS
 
 MOST_LEVELS = 100_000  # of an id, each with a propensity of its own
@@ -93,11 +93,13 @@ def cut_rows(
     order, size = shuffled_rows(len(positions), seed), BLOCK_ROWS
     if len(positions) > LEAST_BLOCK:
         some = Mechanisms.read(objective, source, positions[order[:1_000].sort().values])
-        size = min(size, max(LEAST_BLOCK, BLOCK_CELLS // max(1, some.joined(some.columns).width)))
+        width = some.joined(some.columns).width + sum(each.bound for each in classes_of(some.joined(objective.cut)))
+        size = min(size, max(LEAST_BLOCK, BLOCK_CELLS // max(1, width)))
     factor, offset, notes = torch.ones(len(weight)), None, list[str]()
     for block in (each.sort().values for each in order.tensor_split(math.ceil(len(order) / size))):
         mechanisms = Mechanisms.read(objective, source, positions[block.numpy()])
-        factor[block], notes = mechanisms.weights(weight[block], seed)
+        factor[block], told = mechanisms.weights(weight[block], seed)
+        notes = max(notes, told, key=len)  # the blocks are alike, so one that shows a flaw speaks for all
         if target and (own := mechanisms.offset(target[0][block], target[1], weight[block], seed)) is not None:
             offset = own.new_zeros(len(weight), own.shape[1]) if offset is None else offset
             offset[block] = own

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from graphreg.stats.arrays import Ints, shuffled_rows
 from graphreg.stats.cells import centered, one_hot
-from graphreg.stats.independence.dependence import LEAST_WITHIN
 from graphreg.stats.independence.variables import MAX_LEVELS, Variable
 from graphreg.stats.mixed_model import RandomEffects
 from graphreg.stats.rows import Rows
@@ -132,15 +131,17 @@ def _ids(variable: Variable) -> NDArray[np.bool_]:
 def _without_ids(beside: Variable, read: Variable) -> Variable:
     """Replace each id by its rows' means of `read`, which is then compared within ids (Mundlak, 1978).
 
-    Shrunk effects of the ids would leave part of theirs to it. An id that hardly recurs compares nothing.
+    Shrunk effects of the ids would leave part of theirs to it. They are used only where too few rows vary within ids.
     """
     if not (ids := _ids(beside)).any():
         return beside
     values = replace(read, discrete=read.discrete.clip(max=MOST_CLASSES - 1)).columns
-    values = values - values.mean(0)
-    within = (centered(values, codes) for codes in beside.discrete.T[ids])
-    means = [values - each for each in within if np.square(each).sum() > LEAST_WITHIN * np.square(values).sum()]
-    return Variable(np.hstack([beside.continuous, *means]), beside.discrete[:, ~ids], beside.complete)
+    values, numbers = values - values.mean(0), [beside.continuous]
+    for at in np.flatnonzero(ids):
+        within = centered(values, beside.discrete[:, at])
+        ids[at] = np.square(within).sum() > ROWS_PER_CELL
+        numbers += [values - within] if ids[at] else []
+    return Variable(np.hstack(numbers), beside.discrete[:, ~ids], beside.complete)
 
 
 def _counted(design: sparse.csr_array, rows: Rows, task: Task, ridge: float) -> tuple[Tensor, Tensor]:

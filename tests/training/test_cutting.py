@@ -139,6 +139,17 @@ def test_many_ids_beside_numbers_are_cut_in_blocks(monkeypatch):
     assert float(offset[slot == 1].mean() - offset[slot == 0].mean()) == pytest.approx(-1, abs=0.2)
 
 
+@pytest.mark.parametrize("usual", [0.9, 0.98])
+def test_an_offset_is_not_given_the_effects_of_items_that_seldom_move(usual):
+    random = np.random.default_rng(0)
+    item, appeal = random.integers(600, size=40_000), random.normal(size=600)
+    slot = ((appeal[item] > 0) == (random.random(40_000) < usual)) * 1
+    y = torch.tensor((appeal[item] - slot > random.logistic(size=40_000)) * 1)
+    objective, log = graphreg.derive(parse_graph(POSITIONS)), open_source({"item": item, "slot": slot})
+    offset = cut_rows(objective, log, np.arange(40_000), torch.ones(40_000), 0, (y, Task(2)))[2]
+    assert float(offset[slot == 1].mean() - offset[slot == 0].mean()) == pytest.approx(-1, abs=0.25)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("edges", ["item -> slot -> y", "e -> user <- y"], ids=["a cut", "a dropped id"])
 def test_adapting_starts_from_the_models_own_effects_and_not_plain_trainings(edges, tmp_path):

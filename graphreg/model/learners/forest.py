@@ -108,10 +108,11 @@ class Forest(nn.Module):
     def pairs(self, left: Tensor, right: Tensor, theirs: Tensor) -> Tensor:
         """Do as `Learner.pairs`. Each side clears its own bits once, so a pair costs the same however wide it is."""
         own = theirs.numpy()[self.tables.places]
-        others = np.concatenate(list(self._surviving(right, np.flatnonzero(own))))
-        rows = (row for batch in self._surviving(left, np.flatnonzero(~own)) for row in batch)
-        batches = np.array_split(others, 1 + others.size // BATCH_CELLS)
-        return self._sums(batch & row for row in rows for batch in batches).unflatten(0, (len(left), -1))
+        rows = np.concatenate(list(self._surviving(left, np.flatnonzero(~own))))
+        batches = self._surviving(right, np.flatnonzero(own))
+        return torch.cat(
+            [self._sums(batch & row for row in rows).unflatten(0, (len(left), -1)) for batch in batches], 1
+        )
 
     def _surviving(self, inputs: Tensor, read: NDArray[np.int64]) -> Iterator[NDArray[Any]]:
         """Yield, in batches of shape (rows, trees), the leaves that the splits on some of the read inputs leave."""
@@ -128,10 +129,10 @@ class Forest(nn.Module):
     def _sums(self, batches: Iterable[NDArray[Any]]) -> Tensor:
         """Add up the value of each tree's first surviving leaf."""
         leaves, baseline = self.tables.leaves, self.baseline.numpy()
-        firsts, turns = np.arange(0, leaves.size, leaves.shape[1]), np.arange(len(leaves)) % len(baseline)
-        outputs = np.eye(len(baseline))[turns]
+        firsts, rounds = np.arange(0, leaves.size, leaves.shape[1]), len(leaves) // len(baseline)
         values = (leaves.take(firsts + np.bitwise_count(~bits & (bits - 1))) for bits in batches)
-        return torch.from_numpy(np.concatenate([each @ outputs for each in values]) + baseline)
+        sums = [each.reshape(-1, rounds, len(baseline)).sum(1) for each in values]  # alike in every place of a batch
+        return torch.from_numpy(np.concatenate(sums) + baseline)
 
     def goes_left(self, splits: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Mark the codes that some splits on categories send left, in the shape (splits, CATEGORIES)."""

@@ -91,7 +91,7 @@ class Recommender:
     def frames(self) -> Iterator[pd.DataFrame]:
         """Yield the recommendations in the users' order, some users at a time."""
         widest = max((each.encoding.width for each in self.model.serving), default=1)
-        size = max(1, PAIR_CELLS // max(len(self.items), widest))
+        size = max(1, PAIR_CELLS // max(len(self.items) * self.model.label.task.outputs, widest))
         for chunk in self.users.chunks() if self.users.rows else [as_table(self.users)]:
             for start in range(0, max(len(chunk), 1), size):
                 yield self._best(chunk.take(np.arange(start, min(start + size, len(chunk)))))

@@ -30,7 +30,7 @@ MIN_ROWS = 20
 MIN_EFFECT = 0.05
 #: Each group is one draw, and fewer draws give no small p-value.
 FEW_GROUPS = 20
-LEAST_WITHIN = 0.1  # of the variance, and of the rows: with less inside the users, little could be seen there
+_LEAST_WITHIN = 0.1  # of the variance, and of the rows: with less inside the users, little could be seen there
 
 
 @dataclass(frozen=True)
@@ -141,8 +141,8 @@ class ConditionalTest:
         if test._smooth is None:
             return None
         freedom = test._neighbours(within=True).freedom
-        speak_for_all = np.sum(sizes > 1) >= FEW_GROUPS or freedom.sum() >= LEAST_WITHIN * len(self._rows)
-        return test if speak_for_all and _has_room(freedom, LEAST_WITHIN) else None
+        speak_for_all = np.sum(sizes > 1) >= FEW_GROUPS or freedom.sum() >= _LEAST_WITHIN * len(self._rows)
+        return test if speak_for_all and _has_room(freedom, _LEAST_WITHIN) else None
 
     def _within(self, a: Variable, b: Variable) -> "ConditionalTest | None":
         """Return the test that compares each user's rows among themselves, if both sides vary there."""
@@ -150,7 +150,7 @@ class ConditionalTest:
             return None
         users = Levels(self._groups)
         shares = [users.share_within(side.take(self._rows).columns) for side in (a, b)]
-        return self._repeating if all(len(share) and share.mean() > LEAST_WITHIN for share in shares) else None
+        return self._repeating if all(len(share) and share.mean() > _LEAST_WITHIN for share in shares) else None
 
     def _across(self) -> Regression | NeighbourRegression | None:
         """Return the fit for a test across users. None means: on one row of each."""

@@ -117,3 +117,12 @@ def test_ids_may_be_an_index_but_a_feature_is_never_taken_for_them(fitted, users
     pd.testing.assert_frame_equal(model.recommend(users.set_index("user"), items.set_index("item"), 2), expected)
     with pytest.raises(DataError, match="is a feature or has a value twice, and no other"):
         model.recommend(users, items.drop(columns="item"))
+
+
+def test_identical_items_keep_the_catalogues_order_under_trees():
+    random = np.random.default_rng(0)
+    log = pd.DataFrame(random.normal(size=(2000, 2)), columns=["age", "price"]).assign(e=np.arange(2000) % 4)
+    graph = graphreg.parse_graph("nodes: {x: {columns: [age, price]}}\nedges: [e -> x -> y]")
+    model = graphreg.GraphRegRegressor(graph, model="trees").fit(log, log.age * log.price)
+    users, items = log[:50].assign(user=range(50))[["user", "age"]], pd.DataFrame({"item": range(103), "price": 0.3})
+    assert model.recommend(users, items, k=2).item.tolist() == [0, 1] * 50
