@@ -1,9 +1,9 @@
 """Measure graphreg on interaction logs: accuracy from the raw file, and a large fit.
 
     pip install -e ".[benchmark,onnx]"
-    OMP_NUM_THREADS=1 python -m experiments.benchmarks.logs FOLDER [--only accuracy scale] [--seed N]
+    OMP_NUM_THREADS=1 python -m experiments.benchmarks.logs FOLDER [--only accuracy encoder scale] [--seed N]
 
-FOLDER is read for the accuracy alone, and holds:
+The encoder needs the extra `text`. FOLDER is not read for the scale, and holds:
 
     tables/movielens_years.csv.gz   user, item, timestamp, rating_year, liked, and the film's own columns
     coat.csv.gz                     exposure (self_selected or not), user, item, liked, and the columns of both
@@ -20,6 +20,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,10 +28,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from experiments.paper.recbeer.embeddings import MINILM
 from experiments.support.reporting import markdown_table, positive
-from graphreg import GraphRegClassifier, load_model, propose_graph
+from graphreg import CausalGraph, GraphRegClassifier, Node, Role, load_model, propose_graph
 
-PARTS = ("accuracy", "scale")
+PARTS = ("accuracy", "encoder", "scale")
 LABELLED = 900
 LARGE_GRAPH = """
 nodes:
@@ -116,6 +118,20 @@ def accuracy(folder: Path, seed: int) -> str:
     return markdown_table(["Log", "AUC", "ONNX differs by"], lines) + "\n\n" + adapting
 
 
+def encoder(folder: Path, seed: int) -> str:
+    """Read a thousand reviews of dresses by their words alone, and by a pretrained encoder."""
+    *_, (_, reviews, held, environment, label) = real_logs(folder)
+    test, lines = reviews[held].sample(1_000, random_state=seed), []
+    for rows, kind in product((300, 1_000), ("text", f"text:{MINILM}")):
+        nodes = [Node("e", Role.ENVIRONMENT, (environment,)), Node("y", Role.LABEL, (label,))]
+        graph = CausalGraph([("e", "review"), ("review", "y")], nodes=nodes, kinds={"review": kind})
+        model = GraphRegClassifier(graph, seed=seed).fit(reviews[~held].sample(rows, random_state=seed))
+        start = time.process_time()
+        auc = roc_auc_score(test[label], model.predict_proba(test)[:, 1])
+        lines.append([rows, kind, f"{auc:.3f}", f"{1e3 * (time.process_time() - start) / len(test):.1f}"])
+    return markdown_table(["Training rows", "Kind", "AUC", "Milliseconds a review"], lines)
+
+
 def scale(rows: int, seed: int) -> str:
     """Run the two commands on a Parquet file, each in a process of its own. The fit's graph names the nuisance."""
     log, lines = made_up_log(rows + rows // 100, seed), []
@@ -151,10 +167,11 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rows", type=positive, default=10_000_000, help="of the large log")
     options = parser.parse_args(arguments)
-    if "accuracy" in options.only and options.folder is None:
-        parser.error("the accuracy needs the FOLDER of the real logs. Name it, or pass --only scale")
+    if set(options.only) - {"scale"} and options.folder is None:
+        parser.error("that needs the FOLDER of the real logs. Name it, or pass --only scale")
     parts: dict[str, Callable[[int], str]] = {
         "accuracy": partial(accuracy, options.folder),
+        "encoder": partial(encoder, options.folder),
         "scale": partial(scale, options.rows),
     }
     with warnings.catch_warnings(action="ignore", category=UserWarning):
