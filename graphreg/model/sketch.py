@@ -16,6 +16,7 @@ from scipy.optimize import nnls
 
 from graphreg.model.removed_features import FARTHEST
 from graphreg.stats import Floats
+from graphreg.stats.independence.variables import ranks
 
 QUANTILES, CUTS = 101, slice(10, -1, 10)  # every percentile is kept, and the deciles cut a number into features
 COMMON_VALUES = 24  # of a category, that get a feature each
@@ -88,13 +89,11 @@ def scale(values: Floats) -> float | None:
 
 def correlations(columns: Sequence[Floats]) -> Floats:
     """Return the rank correlations of some numbers. A blank has the middle rank."""
-    ranks = np.zeros((len(columns), len(columns[0])))
-    for own, values in zip(ranks, columns, strict=True):
-        present = ~np.isnan(values)
-        _, codes, counts = np.unique(values[present], return_inverse=True, return_counts=True)
-        own[present] = (counts.cumsum() - counts / 2)[codes] - len(codes) / 2
-    ranks /= np.linalg.norm(ranks, axis=1, keepdims=True).clip(1e-9)
-    return np.where(np.eye(len(ranks)), 1, ranks @ ranks.T)
+    scores = np.zeros((len(columns), len(columns[0])))
+    for own, values in zip(scores, columns, strict=True):
+        own[~np.isnan(values)] = ranks(values[~np.isnan(values)]) - 0.5
+    scores /= np.linalg.norm(scores, axis=1, keepdims=True).clip(1e-9)
+    return np.where(np.eye(len(scores)), 1, scores @ scores.T)
 
 
 def best_mixture(by_label: Sequence[Floats], means: Sequence[Floats]) -> Floats:
