@@ -61,7 +61,7 @@ def run(case: Case, seed: int, penalized: bool) -> str:
         optimizer.zero_grad()
         (loss + penalty(output, environment=year[rows], label=y[rows]) if penalized else loss).backward()
         optimizer.step()
-    later, truth, _ = draw(case._replace(strengths=[-1.5]), mix, 5_000)
+    later, truth, _ = draw(Case([-1.5], case.normal), mix, 5_000)
     output = network(later)[:, 0].detach()
     figure = (
         f"{(output - truth).square().mean():.2f}"
