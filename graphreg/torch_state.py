@@ -1,4 +1,4 @@
-"""Working as if torch had just been imported, whatever the caller has set."""
+"""Torch's global state: working as if it had just been imported, and on one thread."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,3 +21,14 @@ def isolated() -> Iterator[None]:
         if torch.is_autocast_enabled("cpu"):
             stack.enter_context(torch.autocast("cpu", enabled=False))
         yield
+
+
+@contextmanager
+def one_thread(wanted: bool) -> Iterator[None]:
+    """Keep torch to one thread, if that is `wanted`. Small steps gain nothing from more, and crawl on busy cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1 if wanted else threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -43,7 +43,8 @@ class Rows:
 
     def take(self, rows: Tensor) -> "Rows":
         """Return some of the rows."""
-        return self.with_tensors([tensor[rows] for tensor in self.tensors()])
+        rows = rows.nonzero()[:, 0] if rows.dtype == torch.bool else rows  # a mask would be searched for each tensor
+        return self.with_tensors([tensor.index_select(0, rows) for tensor in self.tensors()])
 
     def losses(self, output: Tensor, task: Task) -> Tensor:
         """Return each row's loss, with its offset if it has one."""

@@ -11,17 +11,18 @@ import torch
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from graphreg.data.tables import Routing, Source, Table
+from graphreg.data.tables import Routing, Source
 from graphreg.errors import Notice
 from graphreg.graph import CausalGraph
 from graphreg.model.learners import Job, Progress, Workers
+from graphreg.model.learners.neural.stepped import SMALL_LAYER
 from graphreg.model.model import Model, PartitionRecord
 from graphreg.model.storage import packed, unpacked
 from graphreg.model.summary import FitSummary, PartitionSummary
 from graphreg.objective import Partition
 from graphreg.objective.partitions import objective_key
 from graphreg.settings import Settings
-from graphreg.torch_state import isolated
+from graphreg.torch_state import isolated, one_thread
 from graphreg.training.dataset import Dataset
 from graphreg.training.encode import encode
 from graphreg.training.finish import FittedPartition, finish
@@ -37,7 +38,7 @@ from graphreg.training.train import train
 from graphreg.training.weigh import weigh
 
 FEW_ROWS = 30  # a partition this small that cannot be trained does not stop the others
-SMALL_LAYER, SMALL_TABLE = 64 * 256, 1_000_000  # weights, and cells
+SMALL_TABLE = 1_000_000  # cells
 
 
 def fit_model(
@@ -140,7 +141,7 @@ class _Fitter:
         """Fit a model to the rows of some graphs, and return its place among the fits."""
         settings = self._job.settings
         sample = read_sample(name, make_plan(members, settings.forced), self._dataset, settings)
-        with threads_for(sample.table, settings):
+        with threads_for(sample, settings):
             sample = weigh(sample, settings)
             result = search(sample, split_sample(sample, settings), self._job, pool.encoder if pool else None)
             if pool and pool.alike:
@@ -181,18 +182,13 @@ def _with_small_rule(summary: PartitionSummary, donors: tuple[str, ...], least: 
 
 
 @contextmanager
-def threads_for(table: Table, settings: Settings) -> Iterator[None]:
-    """Keep small work to one thread: it gains nothing from more, and crawls if their cores are busy."""
-    threads, width = torch.get_num_threads(), table.cells_per_row
-    small_network = (
-        settings.encoder is None and max(a * b for a, b in pairwise([width, *settings.hidden])) <= SMALL_LAYER
-    )
-    with _thread_pools().limit(limits=1 if small_network and len(table) * width <= SMALL_TABLE else None):
-        torch.set_num_threads(1 if small_network else threads)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
+def threads_for(sample: Sample, settings: Settings) -> Iterator[None]:
+    """Keep a small table to one thread, unless a large network is to be trained on it."""
+    width = sample.table.cells_per_row
+    large_network = settings.encoder or max(a * b for a, b in pairwise([width, *settings.hidden])) > SMALL_LAYER
+    small = len(sample.positions) * width <= SMALL_TABLE and not large_network
+    with _thread_pools().limit(limits=1 if small else None), one_thread(small):
+        yield
 
 
 _thread_pools = cache(ThreadpoolController)

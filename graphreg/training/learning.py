@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain, count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -132,9 +133,9 @@ def batches_in_memory(rows: Rows, job: Job) -> Iterator[tuple[Rows, float]]:
     """Yield this rank's share of each batch, for a short pass over rows that every rank holds."""
     settings, workers = job.settings, job.workers
     generator, size = seeded(settings.seed), settings.batch_size or BATCH
-    steps = max(LEAST_STEPS, len(rows) // size)
-    for step in range(steps):
-        batch = torch.randperm(len(rows), generator=generator)[:size]
+    hands = max(1, len(rows) // size)
+    steps, epochs = max(LEAST_STEPS, hands), (_dealt(len(rows), hands, generator) for _ in count())
+    for step, batch in enumerate(islice(chain.from_iterable(epochs), steps)):
         yield rows.take(batch[workers.rank :: workers.size]), step / steps
 
 
@@ -168,8 +169,8 @@ def batches_from_disk(problem: Problem, prepare: Callable[[Rows], Rows], job: Jo
             replace(job, task=f"{problem.name}: training on all rows").report(visit + 1, visits)
 
 
-def _dealt(count: int, hands: int, generator: torch.Generator) -> tuple[torch.Tensor, ...]:
-    return torch.randperm(count, generator=generator).tensor_split(hands)
+def _dealt(rows: int, hands: int, generator: torch.Generator) -> tuple[torch.Tensor, ...]:
+    return torch.randperm(rows, generator=generator).tensor_split(hands)
 
 
 def _read(file: Path, pieces: int, empty: Rows) -> Rows:

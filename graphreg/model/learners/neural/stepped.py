@@ -12,8 +12,10 @@ from graphreg.model.learners.learner import Job, Learner, Stream
 from graphreg.model.learners.neural.descent import Descent, Differentiable
 from graphreg.settings import EncoderFactory
 from graphreg.stats import Rows
+from graphreg.torch_state import one_thread
 
 BATCH = 1_024  # rows that are predicted at a time
+SMALL_LAYER = 64 * 256  # weights: a network with no larger layer trains on one thread
 
 
 class Embeddings(nn.Module):
@@ -82,7 +84,8 @@ class SteppedLearner(Learner, Differentiable):
     def _descended(cls, layout: Layout, training: Rows, held_out: Rows, job: Job) -> Self:
         learner = cls.untrained(layout, training, job)
         learner.calibrated = False
-        Descent(learner, job).fit(training, held_out)
+        with one_thread(learner._is_small(job)):
+            Descent(learner, job).fit(training, held_out)
         return learner
 
     @classmethod
@@ -91,8 +94,13 @@ class SteppedLearner(Learner, Differentiable):
         learner = cls(layout, job.settings.encoder, **sizes)  # a user's module need not pickle, so each rank builds it
         learner.load_state_dict(state)
         learner.calibrated = False
-        Descent(learner, job).resume(stream)
+        with one_thread(learner._is_small(job)):
+            Descent(learner, job).resume(stream)
         return learner
+
+    def _is_small(self, job: Job) -> bool:
+        layers = (each for each in self.modules() if isinstance(each, nn.Linear))
+        return not job.settings.encoder and all(layer.weight.numel() <= SMALL_LAYER for layer in layers)
 
     def standardized(self, inputs: Tensor) -> Tensor:
         """Center and scale the numbers. Codes become zeros, since they are read by embeddings."""
