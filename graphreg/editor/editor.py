@@ -244,7 +244,7 @@ def _renamed(graph: CausalGraph, old: str, new: str) -> CausalGraph:
     node = graph.node(old)
     role = default_role(new, {each.role for each in graph.nodes}) if node.role is Role.FEATURE else node.role
     node = replace(node, columns=node.patterns) if old in graph.kinds else node  # its name was its column's
-    nodes = [*(each for each in graph.nodes if each is not node), replace(node, name=new, role=role)]
+    nodes = [*(each for each in graph.nodes if each.name != node.name), replace(node, name=new, role=role)]
     positions = {now(name): point for name, point in (graph.positions or {}).items()}
     edges = [(now(a), arrow, now(b), maybe) for a, arrow, b, maybe in graph.all_edges]
     return _with_edges(graph, edges, nodes=nodes, positions=positions)

@@ -58,7 +58,7 @@ class _Patch:
         self.splices: list[tuple[int, int, str]] = []
 
     def result(self) -> str:
-        if not isinstance(root := YAML().compose(self.text), MappingNode):
+        if not isinstance(root := YAML().compose(self.text.replace("\t", " ")), MappingNode):
             raise _Tangled
         old, new = written_sections(self.old), written_sections(self.new)
         # A file may list a node of which it need say nothing.

@@ -197,8 +197,8 @@ class CausalGraph:
         """Refuse a graph with unsure edges, for a `user` that cannot hold them."""
         if self.unsure:
             raise GraphFileError(
-                f"{user} needs a graph without unsure edges, such as {self.unsure[0]}. Settle them, or take each of "
-                "graph.completions().",
+                f"{user} needs a graph without unsure edges, such as {self.unsure[0]}. Settle them, or in "
+                "Python take each of graph.completions().",
                 self.source or self.name,
             )
 

@@ -173,7 +173,7 @@ class Doubts:
         actions = self.objective.actions
         for name in (*self.graph.features, *self.graph.nuisances, *self.graph.with_role(Role.UNSEEN)):
             action, told = actions.get(name, "drop"), (case.example.reason(name) for case in self.cases)
-            text = "no one treatment of it is valid whichever way the unsure edges go"
+            text = "what is right for it depends on how the unsure edges go"
             text = text if action == "drop" else "that is valid whichever way the unsure edges go"
             doubted = action == "drop" and any(name in case.example.inputs for case in self.cases)
             alike = (each for each in told if each and each.action == action and not doubted)
@@ -194,6 +194,8 @@ def _common(objectives: Sequence[Objective]) -> tuple[Objective, list[Objective]
     while True:
         offered = [{whole(target): target for target in each._witnesses.targets.admitted} for each in narrower]
         wanted = {name for each in narrower for name in each.inputs}
+        if all(each.stable and _apart(each, each.environments, each.label, sorted(wanted), ()) for each in narrower):
+            offered = [{name: name for name in wanted}]  # together they are stable in all, so each is used whole
         usable = {name for name in wanted if all(name in each for each in offered)}
         split = {name for name in usable if any(each[name] != name for each in offered)}
         givens = {name: _givens(cases, name) for name in split}

@@ -25,7 +25,8 @@ def derive_sure(graph: CausalGraph) -> Objective:
     if not objective.trainable and (drifting := _drifting_by_selection(graph)):
         shifted = derived_as(graph, drifting, ())
         objective = shifted if shifted.trainable and shifted._witnesses.targets.stable else objective
-    return _with_surgery(objective)
+    objective = _with_surgery(objective, directly=True)
+    return objective if objective.trainable else _with_surgery(objective, directly=False)
 
 
 def derived_as(
@@ -72,15 +73,17 @@ def _drifting_by_selection(graph: CausalGraph) -> CausalGraph | None:
     return graph.replace(replace(graph.node(label), drifts=True))
 
 
-def _with_surgery(objective: Objective) -> Objective:
+def _with_surgery(objective: Objective, directly: bool) -> Objective:
     """Cut the atomic features that the environment sets, where they can then be kept and no other input is lost.
 
-    Weights cost rows. So a graph that has an objective gets them only if they make P(label | inputs) stable.
+    Weights cost rows. So a graph that has an objective gets them only if they make P(label | inputs) stable. Unless
+    they must be set `directly`, those that it moves through others count too, as the mediator of a front door does.
     """
     graph, witnesses = objective.graph, objective._witnesses
     data = witnesses.fixing.graph
     set_directly = data.dag.descendants(witnesses.targets.sources, lambda node: data.role(node).unobserved)
-    lost = {child for cause in set_directly for child in data.dag.children[cause]}.intersection(graph.features)
+    causes = set_directly if directly else witnesses.targets.shifted
+    lost = {child for cause in causes for child in data.dag.children[cause]}.intersection(graph.features)
     features = {name for name in lost.difference(objective.inputs) if graph.node(name).atomic}
     while features:
         read_as = graph.replace(replace(graph.node(objective.label), drifts=objective.drifts))

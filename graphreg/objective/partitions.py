@@ -203,8 +203,8 @@ def _joined_where_doubts_are_idle(
     def alike(one: CausalGraph, other: CausalGraph) -> bool:
         if one.nodes != other.nodes or objective_key(derived[one]) != objective_key(derived[other]):
             return False
-        differing = set(one.all_edges) ^ set(other.all_edges)
-        return {frozenset((a, b)) for a, _, b, _ in differing} <= idle(one) | idle(other)
+        differing = {frozenset((a, b)) for a, _, b, _ in set(one.all_edges) ^ set(other.all_edges)}
+        return differing <= idle(one) | idle(other) and all(_ties(one, ab) & _ties(other, ab) for ab in differing)
 
     firsts, joined = [graph for graph in derived if not graph.unsure], {}
     for graph in (graph for graph in derived if graph.unsure):
@@ -213,6 +213,12 @@ def _joined_where_doubts_are_idle(
         else:
             joined[graph] = group[first]
     return joined
+
+
+def _ties(graph: CausalGraph, pair: frozenset[str]) -> set[CausalGraph]:
+    """Return each way in which a graph allows two nodes to be joined."""
+    alone = graph.without({node.name for node in graph.nodes} - pair)
+    return set(alone.replace(equivalence_class=False, kinds={}, worldview=None).completions())
 
 
 def _held_graphs(users: Mapping[str, str], graphs: Mapping[str, CausalGraph], default: str | None) -> dict[str, str]:

@@ -284,7 +284,7 @@ class SCM:
                     return value
                 raise self._error(f'{name} is a number, so it cannot be "{value}".') from None
         for level in levels:
-            if value in (level, str(level)):
+            if value in (level, str(level)) or (not isinstance(level, str) and value == str(float(level))):
                 return level
         known = list(map(str, levels))
         raise self._error(f'{name} has no value "{value}".{did_you_mean(str(value), known)} It has {", ".join(known)}.')

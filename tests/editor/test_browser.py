@@ -200,3 +200,15 @@ def test_a_table_gives_columns_a_missing_edge_and_a_proposal(page, opened, tmp_p
     page.get_by_label("Label", exact=True).select_option("y")
     press(page, "Propose a graph")
     expect(item(page, node="shifting")).to_be_visible(timeout=60_000)
+
+
+def test_nothing_is_lost_by_adding_a_column_or_by_saving_while_typing(page, opened, tmp_path):
+    (tmp_path / "t.csv").write_text("e,y,price,tax\n0,0,1,2\n1,1,3,4\n", encoding="utf-8")
+    file = opened("edges: [e -> price -> y]\n", "--data", "t.csv")
+    item(page, node="price").click()
+    page.get_by_label("From the table").select_option("tax")
+    expect(page.get_by_label("YAML")).to_have_value(re.compile("price, tax"))
+    page.get_by_label("Name", exact=True).fill("cost")
+    page.keyboard.press("Control+s")
+    expect(page.locator(".gr-file span")).to_have_text("Saved")
+    assert graphreg.load_graph(file).node("cost").columns == ("price", "tax")

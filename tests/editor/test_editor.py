@@ -188,3 +188,12 @@ def test_the_widget_s_graph_and_objective_follow_its_messages(tmp_path, monkeypa
     assert (widget.graph.edges, widget.objective) == ((("a", "b"),), None)
     assert '"./' not in widget._esm
     assert not list(tmp_path.iterdir())
+
+
+def test_a_renamed_node_keeps_its_column_and_tabs_keep_the_text(tmp_path):
+    (tmp_path / "g.yaml").write_text("edges:\n  - e -> user -> y\t# mine\n  - r -> y\t# too\nkinds: {user: id}\n")
+    editor = Editor(tmp_path / "g.yaml")
+    act(editor, "node", name="user", fields={"name": "shopper"})
+    graph = editor.document.now.graph
+    assert graph.features == ("r", "shopper") and graph.node("shopper").columns == ("user",)
+    assert "  - r -> y\t# too\n" in editor.document.now.text

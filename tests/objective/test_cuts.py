@@ -156,3 +156,12 @@ def test_users_whose_weights_differ_share_no_model():
 def test_a_nuisance_survives_writing(format):
     graph = parse_graph(SHORTCUT)
     assert parse_graph(graphreg.dump_graph(graph, format), format=format) == graph
+
+
+def test_a_front_door_is_cut_at_its_mediator():
+    graph = graphreg.parse_graph("nodes: {x: {atomic: true}, m: {atomic: true}}\nedges: [e -> x -> m -> y, x <-> y]")
+    objective, states = graphreg.derive(graph), States(graphreg.random_scm(graph))
+    assert (objective.keep, [str(cut) for cut in objective.cuts]) == (("m",), ["q(m) / P(m | x)"])
+    logged = states.mass({})
+    weighed = logged * states.chance(logged, ["m"]) * states.chance(logged, ["x"]) / states.chance(logged, ["m", "x"])
+    assert states.dependence(weighed, ["y"], ["e"], ["m"]) < 1e-12 < states.dependence(logged, ["y"], ["e"], ["m"])

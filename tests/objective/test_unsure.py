@@ -219,3 +219,19 @@ def test_an_unsure_graph_is_fitted_saved_and_monitored(rows, tmp_path):
     graphreg.GraphRegClassifier(graph, model="linear").fit(rows).save(tmp_path / "model")
     model = graphreg.load_model(tmp_path / "model")
     assert model.score(rows[["w"]], rows.y) > 0.8 and model.monitor(rows).batches
+
+
+def test_features_that_are_stable_together_in_every_completion_are_kept():
+    graph = parse_graph("edges: [e -> tax, y -> price, price -- tax]")
+    assert derive(graph).keep == ("price", "tax")
+    for completion in graph.completions():
+        assert_valid(derive(graph), completion, 0)
+        assert not graphreg.verify(random_scm(completion), graph=graph).denied
+
+
+def test_no_user_shares_a_model_with_a_graph_that_they_ruled_out():
+    sure = "e -> x, e -> r, y -> x, y -> r, e <-> y"
+    texts = {"believer": f"edges: [{sure}, x -> r]", "skeptic": f"edges: [{sure}, r -> x]"}
+    texts["maybe"] = f"edges: [{sure}]\nmaybe: [r -> x]"
+    parts = graphreg.partition({name: parse_graph(text) for name, text in texts.items()})
+    assert [part.members for part in parts] == [("believer",), ("skeptic", "maybe")]

@@ -152,6 +152,8 @@ class CheckReport:
         run = sum(test.dependence is not None for test in self.tests)
         if not run:
             return f"{self.graph} is untestable on {self.table}: its {rows} can test nothing that the graph implies."
+        if self.refuted and not self.violations:
+            return f"{self.graph} is refuted by {self.table}: each of its completions fails a test ({rows})."
         return (
             f"{self.graph} is {self.verdict} by {self.table}: {len(self.violations)} of {run} tested independences "
             f"violated ({rows}, level {self.level:g} over all tests)."

@@ -226,8 +226,10 @@ export class Editor {
     if (this.inspector.contains(target) && (key === "escape" || (key === "enter" && target.dataset.id === "Name"))) {
       this.canvas.select(this.canvas.selection, true);
     } else if (!(event.ctrlKey || event.metaKey)) return;
-    else if (key === "s") this.dialogs.save(this.state);
-    else if ("zy".includes(key) && target.tagName !== "INPUT") {
+    else if (key === "s") {
+      if (target.tagName === "INPUT") target.blur(); // which sends what was typed there first
+      this.dialogs.save(this.state);
+    } else if ("zy".includes(key) && target.tagName !== "INPUT") {
       this.send("step", { steps: key === "y" || event.shiftKey ? 1 : -1 });
     } else return;
     event.preventDefault();

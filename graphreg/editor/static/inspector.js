@@ -73,8 +73,10 @@ export function nodeForm(node, canvas, table) {
   );
   /** @type {[string, string][]} */
   const others = canvas.sketch.nodes.flatMap(({ name }) => (name === node.name ? [] : [[name, name]]));
+  // A node without columns stands for the column of its own name, if the table has one.
+  const own = (table?.columns ?? []).flatMap(([name, pattern]) => (name === node.name ? [pattern] : []));
   /** @param {string} column */
-  const addColumn = (column) => setColumns([...node.columns, column]);
+  const addColumn = (column) => setColumns([...new Set([...(node.columns.length ? node.columns : own), column])]);
   const [flag, words] = FLAGS[node.role] ?? [];
   const logged = node.role !== "latent" && node.role !== "selection";
   return [

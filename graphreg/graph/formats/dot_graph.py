@@ -249,7 +249,9 @@ def _check_header(text: str, source: str | None) -> None:
     word, line = opening[1].lower(), text.count("\n", 0, opening.end()) + 1
     if word in ("digraph", "dag", *_PATTERNS):
         return
-    if word in ("graph", "mag"):
+    if word == "mag":
+        cause = f'in a "{opening[1]}", an arrow may hide a common cause too. Write the graph as a pag, or a dag.'
+    elif word == "graph":
         cause = f'in a "{opening[1]}", an edge without a direction is no cause. Direct those that you can. {_HEADER}'
     elif not word and opening.end() == len(text):
         cause = f"the file holds no graph. {_HEADER}"
@@ -263,7 +265,7 @@ def _stray_character(character: str) -> str:
         return 'a quote opens here and never closes. Add the closing ".'
     if character in "“”‘’'":
         return f'{character} is not a quote in DOT. Use the straight double quote ".'
-    if character in "-–—>⇒➔➜<":
+    if character in "-–—>⇒➔➜<@":
         return f'"{character}" is not an arrow. Write ->, <- or <->.'
     return f"unexpected character {character!r}. Put double quotes around a name or value that holds it."
 

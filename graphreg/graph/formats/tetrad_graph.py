@@ -14,7 +14,7 @@ _PROPERTIES = (" dd", " nl", " pd", " pl")
 
 
 def read_tetrad(text: str, source: str | None, default_name: str) -> CausalGraph:
-    """Read the sections ``Graph Nodes:`` and ``Graph Edges:``. The others hold scores and settings."""
+    """Read the sections ``Graph Nodes:`` and ``Graph Edges:``. Of the others, only ambiguous triples count."""
     draft, section, seen = Draft(source), "", set[str]()
     draft.equivalence_class = True
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
@@ -27,6 +27,8 @@ def read_tetrad(text: str, source: str | None, default_name: str) -> CausalGraph
             _read_nodes(line, draft, number)
         elif line and section == "Graph Edges:":
             _read_edge(line, draft, number)
+        elif line and section.startswith("Ambiguous triples"):  # each may be a collider, so no class is claimed
+            draft.equivalence_class = False
     if missing := {"Graph Nodes:", "Graph Edges:"} - seen:
         raise draft.error(f'Tetrad\'s text needs the line "{max(missing)}". Add it above that section.', None)
     return draft.build(default_name)

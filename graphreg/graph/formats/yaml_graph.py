@@ -11,6 +11,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
+from graphreg.errors import place, warn
 from graphreg.graph import CausalGraph, clean_name
 from graphreg.graph.causal_graph import as_graph
 from graphreg.graph.formats.blocks import group_blocks, read_blocks
@@ -25,7 +26,11 @@ _ARROW = "|".join(
     for arrow in sorted(ARROWS, key=len, reverse=True)
 )
 _TOKEN = re.compile(rf"((?<!\\){_QUOTED}|{_ARROW}|[{{}},;\n])")
-_BROKEN_ARROW = re.compile(r'[<>"“”⇒➔➜]|^[-–—=]|[-–—=]$|\s[o@]-|-[o@]\s|\s[-–—]\s|--')
+_BROKEN_ARROW = re.compile(
+    r'[<>"“”⇒➔➜]|^[-–—=]|[-–—=]$|\s[o@]-|-[o@]\s|\s[-–—]\s|--'
+)  # What other languages write for a list, a quote, a comment or an attribute.
+_FOREIGN = re.compile(r"^['(\[]|^[^(\[]*[)\]]|[(\[][^)\]]*$|#\s|//|\[.*=")
+
 FORMAT = 1
 GRAPH_KEYS = ("name", "nodes", "edges", "maybe", "equivalence_class", "kinds", "positions", "format")
 SCM_KEYS = ("blocks", "environments", "mechanisms", "claims")
@@ -56,7 +61,7 @@ def read_edges(entries: list[Value], draft: Draft, maybe: bool = False) -> None:
         words = name.split()
         if entry.folded or len(set(words)) == 1 or all(word in draft.nodes for word in words):
             raise entry.error(
-                f'"{name}" reads as one name. If two edges ran together, put a comma or a new "- " between them. '
+                f'"{name}" reads as one name. If two edges ran together, put ; or a new "- " between them. '
                 "If it is one name, list it under nodes."
             )
 
@@ -82,6 +87,11 @@ def _read_chain(tokens: list[str], entry: Value, draft: Draft, declared: Contain
                 f'"{token[:60]}" holds part of an arrow or a stray quote. Write ->, <- or <->; '
                 "if it is a name, list it under nodes."
             )
+        elif _FOREIGN.search(token):
+            raise entry.error(
+                f'"{token[:60]}" is hardly a name. Write several as a -> b, c, and put a space before the # of a '
+                "comment. If it is a name, put double quotes around it, or list it under nodes."
+            )
         elif braced and not commas:
             groups[-1] += token.split()
         else:
@@ -89,6 +99,9 @@ def _read_chain(tokens: list[str], entry: Value, draft: Draft, declared: Contain
             spaced += [token] if " " in token else []
     if not arrows or not all(groups):
         raise entry.error(f'"{" ".join(tokens)}" is not an edge. Write a -> b, with a name on each side of the arrow.')
+    if "{" not in tokens and (middle := next((group for group in groups[1:-1] if group[1:]), None)):
+        told = f"each of {', '.join(middle)} is joined to both sides. For separate edges, put ; between them"
+        warn("graph-file", f"{place(entry.source, entry.line)}: {told}; for a group, put braces around it.")
     for left, arrow, right in zip(groups, arrows, groups[1:], strict=False):
         draft.connect(left, arrow, right, entry.line, maybe)
     return spaced
@@ -155,10 +168,10 @@ def graph_from_sections(sections: dict[str, Value], source: str | None, default_
         read_edges(sections["maybe"].items("maybe"), draft, maybe=True)
     if flag := sections.get("equivalence_class"):
         draft.equivalence_class = draft.flag("equivalence_class", flag.text("equivalence_class"), flag.line)
-    for name, place in sections["positions"].mapping("positions").items() if "positions" in sections else ():
-        written = ",".join(each.text("a coordinate") for each in place.items("a position"))
+    for name, at in sections["positions"].mapping("positions").items() if "positions" in sections else ():
+        written = ",".join(each.text("a coordinate") for each in at.items("a position"))
         if (point := point_in(written)) is None:
-            raise place.error(f"the position of {name} is {written[:40]}. Write two numbers, as in [120, 40].")
+            raise at.error(f"the position of {name} is {written[:40]}. Write two numbers, as in [120, 40].")
         draft.positions[clean_name(name)] = point
     for column, kind in sections["kinds"].mapping("kinds").items() if "kinds" in sections else ():
         draft.kind(column, kind.text(f"the kind of {column}"), kind.line)

@@ -19,6 +19,7 @@ from graphreg.graph.formats import load_graph
 from graphreg.graph.formats.blocks import DIVISIBLE_ROLES
 from graphreg.graph.formats.graph_files import SUFFIXES, read_text
 from graphreg.graph.formats.yaml_graph import GRAPH_KEYS, SCM_KEYS, read_sections
+from graphreg.objective import derive
 from graphreg.scm.claims import calculus
 from graphreg.scm.claims.checking import Checker
 from graphreg.scm.claims.reading import parse
@@ -110,14 +111,22 @@ def prove(
             f"{whole.name} has over {MAX_COMPLETIONS} completions. Settle edges such as {whole.unsure[0]}."
         )
     checkers = [Checker(_template(each, blocks, written), method="exact") for each in completions]
+    if whole.unsure and "invariant" in _names(written) and "invariant" not in whole:
+        for question in derive(whole).questions[:1]:
+            raise GraphregError(
+                f"{whole.name}: what the invariant predictor reads depends on the unsure edge {question.edge}. Settle "
+                "that, or list the predictor's variables."
+            )
+    unseen = [name for name in whole.with_role(Role.UNSEEN) if (name, whole.label) in whole.edges]
+    first = [f"in the data graph: the choice follows beliefs about {', '.join(unseen)}, which is unseen"] * bool(unseen)
     derived = {checker: _derivation(checker, claim) for checker in checkers}
     for checker in (checker for checker, steps in derived.items() if steps is None):
         if refutation := _refutation(checker, claim, seed):
-            return refutation
+            return replace(refutation, steps=(*first, *refutation.steps))
     if all(derived.values()):
         steps = dict.fromkeys(step for each in derived.values() for step in each or ())
         return Proof(
-            claim, whole.name, "proved", (*["in each completion, by these steps:"] * bool(whole.unsure), *steps)
+            claim, whole.name, "proved", (*first, *["in each completion, by these steps:"] * bool(whole.unsure), *steps)
         )
     tried = "no derivation was found, and no counterexample among variables of few values. That proves nothing"
     return Proof(claim, whole.name, "open", (tried,))
@@ -148,13 +157,8 @@ def _template(graph: CausalGraph, blocks: dict[str, tuple[str, ...]] | None, cla
 
     Shifted nodes are split into their core and the rest only if the claim names such parts, and then all of them are.
     """
-    terms = claim.terms if isinstance(claim, Inequality) else []
-    scores = [term for term in terms if isinstance(term, Score)]
-    sets = [*claim.left, *claim.right, *claim.strata] if isinstance(claim, Independence) else []
-    sets += [name for score in scores for name in (score.predictor, *score.inputs) if name not in ("", "plain")]
-    sets += [each.name for each in claim.conditions]
-    sets += [term.mean_of for term in terms if not isinstance(term, Score) and term.mean_of]
-    if blocks is not None or all(name in graph for name in sets):
+    scores = [term for term in (claim.terms if isinstance(claim, Inequality) else ()) if isinstance(term, Score)]
+    if blocks is not None or all(name in graph for name in _names(claim)):
         graph = graph.replace(*(replace(node, atomic=True) for node in graph.nodes if node.role in DIVISIBLE_ROLES))
     variables, parts = variables_of(graph)
     if scores and not variables.environments:
@@ -170,6 +174,14 @@ def _template(graph: CausalGraph, blocks: dict[str, tuple[str, ...]] | None, cla
         levels[environment] += tests
     mechanisms = {name: _Even(parents, levels[name]) for name, parents in variables.dag.parents.items()}
     return SCM(variables, mechanisms, blocks=blocks or parts, test_environments=tests)
+
+
+def _names(claim: Statement) -> list[str]:
+    """List the variables and the predictors that a claim names, but for the plain one."""
+    names = [*claim.left, *claim.right, *claim.strata] if isinstance(claim, Independence) else []
+    for term in claim.terms if isinstance(claim, Inequality) else ():
+        names += (term.predictor, *term.inputs) if isinstance(term, Score) else (term.mean_of or "",)
+    return [name for name in names if name not in ("", "plain")] + [each.name for each in claim.conditions]
 
 
 def _levels(conditions: Iterable[Condition], name: str) -> Levels:

@@ -39,6 +39,7 @@ _WANTED = {
     "VALUE": "a value",
     "NUMBER": "a number, P(…), E(…), accuracy(…), log_loss(…) or mse(…)",
     "SIGN": "one of = < <= > >=",
+    "TIMES": "one of + - * /",
     "RPAR": ")",
     "RSQB": "]",
     "COMMA": "a comma",

@@ -313,6 +313,10 @@ def _rows(
         if len(index) == len(names) or not isinstance(part.content, dict):
             if not np.isnan(table[index]).all():
                 raise part.error(f"{what} has two rows for {case(index)}. Keep one.")
+            if isinstance(part.content, list) and any(isinstance(each.content, list) for each in part.content):
+                raise part.error(
+                    f"{what} is a list of rows. Put each after its parent's value: {{0: [...], 1: [...]}}."
+                )
             table[index] = read_row(part)
             return
         left = names[len(index) :]

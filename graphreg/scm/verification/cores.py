@@ -84,7 +84,8 @@ def bind(scm: SCM, graph: CausalGraph) -> Binding:
     several = len(objective.environments) > 1
     members |= {node: (node if several else environment,) for node in objective.environments}
     members[objective.label] = (label,)
-    return Binding(objective, members, usable, leaking.keys().isdisjoint(objective.inputs))
+    still = leaking.keys().isdisjoint(objective.inputs) and shifted.keys().isdisjoint(objective.keep)
+    return Binding(objective, members, usable, still)
 
 
 def shared_cause(scm: SCM, binding: Binding, node: str) -> str | None:

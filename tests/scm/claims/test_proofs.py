@@ -153,3 +153,14 @@ def test_the_command_writes_a_file_that_verify_denies(tmp_path):
     checked = run(main, ["verify", file, "--claim", "P(a=1) <= 1", "--json"])
     assert [claim["verdict"] for claim in json.loads(checked.stdout)["claims"]] == ["denied", "holds"]
     assert checked.exit_code == 1
+
+
+def test_the_invariant_predictor_of_an_unsure_graph_must_be_one():
+    with pytest.raises(GraphregError, match="depends on the unsure edge x -- y"):
+        prove(parse_graph("edges: [e -> x, x -- y, e <-> y]"), "invariant ⊥ e | y")
+    assert prove(parse_graph("edges: [e -> x, y -> x, a -- b]"), "invariant ⊥ e | y").verdict == "proved"
+
+
+def test_a_proof_says_when_it_rests_on_the_data_graph():
+    proof = prove(parse_graph("edges: [e -> x_bar -> y, x -> y]"), "E[y | do(x_bar=1.0)] = E(y)")
+    assert proof.verdict == "proved" and "beliefs about x_bar" in proof.steps[0]
