@@ -72,6 +72,12 @@ class GraphRegTransformer(TransformerMixin, TableEstimator):
                 "transformer has one set of outputs. Fit one to each partition's rows, or use GraphRegClassifier or "
                 "GraphRegRegressor with by=."
             )
+        if self.reach and (cut := partitions[0].objectives[0].cut):
+            raise ObjectiveError(
+                f"this graph weighs the rows to cut {', '.join(cut)}, and a transformer cannot pass weights on. Give "
+                "your model graphreg.row_weights(graph, table) as its sample_weight, or use GraphRegClassifier or "
+                "GraphRegRegressor."
+            )
         settings = Settings(
             task=self.task, reach=self.reach, groups=self.groups, seed=self.seed, method="projection", min_rows=0
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from torch import Tensor
 from graphreg.data.tables import ReadOptions, Source, Table, bind, expected_columns, find_column, open_source
 from graphreg.data.tables.binding import declared_kinds
 from graphreg.data.tables.spelling import listed, shown
-from graphreg.data.variables import read_variable
+from graphreg.data.variables import discrete_variable, read_variable
 from graphreg.data.weights import exposure_weights, weight_cap
 from graphreg.errors import DataError, ObjectiveError, counted, warn
 from graphreg.graph.formats import GraphSource, load_graphs
@@ -21,13 +21,15 @@ from graphreg.objective import Cut, Objective, derive
 from graphreg.objective.fixing import logged_parents
 from graphreg.stats import Codes, Task, shuffled_rows
 from graphreg.stats.independence import Variable
-from graphreg.stats.propensity import classes_of, cross_fitted, independence_weights, strata_of
+from graphreg.stats.propensity import MOST_CLASSES, classes_of, cross_fitted, independence_weights, strata_of
 from graphreg.tuning import DETERMINED, QUANTILES, UNSEEN_PAIRS
 
 MOST_LEVELS = 100_000  # of an id, each with a propensity of its own
 MOST_COLUMNS = 8  # on the narrower side of a weight
 BLOCK_ROWS, LEAST_BLOCK, BLOCK_CELLS = 1_000_000, 50_000, 15_000_000  # that are weighed at a time
 LEAST_EXPECTED = 10  # rows: a pair of values that would have fewer may be missing by chance
+ROWS_PER_CODE = 20  # a number that has so many to each value may be a code, whose neighbours have nothing in common
+MOST_BLANK = 0.05  # of the rows: those in which a cut node is blank keep their tie
 
 
 def row_weights(
@@ -139,12 +141,6 @@ class Mechanisms:
         """Group the rows by a few values, or ranges, of some nodes."""
         return strata_of(self.joined(nodes), QUANTILES)
 
-    @property
-    def causes_label(self) -> bool:
-        """Whether all that is cut is a nuisance that acts on the label itself, as a position does on a click."""
-        causes = logged_parents(self.objective.data_graph, self.objective.label)
-        return causes.intersection(self.objective.graph.nuisances).issuperset(self.objective.cut)
-
     def weights(self, weight: Tensor, seed: int) -> tuple[Tensor, list[str]]:
         """Return by how much the cuts multiply each row's weight, and notes: the formula, and then any flaws.
 
@@ -157,31 +153,49 @@ class Mechanisms:
                 raise self._error(
                     cut, f"both it and what sets it have over {MOST_COLUMNS} numbers", "Name fewer columns"
                 )
-            ratio, left = independence_weights(*sides, weight * factor, seed)
+            self._require_values(cut)
+            ratio, left = independence_weights(_with_codes(sides[0]), sides[1], weight * factor, seed)
             share, pairs = self._unseen_pairs(cut)
-            if left < DETERMINED or (share > UNSEEN_PAIRS and not self.causes_label):
+            if left < DETERMINED or (share > UNSEEN_PAIRS and not causes_label(self.objective)):
                 cause = f"it has no overlap with {', '.join(cut.blanket)}: {pairs or 'one all but decides the other'}"
                 raise self._error(cut, cause, "Add rows in which they part, or merge some of its values")
-            if pairs:
-                notes.append(f"{pairs}, so no weight stands for such rows, which would be {share:.0%} of all.")
+            if pairs:  # they are not spelled out, since a model keeps its notes
+                told = f"some values of {cut.node} never occur with some of {', '.join(cut.blanket)}"
+                notes.append(f"{told}, so no weight stands for such rows, which would be {share:.0%} of all.")
             factor *= ratio
         return factor, [f"each row is weighed by {' · '.join(map(str, self.objective.cuts))}.", *notes]
 
     def offset(self, label: Tensor, task: Task, weight: Tensor, seed: int) -> Tensor | None:
         """Return what the nuisances add to each row's output, if the graph lets an offset stand in for the weights."""
         objective = self.objective
-        nuisances, others = self.joined(objective.cut), set(self.columns) - {objective.label, *objective.cut}
-        if self.causes_label:  # what sets them is fitted beside them, or they would be credited with its effect
-            output = cross_fitted(nuisances, label, task, weight, seed, beside=self.joined(sorted(others)))
+        nuisances = _with_codes(self.joined(objective.cut))
+        others = self.joined(sorted(set(self.columns) - {objective.label, *objective.cut}))
+        if causes_label(
+            self.objective
+        ):  # what sets them is fitted beside them, or they would be credited with its effect
+            output = cross_fitted(nuisances, label, task, weight, seed, beside=others)
             return output - weight @ output / weight.sum()
         tied = (cut.node in objective.graph.nuisances and objective.label in cut.blanket for cut in objective.cuts)
         if task.continuous or not all(tied):
             return None
-        beside, alone = (
-            cross_fitted(self.joined(nodes), label, task, weight, seed)
-            for nodes in ([*objective.cut, *sorted(others)], sorted(others))
-        )
+        both = Variable.join([nuisances, others], len(label))
+        beside, alone = (cross_fitted(each, label, task, weight, seed) for each in (both, others))
         return beside - alone
+
+    def _require_values(self, cut: Cut) -> None:
+        """Refuse a node whose cells cannot show how it was set."""
+        own = self.variables[cut.node]
+        if own.constant:
+            raise self._error(cut, "it is blank, or has one value, in every row", "Check how its column was written")
+        if (blank := 1 - own.complete.mean()) > MOST_BLANK:
+            mend = 'Remove those rows or, if a blank means something, write it as a value such as "none"'
+            raise self._error(cut, f"it is blank in {blank:.0%} of the rows, which would keep their tie", mend)
+        if (
+            not own.continuous.size
+            and len(self.table) > ROWS_PER_CODE
+            and own.discrete.max(0).min() > 0.9 * len(self.table)
+        ):
+            raise self._error(cut, "hardly any of its values occurs twice", "Group its values")
 
     def _unseen_pairs(self, cut: Cut) -> tuple[float, str]:
         """Return the share that pairs of values which never occur would have in the weighed rows, and the commonest."""
@@ -217,3 +231,28 @@ class Mechanisms:
         graph = self.objective.graph
         leave = "give it the role latent" if cut.node in graph.nuisances else "withdraw its `atomic`"
         return DataError(f"{self.table.name}: {cut.node} cannot be cut, since {cause}. {mend}, or {leave}.")
+
+
+def causes_label(objective: Objective) -> bool:
+    """Tell whether all that is cut is a nuisance that acts on the label, and on no input, as a position does.
+
+    Only then is its effect one that can be averaged out. An input that it moves would go on telling of it.
+    """
+    graph = objective.data_graph
+    causes = logged_parents(graph, objective.label).intersection(objective.graph.nuisances)
+    apart = graph.dag.descendants(objective.cut).keys().isdisjoint(objective.inputs)
+    return bool(objective.cut) and causes.issuperset(objective.cut) and apart
+
+
+def _with_codes(variable: Variable) -> Variable:
+    """Read each number whose values all recur often as a category. With many values, it stays a number as well."""
+    rows, numbers, codes = len(variable.complete), [], []
+    for at, column in enumerate(variable.continuous.T if variable.continuous.shape[1] <= MOST_COLUMNS else ()):
+        own = discrete_variable(column, variable.complete, MOST_LEVELS).discrete
+        codes += [own] if own.max() * ROWS_PER_CODE < rows else []
+        numbers += [at] if own.max() * ROWS_PER_CODE >= rows or own.max() >= MOST_CLASSES else []
+    if not codes:
+        return variable
+    return replace(
+        variable, continuous=variable.continuous[:, numbers], discrete=np.hstack([variable.discrete, *codes])
+    )

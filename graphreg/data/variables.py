@@ -28,7 +28,7 @@ def read_variable(
         if dated and _hardly_repeat(len(names), len(table)):
             moments = _standardized(ranks(numbered.astype(float))[:, None])
             return Variable(moments, np.empty((len(table), 0), np.int64), complete)
-        return _discrete(numbered, complete)
+        return discrete_variable(numbered, complete)
     schema = infer_schema(table, columns)
     block = Variable.join([_read_column(table, name, kind, levels) for name, kind in schema.items()], len(table))
     if role in (Role.ENVIRONMENT, Role.LABEL) and not block.complete.all():
@@ -52,10 +52,10 @@ def _read_column(table: Table, column: str, kind: str, levels: int) -> Variable:
     none = np.empty((rows, 0), dtype=np.int64)
     if kind == "id":
         names, found = read_ids(table, column)
-        return _discrete(found, np.array([bool(name) for name in names])[found], levels)
+        return discrete_variable(found, np.array([bool(name) for name in names])[found], levels)
     if kind == "category":
         found = categories(table, column).codes
-        return _discrete(found, found >= 0, levels)
+        return discrete_variable(found, found >= 0, levels)
     if kind != "number":
         flat = FeatureEncoding.fit(table, {column: kind}).transform(table)
         reduced = _standardized(narrowed(flat, MAX_WIDTH))
@@ -63,15 +63,16 @@ def _read_column(table: Table, column: str, kind: str, levels: int) -> Variable:
     values = numbers(table, column)
     present = ~np.isnan(values)
     if len(np.unique(values[present])) <= FEW_VALUES:
-        return _discrete(values, present)
+        return discrete_variable(values, present)
     scores = np.zeros((rows, 1))
     scores[present] = _standardized(values[present, None] / np.abs(values[present]).max())
     if np.mean(scores[present] ** 4) > 6:  # with heavy tails, a few rows would decide everything
         scores[present] = _standardized(ndtri(ranks(values[present]))[:, None])
-    return Variable(scores, _discrete(present, present).discrete, present)
+    return Variable(scores, discrete_variable(present, present).discrete, present)
 
 
-def _discrete(values: NDArray[np.generic], present: NDArray[np.bool_], levels: int = MAX_LEVELS) -> Variable:
+def discrete_variable(values: NDArray[np.generic], present: NDArray[np.bool_], levels: int = MAX_LEVELS) -> Variable:
+    """Code some values, the commonest first. Those beyond `levels` are merged."""
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     code_of = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), levels - 1)
     varies = len(counts) > 1

@@ -91,6 +91,12 @@ def _assumptions(objective: Objective, graph: LoggedGraph) -> dict[Independence,
     if objective.stable and environments:
         consequence = "the same inputs lead to different labels in different environments"
         claims[Independence(label, environments, objective.inputs)] = consequence
+    for cut in objective.cuts:
+        others = (name for name in (label, *objective.inputs) if name != cut.node and name not in cut.blanket)
+        if graph.logged >= {cut.node, *cut.blanket} and (
+            apart := tuple(name for name in others if graph.implies(Independence(cut.node, (name,), cut.blanket)))
+        ):
+            claims[Independence(cut.node, apart, cut.blanket)] = f"the weights leave a tie of {cut.node} uncut"
     dropped = (Independence(label, (name,), objective.inputs) for name in objective.drop if name in graph.logged)
     if idle := tuple(claim.others[0] for claim in dropped if graph.implies(claim)):
         consequence = f"{', '.join(idle)} is dropped, yet tells of the label"

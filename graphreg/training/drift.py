@@ -44,10 +44,10 @@ class Drift:
         centered = tuple(table - table[codes].mean(0) for table, codes in zip(tables, rows.nodes, strict=True))
         return cls(layout.task, centered, layout.task.constant(rows.label, rows.weight), ordered)
 
-    def undone(self, rows: Rows) -> Rows:
-        """Return rows as they would be if every intercept were 0."""
+    def undone(self, rows: Rows, to: Tensor | float = 0.0) -> Rows:
+        """Return rows as they would be if every intercept were `to`."""
         intercept = torch.stack([table[codes] for table, codes in zip(self.intercepts, rows.nodes, strict=True)]).sum(0)
-        return less_offset(rows, intercept, self.base, self.task)
+        return less_offset(rows, intercept - to, self.base + to, self.task)
 
     def in_use(self, rows: Rows) -> Tensor:
         """Return the intercept that a model of `rows` predicts with: their latest environment's, or else the mean."""

@@ -84,7 +84,8 @@ class Problem:
     Attributes
     ----------
     rows, held_out : Rows
-        The whole sample, and its held-out side.
+        The whole sample, and its held-out side. Where the label drifts, the latter is moved to the intercept that
+        candidates predict with, or they would be credited for following the drift with their slopes.
     probes : sequence of Probe
         One for each constraint. Plain training also has one for the columns that the graph drops.
     drift : Drift or None
@@ -102,6 +103,10 @@ class Problem:
     probes: Sequence[Probe]
     drift: Drift | None
     continuous: bool
+
+    def as_logged(self) -> Rows:
+        """Return the held-out rows with their drift, as the figures of a summary need them."""
+        return self.rows.take(self.split.held_out) if self.drift else self.held_out
 
     @property
     def constrained(self) -> bool:
@@ -157,6 +162,8 @@ def _problem(name: str, encoder: RowEncoder, split: Split) -> Problem:
     sizes = [len(node.names) for node in dataset.nodes]
     drift = Drift.fit(layout, rows, sizes, dataset.ordered) if encoder.drifts else None
     held_out = rows.take(split.held_out)
+    if drift:
+        held_out = drift.undone(held_out, drift.in_use(rows.take(split.training)))
     return Problem(
         name,
         encoder,

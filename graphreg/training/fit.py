@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from graphreg.data.tables import Routing, Source
+from graphreg.data.tables import Routing, Source, as_table, open_source
 from graphreg.errors import Notice
 from graphreg.graph import CausalGraph
 from graphreg.model.learners import Job, Progress, Workers
@@ -23,6 +23,7 @@ from graphreg.objective import Partition
 from graphreg.objective.partitions import objective_key
 from graphreg.settings import Settings
 from graphreg.torch_state import isolated, one_thread
+from graphreg.training.counts import uncounted
 from graphreg.training.dataset import Dataset
 from graphreg.training.encode import encode
 from graphreg.training.finish import FittedPartition, finish
@@ -52,7 +53,13 @@ def fit_model(
 ) -> Model:
     """Train a model on a table: one predictor for each partition of the graphs."""
     with isolated():
-        return fit_dataset(Dataset.read(graphs, source, routing, settings, sample_weight), settings, progress)
+        dataset = Dataset.read(graphs, source, routing, settings, sample_weight)
+        if sample_weight is not None and (rows := uncounted(dataset, sample_weight)):
+            table = as_table(source).take(rows[0])
+            dataset = Dataset.read(graphs, open_source(table), routing, settings, rows[1])
+            note = f"the weights of the {source.rows:,} rows were taken for counts, and the rows repeated."
+            dataset = replace(dataset, notes=(note, *dataset.notes))
+        return fit_dataset(dataset, settings, progress)
 
 
 def fit_dataset(dataset: Dataset, settings: Settings, progress: Progress | None, finish_plain: bool = False) -> Model:

@@ -31,7 +31,7 @@ def train_learner(problem: Problem, recipe: Recipe, kind: type[Learner], job: Jo
     job = _job(problem, recipe, kind, job)
     job.report()
     training = prepared(problem, recipe, kind, problem.rows.take(problem.split.training))
-    held_out = _cleaned(problem, recipe, kind, problem.held_out)
+    held_out = _cleaned(problem, recipe, kind, problem.as_logged())
     learner = kind.fit(problem.layout, training, held_out, job)
     # The gain needs rows that the learner has not seen. The base rate of a held-out environment is its own, though.
     term = _term(problem, recipe, learner, training, _calibration(learner, held_out, None).gain)
@@ -108,7 +108,10 @@ def _term(
     cutting = problem.encoder.sample.cutting
     if recipe.offset and cutting and cutting.averaged and (offsets := problem.rows.offset) is not None:
         output = torch.no_grad()(learner)(rows.inputs[shuffled_rows(len(rows))[:AVERAGED]])
-        quantiles = offsets[:, 0].argsort()[((torch.arange(AVERAGED) + 0.5) * len(offsets) / AVERAGED).long()]
+        order, logged = offsets[:, 0].argsort(), problem.rows.logged
+        assert logged is not None
+        mass = logged[order].double().cumsum(0)
+        quantiles = order[torch.searchsorted(mass, (torch.arange(AVERAGED) + 0.5) * mass[-1] / AVERAGED)]
         calibration.average_over(output, offsets[quantiles], learner.layout.task)
     return Term(recipe.removal, learner, calibration, cold_start)
 

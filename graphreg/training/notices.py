@@ -51,6 +51,8 @@ def fit_notes(result: FitResult, refit_rows: int) -> Iterator[str]:
             for each in (result.chosen, result.plain)
         )
         yield f"were the tie that is cut reversed, the loss would be {ours:.3g}; plain training's {theirs:.3g}."
+    if any(trained.recipe.offset for trained in result.chosen.blend):
+        yield "the effect of what is cut was fitted as an offset, which predictions average out."
     if problem.drift:
         last = dataset.environments[int(sample.environments[-1])]
         used = f'that of the latest, "{last}"' if dataset.ordered else "their mean"
@@ -124,7 +126,8 @@ def _of_price(
 ) -> Iterator[Notice]:
     chosen = result.chosen
     reference = result.plain or (None if unconstrained is None else chosen.candidates[1])
-    ours, theirs = skill(chosen.output, chosen), skill(reference.output, chosen) if reference else 0.0
+    judge = result.plain if result.plain and chosen.problem.drift else chosen  # plain training has no intercepts
+    ours, theirs = skill(chosen.output, chosen), skill(reference.output, judge) if reference else 0.0
     lasting = "If their tie to the label will last, say so in the graph, or lower --reach."
     culprits = _culprits(columns)
     mend = f"{culprits} Lower the weight." if result.settings.schedule else culprits and f"{culprits} {lasting}"
@@ -180,5 +183,8 @@ def _of_graphs(result: FitResult) -> Iterator[Notice]:
         own = torch.isin(graph, torch.tensor([member.index for member in members])).numpy()
         if result.settings.forced is None and own.any():
             groups = None if group is None else group.numpy()[own]
-            refuted = refuted_assumptions(objective, sample.table.take(own), groups=groups, seed=result.settings.seed)
+            table = sample.table.take(own)
+            if cut := [name for name in members[0].columns(objective.cut) if name not in table.columns]:
+                table = sample.dataset.source.take(table.positions, [*table.columns, *cut])
+            refuted = refuted_assumptions(objective, table, groups=groups, seed=result.settings.seed)
             yield from (Notice(text, "refuted") for text in refuted)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from graphreg.data.encoding.kinds.base import FARTHEST
 from graphreg.data.weights import thinned
 from graphreg.graph import Role
 from graphreg.model.adaptation_state import AdaptationState
@@ -28,10 +29,14 @@ Groups = Sequence[NDArray[np.int64]]
 
 
 class _Claim(NamedTuple):
-    """What the graph says of a column: whether a new base rate moves it, and whether nothing else does."""
+    """What the graph says of a column: whether a new base rate moves it, and whether nothing else does.
+
+    It is `free` if a node that was cut moves it, since the model is meant for any way of setting that.
+    """
 
     follows: bool
     fixed: bool
+    free: bool = False
 
 
 @torch.no_grad()
@@ -75,7 +80,10 @@ def make_profile(encoder: RowEncoder, state: AdaptationState, worth: dict[str, f
     links = _links({name: encoding.watched(table, name) for name in numbers[:MOST_LINKED]}, environments)
     usual = float(task.losses(views.invariant, encoded.label).mean())
     excess = max(excess_loss(task, views.invariant[at], encoded.label[at], usual, distinct * len(at)) for at in batches)
-    columns = dict(zip(claims, profiles, strict=False))
+    columns = {
+        name: replace(own, shown=FARTHEST) if claims[name].free else own
+        for name, own in zip(claims, profiles, strict=False)
+    }
     return Profile(independent, columns, profiles[len(claims) :], situations, links, None, excess)
 
 
@@ -104,13 +112,17 @@ def _claim(members: Sequence[BoundGraph], column: str) -> _Claim:
             for given in (set(), {objective.label})
         )
         follows = objective.label in dag.ancestors(nodes) or (given_label and not alone)
-        claims.append(_Claim(follows, alone or given_label))
-    return _Claim(any(claim.follows for claim in claims), all(claim.fixed for claim in claims))
+        free = not nodes.isdisjoint(dag.descendants(objective.cut, objective.label.__ne__))
+        fixed = bool(objective.environments) and (alone or given_label)  # without one, the graph promises nothing
+        claims.append(_Claim(follows and not free, fixed and not free, free))
+    follow, stay, roam = zip(*claims, strict=True)
+    return _Claim(any(follow), all(stay), all(roam))
 
 
 def _output_claim(members: Sequence[BoundGraph], settings: Settings, inputs: Sequence[_Claim]) -> _Claim:
     invariances = {member.objective.invariance for member in members}
     held = bool(settings.reach) and not settings.forced and None not in invariances
+    held = held and all(member.objective.environments and not member.objective.cuts for member in members)
     return _Claim((held and "conditional" in invariances) or any(claim.follows for claim in inputs), held)
 
 

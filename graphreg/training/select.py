@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -50,11 +50,13 @@ def select(problem: Problem, candidates: Sequence[Candidate], reach: float) -> C
     averaged = cutting is not None and cutting.averaged
     modelled = next((each.output for each in candidates if averaged and each.recipe.offset), None)
 
-    def test_of(some: Sequence[Candidate]) -> StressTest:
-        return StressTest.of(problem, [each.output for each in some], [each.shifts for each in some], reach, modelled)
+    def test_of(some: Sequence[Candidate], on: Problem) -> StressTest:
+        return StressTest.of(on, [each.output for each in some], [each.shifts for each in some], reach, modelled)
 
     handicaps = [_handicap(each.output, problem, modelled) for each in eligible]
-    found = best_shares(test_of(eligible), handicaps, 0 if required else reach, len(problem.held_out))
+    if modelled is None:  # the constant then has nothing to prove
+        handicaps[0] = 0.0
+    found = best_shares(test_of(eligible, problem), handicaps, 0 if required else reach, len(problem.held_out))
     chosen = {each: share for each, share in zip(eligible, found, strict=True) if share}
     blend: dict[Trained, float] = defaultdict(float)
     for candidate, share in chosen.items():
@@ -67,7 +69,7 @@ def select(problem: Problem, candidates: Sequence[Candidate], reach: float) -> C
         dict(sorted(blend.items(), key=lambda pair: -pair[1])),
         weighted_sum((share, each.output) for each, share in chosen.items()),
         [weighted_sum((share, each.parts[at]) for each, share in chosen.items()) for at in range(len(problem.probes))],
-        test_of(list(chosen)),
+        test_of(list(chosen), replace(problem, held_out=problem.as_logged())),
     )
 
 

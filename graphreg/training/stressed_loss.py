@@ -125,13 +125,13 @@ def reversed_loss(output: Tensor, rows: Rows, task: Task) -> float:
 def best_shares(test: StressTest, handicaps: Sequence[float], reach: float, rows: int) -> list[float]:
     """Return each candidate's share in the blend of least stressed loss. The first candidate is the constant.
 
-    Each of the others also pays its handicap. To leave the one that is best alone, a blend must gain more than fitting
-    `rows` rows by chance would.
+    Each also pays its handicap. To leave the one that is best alone, a blend must gain more than fitting `rows` rows by
+    chance would.
     """
     alone = [test(shares, reach) for shares in torch.eye(len(handicaps))]
     best = min(range(1, len(alone)), key=lambda at: alone[at] + handicaps[at])
-    paid = torch.tensor([handicaps[best], *handicaps[1:]]).float()  # no handicap speaks for the constant
-    start = [TENTHS * (at == (0 if alone[0] <= alone[best] else best)) for at in range(len(alone))]
+    paid = torch.tensor([handicaps[best] + handicaps[0], *handicaps[1:]]).float()  # none speaks for the constant
+    start = [TENTHS * (at == (0 if alone[0] + handicaps[0] <= alone[best] else best)) for at in range(len(alone))]
     return _descend(lambda shares: test(shares, reach) + float(shares @ paid), start, 4 * min(alone) / rows)
 
 

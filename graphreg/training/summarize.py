@@ -73,7 +73,7 @@ def summarize(result: FitResult, columns: Sequence[ColumnSummary], refit_rows: i
 
 def _metrics(output: Tensor, choice: Choice, sample: Sample) -> dict[str, Any]:
     judges, task = _judges(choice, sample), sample.dataset.task
-    rows, output = choice.problem.held_out.take(judges), output[judges]
+    rows, output = choice.problem.as_logged().take(judges), output[judges]
     loss = sample.dataset.reported(float(average(task.losses(output, rows.label), rows.weight)))
     score = task.score(output, rows.label, rows.weight)
     if task.continuous:

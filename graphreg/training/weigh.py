@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from graphreg.data.cutting import Mechanisms, cut_rows
+from graphreg.data.cutting import Mechanisms, causes_label, cut_rows
 from graphreg.settings import Settings
 from graphreg.training.sample import Cutting, Sample
 
@@ -16,5 +16,5 @@ def weigh(sample: Sample, settings: Settings) -> Sample:
     factor, notes, offset = cut_rows(objective, dataset.source, positions, logged, settings.seed, target)
     nodes = Mechanisms.read(objective, dataset.source, positions, only=objective.cut)
     strata = {frozenset(nodes.columns[node]): nodes.strata([node]) for node in objective.cut}
-    cutting = Cutting(logged, offset, nodes.causes_label, strata, tuple(notes))
+    cutting = Cutting(logged, offset, causes_label(objective), strata, tuple(notes))
     return replace(sample, weight=logged * factor, cutting=cutting)

@@ -242,3 +242,91 @@ def test_plain_training_gets_no_weights_from_a_known_exposure():
     found = graphreg.evaluate(graph, logged, test=rows, model="linear")
     assert found.scores["plain"][:, 1].mean() > rows.y.mean() + 0.2
     assert found.scores["graphreg"][:, 1].mean() == pytest.approx(rows.y.mean(), abs=0.04)
+
+
+def test_a_table_of_counts_teaches_what_its_rows_would():
+    log, appeal = clicks()
+    counts = log.groupby(["item", "slot", "y"]).size()
+    model = GraphRegClassifier(parse_graph(POSITIONS)).fit(counts.index.to_frame(index=False), sample_weight=counts)
+    assert spearmanr(model.predict_proba({"item": np.arange(len(appeal))})[:, 1], appeal)[0] > 0.8
+    weighed = GraphRegClassifier(parse_graph(POSITIONS), model="linear").fit(log, sample_weight=1 + 9 * log.y)
+    assert (model.summary_.partitions[0].rows, weighed.summary_.partitions[0].rows) == (len(log), len(log))
+
+
+def test_new_labels_do_not_bring_the_slots_back():
+    log, appeal = clicks()
+    model, items = GraphRegClassifier(parse_graph(POSITIONS)).fit(log[::2]), {"item": np.arange(len(appeal))}
+    adapted = model.adapt(log[1::2], log.y[1::2])
+    assert np.array_equal(adapted.predict_proba(items), model.predict_proba(items))
+    assert "effect of slot" in str(adapted.summary_)
+
+
+def test_another_log_is_weighed_to_judge_a_model_that_is_rid_of_the_slots():
+    log, graph = clicks()[0], parse_graph(POSITIONS)
+    assert graphreg.evaluate(graph, log[:6000], test=log[6000:], model="linear").weight is not None
+    assert graphreg.evaluate(graph, log[:6000], test=log[6000:].assign(slot=1), model="linear").weight is None
+
+
+def test_an_offset_is_averaged_over_the_rows_as_they_are_weighed():
+    random = np.random.default_rng(0)
+    x = random.normal(size=10_000)
+    z = (x + random.normal(size=len(x)) > 0) * 1
+    rows = pd.DataFrame({"x": x, "z": z, "y": x + 3 * z + random.normal(0, 0.5, len(x))})
+    rows = rows.assign(chance=0.1 + 0.8 * expit(2 * rows.y - 3))
+    rows = rows[random.random(len(x)) < rows.chance]
+    graph = parse_graph("nodes: {z: nuisance}\nedges: [x -> z -> y, x -> y]")
+    model = GraphRegRegressor(graph, model="linear").fit(rows, sample_weight=1 / rows.chance)
+    assert model.predict({"x": [-1.0, 0, 1]}) == pytest.approx([0.5, 1.5, 2.5], abs=0.15)
+
+
+def test_a_common_cause_has_the_weight_one_and_gets_no_offset():
+    z, own, noise = np.random.default_rng(0).normal(size=(3, 3000))
+    rows = pd.DataFrame({"z": z, "x": z + own, "y": 3 * z + own + noise})
+    model = GraphRegRegressor(parse_graph("nodes: {z: nuisance}\nedges: [z -> x -> y, z -> y]"), model="linear")
+    assert np.diff(model.fit(rows).predict({"x": [0.0, 1]}))[0] == pytest.approx(2, abs=0.1)
+
+
+@pytest.mark.parametrize("codes", [14, 60])
+def test_a_nuisance_of_numbered_codes_is_cut_as_their_names_would_be(codes):
+    rows, random = shortcut(), np.random.default_rng(0)
+    side = (rows.z == "water").to_numpy()
+    numbered = random.permutation(codes)[side * (codes // 2) + random.integers(codes // 2, size=len(rows))]
+    assert abs(correlation(side, rows.y, row_weights(SHORTCUT, rows.assign(z=numbered)))) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (lambda z: "land", "one value"),
+        (lambda z: np.nan, "one value"),
+        (lambda z: z.mask(z.index % 5 == 0), "blank in 20%"),
+        (lambda z: z + z.index.astype(str), "occurs twice"),
+    ],
+)
+def test_a_nuisance_that_cannot_show_how_it_was_set_is_refused(cells, cause):
+    with pytest.raises(DataError, match=cause):
+        row_weights(SHORTCUT, shortcut().assign(z=lambda rows: cells(rows.z)))
+
+
+def test_a_forgotten_tie_of_the_nuisance_is_told():
+    graph = parse_graph("nodes: {z: nuisance, x: {columns: [core, mark]}}\nedges: [y -> x, z -> x]")
+    with pytest.warns(graphreg.GraphWarning, match="refutes z ⊥ y"):
+        GraphRegClassifier(graph, model="linear").fit(shortcut())
+
+
+def test_a_transformer_refuses_to_lose_the_weights():
+    with pytest.raises(ObjectiveError, match="row_weights"):
+        graphreg.GraphRegTransformer(SHORTCUT).fit(shortcut())
+
+
+def test_a_new_way_of_setting_the_nuisance_calls_for_nothing(model):
+    for rows in (shortcut(agree=0.1), shortcut(agree=0.5).query("z == 'water'")):
+        assert model.monitor(rows.drop(columns="y")).action == "nothing"
+
+
+def test_a_saved_model_holds_no_value_of_the_nuisance(tmp_path):
+    rows = shortcut()
+    rows.loc[rows.index[rows.y == 1][:60], "z"] = "ann@example.com"
+    GraphRegClassifier(SHORTCUT, model="linear").fit(rows).save(tmp_path / "model")
+    saved = "".join((tmp_path / "model" / name).read_text(encoding="utf-8") for name in ("model.json", "summary.txt"))
+    assert "never occur" in saved and "ann@" not in saved

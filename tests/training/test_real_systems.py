@@ -163,3 +163,14 @@ def test_a_symptom_gives_the_new_intercept_without_labels():
     new = with_symptom(seasons([0], [2], [0], 1))
     errors = [abs(each.predict_proba(new)[:, 1].mean() - new.y.mean()) for each in (model.adapt(new), model)]
     assert errors[0] < 0.04 < 0.1 < errors[1]
+
+
+@pytest.mark.parametrize("drift", [-2, -1, 1])
+def test_a_drift_against_a_feature_s_trend_leaves_its_slope(drift):
+    random = np.random.default_rng(0)
+    e = random.integers(6, size=3000)
+    x = random.normal(size=len(e)) + 0.4 * e
+    rows = pd.DataFrame({"e": e, "x": x, "y": x + drift * e + random.normal(size=len(e))})
+    graph = graphreg.parse_graph("nodes: {y: {drifts: true}, e: {ordered: true}}\nedges: [e -> x -> y]")
+    model = graphreg.GraphRegRegressor(graph, model="linear").fit(rows)
+    assert model.predict({"x": [1.0, 2]}) == pytest.approx(np.array([1, 2]) + 5 * drift, abs=0.15)

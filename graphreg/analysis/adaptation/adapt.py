@@ -14,6 +14,7 @@ from graphreg.analysis.adaptation.reading import (
     affordable_rows,
     by_predictor,
     known_labels,
+    present_columns,
     unselected,
     useful_columns,
 )
@@ -60,11 +61,19 @@ def _sampled(model: Model, source: Source, labelled: NDArray[np.bool_]) -> Table
 
 
 def _adapted(model: Model, new: Unlabelled, table: Table, label: Tensor) -> tuple[Adjustment, AdaptationSummary]:
-    finding, known, notes = new.finding(), ~label.isnan(), list(_notes(new))
+    finding, known, notes = new.finding(), ~label.isnan(), list(_notes(new, labelled=not label.isnan().all()))
     by_labels, task = False, model.label.task
+    for name in sorted({name for graph in model.graphs.values() for name in graph.exposure}):
+        if not present_columns(table, [name]):
+            notes.append(f"without the column {name}, the rows are taken to be a random sample, and not a log.")
     labels = label[known] if task.continuous else label[known].long()
     if new.wild:
         notes.append(f"{new.wild} is far from anything in training, so nothing was changed. See graphreg monitor.")
+    elif known.any() and new.identifiability.averaged:
+        notes.append(
+            f"the labels were not used, since they hold the effect of {', '.join(new.identifiability.averaged)}, which "
+            "the model is rid of. Fit again, on the old and the new rows."
+        )
     elif known.any() and labels.min() == labels.max():
         notes.append("the labels are all the same, so they were not used. Label rows at random, whatever the choice.")
     elif known.any():
@@ -107,7 +116,7 @@ def _with_labels(
         )
         fates = dict.fromkeys(fates, ("left", "the labels speak against using it"))
     if freedom is None:
-        notes.append(f"the {len(label):,} labels show no clear way to do better.")
+        notes.append(f"the {len(label):,} labels show no clear way to a better base rate, or better weights.")
     elif freedom != BASE_RATE:
         change = adjustment.weights - start.weights
         for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
@@ -136,13 +145,13 @@ def _mean(model: Model, output: Tensor) -> str:
     return ", ".join(f"{mean:.3g}" for mean in means.tolist())
 
 
-def _notes(new: Unlabelled) -> Iterator[str]:
+def _notes(new: Unlabelled, labelled: bool) -> Iterator[str]:
     if not new.state.rows:
         yield (
             "this model was saved in format 1, which kept neither plain training nor the columns' old ties. So nothing "
             "can be restored, and the graph's assumptions go unchecked. Fit it again to get both."
         )
-    if not new.identifiability.carries:
+    if not (new.identifiability.carries or labelled):
         yield from new.identifiability.reasons
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from graphreg.analysis.adaptation.base_rate import BaseRate, estimate_base_rate
 from graphreg.analysis.adaptation.reading import present_columns
 from graphreg.analysis.adaptation.ties import Tie, TieTest
+from graphreg.data.cutting import causes_label
 from graphreg.data.tables import Table, as_table, bind_optional
 from graphreg.model.adaptation_state import Adjustment, Views
 from graphreg.model.faults import Seen, stray_numbers
@@ -46,6 +47,8 @@ class Identifiability:
     reasons : tuple of str
     intercept : bool
         Whether the label drifts, and unlabelled rows give the new intercept.
+    averaged : tuple of str
+        The nuisances whose effect on the label the predictions average out. New labels would bring it back.
     """
 
     base_rate: bool = False
@@ -54,6 +57,7 @@ class Identifiability:
     relearned: frozenset[str] = frozenset()
     reasons: tuple[str, ...] = ()
     intercept: bool = False
+    averaged: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, model: Model, predictor: int) -> Self:
@@ -78,6 +82,7 @@ class Identifiability:
             frozenset.intersection(*relearned),
             tuple(sorted({reason for each in objectives for reason in each.adaptation.reasons})),
             all(each.adaptation.intercept == "unlabelled" for each in objectives),
+            tuple(sorted({name for each in objectives if causes_label(each) for name in each.cut})),
         )
 
 

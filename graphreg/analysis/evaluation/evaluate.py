@@ -20,7 +20,7 @@ from graphreg.analysis.evaluation.groups import Groups
 from graphreg.analysis.evaluation.rivals import Rivals, load_rivals
 from graphreg.analysis.evaluation.standing import MODELS, Contestant, Fold
 from graphreg.analysis.evaluation.within_users import Users
-from graphreg.data.cutting import cut_rows
+from graphreg.data.cutting import Mechanisms, causes_label, cut_rows
 from graphreg.data.tables import ReadOptions, Routing, Source, expected_columns, make_routing, open_source
 from graphreg.data.tables.spelling import listed, shown
 from graphreg.data.weights import exposure_weights
@@ -149,11 +149,9 @@ class _CrossValidation:
         weight = self._weight(source)
         if weight is not None:
             words += " Each test row counts by the inverse of its chance of being logged."
-        if source is dataset.source and any(each.objective.cuts for each in dataset.members.values()):
-            weight = self._cut_weight()
-            words += (
-                f" Test rows are weighed so that {', '.join(self.objective.cut) or 'what is cut'} is set at random."
-            )
+        if (cut := self._cut_weight(source, weight)) is not None:
+            weight, told = cut, ", ".join(self.objective.cut) or "what is cut"
+            words += f" Test rows are weighed so that {told} is set at random."
         groups = self._groups(source, design.environment, design.names)
 
         folds, parts, base = defaultdict(list), defaultdict(list), []
@@ -203,12 +201,20 @@ class _CrossValidation:
                 return Groups.of_nuisances(self.objective, source)
         return Groups.of_environments(environment, names)
 
-    def _cut_weight(self) -> Scores:
-        dataset, weight = self.dataset, self.dataset.weight.clone()
-        for member in (each for each in dataset.members.values() if each.objective.cuts):
-            if len(rows := dataset.positions([member])):
-                seed = self.settings.seed
-                weight[rows] *= cut_rows(member.objective, dataset.source, rows.numpy(), weight[rows], seed)[0]
+    def _cut_weight(self, source: Source, logged: Scores | None) -> Scores | None:
+        """Cut the test rows as training's are. Another table stands for itself, unless nuisances cause its labels."""
+        dataset, own = self.dataset, source is self.dataset.source
+        cutting = [each for each in dataset.members.values() if each.objective.cuts]
+        if not own:
+            cutting = [each for each in cutting if causes_label(each.objective) and _holds(source, each.objective)]
+        if not cutting:
+            return None
+        by = present_columns(source, list(filter(None, [dataset.routing.by]))).values()
+        graph = dataset.routing.assign(source.take(np.arange(source.rows), list(by) or source.columns[:1]))
+        weight = torch.ones(source.rows) if logged is None else torch.from_numpy(logged).float()
+        for member in cutting:
+            if len(rows := np.flatnonzero(graph == member.index)):
+                weight[rows] *= cut_rows(member.objective, source, rows, weight[rows], self.settings.seed)[0]
         return weight.double().numpy()
 
     def _weight(self, source: Source) -> Scores | None:
@@ -286,6 +292,14 @@ def _prefixed(progress: Progress | None, *titles: str) -> Progress | None:
 def _base_rate(model: Model) -> Scores:
     """Return the scores of one row of which nothing is known."""
     return model.scores_of(torch.tensor([model.base_output], dtype=torch.float64))
+
+
+def _holds(source: Source, objective: Objective) -> bool:
+    """Tell whether a table has all that an objective's cuts read, and more than one value of what they cut."""
+    with suppress(DataError):
+        found = Mechanisms.read(objective, source, np.arange(source.rows))
+        return not any(found.variables[name].constant for name in objective.cut)
+    return False
 
 
 def _joined(parts: Sequence[_Prediction]) -> _Prediction:
