@@ -209,12 +209,14 @@ def _stored(name: str, text: pa.Array, options: ReadOptions) -> Column:
         # To a model that knows decimal commas, a column of nothing but the likes of 3.900 holds thousands.
         if fractions and ((np.abs(first) < 1).any() or decimal_marks(probe)):
             values, stray = parse(text, options)
-            if not stray.any() and not _differ_in_zeros(text, values):
+            if not stray.any() and not _has_telling_zeros(text.filter(~np.isnan(values))):
                 return Column(values, untyped=True)
     return Column(text, untyped=True)
 
 
-def _differ_in_zeros(text: pa.Array, values: NDArray[np.float64]) -> bool:
-    """Tell whether a fraction is written in two ways, as the codes 3.1 and 3.10 are, which numbers would merge."""
-    padded = pc.ends_with(text, "0").to_numpy(zero_copy_only=False) & (values > np.floor(values))
-    return pc.is_in(values[~padded], pa.array(values[padded])).true_count > 0
+def _has_telling_zeros(text: pa.Array) -> bool:
+    """Tell whether a fraction ends in a zero that is no padding to one width, as the code 3.10 does beside 3.2."""
+    decimals = pc.subtract(pc.binary_length(text), pc.find_substring(text, "."))
+    if len(decimals.unique()) == 1:
+        return False
+    return bool(pc.match_substring_regex(text.filter(pc.ends_with(text, "0")), r"\.[0-9]*[1-9]0+$").true_count)

@@ -133,3 +133,18 @@ def test_many_codes_that_differ_in_a_last_zero_stay_apart(read):
     assert [names[code] for code in found] == cells
     prices = read("\n".join(["price", *(f"{row / 20:.2f}" for row in range(300))]))
     assert not prices.column("price").is_text
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_codes_that_differ_in_a_last_zero_stay_apart_in_different_blocks(tmp_path, monkeypatch, backwards):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 2_000)
+    codes = [f"{n}.{ending}" for endings in (("1", "25"), ("10", "2")) for n in range(600) for ending in endings]
+    codes = codes[::-1] if backwards else codes
+    (tmp_path / "codes.csv").write_text("\n".join(["code", *codes]))
+    assert as_table(tmp_path / "codes.csv").column("code").text().to_pylist() == codes
+
+
+def test_fractions_of_one_width_are_held_as_numbers(tmp_path):
+    values = np.random.default_rng(0).normal(size=1000).round(3)
+    pd.DataFrame({"x": values, "y": 1}).to_csv(tmp_path / "fixed.csv", index=False, float_format="%.3f")
+    np.testing.assert_array_equal(as_table(tmp_path / "fixed.csv").column("x").cells, values)
