@@ -169,7 +169,8 @@ class Document:
         try:
             if SUFFIXES.get(self.path.suffix.lower()) == "yaml" and not self._is_scm():
                 return read_text(self.path)
-            self.notice = "An SCM's graph can be saved as a new file, and never over the mechanisms." * self._is_scm()
+            scm = "An SCM's graph can be saved as a new file, and never over the mechanisms."
+            self.notice = scm if self._is_scm() else ""
             return dump_graph(load_graph(self.path))
         except GraphFileError as error:
             self.notice = str(error)

@@ -117,7 +117,7 @@ class Editor:
     def add(self, at: Sequence[float]) -> Json:
         """Add a node at a place. The first are those that every graph needs."""
         graph = self._graph
-        usual = [*["e"] * (not graph.environments), *["y"] * (not graph.label), "x", "r"]
+        usual = [*(name for name, there in (("e", graph.environments), ("y", graph.label)) if not there), "x", "r"]
         name = next(name for name in chain(usual, (f"x{number}" for number in count(2))) if name not in graph)
         places = self.document.places | {name: _point(at)}
         self.document.draw(graph.replace(Node(name, default_role(name)), positions=places))

@@ -159,7 +159,7 @@ class _Patch:
                 start, end = self.text.rfind("\n", 0, spans[at][0]) + 1, self.text.index("\n", spans[at][1] - 1) + 1
                 comments = self._comments((start, end), entries[at])
                 self.splices.append((start, end, "".join(f"{indent}{comment}\n" for comment in comments)))
-            dash = "- " * isinstance(collection, SequenceNode)
+            dash = "- " if isinstance(collection, SequenceNode) else ""
             self._after_line(spans[-1][1] - 1, "".join(f"{indent}{dash}{piece}\n" for piece in added))
             return
         last = max(set(range(len(spans))) - set(gone), default=-1)
@@ -168,7 +168,7 @@ class _Patch:
             if at in gone or at == last < len(spans) - 1:
                 self.splices.append((start if at in gone else end, comma.end() if comma else end, ""))
         place = spans[last][1] if last >= 0 else collection.start_mark.index + 1
-        self.splices.append((place, place, ", ".join([""] * (last >= 0) + list(added))))
+        self.splices.append((place, place, ", ".join(["", *added] if last >= 0 else added)))
 
     def _after_line(self, index: int, lines: str) -> None:
         place = self.text.index("\n", index) + 1 if index >= 0 else 0
@@ -223,7 +223,8 @@ def _pieces(value: Mapping[str, Any] | Sequence[Any]) -> list[str]:
 
 
 def _lines(value: Mapping[str, Any] | Sequence[Any], indent: int) -> str:
-    return "".join(f"{' ' * indent}{'- ' * isinstance(value, list)}{piece}\n" for piece in _pieces(value))
+    dash = "- " if isinstance(value, list) else ""
+    return "".join(f"{' ' * indent}{dash}{piece}\n" for piece in _pieces(value))
 
 
 def _section(name: str, value: Any) -> str:

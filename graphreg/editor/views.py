@@ -25,8 +25,9 @@ def objective_of(graph: CausalGraph) -> Objective | str:
 @lru_cache(maxsize=256)
 def _derived(graph: CausalGraph, name: str) -> Objective | str:
     if not is_derivable(graph):
-        lacking = [*["an environment"] * (not graph.environments), *["a label"] * (not graph.label)]
-        return f"To have an objective, the graph needs {' and '.join(lacking or ['a feature'])}."
+        shifts = graph.environments or graph.nuisances or graph.exposure
+        lacking = [what for what, there in (("an environment", shifts), ("a label", graph.label)) if not there]
+        return f"To have an objective, the graph needs {' and '.join(lacking)}."
     try:
         return derive(graph)
     except GraphregError as error:

@@ -51,7 +51,7 @@ class Unsure:
     @property
     def options(self) -> tuple[str, ...]:
         """The arrows that it may be, read from `a` to `b`. No edge is an empty text."""
-        return (*OPTIONS[self.arrow], *[ABSENT] * self.maybe)
+        return (*OPTIONS[self.arrow], ABSENT) if self.maybe else OPTIONS[self.arrow]
 
     def narrowed(self, options: Iterable[str]) -> Self:
         """Return the edge that has two or more of its options left."""
@@ -66,7 +66,7 @@ class Unsure:
         return f"{self.b} -> {self.a}" if option == "<-" else f"{self.a} {option} {self.b}"
 
     def __str__(self) -> str:
-        return f"{'maybe ' * self.maybe}{self.a} {self.arrow} {self.b}"
+        return f"{'maybe ' if self.maybe else ''}{self.a} {self.arrow} {self.b}"
 
 
 #: An option for each of some unsure edges.

@@ -27,7 +27,8 @@ class Removed:
         for count, moment in ((self.means, "mean"), (self.spreads, "spread")):
             if count:
                 parts.append(f"projected out {counted(count, 'direction')} of shifting {moment}")
-        parts += ["weighed the rows to cancel what traces were left"] * self.balanced
+        if self.balanced:
+            parts.append("weighed the rows to cancel what traces were left")
         return ", and ".join(parts) or "nothing removed"
 
 

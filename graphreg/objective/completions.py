@@ -275,11 +275,11 @@ def difference(before: Objective, after: Objective, contrast: bool = True) -> st
     if not after.trainable and after.status != before.status:
         return f"none could be trained ({after.status})"
     changes = [
-        f"{name} would be {_treatment(after, name)}" + f", not {_treatment(before, name)}" * contrast
+        f"{name} would be {_treatment(after, name)}" + (f", not {_treatment(before, name)}" if contrast else "")
         for name in (*before.graph.features, *before.graph.nuisances)
         if _treatment(before, name) != _treatment(after, name)
     ]
-    more = f"; and {len(changes) - _MOST_TOLD} more" * (len(changes) > _MOST_TOLD)
+    more = f"; and {len(changes) - _MOST_TOLD} more" if len(changes) > _MOST_TOLD else ""
     return "; ".join(changes[:_MOST_TOLD]) + more
 
 

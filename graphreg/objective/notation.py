@@ -36,7 +36,8 @@ class Notation:
             features: template.format(number=number, features=self.names(features))
             for number, features in enumerate(objective.encoders, 1)
         }
-        inputs = self.comma.join([self.names(objective.keep)] * bool(objective.keep) + list(encoders.values()))
+        kept = [self.names(objective.keep)] if objective.keep else []
+        inputs = self.comma.join([*kept, *encoders.values()])
         intercept = self.intercept.format(names=self.names(objective.environments)) if objective.drifts else ""
         loss = self.loss.format(inputs=inputs, intercept=intercept, label=self.names([objective.label]))
         terms = [loss + "".join(self.weighed.format(name=self.names([column])) for column in objective.exposure)]
@@ -103,7 +104,7 @@ def torch_code(objective: Findings) -> str:
         notes.append(f"# row_weight is 1 over the product of the columns {list(objective.exposure)!r}.")
     if objective.cuts:
         weights = " · ".join(map(str, objective.cuts))
-        notes.append(f"# row_weight is {'that times ' * bool(objective.exposure)}{weights!r}.")
+        notes.append(f"# row_weight is {'that times ' if objective.exposure else ''}{weights!r}.")
     if weighed := bool(objective.exposure or objective.cuts):
         notes.append("# graphreg.row_weights(graph, table) gives it.")
         notes.append("# risk is (row_weight * loss).sum() / row_weight.sum(), from each row's loss.")

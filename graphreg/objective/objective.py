@@ -116,7 +116,7 @@ def headline(objective: Objective) -> str:
     name, kind = objective.graph.name, objective.user_class
     opening = f"{name} is {kind}." if kind else f"{name}:"
     if objective.status == "no_signal":
-        sure = "surely " * bool(objective.questions)
+        sure = "surely " if objective.questions else ""
         cause = f"no feature {sure}keeps a lasting tie to {objective.label}"
         return f"{opening} There is nothing to train (no_signal): {cause}."
     if objective.uncut:
@@ -162,7 +162,7 @@ def notes(objective: Objective) -> Iterator[str]:
             "provided that every row had some chance of being logged."
         )
     if objective.cuts and objective.trainable:
-        later = " Each P is that of the rows as the weights before it leave them." * (len(objective.cuts) > 1)
+        later = " Each P is that of the rows as the weights before it leave them." if len(objective.cuts) > 1 else ""
         yield (
             f"Each row is weighed by {' · '.join(map(str, objective.cuts))}, where q is over all rows.{later} "
             f"No edge then points into {', '.join(objective.cut)}, provided that any value can occur in any row."

@@ -64,7 +64,7 @@ class Cut:
     blanket: tuple[str, ...]
 
     def __str__(self) -> str:
-        return f"q({self.node}) / P({self.node}{' | ' * bool(self.blanket)}{', '.join(self.blanket)})"
+        return f"q({self.node}) / P({self.node}{' | ' if self.blanket else ''}{', '.join(self.blanket)})"
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,8 @@ class Question:
 
     def __str__(self) -> str:
         outcomes = (f"If {each.edge}, {each.change}." for each in self.answers)
-        return " ".join([self.text, *outcomes, *[f"Until then, {self.meanwhile}."] * bool(self.meanwhile)])
+        text = " ".join([self.text, *outcomes])
+        return f"{text} Until then, {self.meanwhile}." if self.meanwhile else text
 
 
 @dataclass(frozen=True)

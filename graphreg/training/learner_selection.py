@@ -77,7 +77,8 @@ class LearnerSelection:
         encodings = [each for _, each in layout.encoding.items()]
         if all(each.kind == "text" for each in encodings) or [each.kind for each in encodings] == ["id"]:
             return [Linear]  # the label has taught these all that it can, and trees would only cut that into steps
-        wide, network = layout.array_width > WIDE_ARRAYS, [Network] * (self._rows >= LEAST_ROWS_FOR_NETWORK)
+        wide = layout.array_width > WIDE_ARRAYS
+        network: list[type[Learner]] = [Network] if self._rows >= LEAST_ROWS_FOR_NETWORK else []
         # How far to trust an id's effect depends on its count, which no line can learn.
         large = problem.rows.inputs.numel() > LARGE_TABLE and not any(
             each.identifies for _, each in layout.encoding.items()

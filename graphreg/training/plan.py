@@ -183,7 +183,7 @@ def _pooled(members: Sequence[BoundGraph], features: tuple[str, ...]) -> Plan:
                 "holds for all its inputs. Use --grouping graph or --grouping objective."
             )
         rules.append(_rule(group[0], tuple(member.index for member in group), given))
-        texts.append(f"output ⊥ environment{' | ' * bool(given)}{', '.join(given)} for {objective.graph.name}")
+        texts.append(f"output ⊥ environment{' | ' if given else ''}{', '.join(given)} for {objective.graph.name}")
     shifting = tuple(column for column in inputs if column not in kept)
     return Plan(
         members, kept, (BoundConstraint(shifting, tuple(rules), "; ".join(texts)),) if shifting else (), True, features

@@ -85,7 +85,8 @@ def _adapted(model: Model, new: Unlabelled, table: Table, label: Tensor) -> tupl
         finding.adjustment.encodings = id_offsets(task, output, labels, read, table.take(rows.numpy()))
         for name in finding.adjustment.encodings:
             finding.fates[name] = "relearned", "the labels gave each id an offset"
-        notes += ["the rows with labels are taken to be a random sample of all."] * (by_labels and not known.all())
+        if by_labels and not known.all():
+            notes.append("the rows with labels are taken to be a random sample of all.")
     for name, own in AdaptedPredictor(new.state, finding.adjustment).used.items():
         if own.known and name not in new.unusable:  # a saved model has sealed the values of what it did not read
             column = find_column(table, name, "a feature of the model")
@@ -107,7 +108,9 @@ def _with_labels(
     task, usable = state.layout.task, torch.ones(views.features.shape[1], dtype=torch.bool)
     for piece, span in zip(pieces.pieces, pieces.spans, strict=True):
         usable[span] = new.unusable.keys().isdisjoint(piece.columns)
-    starts = [finding.adjustment] + [Adjustment(*state.ties.shape)] * (not _is_idle(finding.adjustment))
+    starts = [finding.adjustment]
+    if not _is_idle(finding.adjustment):
+        starts.append(Adjustment(*state.ties.shape))
     adjustment, start, freedom = corrected(task, starts, views.take(known), label, usable)
     fates = dict(finding.fates)
     if start is not finding.adjustment:

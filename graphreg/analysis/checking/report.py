@@ -173,7 +173,7 @@ class CheckReport:
                 elif test.violated and test.dependence.curved:
                     line += "  in spread or shape"
             lines.append(line.rstrip())
-        return lines + [f"  and {len(tests) - _SHOWN} more, which --json lists"] * (len(tests) > _SHOWN)
+        return lines + ([f"  and {len(tests) - _SHOWN} more, which --json lists"] if len(tests) > _SHOWN else [])
 
     def _mends(self) -> list[str]:
         explained: dict[MissingEdge, list[TestedClaim]] = {}

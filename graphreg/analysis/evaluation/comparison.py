@@ -236,7 +236,7 @@ class Evaluation:
         standing, quoted = self.standings["graphreg"], dict.fromkeys([self.headline, self.loss])
         fits = (fit for fold in self.folds for fit in fold.summary.partitions)
         yield standing.finding(constrained=any(fit.constraints for fit in fits))
-        difference = " (difference {:+.3g} to {:+.3g})".format(*standing.difference) * (not standing.same)
+        difference = "" if standing.same else " (difference {:+.3g} to {:+.3g})".format(*standing.difference)
         yield f"Mean {', '.join(f'{name} {self._pair(name)}' for name in quoted)}{difference}."
         worst = (f"{figure(each.value)} ({each.group})" for each in map(self.worst_group.__getitem__, MODELS))
         yield f"In its worst group, the {'accuracy' if self.classes else 'rmse'} is {' against '.join(worst)}."

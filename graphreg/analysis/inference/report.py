@@ -117,4 +117,4 @@ class InferenceReport:
                 f"with probability {self.min_probability:g}; `fit --default-graph NAME` serves them"
             )
         told = [*(pair.explanation for pair in self.indistinguishable), *self.notes]
-        return "\n".join([*lines, *[""] * bool(told), *told])
+        return "\n".join([*lines, "", *told] if told else lines)

@@ -200,7 +200,8 @@ class Moves:
         shrunk = name in feed.told and feed.told[name].fate == "shrunk"
         if name not in self._read:
             kind = kind.replace("beyond reach", "withstood")
-            why = f"the {'invariant ' * (feed.predictor in feed.model.adjustments)}model does not read it"
+            model = "invariant model" if feed.predictor in feed.model.adjustments else "model"
+            why = f"the {model} does not read it"
         elif kind == "beyond reach" and shrunk and not any(map(self._fails, self._outputs)):
             kind, why = "withstood", "the model takes out its shifting part, and the predictions have held"
         elif kind != "withstood":

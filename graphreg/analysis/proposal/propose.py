@@ -175,7 +175,7 @@ def _graph(
         for column, kind in kinds.items()
         if column not in evidence or evidence[column].verdict != "left out"
     }
-    return ProposedGraph(edges, confounded=[("e", "y")] * proxies, nodes=nodes, name=name, kinds=used)
+    return ProposedGraph(edges, confounded=[("e", "y")] if proxies else [], nodes=nodes, name=name, kinds=used)
 
 
 def _notes(source: Source, drawn: int, rows: ProposalRows) -> tuple[str, ...]:

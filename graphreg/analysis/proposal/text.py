@@ -34,10 +34,12 @@ def commented_yaml(
     for node in map(graph.node, ("e", "y")):
         lines.append(f"  {node.name}:")
         lines += ["    columns:", *(f"      - {_scalar(column)}" for column in node.columns)]
-        lines += ["    ordered: true"] * node.ordered
+        if node.ordered:
+            lines.append("    ordered: true")
     lines += [f"    drifts: {str(graph.drifts).lower()}  # {drift.reason}"]
     lines += ["    # With true, a fit gives each environment an intercept of its own. To switch, write true or false."]
-    lines += ["    # While it is true, adapt may need labels to relearn a shifting column."] * ("shifting" in graph)
+    if "shifting" in graph:
+        lines.append("    # While it is true, adapt may need labels to relearn a shifting column.")
     for name, meaning in _MEANINGS.items():
         if name in graph:
             lines += [f"  {name}:  # {meaning}", "    columns:", *_entries(evidence, name)]

@@ -53,8 +53,8 @@ def _refuse_odd_rows(table: Table) -> None:
         alone = fold(last).rstrip(":") in _TOTALS and pc.equal(column.cells, last).true_count == 1
         if alone or (row := pc.index(pc.is_in(column.cells, pa.array(_SUBTOTALS)), True).as_py()) >= 0:
             raise DataError(
-                f"{table.place(row)}: this {'last ' * alone}row says {shown(_cell(column, row))}. If it sums up "
-                f"others, remove it. If that is a value like any other, pass --categorical {shown(name)}."
+                f"{table.place(row)}: this {'last row' if alone else 'row'} says {shown(_cell(column, row))}. If it "
+                f"sums up others, remove it. If that is a value like any other, pass --categorical {shown(name)}."
             )
 
 

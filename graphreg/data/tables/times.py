@@ -135,8 +135,9 @@ class TimeFormat:
             values, unread = np.where(counted, counted_seconds(counts, form), dates), unread & ~counted
         if (stray := np.isnan(values) & unread).any():
             like = {CLOCK: "14:30", DURATION: "1:30:00 or 90 min"}.get(form, "2024-03-31 or 2024-03-31 14:30")
-            other = f" If they are durations, fit with --kind {shown(name + '=time:duration')}." * (form == CLOCK)
-            mend = f"Write it as {'they are' if form in UNITS else like}, or count it as missing with --missing.{other}"
+            mend = f"Write it as {'they are' if form in UNITS else like}, or count it as missing with --missing."
+            if form == CLOCK:
+                mend += f" If they are durations, fit with --kind {shown(name + '=time:duration')}."
             raise _refusal(table, name, rows, texts, stray, f"cannot be read as one like the others. {mend}")
         return values[rows]
 
@@ -256,7 +257,8 @@ def instants(table: Table, name: str, texts: Sequence[str]) -> Seconds | None:
             return None
         alike = (whole[0].argsort() == whole[-1].argsort()).all()
         clock = whole[0] if alike else _read(texts, time_form(table, name))
-        short = _read([f"20{text}" * ("-" in text) for text in texts], YEAR_FIRST)  # 24-01-05 may start with its year
+        # 24-01-05 may start with its year.
+        short = _read([f"20{text}" if "-" in text else "" for text in texts], YEAR_FIRST)
         if not table.detail(name) and not np.isnan(short).any() and (short.argsort() != clock.argsort()).any():
             return None
     if clock.min() < (1800 - 1970) * _YEAR:  # such as 1001-02, which is a code

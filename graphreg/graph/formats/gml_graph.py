@@ -140,7 +140,8 @@ def _read_node(entry: Entry, sketch: Sketch) -> None:
     for field in fields:
         if isinstance(field.value, str) and field.value != _LIST_MARK:
             node.attributes[field.key] = (field.value, field.line)
-            columns += [field.value] * (field.key == "columns")
+            if field.key == "columns":
+                columns.append(field.value)
     if columns:
         node.attributes["columns"] = ("\n".join(columns), node.attributes["columns"][1])
 

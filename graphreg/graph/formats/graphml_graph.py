@@ -33,7 +33,8 @@ class Element:
     def within(self, tag: str) -> "Iterator[Element]":
         """Yield the elements at any depth that have this tag."""
         for child in self.children:
-            yield from [child] * (child.tag == tag)
+            if child.tag == tag:
+                yield child
             yield from child.within(tag)
 
 

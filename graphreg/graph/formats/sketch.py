@@ -119,8 +119,10 @@ class Sketch:
                     apply_attribute(draft, node, attribute, value, line)
             if "latents" in marks or (key in latents and not node.role):
                 node.role = Role.LATENT
-            outcomes += [node] * ("outcomes" in marks)
-            confounders += [node.name] * (sketched.text(CONFOUNDER).casefold() not in ("", "0", "false", "none"))
+            if "outcomes" in marks:
+                outcomes.append(node)
+            if sketched.text(CONFOUNDER).casefold() not in ("", "0", "false", "none"):
+                confounders.append(node.name)
         self._refuse_all_unobserved()
         # Those tools allow several outcomes, of which none need be the label.
         if len(outcomes) == 1 and all(node.role is not Role.LABEL for node in draft.nodes.values()):
@@ -142,7 +144,8 @@ class Sketch:
             value, line = said.get("observed", (None, None))
             if value is None or not is_no(value):
                 return
-            unmarked += [line] * (node.text("role") != Role.LATENT)
+            if node.text("role") != Role.LATENT:
+                unmarked.append(line)
         if unmarked and len(self.nodes) > 1:
             raise self.draft.error(
                 "every node has observed=false, which makes it latent. igraph writes that for each node on which "

@@ -22,7 +22,9 @@ from graphreg.graph.formats.yaml_tree import Value, read_tree
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 # An arrow with a letter or without a head needs spaces around it, since a name may hold such signs.
 _ARROW = "|".join(
-    r"(?<=\s)" * (arrow[0] == "o" or arrow[:2] == "--") + arrow + r"(?=\s)" * (arrow[-1] == "o" or arrow[:2] == "--")
+    (r"(?<=\s)" if arrow[0] == "o" or arrow[:2] == "--" else "")
+    + arrow
+    + (r"(?=\s)" if arrow[-1] == "o" or arrow[:2] == "--" else "")
     for arrow in sorted(ARROWS, key=len, reverse=True)
 )
 _TOKEN = re.compile(rf"((?<!\\){_QUOTED}|{_ARROW}|[{{}},;\n])")

@@ -52,7 +52,7 @@ class Workers:
         with ExitStack() as stack:
             if kind == "cuda":  # NCCL sends from the current device
                 stack.enter_context(torch.cuda.device(self.device))
-            stack.enter_context(torch.random.fork_rng([self.device] * (kind != "cpu"), device_type=kind))
+            stack.enter_context(torch.random.fork_rng([self.device] if kind != "cpu" else [], device_type=kind))
             with torch.inference_mode(False), torch.enable_grad(), torch.autocast(kind, enabled=False):
                 yield
 

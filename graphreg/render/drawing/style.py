@@ -97,7 +97,7 @@ def column_lines(node: Node) -> list[str]:
     shown = columns if len(columns) <= _COLUMN_LINES else columns[: _COLUMN_LINES - 1]
     lines = [" ".join(column.split()) for column in shown]
     lines = [line if len(line) <= _COLUMN_WIDTH else f"{line[: _COLUMN_WIDTH - 1]}…" for line in lines]
-    return lines + [f"and {len(columns) - len(shown)} more"] * (shown != columns)
+    return lines + ([f"and {len(columns) - len(shown)} more"] if shown != columns else [])
 
 
 def _wrapped(name: str) -> list[str]:

@@ -173,9 +173,12 @@ def population_picture(
     if why is not None or any(len(set(part.objectives)) > 1 or part.name not in part.graphs for part in partitions):
         subtitle = "The users of a panel share a model."
     left_out = len(partitions) + len(unfinished) - len(panels)
-    footer = [captions.note(f"{left_out:,} smaller ones are not drawn; graphreg partition lists all.")] * bool(left_out)
+    undrawn = f"{left_out:,} smaller ones are not drawn; graphreg partition lists all."
+    footer = [captions.note(undrawn)] if left_out else []
     across = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
-    title = captions.heading(counts if partitions else counted(len(unfinished), "graph"), subtitle * bool(partitions))
+    title = (
+        captions.heading(counts, subtitle) if partitions else captions.heading(counted(len(unfinished), "graph"), "")
+    )
     cards = _cards_of(headings, lay_out(panels), words, across)
     strong = "sets the partition apart from those most like it" if why is None else _DECIDING_PATH
     return _finished(_sheet(title, cards, footer, panels, strong), None)
@@ -271,7 +274,7 @@ def _trace(why: str, objectives: Sequence[Objective], panels: Sequence[Panel]) -
 def _spelt(links: Iterable[Link]) -> str:
     """List edges for a reader."""
     shown = [
-        f"{'maybe ' * maybe}{display_name(tail)} {_SIGNS.get(arrow, arrow)} {display_name(head)}"
+        f"{'maybe ' if maybe else ''}{display_name(tail)} {_SIGNS.get(arrow, arrow)} {display_name(head)}"
         for tail, arrow, head, maybe in links
     ]
     return captions.listed(shown, 44)

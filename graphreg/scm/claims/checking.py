@@ -134,7 +134,8 @@ class Checker:
             holds = excess < -slack if claim.sign in "<>" else excess <= slack
         else:
             holds = excess <= (slack := slack + STANDARD_ERRORS * difference.error)
-            notes += ["the sample cannot tell the two sides apart"] * (abs(excess) <= slack)
+            if abs(excess) <= slack:
+                notes.append("the sample cannot tell the two sides apart")
         if any(isinstance(term, Score) and self._performance(text, term).fitted for term in terms):
             notes.append("of predictors fitted to a sample, which may fall short of the best")
         gap = Estimate(max(0.0, excess), difference.error)

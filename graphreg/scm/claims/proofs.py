@@ -118,16 +118,18 @@ def prove(
                 "that, or list the predictor's variables."
             )
     unseen = [name for name in whole.with_role(Role.UNSEEN) if (name, whole.label) in whole.edges]
-    first = [f"in the data graph: the choice follows beliefs about {', '.join(unseen)}, which is unseen"] * bool(unseen)
+    first = []
+    if unseen:
+        first.append(f"in the data graph: the choice follows beliefs about {', '.join(unseen)}, which is unseen")
     derived = {checker: _derivation(checker, claim) for checker in checkers}
     for checker in (checker for checker, steps in derived.items() if steps is None):
         if refutation := _refutation(checker, claim, seed):
             return replace(refutation, steps=(*first, *refutation.steps))
     if all(derived.values()):
         steps = dict.fromkeys(step for each in derived.values() for step in each or ())
-        return Proof(
-            claim, whole.name, "proved", (*first, *["in each completion, by these steps:"] * bool(whole.unsure), *steps)
-        )
+        if whole.unsure:
+            first.append("in each completion, by these steps:")
+        return Proof(claim, whole.name, "proved", (*first, *steps))
     tried = "no derivation was found, and no counterexample among variables of few values. That proves nothing"
     return Proof(claim, whole.name, "open", (tried,))
 

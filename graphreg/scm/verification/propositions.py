@@ -162,8 +162,9 @@ class _Implied:
         return Claim(statement, True, Estimate(float(gap.max())), "" if np.isclose(joint.sum(), 1) else no_overlap)
 
     def independence(self, conditional: bool) -> Claim:
-        void = _SEVERAL * self.several or self._void(self.inputs)
-        return self._claim(self._apart(self.inputs, [self.label] * conditional), void, self._objection(conditional))
+        void = _SEVERAL if self.several else self._void(self.inputs)
+        claim = self._apart(self.inputs, [self.label] if conditional else [])
+        return self._claim(claim, void, self._objection(conditional))
 
     def constraint(self, constraint: Constraint) -> Claim:
         cores = [name for node in constraint.features for name in self.binding.usable[node]]
@@ -178,7 +179,7 @@ class _Implied:
 
     def lemma_1(self) -> Claim:
         statement = f"P({self.label} | {named(self.inputs)}) is the same wherever P({self.label}) is"
-        reason = _SEVERAL * self.several or self._void(self.inputs)
+        reason = _SEVERAL if self.several else self._void(self.inputs)
         if not reason and self._objection(True):
             reason = "it needs the conditional independence, which the graph does not imply"
         if not reason and not self.evidence.discrete_label:

@@ -293,7 +293,7 @@ class Verification:
 
 
 def _score_table(predictors: Mapping[str, Performance], tests: tuple[Level, ...]) -> Iterator[str]:
-    columns = {name.replace("_", " ") + " (fitted)" * each.fitted: each for name, each in predictors.items()}
+    columns = {name.replace("_", " ") + (" (fitted)" if each.fitted else ""): each for name, each in predictors.items()}
     first = predictors["plain"]
     best = "" if any(each.fitted for each in predictors.values()) else " that are best in training"
     yield f"{first.metric.replace('_', ' ').capitalize()} of the predictors{best}"

@@ -131,7 +131,8 @@ def fit_time(table: Table, name: str) -> Time | Constant:
         if form != DURATION and step < length / 2 and np.ptp(bounds) >= LEAST_TURNS * length
     ]
     trend = _scaled(present.clip(*bounds), form)
-    cycles += ["day"] * (form == CLOCK)
+    if form == CLOCK:
+        cycles.append("day")
     scale = float(trend.mean()), float(trend.std()) or 1.0
     return Time(form, bounds, *scale, tuple(cycles), gaps, written.zone, written.zones, placeholders)
 
