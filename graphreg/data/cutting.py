@@ -170,9 +170,8 @@ class Mechanisms:
         objective = self.objective
         nuisances = _with_codes(self.joined(objective.cut))
         others = self.joined(sorted(set(self.columns) - {objective.label, *objective.cut}))
-        if causes_label(
-            self.objective
-        ):  # what sets them is fitted beside them, or they would be credited with its effect
+        if causes_label(objective):
+            # What sets them is fitted beside them, or they would be credited with its effect.
             output = cross_fitted(nuisances, label, task, weight, seed, beside=others)
             return output - weight @ output / weight.sum()
         tied = (cut.node in objective.graph.nuisances and objective.label in cut.blanket for cut in objective.cuts)
@@ -233,15 +232,18 @@ class Mechanisms:
         return DataError(f"{self.table.name}: {cut.node} cannot be cut, since {cause}. {mend}, or {leave}.")
 
 
+def nuisance_causes(objective: Objective) -> set[str]:
+    """Return the nuisances that are cut and act on the label. Any log's labels hold their effect."""
+    return logged_parents(objective.data_graph, objective.label) & {*objective.graph.nuisances} & {*objective.cut}
+
+
 def causes_label(objective: Objective) -> bool:
     """Tell whether all that is cut is a nuisance that acts on the label, and on no input, as a position does.
 
     Only then is its effect one that can be averaged out. An input that it moves would go on telling of it.
     """
-    graph = objective.data_graph
-    causes = logged_parents(graph, objective.label).intersection(objective.graph.nuisances)
-    apart = graph.dag.descendants(objective.cut).keys().isdisjoint(objective.inputs)
-    return bool(objective.cut) and causes.issuperset(objective.cut) and apart
+    apart = objective.data_graph.dag.descendants(objective.cut).keys().isdisjoint(objective.inputs)
+    return bool(objective.cut) and nuisance_causes(objective).issuperset(objective.cut) and apart
 
 
 def _with_codes(variable: Variable) -> Variable:

@@ -12,6 +12,8 @@ from graphreg.data.tables.spelling import shown
 from graphreg.errors import DataError, counted
 from graphreg.stats import seeded
 
+LEAST_RESAMPLED = 100
+
 
 def exposure_weights(
     keys: Table, sample_weight: ArrayLike | None, graph: NDArray[np.int64], exposure: Sequence[Sequence[str]]
@@ -49,6 +51,13 @@ def weight_cap(weights: NDArray[np.floating]) -> float:
 def thinned(weight: Tensor) -> Tensor:
     """Mark rows with a chance in proportion to their weight, so that those marked can count alike."""
     return torch.rand(len(weight), generator=seeded()) * weight.max() < weight
+
+
+def resampled(weight: Tensor) -> Tensor:
+    """Return rows that can count alike, by systematic resampling: as many as the weights are worth (Kish, 1965)."""
+    mass = weight.double().cumsum(0)
+    size = max(round(float(mass[-1] ** 2 / weight.double().square().sum())), min(len(weight), LEAST_RESAMPLED))
+    return torch.searchsorted(mass, (torch.arange(size, dtype=torch.float64) + 0.5) * mass[-1] / size)
 
 
 def _given(sample_weight: ArrayLike | None, rows: int) -> NDArray[np.float64]:

@@ -11,6 +11,7 @@ from torch import Tensor
 from graphreg.model.adaptation_state import AdaptationState, Views
 from graphreg.model.sketch import DistributionSketch, best_mixture
 from graphreg.stats import Floats, Task
+from graphreg.stats.solvers import fit_head
 from graphreg.tuning import ALARM_LEVEL, standard_errors
 
 
@@ -193,3 +194,8 @@ def excess_loss(task: Task, output: Tensor, label: Tensor, usual: float, rows: f
     bias = (errors.mean(0).abs() - margin * errors.std(0, correction=0)).clamp_min(0)
     curvature = 1 if task.continuous else (expected * (1 - expected)).mean(0) + bias  # for one step of Newton's
     return max(float(losses.mean() - margin * losses.std(correction=0)) - usual, float((bias**2 / curvature / 2).max()))
+
+
+def recentred(task: Task, output: Tensor, label: Tensor) -> Tensor:
+    """Return an output with the intercept that suits some labels best."""
+    return output + fit_head(task, output, output[None][:0], output[:, :0], task.indicators(label), 1 / len(label))[2]

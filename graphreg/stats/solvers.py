@@ -44,12 +44,19 @@ def ridge_solution(design: Any, rows: Rows, task: Task, ridge: float) -> tuple[T
         return _beside_offset(design, rows, task, ridge, rows.offset)
     if rows.label.min() == rows.label.max():
         return torch.zeros(task.outputs, design.shape[1]), task.constant(rows.label, rows.weight)
-    solver = Ridge(ridge) if task.continuous else LogisticRegression(C=1 / ridge, max_iter=300)
+    tolerance = 1e-4 * _rarity(task, task.indicators(rows.label), rows.weight)
+    solver = Ridge(ridge) if task.continuous else LogisticRegression(C=1 / ridge, max_iter=300, tol=tolerance)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         solver.fit(design, rows.label.numpy(), sample_weight=rows.weight.numpy())
     matrix, bias = output_map(rows, task)
     weights, intercept = np.atleast_2d(solver.coef_), np.atleast_1d(solver.intercept_)
     return matrix.T @ torch.tensor(weights).float(), torch.tensor(intercept).float() @ matrix + bias
+
+
+def _rarity(task: Task, target: Tensor, weight: Tensor) -> float:
+    """Return what multiplies a solver's tolerance. Where a label is rare, the mean loss has a small slope anywhere."""
+    rates = weight.double() @ target.double() / weight.sum()
+    return 1.0 if task.continuous else float((20 * rates @ (1 - rates)).clamp(1e-6, 1))
 
 
 def _beside_offset(design: Any, rows: Rows, task: Task, ridge: float, offset: Tensor) -> tuple[Tensor, Tensor]:
@@ -174,4 +181,6 @@ def fit_head(
         gradient = torch.cat([slopes[0], slopes[1].flatten(), error.sum(0) + ridge * offset / 100])
         return float(loss + prior), gradient.numpy()
 
-    return parts(minimize(objective, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B", options={"maxiter": 200}).x)
+    rarity = _rarity(task, target, share[:, 0])
+    options = {"maxiter": 200, "gtol": 1e-5 * rarity, "ftol": 2.2e-9 * rarity}
+    return parts(minimize(objective, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B", options=options).x)

@@ -1,9 +1,11 @@
 """Setting aside, at the end of a fit, what adapting will need."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
-from graphreg.data.weights import thinned
+from graphreg.data.weights import resampled
 from graphreg.model.adaptation_state import AdaptationState, Views
 from graphreg.model.predictor import Calibration, Predictor
 from graphreg.model.removal import Removal
@@ -31,8 +33,9 @@ def make_adaptation_state(
     problems = (each.problem for each in (result.chosen, result.plain) if each and each.problem.encoder is encoder)
     rows = problem.rows if (problem := next(problems, None)) else encoder(result.sample.table)
     layout, sample = encoder.layout, rows.take(shuffled_rows(len(rows))[:MOST_ROWS])
-    if any(member.objective.exposure for member in result.sample.plan.members):
-        sample = sample.take(thinned(sample.weight))
+    logged, before = sample.weight if sample.logged is None else sample.logged, len(sample)
+    sample = replace(sample, weight=sample.weight / logged * logged.mean()).take(resampled(logged))
+    worth_of_a_row = len(sample) / before
     removal = _set_aside(result)
     columns = [name for name in layout.encoding.columns if name not in source.encoding.columns]
     columns += [name for removed in removal.removed for name in removed.columns]
@@ -50,7 +53,7 @@ def make_adaptation_state(
     views = torch.no_grad()(state)(sample.inputs.double(), plain=False)
     _calibrate(state, result.chosen, sample, views.anchor.float())
     _measure(state, sample, views._replace(anchor=state.calibration(views.anchor)))
-    state.rows += result.chosen.problem.split.event.bound
+    state.rows += result.chosen.problem.split.event.bound * worth_of_a_row
     return state
 
 
@@ -100,7 +103,9 @@ def _measure(state: AdaptationState, rows: Rows, views: Views) -> None:
     state.direct = (features - label @ state.ties.T).T @ expected / len(rows)
     if state.pieces.pieces:
         state.entangled = state.entanglement(rows.inputs.double(), features, label)
-    ranked = views.anchor[views.anchor[:, 0].argsort()]
+    # A new environment is compared with one of training's, and not with their mixture, which is wider.
+    anchor = _within_environments(views.anchor, rows) + views.anchor.mean(0) if task.continuous else views.anchor
+    ranked = anchor[anchor[:, 0].argsort()]
     state.sketch = ranked[((torch.arange(len(state.sketch)) + 0.5) * len(rows) / len(state.sketch)).long()]
 
 

@@ -13,6 +13,7 @@ from scipy import sparse
 from torch import Tensor
 
 from graphreg.data.encoding import Layout
+from graphreg.model.predictor import Calibration
 from graphreg.stats import Rows, Task
 from graphreg.stats.cells import one_hot
 from graphreg.stats.solvers import INTERCEPT_RIDGE, ridge_solution
@@ -23,7 +24,10 @@ FLAG = (DRIFT_RIDGE / INTERCEPT_RIDGE) ** 0.5  # the value of an environment's f
 
 @dataclass(frozen=True)
 class Drift:
-    """For each environment node, the intercepts of its values, of shape (values, outputs), with a mean of 0."""
+    """For each environment node, the intercepts of its values, of shape (values, outputs).
+
+    With intercepts of 0, the rows would have the base rate that they have together.
+    """
 
     task: Task
     intercepts: tuple[Tensor, ...]
@@ -39,15 +43,24 @@ class Drift:
         parts = [sparse.csr_array(torch.cat([numbers, numbers.abs()], 1).numpy())]  # with |x| as a feature too
         parts += [one_hot(codes.numpy(), levels) for codes, levels in categories]
         parts += [FLAG * one_hot(codes.numpy(), size) for codes, size in zip(rows.nodes, sizes, strict=True)]
-        weights, _ = ridge_solution(sparse.hstack(parts).tocsr(), rows, layout.task, DRIFT_RIDGE)
-        tables = (FLAG * weights.T[-sum(sizes) :]).split(sizes)
-        centered = tuple(table - table[codes].mean(0) for table, codes in zip(tables, rows.nodes, strict=True))
-        return cls(layout.task, centered, layout.task.constant(rows.label, rows.weight), ordered)
+        design, task = sparse.hstack(parts).tocsr(), layout.task
+        weights, bias = ridge_solution(design, rows, task, DRIFT_RIDGE)
+        first, *others = (FLAG * weights.T[-sum(sizes) :]).split(sizes)
+        # The mean of the intercepts would not do: that of an environment which lacks a class is all but infinite.
+        shared = (torch.from_numpy(design[:, : -sum(sizes)] @ weights.T[: -sum(sizes)].numpy()) + bias).double()
+        center = Calibration.fit(shared, rows, task, torch.ones(())).offset
+        return cls(task, (first - center, *others), task.constant(rows.label, rows.weight), ordered)
 
     def undone(self, rows: Rows, to: Tensor | float = 0.0) -> Rows:
         """Return rows as they would be if every intercept were `to`."""
         intercept = torch.stack([table[codes] for table, codes in zip(self.intercepts, rows.nodes, strict=True)]).sum(0)
-        return less_offset(rows, intercept - to, self.base + to, self.task)
+        moved = less_offset(rows, intercept - to, self.base + to, self.task)
+        if self.task.continuous:
+            return moved
+        # Each environment counts by its effective share of rows, so one that lacks a class hardly counts.
+        usual, own = self.task.probabilities(self.base[None] + to), self.task.probabilities(self.base + intercept)
+        weight = moved.weight / (usual.square() / own).sum(1).float()
+        return replace(rows, weight=weight, logged=None if rows.logged is None else rows.logged * weight / rows.weight)
 
     def in_use(self, rows: Rows) -> Tensor:
         """Return the intercept that a model of `rows` predicts with: their latest environment's, or else the mean."""

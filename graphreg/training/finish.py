@@ -50,7 +50,7 @@ def finish(result: FitResult, job: Job, finish_plain: bool) -> FittedPartition:
     columns = column_summaries(result)
     worth = {column.name: column.plain_worth or 0.0 for column in columns}
     state = make_adaptation_state(result, encoder, predictor, plain_predictor, worth)
-    profile = make_profile(encoder, state, worth, result.settings)
+    profile = make_profile(result, encoder, state, worth)
     return FittedPartition(predictor, state, profile, summarize(result, columns, size))
 
 

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from graphreg.data.tables import Routing, Source, as_table, open_source
+from graphreg.data.tables import Routing, Source
 from graphreg.errors import Notice
 from graphreg.graph import CausalGraph
 from graphreg.model.learners import Job, Progress, Workers
@@ -54,11 +54,8 @@ def fit_model(
     """Train a model on a table: one predictor for each partition of the graphs."""
     with isolated():
         dataset = Dataset.read(graphs, source, routing, settings, sample_weight)
-        if sample_weight is not None and (rows := uncounted(dataset, sample_weight)):
-            table = as_table(source).take(rows[0])
-            dataset = Dataset.read(graphs, open_source(table), routing, settings, rows[1])
-            note = f"the weights of the {source.rows:,} rows were taken for counts, and the rows repeated."
-            dataset = replace(dataset, notes=(note, *dataset.notes))
+        if sample_weight is not None:
+            dataset = uncounted(dataset, sample_weight, settings)
         return fit_dataset(dataset, settings, progress)
 
 

@@ -55,7 +55,7 @@ def fit_notes(result: FitResult, refit_rows: int) -> Iterator[str]:
         yield "the effect of what is cut was fitted as an offset, which predictions average out."
     if problem.drift:
         last = dataset.environments[int(sample.environments[-1])]
-        used = f'that of the latest, "{last}"' if dataset.ordered else "their mean"
+        used = f'that of the latest, "{last}"' if dataset.ordered else "that of all rows together"
         yield f"each environment had an intercept of its own. Predictions use {used}; adapt finds a new one."
     if problem.split.kind == "none":
         yield "there are too few rows to hold any out, so these figures come from the training rows."
@@ -134,9 +134,10 @@ def _of_price(
     if not ours:
         cause = "These inputs say little about the label, or there are too few rows."
         cause = f"All that predicts the label moves with the environment.{mend}" if theirs else cause
-        yield Notice(
-            f"the model has collapsed to a constant: on held-out rows it is no better than that. {cause}", "collapsed"
-        )
+        told = "on held-out rows the model is not clearly better than a constant."
+        if not any(trained.recipe.removal.mask.any() for trained in chosen.blend):
+            told = "the model has collapsed to a constant: on held-out rows nothing does better."
+        yield Notice(f"{told} {cause}", "collapsed")
     elif mend and ours < (1 - HIGH_PRICE) * theirs:
         yield Notice(
             f"robustness costs much here: before any shift, the model gives up {1 - ours / theirs:.0%} of what "

@@ -10,16 +10,26 @@ import torch
 from numpy.typing import NDArray
 
 from graphreg.data.encoding.kinds.base import FARTHEST
-from graphreg.data.weights import thinned
+from graphreg.data.weights import resampled
 from graphreg.graph import Role
 from graphreg.model.adaptation_state import AdaptationState
-from graphreg.model.profile import ColumnProfile, Extremes, Links, Profile, Situation, excess_loss, new_mixture
+from graphreg.model.profile import (
+    ColumnProfile,
+    Extremes,
+    Links,
+    Profile,
+    Situation,
+    excess_loss,
+    new_mixture,
+    recentred,
+)
 from graphreg.model.sketch import DistributionSketch, chance, correlations, scale
 from graphreg.settings import Settings
-from graphreg.stats import Floats
+from graphreg.stats import Floats, average
 from graphreg.stats.repeats import copies
 from graphreg.training.encode import RowEncoder
 from graphreg.training.plan import BoundGraph
+from graphreg.training.select import FitResult
 
 LEAST_ROWS, MOST_ROWS, MOST_CELLS = 5_000, 30_000, 1_000_000  # chance then moves a column by 0.05 or less
 ENVIRONMENT_ROWS, SEASON_ROWS = 20, 100  # fewer say nothing of their environment, or their day of the week
@@ -40,15 +50,14 @@ class _Claim(NamedTuple):
 
 
 @torch.no_grad()
-def make_profile(encoder: RowEncoder, state: AdaptationState, worth: dict[str, float], settings: Settings) -> Profile:
+def make_profile(result: FitResult, encoder: RowEncoder, state: AdaptationState, worth: dict[str, float]) -> Profile:
     """Profile the columns that an adaptation state can read, and its invariant predictor's outputs."""
-    sample, members = encoder.sample, encoder.sample.plan.members
+    sample, members, settings = result.sample, result.sample.plan.members, result.settings
     layout, table, encoding = state.layout, sample.table, state.layout.encoding
     size = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // table.cells_per_row))
     order = np.random.default_rng(0).permutation(len(table))
-    if any(member.objective.exposure for member in members):  # the model is for all rows, not for those logged
-        order = order[thinned(sample.dataset.weight[table.positions[order]]).numpy()]
-    table = table.take(np.sort(order[:size]))
+    order = order[:size][resampled(sample.dataset.weight[table.positions[order[:size]]]).numpy()]
+    table = table.take(np.sort(order))
     encoded, task = encoder(table), layout.task
     views, independent = (
         state(encoded.inputs.double(), plain=False),
@@ -78,8 +87,13 @@ def make_profile(encoder: RowEncoder, state: AdaptationState, worth: dict[str, f
     situations = [Situation.of(state, views.take(torch.from_numpy(group)), distinct * len(group)) for group in batches]
     numbers = sorted((name for name in claims if encoding[name].scale), key=lambda name: -worth[name])
     links = _links({name: encoding.watched(table, name) for name in numbers[:MOST_LINKED]}, environments)
-    usual = float(task.losses(views.invariant, encoded.label).mean())
-    excess = max(excess_loss(task, views.invariant[at], encoded.label[at], usual, distinct * len(at)) for at in batches)
+    invariant = views.invariant.clone()
+    for group in environments if sample.plan.drifts else ():  # each had an intercept of its own
+        invariant[group] = recentred(task, invariant[group], encoded.label[group])
+    # The summary's loss, which new rows are set against, is that of the rows as the cuts weigh them.
+    cut = sample.weight[sample.places(table)] / sample.dataset.weight[table.positions]
+    usual = float(average(task.losses(invariant, encoded.label), cut))
+    excess = max(excess_loss(task, invariant[at], encoded.label[at], usual, distinct * len(at)) for at in batches)
     columns = {
         name: replace(own, shown=FARTHEST) if claims[name].free else own
         for name, own in zip(claims, profiles, strict=False)

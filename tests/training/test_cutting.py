@@ -261,6 +261,19 @@ def test_new_labels_do_not_bring_the_slots_back():
     assert "effect of slot" in str(adapted.summary_)
 
 
+@pytest.mark.parametrize("edges", ["x -> a -> y, x -> y", "x -> a -> y, x -> y -> c"])
+def test_a_log_with_its_positions_neither_alarms_nor_changes_a_model_that_is_rid_of_them(edges):
+    random = np.random.default_rng(0)
+    x = random.normal(size=6000)
+    a = (x + random.normal(size=len(x)) > 0) * 1
+    y = (random.random(len(x)) < expit(4 * a - x - 2)) * 1
+    log = pd.DataFrame({"x": x, "a": a, "y": y, "c": y / 2 + random.normal(size=len(x))})
+    model = GraphRegClassifier(parse_graph(f"nodes: {{a: nuisance}}\nedges: [{edges}]"), model="linear").fit(log[::2])
+    assert model.monitor(log[1::2]).action == "nothing"
+    assert np.array_equal(model.adapt(log[1::2], y[1::2]).predict_proba(log), model.predict_proba(log))
+    assert model.monitor(log[1::2].assign(y=1 - y[1::2] * (x[1::2] > 1))).action == "retrain"
+
+
 def test_another_log_is_weighed_to_judge_a_model_that_is_rid_of_the_slots():
     log, graph = clicks()[0], parse_graph(POSITIONS)
     assert graphreg.evaluate(graph, log[:6000], test=log[6000:], model="linear").weight is not None

@@ -143,7 +143,7 @@ def test_drift_keeps_a_cause_that_moves_and_ignores_what_follows_the_base_rate(m
     ours, plain = (GraphRegClassifier(drifting(), model=model, reach=reach).fit(table) for reach in (10, 0))
     best = log_loss(new.y, 1 / (1 + np.exp(1.5 * new.x_price - RATES.mean())))
     assert log_loss(new.y, ours.predict_proba(new)) < best + 0.025 < log_loss(new.y, plain.predict_proba(new)) - 0.1
-    assert "use their mean" in str(ours.summary_)
+    assert "use that of all rows together" in str(ours.summary_)
 
 
 def test_in_time_predictions_use_the_latest_intercept_and_labels_give_a_new_one():

@@ -10,6 +10,7 @@ from graphreg.model.adaptation_state import AdaptationState
 from graphreg.tuning import ALLOWED_MISFIT, LEVEL
 
 BINS = 10
+WIDER = 1.25  # than training's outputs, in deviations
 LEAST_RATE, ROUNDS = 1e-3, 300
 
 
@@ -38,8 +39,9 @@ def estimate_base_rate(state: AdaptationState, base: Tensor, anchor: Tensor, row
     unchanged, size = anchor.new_zeros(task.outputs), 1 / (1 / rows + 1 / known_rows)
     if task.continuous:
         # To tilt the label's distribution by exp(λ·y) moves the prediction's mean by λ times its variance.
-        tilt = (anchor.mean(0) - sketch.mean(0)) / anchor.var(0).clamp_min(1e-9)
-        evidence, freedom = float(size * tilt**2 * anchor.var(0)), 1
+        variance = max(float(anchor.var()), float(sketch.var(correction=0)), 1e-9)
+        tilt = (anchor.mean(0) - sketch.mean(0)) / variance
+        evidence, freedom = float(size * tilt**2 * variance), 1
         offset, weight = tilt * noise, (sketch[:, 0] * tilt).softmax(0)
     else:
         new, old = task.probabilities(anchor), task.probabilities(sketch)
@@ -48,7 +50,9 @@ def estimate_base_rate(state: AdaptationState, base: Tensor, anchor: Tensor, row
         offset, weight = ratio.log().diff() if task.classes == 2 else ratio.log(), old @ ratio / len(old)
     if not evidence > (bar := chdtri(freedom, LEVEL)):
         return BaseRate(unchanged, "no move")
-    if len(sketch) > BINS and not _fits(anchor, sketch, weight, size):
+    # A number may move in other ways than by a tilt, and outputs level off at their ends. Only a wider spread is odd.
+    plausible = task.continuous and anchor.std() <= WIDER * sketch.std(correction=0)
+    if len(sketch) > BINS and not plausible and not _fits(anchor, sketch, weight, size):
         return BaseRate(unchanged, "not fit")
     return BaseRate(offset * (1 - bar / evidence), "moved")
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from graphreg.analysis.adaptation.base_rate import BaseRate, estimate_base_rate
 from graphreg.analysis.adaptation.reading import present_columns
 from graphreg.analysis.adaptation.ties import Tie, TieTest
-from graphreg.data.cutting import causes_label
+from graphreg.data.cutting import nuisance_causes
 from graphreg.data.tables import Table, as_table, bind_optional
 from graphreg.model.adaptation_state import Adjustment, Views
 from graphreg.model.faults import Seen, stray_numbers
@@ -49,6 +49,8 @@ class Identifiability:
         Whether the label drifts, and unlabelled rows give the new intercept.
     averaged : tuple of str
         The nuisances whose effect on the label the predictions average out. New labels would bring it back.
+    drifts : bool
+        Whether the label drifts, and labels may give the new intercept.
     """
 
     base_rate: bool = False
@@ -58,6 +60,7 @@ class Identifiability:
     reasons: tuple[str, ...] = ()
     intercept: bool = False
     averaged: tuple[str, ...] = ()
+    drifts: bool = False
 
     @classmethod
     def of(cls, model: Model, predictor: int) -> Self:
@@ -82,7 +85,8 @@ class Identifiability:
             frozenset.intersection(*relearned),
             tuple(sorted({reason for each in objectives for reason in each.adaptation.reasons})),
             all(each.adaptation.intercept == "unlabelled" for each in objectives),
-            tuple(sorted({name for each in objectives if causes_label(each) for name in each.cut})),
+            tuple(sorted({name for each in objectives for name in nuisance_causes(each)})),
+            all(each.drifts and not nuisance_causes(each) for each in objectives),
         )
 
 

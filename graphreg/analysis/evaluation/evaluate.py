@@ -20,7 +20,7 @@ from graphreg.analysis.evaluation.groups import Groups
 from graphreg.analysis.evaluation.rivals import Rivals, load_rivals
 from graphreg.analysis.evaluation.standing import MODELS, Contestant, Fold
 from graphreg.analysis.evaluation.within_users import Users
-from graphreg.data.cutting import Mechanisms, causes_label, cut_rows
+from graphreg.data.cutting import Mechanisms, cut_rows, nuisance_causes
 from graphreg.data.tables import ReadOptions, Routing, Source, expected_columns, make_routing, open_source
 from graphreg.data.tables.spelling import listed, shown
 from graphreg.data.weights import exposure_weights
@@ -206,7 +206,7 @@ class _CrossValidation:
         dataset, own = self.dataset, source is self.dataset.source
         cutting = [each for each in dataset.members.values() if each.objective.cuts]
         if not own:
-            cutting = [each for each in cutting if causes_label(each.objective) and _holds(source, each.objective)]
+            cutting = [each for each in cutting if nuisance_causes(each.objective) and _holds(source, each.objective)]
         if not cutting:
             return None
         by = present_columns(source, list(filter(None, [dataset.routing.by]))).values()

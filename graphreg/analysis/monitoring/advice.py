@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from graphreg.analysis.adaptation.reading import known_labels, present_columns
-from graphreg.analysis.adaptation.unlabelled import LEAST_ROWS, Unlabelled
+from graphreg.analysis.adaptation.unlabelled import LEAST_ROWS, Identifiability, Unlabelled
 from graphreg.analysis.monitoring.feed import Feed, cost
 from graphreg.analysis.monitoring.report import BASE_RATE, LABELS, Change, Findings
 from graphreg.data.encoding.labels import LabelEncoding
@@ -17,7 +17,7 @@ from graphreg.data.tables.categories import categories
 from graphreg.errors import DataError
 from graphreg.model.adaptation_state import Adjustment
 from graphreg.model.model import Model
-from graphreg.model.profile import Profile, Situation, excess_loss
+from graphreg.model.profile import Profile, Situation, excess_loss, recentred
 from graphreg.stats import Floats
 from graphreg.tuning import WORSE, WORTH_ADAPTING, standard_errors
 
@@ -130,9 +130,15 @@ def outcomes(feed: Feed, table: Table) -> Findings:
         f"{reported(float(task.losses(output, label).mean()))}, against {reported(usual)} in training; the mean{of} is "
         f"{means[1, at]:.3g}, and was predicted as {means[0, at]:.3g}"
     )
-    excess = excess_loss(task, output, label, usual, feed.rows * float(known.mean()))
-    if (effect := (excess - max(feed.profile.excess_loss, 0)) / constant) <= WORSE:
+
+    def effect_of(output: torch.Tensor) -> float:
+        excess = excess_loss(task, output, label, usual, feed.rows * float(known.mean()))
+        return (excess - max(feed.profile.excess_loss, 0)) / constant
+
+    if (effect := effect_of(output)) <= WORSE:
         return [], [f"{told}.", *notes]
+    if Identifiability.of(model, feed.predictor).drifts and effect_of(recentred(task, output, label)) <= WORSE:
+        return [Change(LABELS, "drifted", told, True, "a new intercept would mend that", effect=effect)], notes
     return [Change(LABELS, "worse", told, True, "no batch of training did so badly", effect=effect)], notes
 
 

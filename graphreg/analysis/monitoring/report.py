@@ -16,6 +16,7 @@ ACTIONS = {
     "against the graph": "retrain",
     "beyond reach": "retrain",
     "adaptable": "adapt",
+    "drifted": "adapt",
     "worse": "retrain",
     "withstood": "nothing",
 }
@@ -24,6 +25,7 @@ _HOW = {
     "against the graph": "The graph rules out the move of {}. Label some new rows, check the graph, and fit again.",
     "beyond reach": "The move of {} is beyond the model's reach. Label some new rows, and fit again with them.",
     "adaptable": "Adapt the model to these rows, for the change in {}. They need no labels.",
+    "drifted": "The base rate has drifted, as the graph says that it does. Adapt the model with these labels.",
     "worse": "The model does worse on these labels. If they are right, adapt or fit again with them.",
 }
 _MOST_HARMLESS = 8  # lines of text; the JSON and the page have all
@@ -39,7 +41,7 @@ class Change:
     ----------
     name : str
         A column, a direction that the fit projected out, "(predictions)", "(base rate)" or "(labels)".
-    kind : {"broken", "against the graph", "beyond reach", "adaptable", "worse", "withstood"}
+    kind : {"broken", "against the graph", "beyond reach", "adaptable", "drifted", "worse", "withstood"}
     what, why : str
         What happened, and why it matters or does not.
     size, in_training : float or None
