@@ -73,7 +73,7 @@ def _cases(graph: CausalGraph) -> list[Case]:
     """
     completer, size = graph._completer, len(graph.nodes) + len(graph.all_edges)
     few = math.prod(len(edge.options) for edge in graph.unsure) * size <= _EXACT_EFFORT
-    matter = list(graph.unsure) if few else []
+    matter = [edge for edge in graph.unsure if few or _may_set_environment(graph, edge)]
     while True:
         cases = []
         if len(ways := list(islice(completer.answers(matter), MOST_COMPLETIONS + 1))) > MOST_COMPLETIONS:
@@ -91,9 +91,34 @@ def _cases(graph: CausalGraph) -> list[Case]:
             if odd:
                 matter.append(_deciding(graph, answers, odd[0]))
                 break
+            if cover and (shaping := _shaping_cores(graph, answers, cover)):
+                matter.append(shaping[0])
+                break
             cases += [Case(answers, examples[0], cover)] if cover else []
         else:
             return cases
+
+
+def _may_set_environment(graph: CausalGraph, edge: Unsure) -> bool:
+    """No cover stands for such an edge, since a weight cannot be given an environment that its own node causes."""
+    heads = {"->": edge.b, "<-": edge.a}
+    return any(heads.get(option) in graph.environments for option in edge.options)
+
+
+def _shaping_cores(graph: CausalGraph, answers: Answers, cover: Objective) -> list[Unsure]:
+    """List the open edges on which it depends whether a cause of a penalized feature shifts.
+
+    No cover stands for those. It leaves such a cause out of the feature's core, and some completion puts it in.
+    """
+    if not (edges := [edge for edge in graph.unsure if edge not in answers]) or not cover.penalize:
+        return []
+    least, data = derive_sure(graph.replace(unsure=answers).settled(answers)), cover.data_graph.dag
+    without, within = least._witnesses.targets, cover._witnesses.targets
+    # Where only some completions have a stable set, the shift may stop at any feature.
+    surely = without.sources if without.stable and not within.stable else without.shifted
+    causes = data.ancestors(parent for name in cover.penalize for parent in data.parents[name])
+    doubtful = (within.shifted.keys() & causes.keys()) - surely.keys()
+    return [edge for edge in edges if not doubtful.isdisjoint((edge.a, edge.b))]
 
 
 def _deciding(graph: CausalGraph, fixed: Answers, completion: Answers) -> Unsure:
