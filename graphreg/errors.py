@@ -80,7 +80,7 @@ WARNING_CODES: dict[str, type[GraphregWarning]] = {
     **dict.fromkeys(("poor-overlap", "seen-unmatched", "unlike-training"), DataWarning),
     **dict.fromkeys(("forgotten-edge", "graph-file", "refuted"), GraphWarning),
     **dict.fromkeys(("collapsed", "costly", "layers-unwatched", "no-shift-seen", "penalty-idle"), ModelWarning),
-    **dict.fromkeys(("penalty-short", "violated"), ModelWarning),
+    **dict.fromkeys(("objective-partial", "penalty-short", "violated"), ModelWarning),
 }
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphreg.data.tables import ReadOptions, Routing, Table, as_table, find_columns
 from graphreg.data.tables.spelling import listed
-from graphreg.errors import DataError, GraphregError, ObjectiveError
+from graphreg.errors import DataError, GraphregError, ObjectiveError, warn
 from graphreg.graph.formats import GraphSource
 from graphreg.model.input_check import InputCheck
 from graphreg.model.learners import Progress
@@ -77,6 +77,13 @@ class GraphRegTransformer(TransformerMixin, TableEstimator):
                 f"this graph weighs the rows to cut {', '.join(cut)}, and a transformer cannot pass weights on. Give "
                 "your model graphreg.row_weights(graph, table) as its sample_weight, or use GraphRegClassifier or "
                 "GraphRegRegressor."
+            )
+        if self.reach and ((objective := partitions[0].objectives[0]).exposure or objective.drifts):
+            warn(
+                "objective-partial",
+                f"the objective is {objective.formula()}, and a transformer passes on no weights or intercepts. "
+                "Give the next model graphreg.row_weights(graph, table) for an exposure, and the environment as an "
+                "input for a drift; or use GraphRegClassifier or GraphRegRegressor.",
             )
         settings = Settings(
             task=self.task, reach=self.reach, groups=self.groups, seed=self.seed, method="projection", min_rows=0

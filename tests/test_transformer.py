@@ -108,3 +108,10 @@ def test_several_partitions_are_refused(anticausal):
     graphs = {"a": anticausal, "b": graphreg.parse_graph("edges: [e -> x -> y]")}
     with pytest.raises(graphreg.GraphregError, match=r"2 partitions.*Fit one to each"):
         GraphRegTransformer(graphs).fit(drifting(20, 0))
+
+
+def test_it_says_what_of_an_objective_it_cannot_pass_on():
+    x = np.random.default_rng(0).normal(size=400)
+    graph = graphreg.parse_graph("nodes: {y: {drifts: true}}\nedges: [e -> x -> y]")
+    with warned("objective-partial", "intercepts"):
+        GraphRegTransformer(graph).fit(pd.DataFrame({"e": np.arange(400) % 2, "x": x}), x**2 > 1)

@@ -217,7 +217,7 @@ def _common(objectives: Sequence[Objective]) -> tuple[Objective, list[Objective]
     """Leave out each feature that has no one valid treatment, until none is left. Also return what all is judged by."""
     unused, narrower = set[str](), (cases := [derived_as(each.graph, each.graph, ()) for each in objectives])
     while True:
-        offered = [{whole(target): target for target in each._witnesses.targets.admitted} for each in narrower]
+        offered = [{whole(target): target for target in _harmless(each)} for each in narrower]
         wanted = {name for each in narrower for name in each.inputs}
         if all(each.stable and _apart(each, each.environments, each.label, sorted(wanted), ()) for each in narrower):
             offered = [{name: name for name in wanted}]  # together they are stable in all, so each is used whole
@@ -239,6 +239,13 @@ def _common(objectives: Sequence[Objective]) -> tuple[Objective, list[Objective]
         constraints=grouped_constraints(givens, first.label, several=len(first.environments) > 1),
         cuts=cuts or (),
     ), cases
+
+
+def _harmless(case: Objective) -> list[str]:
+    """List the targets that a case uses, or that say nothing there. One whose tie would not last is neither."""
+    targets, selection = case._witnesses.targets, case._witnesses.fixing.graph.with_role(Role.SELECTION)
+    tied = () if targets.stable else targets.split.connected([case.label], {*targets.admitted, *selection})
+    return [target for target in targets.admitted if target in targets.chosen or target not in tied]
 
 
 def _givens(cases: Sequence[Objective], name: str) -> dict[str, tuple[str, ...] | None]:

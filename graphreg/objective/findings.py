@@ -216,7 +216,7 @@ class Findings:
         """Signs of a forgotten edge."""
         dag = self.graph._cover().dag
         idle = "nothing shifts" if len(self.environments) == 1 else "it moves nothing"
-        environments = () if self.drifts else self.environments  # a drift needs no edge
+        environments = () if self.drifts or self.graph.nuisances else self.environments  # those need no edge
         return tuple(
             f"{self.graph.place(name)}: {name} has no edges, so {consequence}. Is an edge missing?"
             for names, consequence in (

@@ -51,11 +51,11 @@ def fix(graph: CausalGraph, nodes: Iterable[str]) -> Fixing:
             for parent, path in _parents(graph, member).items()
         }
         joined = {name: path for name, path in (parents | district).items() if name != node}
-        # The way a nuisance is set may change in any way, and so from one environment to the next.
-        blanket = {*joined, *(set(graph.environments) - below.keys() if node in graph.nuisances else ())}
-        cuts.append(Cut(node, tuple(sorted(blanket.difference(graph.with_role(Role.SELECTION))))))
-        ends = [joined[name] for name in (graph.label, *graph.environments, *joined) if name in joined]
-        ties[node] = ends[0].without_loops().reversed() if ends else GraphPath((node,))
+        cuts.append(Cut(node, tuple(sorted(joined.keys() - graph.with_role(Role.SELECTION)))))
+        # A feature is cut for its edge from the environment. That of a nuisance may be only implied, and says least.
+        first = joined.keys() - set(graph.environments) if node in graph.nuisances else graph.environments
+        told = sorted(joined, key=lambda name: (name != graph.label, name not in first))
+        ties[node] = joined[told[0]].without_loops().reversed() if told else GraphPath((node,))
         graph = graph.replace(
             edges=(edge for edge in graph.edges if edge[1] != node),
             confounded=(pair for pair in graph.confounded if node not in pair),

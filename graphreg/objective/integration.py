@@ -38,6 +38,17 @@ def unwritten_drift(graph: CausalGraph) -> tuple[list[tuple[str, str]], list[tup
     return [pair for pair in pairs if pair[0] not in below], [pair for pair in pairs if pair[0] in below]
 
 
+def _unwritten_settings(graph: CausalGraph) -> list[tuple[str, str]]:
+    """Return an edge from each environment to each nuisance, since the way it is set may change in any way."""
+    edges = (
+        (environment, name)
+        for name in graph.nuisances
+        for environment in graph.environments
+        if environment not in graph.dag.descendants([name])
+    )
+    return [edge for edge in edges if edge not in graph.edges]
+
+
 @dataclass(frozen=True)
 class Integration:
     """A declared graph beside its data graph.
@@ -45,7 +56,7 @@ class Integration:
     Attributes
     ----------
     declared, data : CausalGraph
-        Both have the edges that a drifting label implies.
+        Both have the edges that a drifting label, or a nuisance, implies.
     choice : dict
         The label and the latents that reach it through latents, each with the step towards the label.
     evidence : frozenset of str
@@ -96,6 +107,7 @@ def integrate(graph: CausalGraph) -> Integration:
     }
     data = graph.replace(edges=(set(graph.edges) - removed) | added) if readers else graph
     directed, confounded = unwritten_drift(data)
+    directed += _unwritten_settings(data)
     if directed or confounded:
         graph, data = (
             each.replace(edges=[*each.edges, *directed], confounded=[*each.confounded, *confounded])

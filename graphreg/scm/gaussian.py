@@ -104,21 +104,24 @@ class Mixture:
     def gap(self, targets: Sequence[str], against: Sequence[str], given: Sequence[str]) -> float:
         """Return the most that `against` changes the probability of an event of `targets`, among typical values.
 
-        The events are that a target, or the sum of two, lies below a typical value. Those fix a normal distribution.
+        The events are that a target, or the sum of two, lies below a value that is typical of some component.
         """
         (groups, count), (strata, depth), (kinds, width) = map(self._probes, (against, given, self._discrete(targets)))
         at = [self.names.index(name) for name in targets if name in self.names]
         centre, scale = self._moments()
         unit = np.eye(len(self.names)) / scale
         sums = np.array([(unit[a] + unit[b]) / 2 for a, b in combinations_with_replacement(at, 2)] or [0 * centre])
-        if count * depth * width * len(sums) * 3 * len(self.weights) > _MAX_PROBES:
+        if count * depth * width * len(sums) * 3 * len(self.weights) ** 2 > _MAX_PROBES:
             raise NotEnumerable("the closed form would take too many cases")
         columns = {name: np.repeat(values, depth) for name, values in groups.items()}
         columns |= {name: np.tile(values, count) for name, values in strata.items()}
         weights, means, covariances = self.given(columns, count * depth)
         # The floor blurs a target that the given variables fix, so that rounding moves no probability.
         spreads = np.sqrt(np.einsum("sa,kab,sb->ks", sums, covariances, sums).clip(1e-6))
-        below = ndtr((np.array([-1, 0, 1]) - ((means - centre) @ sums.T)[..., None]) / spreads[..., None])
+        middles = (means - centre) @ sums.T
+        cuts = middles[:depth, ..., None] + np.array([-1, 0, 1]) * spreads[..., None]  # of the first of `groups`
+        cuts = np.tile(cuts.swapaxes(1, 2).reshape(depth, 1, len(sums), -1), (count, 1, 1, 1))
+        below = ndtr((cuts - middles[..., None]) / spreads[..., None])
         chances = np.einsum("nk,vk,nkst->nvst", weights, self._alike(kinds, width), below).reshape(count, depth, -1)
         seen = weights.any(axis=1).reshape(count, depth, 1)
         return max(0.0, float((chances.max(axis=0) - np.where(seen, chances, 1).min(axis=0)).max()))

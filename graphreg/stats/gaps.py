@@ -68,10 +68,17 @@ def gaps(residuals: Tensor, cells: Cells, group: Tensor | None = None) -> Tensor
 
 
 def _shrunk(values: Tensor, precision: Tensor, unit: Tensor, freedom: int) -> Estimate:
-    """Return posterior means, under a prior whose variance is what `values` show beyond chance."""
-    square = float((precision * values.square()).sum())
-    p_value = float(chdtrc(freedom, square)) if freedom > 0 else 1.0
+    """Return posterior means, under a prior whose variance is what `values` show beyond chance.
+
+    A stratum that shows more by itself has its own, or the common class would shrink away a move of the rare one.
+    """
+    squares, scales = (each.sum((1, 2), keepdim=True) for each in (precision * values.square(), precision * unit))
+    p_value = float(chdtrc(freedom, float(squares.sum()))) if freedom > 0 else 1.0
     if p_value >= LEVEL:
         return Estimate(torch.zeros_like(values), p_value)
-    signal = (square - chdtri(freedom, LEVEL)) / (precision * unit).sum() * precision * unit  # over each value's noise
+    own = ((precision > 0).sum(1, keepdim=True) - 1).clamp_min(0).sum(2, keepdim=True).clamp_min(1)
+    by_chance = torch.from_numpy(chdtri(own.numpy(), LEVEL / len(values)))
+    common = (squares.sum() - chdtri(freedom, LEVEL)) / scales.sum()
+    prior = ((squares - by_chance) / scales.clamp_min(1e-300)).clamp_min(common)
+    signal = prior * precision * unit  # over each value's noise
     return Estimate(values * signal / (signal + 1), p_value)

@@ -54,6 +54,10 @@ class RandomEffects:
                 rows[own] = table[codes[own]]
         return self._fitted(self.weight, ridges, SWEEPS), crossed
 
+    def effects(self) -> list[Tensor]:
+        """Return each column's effects, (values, outputs), from all rows."""
+        return self._fitted(self.weight, [FIRST_RIDGE] * len(self.codes), 4 * SWEEPS, tune=True)
+
     def _fitted(self, weight: Tensor, ridges: list[float], sweeps: int, tune: bool = False) -> list[Tensor]:
         """Take Newton's steps, one column at a time. With `tune`, `ridges` are updated in place."""
         # Here every table has a row for each output, and is in float32: that is quicker, and a log may be very long.

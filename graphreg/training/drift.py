@@ -1,8 +1,9 @@
 """An intercept for each environment, for any learner.
 
-The intercepts are found beside a linear model. The rows are then made to look as if all environments had the same one,
-so a learner needs no input for them, and gains nothing from a column that only follows the base rate. A number has its
-intercept subtracted. For a class, weighing the rows by exp(-intercept) takes just that much off its log-odds.
+The intercepts are found beside a linear model, and shrunk as random effects. The rows are then made to look as if
+all environments had the same one, so a learner needs no input for them, and gains nothing from a column that only
+follows the base rate. A number has its intercept subtracted. For a class, weighing the rows by exp(-intercept) takes
+just that much off its log-odds.
 """
 
 from dataclasses import dataclass, replace
@@ -11,11 +12,13 @@ from typing import Self
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn.functional import pad
 
 from graphreg.data.encoding import Layout
 from graphreg.model.predictor import Calibration
 from graphreg.stats import Rows, Task
 from graphreg.stats.cells import one_hot
+from graphreg.stats.mixed_model import RandomEffects
 from graphreg.stats.solvers import INTERCEPT_RIDGE, ridge_solution
 from graphreg.tuning import DRIFT_RIDGE
 
@@ -38,6 +41,9 @@ class Drift:
     def fit(cls, layout: Layout, rows: Rows, sizes: list[int], ordered: bool) -> Self:
         """Estimate the intercepts. `sizes` says how many values each node has."""
         center, scale = layout.scaling(rows.inputs)
+        base = layout.task.constant(rows.label, rows.weight)
+        if rows.offset is not None and rows.logged is not None:  # it stands in for the weights of a cut
+            rows = replace(rows, weight=rows.logged)
         numbers = ((rows.inputs - center) / scale).index_fill_(1, torch.tensor(layout.coded, dtype=torch.int64), 0)
         categories = zip(rows.inputs[:, layout.coded].long().unbind(1), layout.encoding.levels.values(), strict=True)
         parts = [sparse.csr_array(torch.cat([numbers, numbers.abs()], 1).numpy())]  # with |x| as a feature too
@@ -45,11 +51,13 @@ class Drift:
         parts += [FLAG * one_hot(codes.numpy(), size) for codes, size in zip(rows.nodes, sizes, strict=True)]
         design, task = sparse.hstack(parts).tocsr(), layout.task
         weights, bias = ridge_solution(design, rows, task, DRIFT_RIDGE)
-        first, *others = (FLAG * weights.T[-sum(sizes) :]).split(sizes)
-        # The mean of the intercepts would not do: that of an environment which lacks a class is all but infinite.
         shared = (torch.from_numpy(design[:, : -sum(sizes)] @ weights.T[: -sum(sizes)].numpy()) + bias).double()
-        center = Calibration.fit(shared, rows, task, torch.ones(())).offset
-        return cls(task, (first - center, *others), task.constant(rows.label, rows.weight), ordered)
+        shared += Calibration.fit(shared, rows, task, torch.ones(())).offset
+        shared += 0 if rows.offset is None else rows.offset
+        # Free intercepts served to find the slopes. Those of small environments would follow each row's own label.
+        effects = RandomEffects(rows.nodes, rows.label, rows.weight, task, shared).effects()
+        tables = (pad(own, (0, 0, 0, size - len(own))) for own, size in zip(effects, sizes, strict=True))
+        return cls(task, tuple(tables), base, ordered)
 
     def undone(self, rows: Rows, to: Tensor | float = 0.0) -> Rows:
         """Return rows as they would be if every intercept were `to`."""

@@ -22,7 +22,7 @@ from graphreg.tuning import EXACT_TOLERANCE
 
 TENTHS = 10  # a blend's shares are coarse, so that a sliver of a shifting model cannot creep in
 FARTHEST = 4  # environments, whose shifts are tried
-STRESSED_ROWS = 3_000
+STRESSED_ROWS, STRESSED_OF_A_CLASS = 3_000, 200
 EXACT_REACH = 1_000.0  # stands in for an infinite one
 
 
@@ -52,7 +52,7 @@ class StressTest:
     ) -> None:
         self._target = task.indicators(rows.label).float() if target is None else target
         self._rows, self._task, self._outputs = rows, task, torch.stack(list(outputs))
-        self._some = shuffled_rows(len(rows))[:STRESSED_ROWS]
+        self._some, self._weight = _stressed_rows(rows, task)
         self._moves = []
         for at, stratum in enumerate(strata):
             if stratum is None:
@@ -109,9 +109,21 @@ class StressTest:
         return torch.cat([moves[0], moves[1] * parts[:, None]], 1)
 
     def _losses(self, outputs: Tensor) -> Tensor:
-        target, weight = self._target[self._some], self._rows.weight[self._some]
+        target, weight = self._target[self._some], self._weight
         losses = self._task.expected_losses(outputs.flatten(0, 1), target.repeat(len(outputs), 1))
         return losses.view(len(outputs), -1) @ weight / weight.sum()
+
+
+def _stressed_rows(rows: Rows, task: Task) -> tuple[Tensor, Tensor]:
+    """Draw the rows that are stressed, with their weights. A rare class gets more than its share, and lighter ones."""
+    order = shuffled_rows(len(rows))
+    some = order[:STRESSED_ROWS]
+    if task.continuous or len(some) == len(rows):
+        return some, rows.weight[some]
+    totals, label = torch.bincount(rows.label), rows.label[order]
+    wanted = (totals * STRESSED_ROWS // len(rows)).clamp_min(min(STRESSED_OF_A_CLASS, STRESSED_ROWS // len(totals)))
+    some = torch.cat([order[label == at][:count] for at, count in enumerate(wanted.tolist())])
+    return some, rows.weight[some] * (totals / wanted).clamp_min(1)[rows.label[some]]
 
 
 def reversed_loss(output: Tensor, rows: Rows, task: Task) -> float:

@@ -8,6 +8,7 @@ import pytest
 
 import graphreg
 from graphreg import CausalGraph, Node, derive, parse_graph, random_scm, verify
+from graphreg.scm import prove
 from tests.graph.oracles import is_declared
 
 SURGERY = "nodes: {k: latent, a: {atomic: true}, c: {atomic: true}}\nedges: [k -> y, k -> a, e -> a -> c, y -> c]"
@@ -60,8 +61,9 @@ class States:
 def check(seed, tally):
     graph = random_graph(seed)
     objective = derive(graph)
+    implied = [("e", name) for name in graph.nuisances if "e" in graph and "e" not in graph.dag.descendants([name])]
     for reason in objective.reasons:
-        assert is_declared(graph, reason.path), (graph, reason)
+        assert is_declared(graph.replace(edges={*graph.edges, *implied}), reason.path), (graph, reason)
     if not objective.trainable:
         tally.update(["uncut"] * bool(objective.uncut))
         return
@@ -165,3 +167,12 @@ def test_a_front_door_is_cut_at_its_mediator():
     logged = states.mass({})
     weighed = logged * states.chance(logged, ["m"]) * states.chance(logged, ["x"]) / states.chance(logged, ["m", "x"])
     assert states.dependence(weighed, ["y"], ["e"], ["m"]) < 1e-12 < states.dependence(logged, ["y"], ["e"], ["m"])
+
+
+def test_the_environment_may_change_how_a_nuisance_is_set_for_every_tool():
+    text = "nodes: {z: nuisance, b: {atomic: true}, c: {atomic: true}}\nedges: [e -> c -> z -> b -> y, z <-> b, e -> y"
+    implied, drawn = (parse_graph(text + end) for end in ("]", ", e -> z]"))
+    assert derive(implied).cuts == derive(drawn).cuts
+    graph = parse_graph("nodes: {z: nuisance, e: environment}\nedges: [y -> z -> x, y -> x]")
+    assert not derive(graph).warnings
+    assert prove(graph, "z _||_ e | y").verdict == "refuted"

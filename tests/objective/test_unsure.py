@@ -116,6 +116,12 @@ def test_a_question_says_what_each_answer_would_win():
     assert all(answer.gains == ("photo",) for answer in question.answers)
 
 
+def test_a_feature_whose_tie_would_not_last_in_one_completion_is_not_kept():
+    text = "nodes: {s: selection}\nedges: [promoted -> s, y -> s, y -> review]\nmaybe: [e -> s]"
+    objective = derive(parse_graph(text))
+    assert (objective.keep, objective.drop) == (("review",), ("promoted",))
+
+
 def test_the_safe_treatment_of_a_doubt_is_kept():
     assert derive(parse_graph("edges: [y -> x]\nmaybe: [e -> x]")).penalize == ("x",)
     assert derive(parse_graph("edges: [e -> x -> y]\nmaybe: [w -> y]")).keep == ("w", "x")

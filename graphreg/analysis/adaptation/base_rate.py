@@ -22,7 +22,7 @@ class BaseRate:
     status: str
 
 
-def estimate_base_rate(state: AdaptationState, base: Tensor, anchor: Tensor, rows: float) -> BaseRate:
+def estimate_base_rate(state: AdaptationState, base: Tensor, anchor: Tensor, rows: float, drifts: bool) -> BaseRate:
     """Estimate it by maximum likelihood (Saerens et al., 2002), and shrink it by its noise.
 
     Parameters
@@ -33,6 +33,8 @@ def estimate_base_rate(state: AdaptationState, base: Tensor, anchor: Tensor, row
         The anchor's outputs on the new rows.
     rows : float
         How many independent rows those are worth.
+    drifts : bool
+        Whether the graph says that the label moves by an intercept.
     """
     task, noise = state.layout.task, float(state.noise)
     sketch, known_rows = (state.sketch, float(state.rows)) if state.rows else (base[None], torch.inf)
@@ -50,8 +52,8 @@ def estimate_base_rate(state: AdaptationState, base: Tensor, anchor: Tensor, row
         offset, weight = ratio.log().diff() if task.classes == 2 else ratio.log(), old @ ratio / len(old)
     if not evidence > (bar := chdtri(freedom, LEVEL)):
         return BaseRate(unchanged, "no move")
-    # A number may move in other ways than by a tilt, and outputs level off at their ends. Only a wider spread is odd.
-    plausible = task.continuous and anchor.std() <= WIDER * sketch.std(correction=0)
+    # A number's drift is no tilt, and outputs level off at their ends. There, only a wider spread is odd.
+    plausible = drifts and task.continuous and anchor.std() <= WIDER * sketch.std(correction=0)
     if len(sketch) > BINS and not plausible and not _fits(anchor, sketch, weight, size):
         return BaseRate(unchanged, "not fit")
     return BaseRate(offset * (1 - bar / evidence), "moved")

@@ -146,7 +146,8 @@ class Unlabelled:
         base = torch.tensor(model.base_output, dtype=torch.float64)
         self.base_rate = BaseRate(torch.zeros_like(base), "not asked")
         if self.identifiability.carries == "likelihood" and not self.wild and self.independent >= LEAST_ROWS:
-            self.base_rate = estimate_base_rate(self.state, base, self.views.anchor, self.independent)
+            drifts = self.identifiability.drifts
+            self.base_rate = estimate_base_rate(self.state, base, self.views.anchor, self.independent, drifts)
         self._anchor = self.views.anchor + self.base_rate.offset
         self._target = self.state.layout.task.expected(self._anchor)
 

@@ -62,8 +62,12 @@ def _differences(
         """Return by how much each figure lies outside the known range, its value, and the nearest known one."""
         before, variance = _settled(np.array([getattr(each, field) for each in known]) / unit, rows)
         value, trifle = np.array(getattr(now, field)) / unit, TRIFLE + slack * np.abs(before)
-        margin = trifle + standard_errors(2 * max(4, value.size)) * np.sqrt(variance + 1 / now.rows)
+        errors = standard_errors(2 * max(4, value.size))
+        margin = trifle + errors * np.sqrt(variance + 1 / now.rows)
         excess = np.maximum(value - (before + margin).max(0), (before - margin).min(0) - value)
+        if field == "ties":  # those to a rare label are so small that the margin would swallow a change of sign
+            sign = np.sign(before).sum(0) / len(before)
+            excess = np.maximum(excess, -np.trunc(sign) * value - errors / now.rows**0.5)
         return excess, value * unit, value.clip(before.min(0), before.max(0)) * unit
 
     excess, value, nearest = outside("rates", task.expected(views.anchor).std(0, correction=0).numpy() + 1e-3)

@@ -131,8 +131,10 @@ def _measure(column: Reading, rows: ProposalRows) -> _Tie:
 
 def _shifts_given_label(column: Reading, score: Floats, rows: ProposalRows) -> bool:
     """Ask what a fit would: a column that is alike in every environment, given the label, has nothing to give up."""
-    if column.own.opaque:
-        return bool(gaps(rows.cells.residuals(torch.from_numpy(score)[:, None]), rows.cells, rows.group).any())
+    # The score has no heavy tails, in which the column's own means may drown.
+    moves = bool(gaps(rows.cells.residuals(torch.from_numpy(score)[:, None]), rows.cells, rows.group).any())
+    if moves or column.own.opaque:
+        return moves
     layout, encoded = Layout(column.encoding, rows.task), Rows(column.inputs, rows.label, rows.label, rows.label)
     return column_shift(layout, encoded, column.encoding.columns[0], rows.cells, rows.group) > 0
 

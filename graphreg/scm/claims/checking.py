@@ -85,7 +85,10 @@ class Checker:
             case = statement.at(values)
             claim = self._independence(text, case) if isinstance(case, Independence) else self._inequality(text, case)
             at = ", ".join(f"{name}={value}" for name, value in values.items())
-            found.append(replace(claim, reason="; ".join(filter(None, [at and f"at {at}", claim.reason]))))
+            notes = [at and f"at {at}", claim.reason]
+            if isinstance(case, Independence) and (self.graph.exposure or self.graph.nuisances):
+                notes.append("in the rows as they are logged, without the objective's weights")
+            found.append(replace(claim, reason="; ".join(filter(None, notes))))
         return max(found, key=lambda claim: (claim.verdict == "denied", -1 if claim.gap is None else claim.gap))
 
     def _levels(self, name: str) -> Levels:

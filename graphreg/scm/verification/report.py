@@ -279,10 +279,10 @@ class Verification:
         if self.impossible:
             yield f"Left out, as {objective.environment} never takes them: {', '.join(map(str, self.impossible))}."
         if objective.exposure:
-            yield f"Every figure is for rows weighed by 1 / {' / '.join(objective.exposure)}."
+            yield f"The graph's claims, and all scores, are for rows weighed by 1 / {' / '.join(objective.exposure)}."
         if objective.cuts:
             weights = " · ".join(map(str, objective.cuts))
-            yield f"The claims, and the invariant predictor's training, are for rows weighed by {weights}."
+            yield f"The graph's claims, and the invariant predictor's training, are for rows weighed by {weights}."
         if len(objective.environments) > 1:
             yield f"But for the constraints, every figure compares the values of {objective.environment}."
         rows = [["keep", _listed(objective.keep)]] if objective.keep else []

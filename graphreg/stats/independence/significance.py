@@ -6,7 +6,7 @@ from scipy.special import gammaincc
 from graphreg.stats.arrays import Floats, Ints
 from graphreg.stats.independence.variables import Levels
 
-_EXACT_WIDTH = 128
+_EXACT_WIDTH, _DRAWN_ROWS = 128, 1_500
 _SKETCH_WIDTH = 512  # so many random sums of the products give an effect within about a tenth
 
 
@@ -58,15 +58,17 @@ def _noise(a: Floats, b: Floats, c: Floats, own: Floats) -> tuple[float, float]:
         spectrum = np.linalg.eigvalsh(each.T @ each)
         square, cube = float(np.sum(spectrum**2)), float(np.sum(spectrum**3))
         return 2 * (square - float(np.sum(own**2))), square**3 / max(cube**2, 1e-300)
-    chosen = np.random.default_rng(0).permutation(rows)[:1500]
-    gram = np.ones((len(chosen), len(chosen)), dtype=np.float32)
+    if not (total := float(own.sum())):
+        return 0.0, 1.0
+    # Rows are drawn by their size: the few of a rare stratum may hold most of the noise.
+    chosen = np.random.default_rng(0).choice(rows, _DRAWN_ROWS, p=own / total)
+    cosines = (chosen[:, None] != chosen).astype(np.float32)
     for factor in (a, b, c):
-        some = factor[chosen].astype(np.float32)
-        gram *= some @ some.T
-    np.fill_diagonal(gram, 0)
-    square, corner = float(np.mean(gram**2)), gram[:600, :600]
+        some = (factor[chosen] / np.linalg.norm(factor[chosen], axis=1, keepdims=True)).astype(np.float32)
+        cosines *= some @ some.T
+    square, corner = float(np.mean(cosines**2)), cosines[:600, :600]
     cube = float(np.sum((corner @ corner) * corner)) / len(corner) ** 3
-    return 2 * square * rows**2, min(square**3 / max(cube**2, 1e-300), width)
+    return 2 * square * total**2, min(square**3 / max(cube**2, 1e-300), width)
 
 
 def _tail(excess: float, variance: float, degrees: float) -> float:

@@ -191,3 +191,13 @@ def test_a_tiny_probability_is_not_taken_for_none(written):
     assert [one(rare, f"P(a=1, b=1) {sign} 0").verdict for sign in ">="] == ["holds", "denied"]
     tail, means = verify(written(LINEAR), claims=["P(y > 20 | x=1) > 0", "E(y | do(x)) = E(y)"], rows=1000).claims
     assert (tail.left, means.verdict) == (pytest.approx(norm.sf(12), rel=1e-6, abs=0), "denied")
+
+
+@pytest.mark.parametrize("apart", [2, 100])
+def test_a_normal_gap_is_seen_however_far_apart_the_classes_lie(apart, tmp_path):
+    (file := tmp_path / "price.yaml").write_text(
+        "edges: [e -> price, y -> price]\nenvironments: [summer, winter]\nmechanisms:\n  y: 0.3\n"
+        f"  price: {{linear: {{intercept: {{summer: 10, winter: 13}}, weights: {{y: {apart}}}, noise: 1}}}}"
+    )
+    [claim] = verify(file, claims="price _||_ e | y").claims
+    assert claim.exact and claim.verdict == "denied" and 0.8 < claim.gap <= 0.8664  # 2 Φ(1.5) − 1 at most
