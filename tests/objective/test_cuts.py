@@ -61,7 +61,7 @@ class States:
 def check(seed, tally):
     graph = random_graph(seed)
     objective = derive(graph)
-    implied = [("e", name) for name in graph.nuisances if "e" in graph and "e" not in graph.dag.descendants([name])]
+    implied = [(e, z) for z in graph.nuisances for e in graph.environments if e not in graph.dag.descendants([z])]
     for reason in objective.reasons:
         assert is_declared(graph.replace(edges={*graph.edges, *implied}), reason.path), (graph, reason)
     if not objective.trainable:

@@ -65,3 +65,19 @@ def test_a_drift_beside_a_nuisance_is_not_taken_for_a_collapse():
         model.fit(pd.DataFrame({"e": month, "x": x, "z": z, "y": y}))
     assert "collapsed" not in [getattr(each.message, "code", None) for each in told]
     np.testing.assert_allclose(model.predict_proba({"x": [-1, 0, 1]})[:, 1], [0.093, 0.194, 0.326], atol=0.05)
+
+
+@pytest.mark.parametrize(("moved", "relearned"), [(0.08, True), (0.6, False)])
+def test_only_a_real_move_of_the_trusted_input_stops_adapting(moved, relearned):
+    random = np.random.default_rng(0)
+
+    def rows(ties, offset=0.0):
+        e = np.repeat(np.arange(len(ties)), 30_000)
+        sign = random.choice([-1, 1], len(e))
+        return pd.DataFrame(
+            {"e": e, "y": sign > 0, "q": random.normal(sign + offset), "b": random.normal(sign * np.array(ties)[e])}
+        )
+
+    model = GraphRegClassifier(parse_graph('edges: ["y -> q, b", e -> b, e <-> y]'), model="linear").fit(rows([2, 1]))
+    new = rows([-1.5], moved)
+    assert (model.adapt(new[["q", "b"]]).score(new, new.y) > 0.93) == relearned

@@ -7,7 +7,7 @@ from scipy.special import chdtri
 from torch import Tensor
 
 from graphreg.model.adaptation_state import AdaptationState
-from graphreg.tuning import ALLOWED_MISFIT, LEVEL
+from graphreg.tuning import ALLOWED_MISFIT, LEVEL, USUAL_MOVE, standard_errors
 
 BINS = 10
 WIDER = 1.25  # than training's outputs, in deviations
@@ -55,7 +55,10 @@ def estimate_base_rate(state: AdaptationState, base: Tensor, anchor: Tensor, row
     # A number's drift is no tilt, and outputs level off at their ends. There, only a wider spread is odd.
     plausible = drifts and task.continuous and anchor.std() <= WIDER * sketch.std(correction=0)
     if len(sketch) > BINS and not plausible and not _fits(anchor, sketch, weight, size):
-        return BaseRate(unchanged, "not fit")
+        # With many rows any move is significant. One too small to matter must not stop all adapting.
+        move = (anchor.mean(0) - sketch.mean(0)).abs() + (anchor.std(0) - sketch.std(0)).abs()
+        slight = move < (USUAL_MOVE + standard_errors() / size**0.5) * sketch.std(0)
+        return BaseRate(unchanged, "no move" if slight.all() else "not fit")
     return BaseRate(offset * (1 - bar / evidence), "moved")
 
 
