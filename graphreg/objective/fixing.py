@@ -53,9 +53,9 @@ def fix(graph: CausalGraph, nodes: Iterable[str]) -> Fixing:
         joined = {name: path for name, path in (parents | district).items() if name != node}
         cuts.append(Cut(node, tuple(sorted(joined.keys() - graph.with_role(Role.SELECTION)))))
         # A feature is cut for its edge from the environment. That of a nuisance may be only implied, and says least.
-        first = joined.keys() - set(graph.environments) if node in graph.nuisances else graph.environments
-        told = sorted(joined, key=lambda name: (name != graph.label, name not in first))
-        ties[node] = joined[told[0]].without_loops().reversed() if told else GraphPath((node,))
+        telling = joined.keys() - set(graph.environments) if node in graph.nuisances else graph.environments
+        ends = sorted(joined, key=lambda name: (name != graph.label, name not in telling))
+        ties[node] = joined[ends[0]].without_loops().reversed() if ends else GraphPath((node,))
         graph = graph.replace(
             edges=(edge for edge in graph.edges if edge[1] != node),
             confounded=(pair for pair in graph.confounded if node not in pair),

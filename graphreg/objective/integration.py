@@ -10,9 +10,10 @@ data x̄ no longer causes the choice; whatever informs the user's beliefs about 
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 from graphreg.graph import CausalGraph, GraphPath, Role, Routes
-from graphreg.graph.dag import Edge, Trail
+from graphreg.graph.dag import Dag, Edge, Trail
 
 
 def drift_carriers(graph: CausalGraph) -> set[str]:
@@ -38,15 +39,14 @@ def unwritten_drift(graph: CausalGraph) -> tuple[list[tuple[str, str]], list[tup
     return [pair for pair in pairs if pair[0] not in below], [pair for pair in pairs if pair[0] in below]
 
 
-def _unwritten_settings(graph: CausalGraph) -> list[tuple[str, str]]:
-    """Return an edge from each environment to each nuisance, since the way it is set may change in any way."""
-    edges = (
-        (environment, name)
-        for name in graph.nuisances
-        for environment in graph.environments
-        if environment not in graph.dag.descendants([name])
-    )
-    return [edge for edge in edges if edge not in graph.edges]
+def _unwritten_settings(graph: CausalGraph) -> list[Edge]:
+    """Return an edge from each environment to each nuisance, unless it would close a cycle: its setting may change."""
+    implied: list[Edge] = []
+    for name, environment in product(graph.nuisances, graph.environments):
+        below = Dag(graph.dag.parents, [*graph.dag.edges, *implied]).descendants([name])
+        if environment not in below and (environment, name) not in graph.edges:
+            implied.append((environment, name))
+    return implied
 
 
 @dataclass(frozen=True)

@@ -76,8 +76,8 @@ def _shrunk(values: Tensor, precision: Tensor, unit: Tensor, freedom: int) -> Es
     p_value = float(chdtrc(freedom, float(squares.sum()))) if freedom > 0 else 1.0
     if p_value >= LEVEL:
         return Estimate(torch.zeros_like(values), p_value)
-    own = ((precision > 0).sum(1, keepdim=True) - 1).clamp_min(0).sum(2, keepdim=True).clamp_min(1)
-    by_chance = torch.from_numpy(chdtri(own.numpy(), LEVEL / len(values)))
+    own_freedom = ((precision > 0).sum(1) - 1).clamp_min(0).sum(1).clamp_min(1)  # environments less one, by column
+    by_chance = torch.from_numpy(chdtri(own_freedom.numpy(), LEVEL / len(values))).view(-1, 1, 1)
     common = (squares.sum() - chdtri(freedom, LEVEL)) / scales.sum()
     prior = ((squares - by_chance) / scales.clamp_min(1e-300)).clamp_min(common)
     signal = prior * precision * unit  # over each value's noise

@@ -5,12 +5,13 @@ Each taste is a random slope in the mixed model of `RandomEffects`, taken by one
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from graphreg.stats.rows import Rows
+from graphreg.stats.solvers import INTERCEPT_RIDGE
 from graphreg.stats.splits import FOLDS, HELD_OUT, out_of_fold
 from graphreg.stats.task import Task, average
 from graphreg.tuning import standard_errors
@@ -55,10 +56,21 @@ class RandomEffects:
         return self._fitted(self.weight, ridges, SWEEPS), crossed
 
     def effects(self) -> list[Tensor]:
-        """Return each column's effects, (values, outputs), from all rows."""
-        return self._fitted(self.weight, [FIRST_RIDGE] * len(self.codes), 4 * SWEEPS, tune=True)
+        """Return each column's effects, (values, outputs), from all rows. One that surely stands out is not shrunk."""
+        ridges: list[Any] = [FIRST_RIDGE] * len(self.codes)
+        effects = self._fitted(self.weight, ridges, 4 * SWEEPS, tune=True)
+        start = self.task.constant(self.label, self.weight)[None] if self.start is None else self.start
+        expected = self.task.expected(start)
+        errors = self.task.indicators(self.label) - expected
+        variance = errors.square().mean(0) if self.task.continuous else expected * (1 - expected)
+        weight = self.weight[:, None]
+        for at, (codes, own) in enumerate(zip(self.codes, effects, strict=True)):
+            left, noise = (_sums(codes, each.T, own.T) for each in (errors * weight, variance * weight.square()))
+            stands_out = left.abs() > standard_errors(2 * own.numel()) * noise.sqrt()
+            ridges[at] = torch.where(stands_out, INTERCEPT_RIDGE, ridges[at])
+        return self._fitted(self.weight, ridges, 4 * SWEEPS)
 
-    def _fitted(self, weight: Tensor, ridges: list[float], sweeps: int, tune: bool = False) -> list[Tensor]:
+    def _fitted(self, weight: Tensor, ridges: list[Any], sweeps: int, tune: bool = False) -> list[Tensor]:
         """Take Newton's steps, one column at a time. With `tune`, `ridges` are updated in place."""
         # Here every table has a row for each output, and is in float32: that is quicker, and a log may be very long.
         task, target = self.task, self.task.indicators(self.label).float().T.contiguous()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from graphreg.data.weights import resampled
+from graphreg.data.weights import resampled, thinned
 from graphreg.model.adaptation_state import AdaptationState, Views
 from graphreg.model.predictor import Calibration, Predictor
 from graphreg.model.removal import Removal
@@ -33,9 +33,9 @@ def make_adaptation_state(
     problems = (each.problem for each in (result.chosen, result.plain) if each and each.problem.encoder is encoder)
     rows = problem.rows if (problem := next(problems, None)) else encoder(result.sample.table)
     layout, sample = encoder.layout, rows.take(shuffled_rows(len(rows))[:MOST_ROWS])
-    logged, before = sample.weight if sample.logged is None else sample.logged, len(sample)
-    sample = replace(sample, weight=sample.weight / logged * logged.mean()).take(resampled(logged))
-    worth_of_a_row = len(sample) / before
+    if any(member.objective.exposure for member in result.sample.plan.members):
+        sample = sample.take(thinned(sample.weight))
+        sample = replace(sample, weight=torch.ones(len(sample)), logged=None)  # they now count alike
     removal = _set_aside(result)
     columns = [name for name in layout.encoding.columns if name not in source.encoding.columns]
     columns += [name for removed in removal.removed for name in removed.columns]
@@ -52,8 +52,8 @@ def make_adaptation_state(
     _hide_all_but_the_anchor(state, result)
     views = torch.no_grad()(state)(sample.inputs.double(), plain=False)
     _calibrate(state, result.chosen, sample, views.anchor.float())
-    _measure(state, sample, views._replace(anchor=state.calibration(views.anchor)))
-    state.rows += result.chosen.problem.split.event.bound * worth_of_a_row
+    views = views._replace(anchor=state.calibration(views.anchor))
+    _measure(state, sample, views, result.chosen.problem.split.event.bound)
     return state
 
 
@@ -94,7 +94,8 @@ def _calibrate(state: AdaptationState, chosen: Choice, sample: Rows, seen: Tenso
 
 
 @torch.no_grad()
-def _measure(state: AdaptationState, rows: Rows, views: Views) -> None:
+def _measure(state: AdaptationState, rows: Rows, views: Views, independent: int) -> None:
+    """Record what new rows will be compared with. The fit had so many `independent` rows."""
     task = state.layout.task
     columns = task.indicators(rows.label), views.features, task.expected(views.anchor)
     label, features, expected = (_within_environments(each, rows) for each in columns)
@@ -104,9 +105,12 @@ def _measure(state: AdaptationState, rows: Rows, views: Views) -> None:
     if state.pieces.pieces:
         state.entangled = state.entanglement(rows.inputs.double(), features, label)
     # A new environment is compared with one of training's, and not with their mixture, which is wider.
-    anchor = _within_environments(views.anchor, rows) + views.anchor.mean(0) if task.continuous else views.anchor
+    weighed = resampled(rows.weight if rows.logged is None else rows.logged)
+    anchor = views.anchor[weighed]
+    anchor = _within_environments(anchor, rows.take(weighed)) + anchor.mean(0) if task.continuous else anchor
     ranked = anchor[anchor[:, 0].argsort()]
-    state.sketch = ranked[((torch.arange(len(state.sketch)) + 0.5) * len(rows) / len(state.sketch)).long()]
+    state.rows += independent * len(weighed) / len(rows)
+    state.sketch = ranked[((torch.arange(len(state.sketch)) + 0.5) * len(ranked) / len(state.sketch)).long()]
 
 
 def _within_environments(values: Tensor, rows: Rows) -> Tensor:

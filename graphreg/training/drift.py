@@ -71,8 +71,9 @@ class Drift:
         return replace(rows, weight=weight, logged=None if rows.logged is None else rows.logged * weight / rows.weight)
 
     def in_use(self, rows: Rows) -> Tensor:
-        """Return the intercept that a model of `rows` predicts with: their latest environment's, or else the mean."""
-        return self.intercepts[0][rows.nodes[0].max()] * self.ordered
+        """Return the intercept that a model of `rows` predicts with: their latest environment's, or else 0."""
+        latest = self.intercepts[0][rows.nodes[0].max()]
+        return latest if self.ordered else torch.zeros_like(latest)
 
 
 def less_offset(rows: Rows, offset: Tensor, base: Tensor, task: Task) -> Rows:

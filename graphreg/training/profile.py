@@ -88,8 +88,9 @@ def make_profile(result: FitResult, encoder: RowEncoder, state: AdaptationState,
     numbers = sorted((name for name in claims if encoding[name].scale), key=lambda name: -worth[name])
     links = _links({name: encoding.watched(table, name) for name in numbers[:MOST_LINKED]}, environments)
     invariant = views.invariant.clone()
-    for group in environments if sample.plan.drifts else ():  # each had an intercept of its own
-        invariant[group] = recentred(task, invariant[group], encoded.label[group])
+    if sample.plan.drifts and sample.dataset.ordered:  # the model has the latest intercept, and each had its own
+        for group in environments:
+            invariant[group] = recentred(task, invariant[group], encoded.label[group])
     # The summary's loss, which new rows are set against, is that of the rows as the cuts weigh them.
     cut = sample.weight[sample.places(table)] / sample.dataset.weight[table.positions]
     usual = float(average(task.losses(invariant, encoded.label), cut))

@@ -176,3 +176,8 @@ def test_the_environment_may_change_how_a_nuisance_is_set_for_every_tool():
     graph = parse_graph("nodes: {z: nuisance, e: environment}\nedges: [y -> z -> x, y -> x]")
     assert not derive(graph).warnings
     assert prove(graph, "z _||_ e | y").verdict == "refuted"
+
+
+def test_implied_edges_close_no_cycle():
+    nodes = "nodes: {z1: nuisance, z2: nuisance, e1: environment, e2: environment}"
+    assert derive(parse_graph(f"{nodes}\nedges: [z1 -> e1, z2 -> e2, x -> y]")).keep == ("x",)

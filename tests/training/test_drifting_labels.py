@@ -81,3 +81,14 @@ def test_only_a_real_move_of_the_trusted_input_stops_adapting(moved, relearned):
     model = GraphRegClassifier(parse_graph('edges: ["y -> q, b", e -> b, e <-> y]'), model="linear").fit(rows([2, 1]))
     new = rows([-1.5], moved)
     assert (model.adapt(new[["q", "b"]]).score(new, new.y) > 0.93) == relearned
+
+
+def test_a_jump_in_a_short_latest_environment_is_kept():
+    month = np.r_[np.repeat(np.arange(23), 500), np.full(100, 23)]
+    model = GraphRegRegressor(graph(True), model="linear").fit(amounts(month, 1.0 * (month == 23)))
+    assert model.predict({"x": [0.0]})[0] == pytest.approx(1, abs=0.25)
+
+
+def test_rows_of_many_unordered_environments_raise_no_alarm():
+    model = GraphRegRegressor(graph(), model="linear").fit(amounts(MONTH, 0.6 * MONTH))
+    assert model.monitor(amounts(MONTH, 0.6 * MONTH, seed=1)).action == "nothing"

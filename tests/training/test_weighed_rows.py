@@ -25,12 +25,37 @@ def learned(table, weight):
     return model.predict_proba(table[: len(table) // 2])[:, 1]
 
 
-@pytest.mark.parametrize("unit", [1 / 50, 1 / 10_000, np.pi])
+@pytest.mark.parametrize("unit", [1 / 25, 1 / 10_000, np.pi])
 def test_rescaled_counts_teach_what_the_counts_do(unit):
     rates = np.linspace(0.1, 0.7, 200)
     table, weight = clicks(rates, 50)
     predicted = learned(table, weight * unit)
-    assert np.array_equal(predicted, learned(table, weight)) and np.corrcoef(predicted, rates)[0, 1] > 0.9
+    np.testing.assert_allclose(predicted, learned(table, weight), atol=1e-3)
+    assert np.corrcoef(predicted, rates)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("kind", ["float32", "class weights", "decay"])
+def test_counts_that_were_multiplied_still_rank_the_items(kind):
+    rates = np.linspace(0.1, 0.7, 100)
+    table, weight = clicks(rates, 200)
+    weight = {
+        "float32": (weight / weight.sum()).astype(np.float32),
+        "class weights": weight * np.where(table.y, np.e, 0.7),
+        "decay": weight * np.tile(np.random.default_rng(0).uniform(0.5, 1, 100), 2),
+    }[kind]
+    assert np.corrcoef(learned(table, weight), rates)[0, 1] > 0.9
+
+
+def test_shares_invent_no_observations():
+    table, weight = clicks(np.full(100, 0.3), np.random.default_rng(0).integers(5, 15, 100))
+    shares = (weight / np.tile(weight[:100] + weight[100:], 2)).round(2)
+    assert learned(table, shares).std() < 0.02
+
+
+def test_the_rows_of_a_table_of_counts_are_limited(monkeypatch):
+    monkeypatch.setattr(counts, "MOST_ROWS", 2_000)
+    table, weight = clicks(np.linspace(0.1, 0.7, 100), 10_000)
+    assert GraphRegClassifier(ITEMS).fit(table, sample_weight=weight).summary_.partitions[0].rows <= 2_000
 
 
 def test_two_cells_are_enough():

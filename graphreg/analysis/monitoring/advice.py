@@ -141,8 +141,8 @@ def outcomes(feed: Feed, table: Table) -> Findings:
 
     if (effect := effect_of(output)) <= WORSE:
         return [], [f"{told}.", *notes]
-    if Identifiability.of(model, feed.predictor).drifts and effect_of(recentred(task, output, label)) <= WORSE:
-        return [Change(LABELS, "drifted", told, True, "a new intercept would mend that", effect=effect)], notes
+    if Identifiability.of(model, feed.predictor).drifts and effect_of(recentred(task, output, label)) <= effect / 2:
+        return [Change(LABELS, "drifted", told, True, "a new intercept would mend most of that", effect=effect)], notes
     return [Change(LABELS, "worse", told, True, "no batch of training did so badly", effect=effect)], notes
 
 
