@@ -148,6 +148,8 @@ STAND_IN_SHARE, OFFSET_SHARE = 1 / 3, 1 / 4
 
 #: Of the move that a new base rate explains: the misfit that is allowed, since no real anchor is exactly invariant.
 ALLOWED_MISFIT = 0.08
+#: Where a number drifts, new outputs may spread this many times as far as training's, and still give its intercept.
+WIDER = 1.25
 #: Training's weight on a column does more good than harm while its tie keeps half its strength. At twice, it is new.
 LEAST_HELD, MOST_HELD = 0.5, 2.0
 #: A timid anchor overstates every tie, which costs far more than to understate it. A weak one is off by up to this.

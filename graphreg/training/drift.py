@@ -52,6 +52,7 @@ class Drift:
         design, task = sparse.hstack(parts).tocsr(), layout.task
         weights, bias = ridge_solution(design, rows, task, DRIFT_RIDGE)
         shared = (torch.from_numpy(design[:, : -sum(sizes)] @ weights.T[: -sum(sizes)].numpy()) + bias).double()
+        # The mean intercept would be no centre: that of an environment which lacks a class is all but infinite.
         shared += Calibration.fit(shared, rows, task, torch.ones(())).offset
         shared += 0 if rows.offset is None else rows.offset
         # Free intercepts served to find the slopes. Those of small environments would follow each row's own label.

@@ -7,10 +7,9 @@ from scipy.special import chdtri
 from torch import Tensor
 
 from graphreg.model.adaptation_state import AdaptationState
-from graphreg.tuning import ALLOWED_MISFIT, LEVEL, USUAL_MOVE, standard_errors
+from graphreg.tuning import ALLOWED_MISFIT, LEVEL, USUAL_MOVE, WIDER, standard_errors
 
 BINS = 10
-WIDER = 1.25  # than training's outputs, in deviations
 LEAST_RATE, ROUNDS = 1e-3, 300
 
 
