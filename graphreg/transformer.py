@@ -72,13 +72,14 @@ class GraphRegTransformer(TransformerMixin, TableEstimator):
                 "transformer has one set of outputs. Fit one to each partition's rows, or use GraphRegClassifier or "
                 "GraphRegRegressor with by=."
             )
-        if self.reach and (cut := partitions[0].objectives[0].cut):
+        objective = partitions[0].objectives[0]
+        if self.reach and objective.cut:
             raise ObjectiveError(
-                f"this graph weighs the rows to cut {', '.join(cut)}, and a transformer cannot pass weights on. Give "
-                "your model graphreg.row_weights(graph, table) as its sample_weight, or use GraphRegClassifier or "
-                "GraphRegRegressor."
+                f"this graph weighs the rows to cut {', '.join(objective.cut)}, and a transformer cannot pass weights "
+                "on. Give your model graphreg.row_weights(graph, table) as its sample_weight, or use "
+                "GraphRegClassifier or GraphRegRegressor."
             )
-        if self.reach and ((objective := partitions[0].objectives[0]).exposure or objective.drifts):
+        if self.reach and (objective.exposure or objective.drifts):
             warn(
                 "objective-partial",
                 f"the objective is {objective.formula()}, and a transformer passes on no weights or intercepts. "

@@ -7,9 +7,10 @@ from typing import Any
 from graphreg.editor.document import Document
 from graphreg.editor.layout import Places
 from graphreg.errors import GraphregError
-from graphreg.graph import CausalGraph, GraphPath
+from graphreg.graph import CausalGraph, GraphPath, Role
 from graphreg.graph.formats.draft import FLAG_KEYS
-from graphreg.objective import Objective, derive, is_derivable, partition_graphs
+from graphreg.objective import Objective, derive, partition_graphs
+from graphreg.objective.derivation import missing_roles
 from graphreg.objective.objective import by_action, headline, notes, refutation
 from graphreg.render.drawing.captions import summary
 
@@ -24,9 +25,8 @@ def objective_of(graph: CausalGraph) -> Objective | str:
 
 @lru_cache(maxsize=256)
 def _derived(graph: CausalGraph, name: str) -> Objective | str:
-    if not is_derivable(graph):
-        shifts = graph.environments or graph.nuisances or graph.exposure
-        lacking = [what for what, there in (("an environment", shifts), ("a label", graph.label)) if not there]
+    if missing := missing_roles(graph):
+        lacking = ("a label" if role is Role.LABEL else "an environment" for role in missing)
         return f"To have an objective, the graph needs {' and '.join(lacking)}."
     try:
         return derive(graph)

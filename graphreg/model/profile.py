@@ -11,7 +11,7 @@ from torch import Tensor
 from graphreg.model.adaptation_state import AdaptationState, Views
 from graphreg.model.sketch import DistributionSketch, best_mixture
 from graphreg.stats import Floats, Task
-from graphreg.stats.solvers import fit_head
+from graphreg.stats.solvers import fit_offset
 from graphreg.tuning import ALARM_LEVEL, standard_errors
 
 
@@ -198,4 +198,4 @@ def excess_loss(task: Task, output: Tensor, label: Tensor, usual: float, rows: f
 
 def recentred(task: Task, output: Tensor, label: Tensor) -> Tensor:
     """Return an output with the intercept that suits some labels best."""
-    return output + fit_head(task, output, output[None][:0], output[:, :0], task.indicators(label), 1 / len(label))[2]
+    return output + fit_offset(task, output, task.indicators(label), 1 / len(label))

@@ -1,25 +1,19 @@
 """The objective of a graph with unsure edges: the most that is valid in every completion, and what to ask."""
 
-import math
-from bisect import bisect_left
 from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from typing import get_args
 
-from graphreg.errors import ObjectiveError
 from graphreg.graph import CausalGraph, GraphPath, Role, Unsure
-from graphreg.graph.unsure import Answers
 from graphreg.objective.adaptation import ONLY_LABELS
+from graphreg.objective.cases import Case, find_cases, training_of
 from graphreg.objective.derivation import derive_sure, derived_as, grouped_constraints, required_label
 from graphreg.objective.integration import data_graph
 from graphreg.objective.objective import Objective
 from graphreg.objective.parts import Adaptation, Answer, Cut, Invariance, Question, Reason, Status
 from graphreg.objective.targets import whole
 
-MOST_COMPLETIONS = 2_000
-_EXACT_EFFORT = 15_000  # completions, times the size of the graph: up to here, no edge is set aside
 _MOST_TOLD = 4  # features
 
 
@@ -53,85 +47,7 @@ def derive(graph: CausalGraph, *, environment: str | None = None, label: str | N
     if not graph.unsure:
         return derive_sure(graph)
     required_label(graph)
-    return Doubts(graph, _cases(graph)).objective
-
-
-@dataclass(frozen=True)
-class Case:
-    """Answers for the edges that matter, with the objective of one completion, and of the cover of them all."""
-
-    answers: Answers
-    example: Objective
-    cover: Objective
-
-
-def _cases(graph: CausalGraph) -> list[Case]:
-    """Settle only the edges that matter.
-
-    The others stand in the *cover*, with all their options at once, so what it separates is separated in each
-    completion. An edge is found to matter where the cover's objective is not that of the first and the last completion.
-    """
-    completer, size = graph._completer, len(graph.nodes) + len(graph.all_edges)
-    few = math.prod(len(edge.options) for edge in graph.unsure) * size <= _EXACT_EFFORT
-    matter = [edge for edge in graph.unsure if few or _may_set_environment(graph, edge)]
-    while True:
-        cases = []
-        if len(ways := list(islice(completer.answers(matter), MOST_COMPLETIONS + 1))) > MOST_COMPLETIONS:
-            raise ObjectiveError(
-                f"{graph.source or graph.name}: the unsure edges that may matter have over {MOST_COMPLETIONS:,} "
-                f"completions, which is the limit. Settle some of these first: {', '.join(map(str, matter))}."
-            )
-        for answers in ways:
-            ends = [
-                each for last in (False, True) for each in islice(completer.answers(graph.unsure, answers, last), 1)
-            ]
-            examples = [derive_sure(graph.settled(each)) for each in ends[: 1 + (ends[:1] != ends[1:])]]
-            cover = derive_sure(graph._cover(answers)) if len(examples) > 1 else next(iter(examples), None)
-            odd = [end for end, each in zip(ends, examples, strict=False) if _training_of(each) != _training_of(cover)]
-            if odd:
-                matter.append(_deciding(graph, answers, odd[0]))
-                break
-            if cover and (shaping := _shaping_cores(graph, answers, cover)):
-                matter.append(shaping[0])
-                break
-            cases += [Case(answers, examples[0], cover)] if cover else []
-        else:
-            return cases
-
-
-def _may_set_environment(graph: CausalGraph, edge: Unsure) -> bool:
-    """No cover stands for such an edge, since a weight cannot be given an environment that its own node causes."""
-    heads = {"->": edge.b, "<-": edge.a}
-    return any(heads.get(option) in graph.environments for option in edge.options)
-
-
-def _shaping_cores(graph: CausalGraph, answers: Answers, cover: Objective) -> list[Unsure]:
-    """List the open edges on which it depends whether a cause of a penalized feature shifts.
-
-    No cover stands for those. It leaves such a cause out of the feature's core, and some completion puts it in.
-    """
-    if not (edges := [edge for edge in graph.unsure if edge not in answers]) or not cover.penalize:
-        return []
-    least, data = derive_sure(graph.replace(unsure=answers).settled(answers)), cover.data_graph.dag
-    without, within = least._witnesses.targets, cover._witnesses.targets
-    # Where only some completions have a stable set, the shift may stop at any feature.
-    surely = without.sources if without.stable and not within.stable else without.shifted
-    causes = data.ancestors(parent for name in cover.penalize for parent in data.parents[name])
-    doubtful = (within.shifted.keys() & causes.keys()) - surely.keys()
-    return [edge for edge in edges if not doubtful.isdisjoint((edge.a, edge.b))]
-
-
-def _deciding(graph: CausalGraph, fixed: Answers, completion: Answers) -> Unsure:
-    """Unsettle a completion's other edges one by one, and return the first at which its objective changes."""
-    others = [edge for edge in graph.unsure if edge not in fixed]
-
-    def with_open(count: int) -> Hashable:
-        return _training_of(
-            derive_sure(graph._cover({e: each for e, each in completion.items() if e not in others[:count]}))
-        )
-
-    start = with_open(0)
-    return others[bisect_left(range(1, len(others)), True, key=lambda count: with_open(count) != start)]
+    return Doubts(graph, find_cases(graph)).objective
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +60,7 @@ class Doubts:
     @cached_property
     def agree(self) -> bool:
         """Whether all ask for the same training."""
-        return len({_training_of(case.example) for case in self.cases}) == 1
+        return len({training_of(case.example) for case in self.cases}) == 1
 
     @cached_property
     def objective(self) -> Objective:
@@ -174,7 +90,7 @@ class Doubts:
         for edge in self._deciding_edges():
             among = {option: [case for case in self.cases if case.answers[edge] == option] for option in edge.options}
             outcomes = {option: Doubts(self.graph, cases).objective for option, cases in among.items() if cases}
-            left = sum(len({_training_of(case.example) for case in cases}) for cases in among.values()) / len(outcomes)
+            left = sum(len({training_of(case.example) for case in cases}) for cases in among.values()) / len(outcomes)
             gain = sum(len(each.inputs) * each.trainable for each in outcomes.values()) / len(outcomes)
             found.append((-gain, left, edge, _asked(edge, self.objective, outcomes)))
         return tuple(each[-1] for each in sorted(found, key=lambda each: each[:-1]))
@@ -182,7 +98,7 @@ class Doubts:
     def _deciding_edges(self) -> list[Unsure]:
         """Those that change the objective alone. Where no edge can turn alone, those that narrow it down."""
         edges = list(self.cases[0].answers)
-        known = {tuple(case.answers[edge] for edge in edges): _training_of(case.example) for case in self.cases}
+        known = {tuple(case.answers[edge] for edge in edges): training_of(case.example) for case in self.cases}
 
         def turns(at: int) -> bool:
             others: dict[Hashable, Hashable] = {}
@@ -292,14 +208,6 @@ def _common_cuts(cases: Sequence[Objective]) -> tuple[Cut, ...] | None:
             if case.data_graph.dag.descendants([cut.node]).keys() & set(cut.blanket).difference(own.blanket):
                 return None
     return tuple(cuts)
-
-
-def _training_of(objective: Objective | None) -> Hashable:
-    """Return a value that is equal where two objectives of the same nodes ask for the same training."""
-    if objective is None:
-        return None
-    constraints = tuple((each.features, each.given, each.environment) for each in objective.constraints)
-    return objective.status, objective.keep, objective.penalize, constraints, objective.drifts, objective.cuts
 
 
 def difference(before: Objective, after: Objective, contrast: bool = True) -> str:

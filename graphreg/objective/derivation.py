@@ -110,19 +110,24 @@ def _status(graph: CausalGraph) -> Status:
 
 def is_derivable(graph: CausalGraph) -> bool:
     """Say whether a graph has a label, and something to withstand: an environment, a nuisance or a known exposure."""
-    return graph.label is not None and bool(graph.environments or graph.nuisances or graph.exposure)
+    return not missing_roles(graph)
+
+
+def missing_roles(graph: CausalGraph) -> list[Role]:
+    """List what a graph lacks for an objective. A nuisance or a known exposure stands in for the environment."""
+    shifts = graph.environments or graph.nuisances or graph.exposure
+    return [role for role, there in ((Role.ENVIRONMENT, shifts), (Role.LABEL, graph.label)) if not there]
 
 
 def required_label(graph: CausalGraph) -> str:
-    if graph.label is not None and is_derivable(graph):
+    missing = missing_roles(graph)
+    if graph.label is not None and not missing:
         return graph.label
-    shifts = graph.environments or graph.nuisances or graph.exposure
-    missing = [role for role, there in ((Role.ENVIRONMENT, shifts), (Role.LABEL, graph.label)) if not there]
     raise ObjectiveError(
         f"{graph.source or graph.name}: the graph has no {' and no '.join(missing)}, so it has no objective. "
         f"Give a node {' and '.join(f'`role: {role}`' for role in missing)} in the file, or name it with "
         f"{' '.join(f'--{role} NODE' for role in missing)} ({', '.join(f'{role}=' for role in missing)} in Python)."
-        + ("" if shifts else " A `role: nuisance` needs no environment.")
+        + (" A `role: nuisance` needs no environment." if Role.ENVIRONMENT in missing else "")
     )
 
 

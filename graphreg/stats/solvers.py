@@ -136,6 +136,11 @@ class GroupedRegression:
         return cls(weights, usual + own, covariance, expected)
 
 
+def fit_offset(task: Task, output: Tensor, target: Tensor, ridge: float) -> Tensor:
+    """Return what to add to an output, so that it has the base rate of `target`."""
+    return fit_head(task, output, output[None][:0], output[:, :0], target, ridge)[2]
+
+
 def fit_head(
     task: Task,
     start: Tensor,

@@ -96,7 +96,7 @@ def test_the_objective_holds_in_every_completion(graphs):
 
 @pytest.mark.parametrize("graphs", [60, pytest.param(1_000, marks=pytest.mark.slow)])
 def test_setting_edges_aside_keeps_the_objective_valid(graphs, monkeypatch):
-    monkeypatch.setattr("graphreg.objective.completions._EXACT_EFFORT", 0)
+    monkeypatch.setattr("graphreg.objective.cases._EXACT_EFFORT", 0)
     for seed in (*range(graphs), 232, 2229, 3003, 4304, 8170, 10410):  # those have doubts that no cover stands for
         objective = derive(graph := random_graph(seed))
         for completion in graph.completions() if objective.trainable else ():

@@ -21,7 +21,7 @@ from graphreg.model.removed_features import Piece
 from graphreg.objective import Objective, derive
 from graphreg.stats.arrays import whitened
 from graphreg.stats.repeats import copies
-from graphreg.stats.solvers import fit_head
+from graphreg.stats.solvers import fit_head, fit_offset
 from graphreg.tuning import NEGLIGIBLE
 
 LEAST_ROWS = 30
@@ -251,5 +251,4 @@ class Unlabelled:
 
     def _offset(self, output: Tensor) -> Tensor:
         """Return what to add to an output, so that it has the anchor's base rate."""
-        no_outputs, no_features = self.views.outputs[:0], self.views.features[:, :0]
-        return fit_head(self.state.layout.task, output, no_outputs, no_features, self._target, RIDGE)[2]
+        return fit_offset(self.state.layout.task, output, self._target, RIDGE)
